@@ -1,0 +1,27 @@
+package manifest
+
+// Manifest is one service's whole desired state at one commit. It holds nothing
+// observed, and is not modified once made.
+type Manifest struct {
+	ProjectID string `json:"projectId"`
+	Name      string `json:"name"`
+	// Digest names {project, name, service}.
+	Digest  string  `json:"digest"`
+	Service Service `json:"service"`
+	State   State   `json:"state"`
+	// Refusal says, with both versions, why the platform cannot run the service's
+	// runtime or protocol. It is empty if it can.
+	Refusal string `json:"refusal,omitempty"`
+}
+
+// Key returns the service's identity.
+func (m *Manifest) Key() Key { return Key{Project: m.ProjectID, Name: m.Name} }
+
+// State is the part of desired state that makes no new content, and so lies outside the digest.
+type State struct {
+	Paused    bool `json:"paused"`
+	Exposed   bool `json:"exposed"`
+	Suspended bool `json:"suspended"`
+	// RestartedAt is opaque: a new value restarts the service, and removing it does not.
+	RestartedAt string `json:"restartedAt,omitempty"`
+}

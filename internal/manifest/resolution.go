@@ -1,0 +1,53 @@
+package manifest
+
+// Resolution is what a set of file changes means for one environment. It is all
+// that the planner learns about a repository.
+type Resolution struct {
+	// Full says that Services lists every service, so that any other is absent.
+	Full bool
+	// Touched says that at least one changed file is a deployment file.
+	Touched bool
+	// Halted says that one of Faults stops all change. Services is then empty and
+	// Settings is unset. The resolution that ends the halt covers everything that
+	// changed meanwhile.
+	Halted   bool
+	Settings Settings
+	// Services holds, in key order, every service whose outcome may have changed.
+	Services []Outcome
+	// Faults holds, in path order, every standing bad file that no outcome accounts
+	// for, whether or not it has just changed.
+	Faults []FileFault
+}
+
+// Outcome is what the repository says about one service. With neither a manifest
+// nor a fault, the service is absent or not enabled.
+type Outcome struct {
+	Key      Key
+	Manifest *Manifest
+	Fault    *Fault
+}
+
+// Fault is why a service or a file cannot be used.
+type Fault struct {
+	// Fingerprint changes when the content behind the fault does, and not when a
+	// neighbour's edit only moves its lines. It tells a blocked edit from an old problem.
+	Fingerprint string    `json:"fingerprint"`
+	Problems    []Problem `json:"problems"`
+}
+
+// FileFault is a bad file whose services cannot be told. While it stands, nothing
+// in its project is known to be absent.
+type FileFault struct {
+	Path string `json:"path"`
+	// Project is empty for a file outside any project.
+	Project string `json:"project,omitempty"`
+	Fault
+}
+
+// Settings are the repository-wide values that outlive resolution.
+type Settings struct {
+	BaseDomain    string `json:"baseDomain,omitempty"`
+	DeletionLimit int    `json:"deletionLimit"`
+	// AllowDelete holds path.Match patterns over "project/name".
+	AllowDelete []string `json:"allowDelete,omitempty"`
+}
