@@ -1,0 +1,771 @@
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  annotations:
+    controller-gen.kubebuilder.io/version: v0.23.0
+  name: ankkaservices.ankka.thinkmorestupidless.com
+spec:
+  group: ankka.thinkmorestupidless.com
+  names:
+    kind: AnkkaService
+    listKind: AnkkaServiceList
+    plural: ankkaservices
+    shortNames:
+    - asvc
+    singular: ankkaservice
+  scope: Namespaced
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .status.lifecycle
+      name: Status
+      type: string
+    - jsonPath: .status.readyInstances
+      name: Ready
+      type: integer
+    - jsonPath: .status.desiredInstances
+      name: Desired
+      type: integer
+    - jsonPath: .spec.generation
+      name: Gen
+      type: integer
+    - jsonPath: .spec.image
+      name: Image
+      type: string
+    - jsonPath: .metadata.creationTimestamp
+      name: Age
+      type: date
+    - jsonPath: .status.route
+      name: Route
+      priority: 1
+      type: string
+    - jsonPath: .status.database.phase
+      name: Database
+      priority: 1
+      type: string
+    - jsonPath: .status.detail
+      name: Detail
+      priority: 1
+      type: string
+    name: v1alpha1
+    schema:
+      openAPIV3Schema:
+        description: 'AnkkaService is one service of one project: what should run,
+          and what does.'
+        properties:
+          apiVersion:
+            description: |-
+              APIVersion defines the versioned schema of this representation of an object.
+              Servers should convert recognized schemas to the latest internal value, and
+              may reject unrecognized values.
+              More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#resources
+            type: string
+          kind:
+            description: |-
+              Kind is a string value representing the REST resource this object represents.
+              Servers may infer this from the endpoint the client submits requests to.
+              Cannot be updated.
+              In CamelCase.
+              More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#types-kinds
+            type: string
+          metadata:
+            type: object
+          spec:
+            description: Spec is what should run. A field is a pointer where its absence
+              differs from its zero.
+            properties:
+              annotations:
+                additionalProperties:
+                  type: string
+                description: Annotations are put on the service's Deployment and pods.
+                type: object
+              autoscaling:
+                description: Autoscaling bounds the number of instances.
+                properties:
+                  maxInstances:
+                    description: MaxInstances is the highest count that scaling may
+                      choose. Absent means 10.
+                    type: integer
+                  minInstances:
+                    description: MinInstances is the fixed count, or with scaling
+                      the lowest. Absent means 1.
+                    type: integer
+                  targetCpuPercent:
+                    description: TargetCPUPercent is recorded but has no effect. Use
+                      scaling.cpuPercent.
+                    type: integer
+                type: object
+              buckets:
+                description: Buckets are the service's named buckets.
+                items:
+                  description: Bucket is a named bucket, provisioned unless it is
+                    supplied.
+                  properties:
+                    exposure:
+                      enum:
+                      - private
+                      - signed
+                      - public
+                      type: string
+                    name:
+                      type: string
+                    origins:
+                      description: Origins are the browser origins that a signed bucket
+                        admits.
+                      items:
+                        type: string
+                      type: array
+                    supplied:
+                      description: SuppliedBucket locates a bucket that is managed
+                        elsewhere.
+                      properties:
+                        bucket:
+                          type: string
+                        credential:
+                          description: Credential names the Secret that holds the
+                            key.
+                          type: string
+                        endpoint:
+                          type: string
+                        region:
+                          type: string
+                      type: object
+                  required:
+                  - name
+                  type: object
+                type: array
+              callers:
+                description: Callers lists the services that may call a web-hosted
+                  service.
+                items:
+                  type: string
+                type: array
+              cpuMillis:
+                description: CPUMillis is both the request and the limit of an instance,
+                  in millicores.
+                type: integer
+              customHostnames:
+                description: CustomHostnames are further hostnames of an exposed service.
+                items:
+                  type: string
+                type: array
+              database:
+                description: Database says who provides the database, if anyone does.
+                enum:
+                - platform
+                - supplied
+                - none
+                type: string
+              databaseCluster:
+                description: DatabaseCluster names a database cluster to use in place
+                  of the project's own.
+                type: string
+              env:
+                description: Env holds the workload's variables, in order.
+                items:
+                  description: EnvVar is a variable, with either a value or the key
+                    of a Secret that holds one.
+                  properties:
+                    name:
+                      type: string
+                    secretKey:
+                      type: string
+                    secretName:
+                      type: string
+                    value:
+                      description: Value may be empty, which is not the same as having
+                        none.
+                      type: string
+                  required:
+                  - name
+                  type: object
+                type: array
+              exposeObjectStorage:
+                description: ExposeObjectStorage lets the internet reach that bucket
+                  with signed URLs.
+                type: boolean
+              exposed:
+                description: Exposed routes the service's hostname to it through the
+                  gateway.
+                type: boolean
+              generation:
+                description: |-
+                  Generation is the control plane's count of deployments and restarts. It is not
+                  metadata.generation, and raising it alone replaces no pod.
+                format: int64
+                type: integer
+              grpcPort:
+                description: GRPCPort is where the service answers gRPC. Absent means
+                  that it serves none.
+                maximum: 65535
+                minimum: 1
+                type: integer
+              hosting:
+                default: embedded
+                description: Hosting says what kind of program the image holds.
+                enum:
+                - embedded
+                - process
+                - wasm
+                - web
+                type: string
+              image:
+                description: Image is the container image to run.
+                type: string
+              imagePullSecret:
+                description: ImagePullSecret names a Secret in this namespace with
+                  the registry's credentials.
+                type: string
+              init:
+                description: Init lists commands that run in order before the workload,
+                  in the service's image.
+                items:
+                  description: InitStep is a command that must succeed in each new
+                    instance before its workload starts.
+                  properties:
+                    command:
+                      description: Command is the program and its arguments. No shell
+                        is involved.
+                      items:
+                        type: string
+                      minItems: 1
+                      type: array
+                    name:
+                      type: string
+                    retries:
+                      description: Retries is the number of further attempts after
+                        the first has failed.
+                      minimum: 0
+                      type: integer
+                    timeout:
+                      description: Timeout limits each attempt. Absent means that
+                        only the rollout's deadline does.
+                      pattern: ^(0|(([0-9]+(\.[0-9]*)?|\.[0-9]+)(ns|us|µs|ms|s|m|h))+)$
+                      type: string
+                  required:
+                  - command
+                  - name
+                  type: object
+                type: array
+              instanceType:
+                description: InstanceType is the name of the size, for people. Only
+                  the numbers are used.
+                type: string
+              labels:
+                additionalProperties:
+                  type: string
+                description: Labels are put on the service's objects and pods.
+                type: object
+              memoryMiB:
+                description: MemoryMiB is both the request and the limit of an instance.
+                type: integer
+              mounts:
+                description: Mounts hand paths of a web-hosted service to other services
+                  of its project.
+                items:
+                  description: Mount hands the requests under a path to another service.
+                  properties:
+                    path:
+                      type: string
+                    service:
+                      type: string
+                  required:
+                  - path
+                  - service
+                  type: object
+                type: array
+              objectStorageCredential:
+                description: ObjectStorageCredential asks for a key to the bucket.
+                  Absent means true.
+                type: boolean
+              objectStorageMove:
+                description: ObjectStorageMove asks for the bucket to be moved to
+                  another store.
+                properties:
+                  generation:
+                    type: integer
+                  writePauseBound:
+                    type: string
+                type: object
+              objectStorageOrigins:
+                description: ObjectStorageOrigins are the browser origins that the
+                  bucket admits.
+                items:
+                  type: string
+                type: array
+              objectStorageSettingsGeneration:
+                description: ObjectStorageSettingsGeneration counts requests to set
+                  the bucket up again.
+                type: integer
+              objectStorageVersionAgeDays:
+                description: ObjectStorageVersionAgeDays is how long replaced versions
+                  of an object are kept.
+                minimum: 1
+                type: integer
+              paused:
+                description: Paused keeps the service's objects but runs no instance.
+                type: boolean
+              port:
+                description: Port is where the service answers HTTP. Absent means
+                  that it serves none.
+                maximum: 65535
+                minimum: 1
+                type: integer
+              processCpuMillis:
+                description: ProcessCPUMillis sizes the container that runs beside
+                  a sidecar.
+                type: integer
+              processMemoryMiB:
+                description: ProcessMemoryMiB sizes the container that runs beside
+                  a sidecar.
+                type: integer
+              processPort:
+                description: ProcessPort is where a web-hosted program listens. It
+                  is told so in PORT.
+                maximum: 65535
+                minimum: 1
+                type: integer
+              progressDeadlineSeconds:
+                description: ProgressDeadlineSeconds is how long a rollout may make
+                  no progress. Absent means 600.
+                type: integer
+              projectId:
+                description: ProjectID names the project that the service belongs
+                  to.
+                type: string
+              provisionBroker:
+                description: |-
+                  ProvisionBroker asks for an account on the installation's broker, if it has one.
+                  Absent means true.
+                type: boolean
+              provisionDatabase:
+                description: ProvisionDatabase asks for a database in the project's
+                  cluster. Absent means true.
+                type: boolean
+              provisionObjectStorage:
+                description: ProvisionObjectStorage asks for a bucket.
+                type: boolean
+              readiness:
+                description: Readiness replaces ankka's own probe, so that any image
+                  can run.
+                properties:
+                  path:
+                    description: Path is fetched with GET. Absent means that opening
+                      a TCP connection is enough.
+                    type: string
+                  port:
+                    description: Port is the port to probe. Absent means the one that
+                      the workload serves on.
+                    maximum: 65535
+                    minimum: 1
+                    type: integer
+                type: object
+              restarts:
+                description: Restarts counts requests to restart. Any change replaces
+                  the pods.
+                minimum: 0
+                type: integer
+              rollout:
+                description: Rollout paces the replacement of instances.
+                properties:
+                  failureThreshold:
+                    description: FailureThreshold is how many failures of new instances
+                      fail the rollout. Absent means 3.
+                    minimum: 1
+                    type: integer
+                  maxExtra:
+                    description: MaxExtra is how many may run beyond the wanted number.
+                      Absent means 1.
+                    minimum: 0
+                    type: integer
+                  maxUnavailable:
+                    description: MaxUnavailable is how many instances may be missing
+                      meanwhile. Absent means 0.
+                    minimum: 0
+                    type: integer
+                type: object
+              scaling:
+                description: |-
+                  Scaling lets the number of instances vary. Absent means that
+                  autoscaling.minInstances is a fixed count.
+                properties:
+                  cpuPercent:
+                    description: CPUPercent is the average use of the requested CPU
+                      to aim for.
+                    minimum: 1
+                    type: integer
+                  memoryPercent:
+                    description: MemoryPercent is the average use of the requested
+                      memory to aim for.
+                    minimum: 1
+                    type: integer
+                  metrics:
+                    items:
+                      description: Metric is a measure of each pod, from the custom
+                        metrics API.
+                      properties:
+                        name:
+                          type: string
+                        target:
+                          description: Target is the average per instance to aim for.
+                          exclusiveMinimum: true
+                          minimum: 0
+                          type: number
+                      required:
+                      - name
+                      - target
+                      type: object
+                    type: array
+                  queues:
+                    items:
+                      description: Queue is a backlog, from the external metrics API.
+                      properties:
+                        name:
+                          type: string
+                        perInstance:
+                          description: PerInstance is how much of the backlog one
+                            instance should have.
+                          minimum: 1
+                          type: integer
+                      required:
+                      - name
+                      - perInstance
+                      type: object
+                    type: array
+                  schedules:
+                    items:
+                      description: Schedule raises the lowest number of instances
+                        during a recurring window.
+                      properties:
+                        days:
+                          description: |-
+                            Days are the days on which the window opens: daily, weekdays, weekends, or names
+                            and ranges with commas between them, such as "mon,wed-fri". Absent means daily.
+                          type: string
+                        from:
+                          description: From is when the window opens, as HH:MM.
+                          type: string
+                        minimum:
+                          minimum: 1
+                          type: integer
+                        timezone:
+                          description: Timezone is an IANA name such as Europe/Helsinki.
+                            Absent means UTC.
+                          type: string
+                        to:
+                          description: To is when it closes. A time that is not after
+                            from is on the next day.
+                          type: string
+                      required:
+                      - from
+                      - minimum
+                      - to
+                      type: object
+                    type: array
+                  stabilization:
+                    description: Stabilization is how long a signal must hold before
+                      the count follows it.
+                    properties:
+                      down:
+                        description: Down applies to removing them. Absent means 5m.
+                        pattern: ^(0|(([0-9]+(\.[0-9]*)?|\.[0-9]+)(ns|us|µs|ms|s|m|h))+)$
+                        type: string
+                      up:
+                        description: Up applies to adding instances. Absent means
+                          60s.
+                        pattern: ^(0|(([0-9]+(\.[0-9]*)?|\.[0-9]+)(ns|us|µs|ms|s|m|h))+)$
+                        type: string
+                    type: object
+                type: object
+              serviceName:
+                description: ServiceName is the service's name within its project.
+                type: string
+              storageCredentialGeneration:
+                description: StorageCredentialGeneration counts requests for a new
+                  key to the bucket.
+                type: integer
+            required:
+            - generation
+            - image
+            - projectId
+            - serviceName
+            type: object
+          status:
+            default:
+              observedGeneration: -1
+            description: |-
+              Status is the operator's report. Until the first one, observedGeneration is -1,
+              so that tools which follow the kstatus convention see a resource in progress.
+            properties:
+              broker:
+                description: Broker is reported only by ankka's operator.
+                properties:
+                  detail:
+                    type: string
+                  phase:
+                    description: Phase is how far the provisioning of a database,
+                      a broker account or a bucket has come.
+                    enum:
+                    - Supplied
+                    - Waiting
+                    - Provisioned
+                    - Recovered
+                    - Failed
+                    type: string
+                  recovered:
+                    type: boolean
+                type: object
+              conditions:
+                items:
+                  description: Condition contains details for one aspect of the current
+                    state of this API Resource.
+                  properties:
+                    lastTransitionTime:
+                      description: |-
+                        lastTransitionTime is the last time the condition transitioned from one status to another.
+                        This should be when the underlying condition changed.  If that is not known, then using the time when the API field changed is acceptable.
+                      format: date-time
+                      type: string
+                    message:
+                      description: |-
+                        message is a human readable message indicating details about the transition.
+                        This may be an empty string.
+                      maxLength: 32768
+                      type: string
+                    observedGeneration:
+                      description: |-
+                        observedGeneration represents the .metadata.generation that the condition was set based upon.
+                        For instance, if .metadata.generation is currently 12, but the .status.conditions[x].observedGeneration is 9, the condition is out of date
+                        with respect to the current state of the instance.
+                      format: int64
+                      minimum: 0
+                      type: integer
+                    reason:
+                      description: |-
+                        reason contains a programmatic identifier indicating the reason for the condition's last transition.
+                        Producers of specific condition types may define expected values and meanings for this field,
+                        and whether the values are considered a guaranteed API.
+                        The value should be a CamelCase string.
+                        This field may not be empty.
+                      maxLength: 1024
+                      minLength: 1
+                      pattern: ^[A-Za-z]([A-Za-z0-9_,:]*[A-Za-z0-9_])?$
+                      type: string
+                    status:
+                      description: status of the condition, one of True, False, Unknown.
+                      enum:
+                      - "True"
+                      - "False"
+                      - Unknown
+                      type: string
+                    type:
+                      description: type of condition in CamelCase or in foo.example.com/CamelCase.
+                      maxLength: 316
+                      pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?(([A-Za-z0-9][-A-Za-z0-9_.]*)?[A-Za-z0-9])$
+                      type: string
+                  required:
+                  - lastTransitionTime
+                  - message
+                  - reason
+                  - status
+                  - type
+                  type: object
+                type: array
+                x-kubernetes-list-map-keys:
+                - type
+                x-kubernetes-list-type: map
+              database:
+                description: DatabaseStatus describes a service's database.
+                properties:
+                  cluster:
+                    type: string
+                  detail:
+                    type: string
+                  name:
+                    type: string
+                  phase:
+                    description: Phase is how far the provisioning of a database,
+                      a broker account or a bucket has come.
+                    enum:
+                    - Supplied
+                    - Waiting
+                    - Provisioned
+                    - Recovered
+                    - Failed
+                    type: string
+                  recovered:
+                    description: Recovered means that an earlier service of this name
+                      left the database behind.
+                    type: boolean
+                type: object
+              desiredInstances:
+                type: integer
+              detail:
+                description: Detail tells a person why the service is not ready.
+                type: string
+              generation:
+                description: Generation is the spec.generation that the report describes.
+                format: int64
+                type: integer
+              grants:
+                description: Grants is reported only by ankka's operator.
+                type: string
+              hostnames:
+                description: Hostnames is reported only by ankka's operator.
+                items:
+                  description: HostnameStatus describes one custom hostname.
+                  properties:
+                    hostname:
+                      type: string
+                    reason:
+                      type: string
+                    state:
+                      enum:
+                      - pending
+                      - serving
+                      - rejected
+                      type: string
+                  type: object
+                type: array
+              init:
+                description: Init shows how far the init steps of the wanted version
+                  have come.
+                items:
+                  description: InitStepStatus describes one init step.
+                  properties:
+                    detail:
+                      description: Detail says how a failed step ended, with its last
+                        output.
+                      type: string
+                    name:
+                      type: string
+                    state:
+                      description: StepState is how far an init step has come.
+                      enum:
+                      - pending
+                      - running
+                      - complete
+                      - failed
+                      type: string
+                  required:
+                  - name
+                  - state
+                  type: object
+                type: array
+              installationModels:
+                description: InstallationModels is reported only by ankka's operator.
+                properties:
+                  detail:
+                    type: string
+                  models:
+                    items:
+                      description: ModelStatus identifies one served model.
+                      properties:
+                        digest:
+                          type: string
+                        name:
+                          type: string
+                      type: object
+                    type: array
+                  phase:
+                    enum:
+                    - Ready
+                    - Waiting
+                    - Failed
+                    type: string
+                type: object
+              lastTransitionTime:
+                description: LastTransitionTime is when the lifecycle last changed,
+                  in RFC 3339 form.
+                type: string
+              lifecycle:
+                description: Lifecycle sums the report up. It is absent until an operator
+                  has reported.
+                enum:
+                - NotDeployed
+                - UpdateInProgress
+                - Ready
+                - PartiallyReady
+                - Unavailable
+                - Paused
+                - Failed
+                type: string
+              objectStorage:
+                description: ObjectStorage is reported only by ankka's operator.
+                properties:
+                  bucket:
+                    type: string
+                  credentialGeneration:
+                    type: integer
+                  detail:
+                    type: string
+                  location:
+                    type: string
+                  move:
+                    description: MoveStatus describes a bucket's move to another store.
+                    properties:
+                      copied:
+                        type: integer
+                      counted:
+                        type: integer
+                      detail:
+                        type: string
+                      failedObject:
+                        type: string
+                      generation:
+                        type: integer
+                      pauseBound:
+                        type: string
+                      pauseStartedAt:
+                        type: string
+                      startedAt:
+                        type: string
+                      state:
+                        enum:
+                        - Requested
+                        - Copying
+                        - Pausing
+                        - Verifying
+                        - Switched
+                        - Failed
+                        type: string
+                      verified:
+                        type: integer
+                    type: object
+                  phase:
+                    description: Phase is how far the provisioning of a database,
+                      a broker account or a bucket has come.
+                    enum:
+                    - Supplied
+                    - Waiting
+                    - Provisioned
+                    - Recovered
+                    - Failed
+                    type: string
+                  publicAddress:
+                    type: string
+                  recovered:
+                    type: boolean
+                  softDeleteDays:
+                    type: integer
+                  store:
+                    type: string
+                type: object
+              observedGeneration:
+                description: ObservedGeneration is the metadata.generation that the
+                  report describes.
+                format: int64
+                type: integer
+              readyInstances:
+                type: integer
+              route:
+                description: |-
+                  Route is the gateway's answer for an exposed service: accepted, pending, or
+                  "rejected: " and the reason.
+                type: string
+            type: object
+        type: object
+    served: true
+    storage: true
+    subresources:
+      status: {}
