@@ -1,0 +1,195 @@
+// Package shape describes Go types as the documents that people write, so that
+// one set of types gives the reader, the defaults, the digest and the JSON Schema.
+//
+// A struct field is described by its tags:
+//
+//	json:"name"      its name in a document
+//	doc:"…"          what it is for
+//	default:"9000"   its value when absent; without the tag, the zero value
+//	required:"true"  it has no default
+//	enum:"a,b"       the words it may be
+//	min:"1" max:"9"  the range of a number
+package shape
+
+import (
+	"encoding"
+	"fmt"
+	"math"
+	"reflect"
+	"slices"
+	"strconv"
+	"strings"
+)
+
+// Kind is the form that a value takes in a document.
+type Kind uint8
+
+// The kinds. Text is a string that its type parses, such as a duration.
+const (
+	String Kind = iota
+	Int
+	Bool
+	Text
+	Object
+	Map
+	List
+)
+
+// Shape describes a type. A pointer has the shape of what it points to.
+type Shape struct {
+	Kind   Kind
+	Type   reflect.Type
+	Fields []*Field // of an Object
+	Elem   *Shape   // of a Map or a List
+}
+
+// Field is one member of an Object.
+type Field struct {
+	*Shape
+	Name     string
+	Index    int
+	Doc      string
+	Required bool
+	Enum     []string
+	Min, Max int
+	// Default is never a pointer, and must not be modified.
+	Default reflect.Value
+}
+
+// For describes T. It panics on a type or a tag that it cannot describe.
+func For[T any]() *Shape { return of(reflect.TypeFor[T]()) }
+
+func of(t reflect.Type) *Shape {
+	if t.Kind() == reflect.Pointer {
+		t = t.Elem()
+	}
+	s := &Shape{Type: t}
+	if reflect.PointerTo(t).Implements(reflect.TypeFor[encoding.TextUnmarshaler]()) {
+		s.Kind = Text
+		return s
+	}
+	switch t.Kind() {
+	case reflect.String:
+		s.Kind = String
+	case reflect.Int:
+		s.Kind = Int
+	case reflect.Bool:
+		s.Kind = Bool
+	case reflect.Map:
+		s.Kind, s.Elem = Map, of(t.Elem())
+	case reflect.Slice:
+		s.Kind, s.Elem = List, of(t.Elem())
+	case reflect.Struct:
+		s.Kind = Object
+		for i := range t.NumField() {
+			s.Fields = append(s.Fields, fieldOf(t.Field(i)))
+		}
+	default:
+		panic(fmt.Sprintf("shape: a document cannot hold a %s", t))
+	}
+	return s
+}
+
+func fieldOf(sf reflect.StructField) *Field {
+	f := &Field{Shape: of(sf.Type), Index: sf.Index[0], Doc: sf.Tag.Get("doc"), Required: sf.Tag.Get("required") != ""}
+	f.Name, _, _ = strings.Cut(sf.Tag.Get("json"), ",")
+	if words := sf.Tag.Get("enum"); words != "" {
+		f.Enum = strings.Split(words, ",")
+	}
+	// Kubernetes holds every one of our numbers in 32 bits.
+	f.Min, f.Max = 0, math.MaxInt32
+	if text, ok := sf.Tag.Lookup("min"); ok {
+		f.Min = must(strconv.Atoi(text))
+	}
+	if text, ok := sf.Tag.Lookup("max"); ok {
+		f.Max = must(strconv.Atoi(text))
+	}
+	f.Default = f.New()
+	if text, ok := sf.Tag.Lookup("default"); ok {
+		f.Default = must(f.Parse(text))
+	}
+	return f
+}
+
+func must[T any](value T, err error) T {
+	if err != nil {
+		panic("shape: bad tag: " + err.Error())
+	}
+	return value
+}
+
+// New returns a settable value with every default filled in. Pointers stay nil.
+func (s *Shape) New() reflect.Value {
+	v := reflect.New(s.Type).Elem()
+	for _, f := range s.Fields {
+		if member := v.Field(f.Index); member.Kind() != reflect.Pointer {
+			member.Set(f.Default)
+		}
+	}
+	return v
+}
+
+// Parse reads a String, Int, Bool or Text.
+func (s *Shape) Parse(text string) (reflect.Value, error) {
+	v := reflect.New(s.Type).Elem()
+	switch s.Kind {
+	case Int:
+		n, err := strconv.ParseInt(text, 10, 0)
+		v.SetInt(n)
+		return v, err
+	case Bool:
+		b, err := strconv.ParseBool(text)
+		v.SetBool(b)
+		return v, err
+	case Text:
+		return v, v.Addr().Interface().(encoding.TextUnmarshaler).UnmarshalText([]byte(text))
+	default:
+		v.SetString(text)
+		return v, nil
+	}
+}
+
+// Field returns the member with this name, or nil.
+func (s *Shape) Field(name string) *Field {
+	for _, f := range s.Fields {
+		if f.Name == name {
+			return f
+		}
+	}
+	return nil
+}
+
+// Get returns the field's value in parent. A nil pointer reads as the default.
+func (f *Field) Get(parent reflect.Value) reflect.Value {
+	v := parent.Field(f.Index)
+	if v.Kind() == reflect.Pointer && v.IsNil() {
+		return f.Default
+	}
+	return reflect.Indirect(v)
+}
+
+// Reach returns the field of parent to be set, making what a nil pointer lacks.
+func (f *Field) Reach(parent reflect.Value) reflect.Value {
+	v := parent.Field(f.Index)
+	if v.Kind() == reflect.Pointer && v.IsNil() {
+		v.Set(f.New().Addr())
+	}
+	return reflect.Indirect(v)
+}
+
+// IsDefault reports whether the field could be left out of parent with no change
+// of meaning. A pointer to a scalar exists to tell absent from zero, so only nil can.
+func (f *Field) IsDefault(parent reflect.Value) bool {
+	v := parent.Field(f.Index)
+	if v.Kind() == reflect.Pointer && (v.IsNil() || f.Kind != Object) {
+		return v.IsNil()
+	}
+	switch f.Kind {
+	case Map, List:
+		return v.Len() == 0
+	case Object:
+		return !slices.ContainsFunc(f.Fields, func(member *Field) bool { return !member.IsDefault(reflect.Indirect(v)) })
+	default:
+		return v.Equal(f.Default)
+	}
+}
