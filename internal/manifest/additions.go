@@ -16,7 +16,7 @@ type Readiness struct {
 type InitStep struct {
 	Name    string   `json:"name" required:"true" doc:"The step's name in status."`
 	Command []string `json:"command" required:"true" doc:"The program and its arguments. No shell is involved."`
-	Timeout Duration `json:"timeout" default:"5m" doc:"How long one attempt may take."`
+	Timeout Duration `json:"timeout,omitempty" doc:"How long one attempt may take. Without it, only the rollout's deadline limits the step."`
 	Retries int      `json:"retries" max:"100" doc:"How many further attempts follow a failed one."`
 }
 
@@ -42,8 +42,8 @@ type Scaling struct {
 
 // Metric is a measure that each instance reports.
 type Metric struct {
-	Name   string `json:"name" required:"true" doc:"The metric's name."`
-	Target int    `json:"target" required:"true" min:"1" doc:"The average to aim for."`
+	Name   string  `json:"name" required:"true" doc:"The metric's name."`
+	Target float64 `json:"target" required:"true" doc:"The average to aim for, above 0."`
 }
 
 // Queue is a backlog that the instances share.
@@ -55,7 +55,7 @@ type Queue struct {
 // Schedule raises the fewest instances for a window of each day. A window that
 // ends before it starts runs overnight.
 type Schedule struct {
-	Days     string `json:"days" default:"daily" doc:"daily, weekdays, weekends, or days such as mon,wed,fri."`
+	Days     string `json:"days" default:"daily" doc:"daily, weekdays, weekends, or days such as mon,wed-fri."`
 	From     string `json:"from" required:"true" doc:"When the window opens, as HH:MM."`
 	To       string `json:"to" required:"true" doc:"When the window closes, as HH:MM."`
 	Timezone string `json:"timezone" default:"UTC" doc:"An IANA time zone, such as Europe/Helsinki."`

@@ -14,6 +14,8 @@ func (s *Shape) AppendJSON(out []byte, v reflect.Value) []byte {
 	switch s.Kind {
 	case Int:
 		return strconv.AppendInt(out, v.Int(), 10)
+	case Float:
+		return strconv.AppendFloat(out, v.Float(), 'f', -1, 64)
 	case Bool:
 		return strconv.AppendBool(out, v.Bool())
 	case Object:

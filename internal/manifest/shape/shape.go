@@ -28,6 +28,7 @@ type Kind uint8
 const (
 	String Kind = iota
 	Int
+	Float
 	Bool
 	Text
 	Object
@@ -73,6 +74,8 @@ func of(t reflect.Type) *Shape {
 		s.Kind = String
 	case reflect.Int:
 		s.Kind = Int
+	case reflect.Float64:
+		s.Kind = Float
 	case reflect.Bool:
 		s.Kind = Bool
 	case reflect.Map:
@@ -129,13 +132,17 @@ func (s *Shape) New() reflect.Value {
 	return v
 }
 
-// Parse reads a String, Int, Bool or Text.
+// Parse reads a value of any kind but Object, Map and List.
 func (s *Shape) Parse(text string) (reflect.Value, error) {
 	v := reflect.New(s.Type).Elem()
 	switch s.Kind {
 	case Int:
 		n, err := strconv.ParseInt(text, 10, 0)
 		v.SetInt(n)
+		return v, err
+	case Float:
+		n, err := strconv.ParseFloat(text, 64)
+		v.SetFloat(n)
 		return v, err
 	case Bool:
 		b, err := strconv.ParseBool(text)
