@@ -1,0 +1,46 @@
+// Package journal stores an append-only, hash-chained list of events, together
+// with views: keys and values that the caller derives from those events, so that
+// a restart need not replay them. It does not know what either means.
+//
+// [Journal.Append] writes events and views atomically and returns once they are
+// on disk. [Journal.Read] shows only what such a call has made durable.
+//
+// # The chain
+//
+// An event's body is its compact JSON form without the hash:
+//
+//	{"sequence":1,"time":"2026-01-05T10:00:00Z","type":"applied","actor":{},"data":{}}
+//
+// Sequences start at 1 and have no gaps. An event's hash is the lower-case hex
+// SHA-256 of the previous event's hash, as text, followed by the body; the first
+// event has no previous hash. A line of [Snapshot.Export] is the body, byte for
+// byte, with a last member "hash" added, so an export can be checked without this
+// package. The chain shows damage and careless edits. It has no secret: to notice
+// a journal that was rewritten whole, keep a recent hash somewhere else.
+//
+// # The store, format 1
+//
+// A journal is a Pebble database, pinned to Pebble's FormatWALSyncChunks, the first
+// that tells a damaged log from one that a crash cut short. Its keys are:
+//
+//	e<sequence>  the hash (64 hex digits), then the body
+//	mformat      the format, in decimal; a higher one is refused
+//	mhead        the last event's sequence, then its hash
+//	mrestoring   present while a restore is unfinished
+//	v<key>       a view's value
+//
+// A sequence is stored as 8 bytes, big-endian.
+//
+// # The backup, format 1
+//
+// A backup is the line "sorsa journal backup 1", then every e, mhead and v entry
+// of the store in key order (key and value each preceded by its length as an
+// unsigned varint), then a zero byte, then the SHA-256 of all that came before.
+//
+// # Failure
+//
+// The first write that fails, or the first damage that a read meets, stops the
+// journal: nothing more is written, as if the machine had lost power there, and
+// every Append from then on returns that cause. Reads go on where they can. A
+// batch whose Append failed is found whole or not at all by the next [Open].
+package journal

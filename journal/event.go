@@ -1,0 +1,103 @@
+package journal
+
+import (
+	"bytes"
+	"crypto/sha256"
+	"encoding/binary"
+	"encoding/hex"
+	"encoding/json"
+	"fmt"
+	"strings"
+	"time"
+)
+
+// Actor says who caused an event.
+type Actor struct {
+	Author    string `json:"author,omitempty"`
+	Committer string `json:"committer,omitempty"`
+	Signer    string `json:"signer,omitempty"`
+}
+
+// Event is one entry of the journal.
+type Event struct {
+	Sequence uint64          `json:"sequence"`
+	Time     time.Time       `json:"time"`
+	Type     string          `json:"type"`
+	Actor    Actor           `json:"actor"`
+	Data     json.RawMessage `json:"data,omitempty"`
+	Hash     string          `json:"hash,omitempty"`
+}
+
+// View sets one key. A nil Value deletes it.
+type View struct {
+	Key   string
+	Value []byte
+}
+
+// Batch is what one Append writes: all of it, or none. Of two views with one key, the later wins.
+type Batch struct {
+	Events []Event
+	Views  []View
+}
+
+const (
+	format = 1
+
+	eventPrefix  = "e"
+	viewPrefix   = "v"
+	formatKey    = "mformat"
+	headKey      = "mhead"
+	restoringKey = "mrestoring"
+
+	sequenceSize = 8
+	hashSize     = 2 * sha256.Size
+)
+
+func eventKey(sequence uint64) []byte {
+	return binary.BigEndian.AppendUint64([]byte(eventPrefix), sequence)
+}
+
+// head is the end of a chain. Its zero value is the empty chain.
+type head struct {
+	sequence uint64
+	hash     string
+}
+
+// next returns the head after one more event.
+func (h head) next(body []byte) head {
+	sum := sha256.New()
+	sum.Write([]byte(h.hash))
+	sum.Write(body)
+	return head{h.sequence + 1, hex.EncodeToString(sum.Sum(nil))}
+}
+
+func (h head) encode() []byte {
+	return append(binary.BigEndian.AppendUint64(nil, h.sequence), h.hash...)
+}
+
+func decodeHead(value []byte) (head, error) {
+	if len(value) != sequenceSize+hashSize {
+		return head{}, fmt.Errorf("%w: the record of its last event is unreadable", ErrCorrupt)
+	}
+	return head{binary.BigEndian.Uint64(value), string(value[sequenceSize:])}, nil
+}
+
+// seal makes e the event after h, and returns its stored form. It leaves in e the
+// time and actor that a reader will get, so that a live fold and a replay agree.
+func seal(e *Event, h head) ([]byte, head, error) {
+	e.Sequence, e.Hash, e.Time = h.sequence+1, "", e.Time.UTC()
+	for _, text := range []*string{&e.Actor.Author, &e.Actor.Committer, &e.Actor.Signer} {
+		*text = strings.ToValidUTF8(*text, "\uFFFD")
+	}
+	buffer := bytes.NewBuffer(make([]byte, hashSize, hashSize+len(e.Data)+256))
+	encoder := json.NewEncoder(buffer)
+	encoder.SetEscapeHTML(false)
+	if err := encoder.Encode(e); err != nil {
+		return nil, h, fmt.Errorf("encode event %d (%s): %w", e.Sequence, e.Type, err)
+	}
+	record := bytes.TrimSuffix(buffer.Bytes(), []byte("\n"))
+	h = h.next(record[hashSize:])
+	e.Hash = h.hash
+	copy(record, h.hash)
+	return record, h, nil
+}

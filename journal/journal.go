@@ -1,0 +1,213 @@
+package journal
+
+import (
+	"errors"
+	"sync"
+	"sync/atomic"
+
+	"github.com/cockroachdb/pebble/v2"
+)
+
+var (
+	errClosed   = errors.New("journal is closed")
+	errReadOnly = errors.New("journal is open for reading only")
+)
+
+// Journal is an open journal. It is safe for concurrent use.
+type Journal struct {
+	db         *pebble.DB
+	disk       *disk
+	readOnly   bool
+	unfinished bool // a restore was interrupted
+
+	// writing is held through an Append, and by Close. It guards refusal.
+	writing sync.Mutex
+	refusal error
+	readers sync.WaitGroup
+
+	// mu guards the rest, and is never held while waiting for the disk.
+	mu sync.Mutex
+	// durable is the store as of the last sync. Pebble itself shows a write
+	// before that, and nobody may act on an event that a crash could erase.
+	durable *version
+	changed chan struct{}
+	closed  bool
+}
+
+// version is a Pebble snapshot that the journal and its readers share.
+type version struct {
+	store *pebble.Snapshot
+	head  head
+	users atomic.Int64
+}
+
+func (v *version) release() {
+	if v.users.Add(-1) == 0 {
+		_ = v.store.Close() // it has no way to fail
+	}
+}
+
+// Append writes the batch atomically, and returns once it is synced. It sets each
+// event's Sequence and Hash in place, puts its Time in UTC and makes its Actor valid
+// UTF-8. After one Append has failed, every later one fails: the caller's idea of the
+// state may be ahead of the journal's, and only opening it again can settle that.
+func (j *Journal) Append(batch Batch) error {
+	j.writing.Lock()
+	defer j.writing.Unlock()
+	if j.readOnly {
+		return errReadOnly
+	}
+	if j.refusal == nil {
+		j.refusal = j.disk.err()
+	}
+	if j.refusal == nil && len(batch.Events)+len(batch.Views) > 0 {
+		j.refusal = j.commit(batch)
+	}
+	return j.refusal
+}
+
+func (j *Journal) commit(batch Batch) error {
+	b := j.db.NewBatchWithSize(batch.size())
+	last, err := batch.encode(b, j.durable.head)
+	if err != nil {
+		return err
+	}
+	if err := j.disk.run(func() error { return b.Commit(pebble.Sync) }); err != nil {
+		return err
+	}
+	j.publish(last)
+	return b.Close()
+}
+
+// size estimates the encoded batch, which spares a large one from being copied as it grows.
+func (batch Batch) size() int {
+	const perEvent, perView = 224, 16
+	size := perEvent
+	for _, e := range batch.Events {
+		size += perEvent + len(e.Type) + len(e.Data) + len(e.Actor.Author) + len(e.Actor.Committer) + len(e.Actor.Signer)
+	}
+	for _, v := range batch.Views {
+		size += perView + len(v.Key) + len(v.Value)
+	}
+	return size
+}
+
+// encode adds the batch to b as what follows last, and returns the new head.
+func (batch Batch) encode(b *pebble.Batch, last head) (_ head, err error) {
+	for i := range batch.Events {
+		var record []byte
+		if record, last, err = seal(&batch.Events[i], last); err != nil {
+			return last, err
+		}
+		if err := b.Set(eventKey(last.sequence), record, nil); err != nil {
+			return last, err
+		}
+	}
+	for _, view := range batch.Views {
+		if key := []byte(viewPrefix + view.Key); view.Value == nil {
+			err = b.Delete(key, nil)
+		} else {
+			err = b.Set(key, view.Value, nil)
+		}
+		if err != nil {
+			return last, err
+		}
+	}
+	if len(batch.Events) > 0 {
+		err = b.Set([]byte(headKey), last.encode(), nil)
+	}
+	return last, err
+}
+
+// publish shows readers all that has been written. It must all be synced.
+func (j *Journal) publish(last head) {
+	next := &version{store: j.db.NewSnapshot(), head: last}
+	next.users.Store(1)
+
+	j.mu.Lock()
+	previous := j.durable
+	j.durable = next
+	close(j.changed)
+	j.changed = make(chan struct{})
+	j.mu.Unlock()
+
+	if previous != nil {
+		previous.release()
+	}
+}
+
+// Read calls read with the journal as of the last finished Append. It neither waits
+// for an Append nor delays one. The snapshot is valid until read returns.
+func (j *Journal) Read(read func(*Snapshot) error) error {
+	j.mu.Lock()
+	if j.closed {
+		j.mu.Unlock()
+		return errClosed
+	}
+	v := j.durable
+	v.users.Add(1)
+	j.readers.Add(1)
+	j.mu.Unlock()
+
+	defer j.readers.Done()
+	defer v.release()
+	return read(&Snapshot{v.store, v.head})
+}
+
+// Sequence returns the number of the last durable event, or 0 if there is none.
+func (j *Journal) Sequence() uint64 {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	return j.durable.head.sequence
+}
+
+// Changed returns a channel that is closed when the next Append becomes readable.
+// Take it before reading, so that nothing can fall between the read and the wait.
+func (j *Journal) Changed() <-chan struct{} {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	return j.changed
+}
+
+// Size returns the bytes that the journal takes on disk, or 0 once it has closed or failed.
+func (j *Journal) Size() uint64 {
+	var size atomic.Uint64
+	_ = j.Read(func(*Snapshot) error { // either failure leaves 0
+		return j.disk.run(func() error {
+			size.Store(j.db.Metrics().DiskSpaceUsage())
+			return nil
+		})
+	})
+	return size.Load()
+}
+
+// Close waits for running calls, and releases the journal. Closing again does nothing.
+func (j *Journal) Close() error {
+	j.mu.Lock()
+	again := j.closed
+	j.closed = true
+	j.mu.Unlock()
+	if again {
+		return nil
+	}
+	j.readers.Wait()
+
+	j.writing.Lock()
+	defer j.writing.Unlock()
+	j.refusal = errClosed
+	j.durable.release()
+	if !j.readOnly {
+		// Damage at the very end of a log looks like a crash, and is dropped in silence;
+		// in a table it is noticed. If this fails, the log still holds everything.
+		_ = j.disk.run(j.db.Flush)
+	}
+	return j.closeStore()
+}
+
+func (j *Journal) closeStore() error {
+	err := j.disk.run(j.db.Close)
+	if err != nil {
+		_ = j.disk.unlock() // err matters more
+	}
+	return err
+}

@@ -1,0 +1,195 @@
+package journal
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"log/slog"
+	"slices"
+	"strconv"
+	"strings"
+	"syscall"
+
+	"github.com/cockroachdb/pebble/v2"
+	"github.com/cockroachdb/pebble/v2/vfs"
+)
+
+var (
+	// ErrLocked means that the journal is open elsewhere.
+	ErrLocked = errors.New("journal is in use by another process")
+	// ErrNewerFormat means that a later release wrote the journal or backup.
+	ErrNewerFormat = errors.New("journal was written by a newer release")
+	// ErrCorrupt means that the journal or backup is not as it was written.
+	ErrCorrupt = errors.New("journal is damaged")
+)
+
+// Options say how to open a journal. The zero value opens it for writing, and creates it if need be.
+type Options struct {
+	// ReadOnly refuses every Append. It implies MustExist, and still takes the lock.
+	ReadOnly bool
+	// MustExist makes a missing journal an error that matches fs.ErrNotExist.
+	MustExist bool
+	// FS is the file system; nil means the real one.
+	FS vfs.FS
+	// Logger hears of trouble in the background; nil discards it.
+	Logger *slog.Logger
+}
+
+func (o Options) withDefaults() Options {
+	if o.FS == nil {
+		o.FS = vfs.Default
+	}
+	if o.Logger == nil {
+		o.Logger = slog.New(slog.DiscardHandler)
+	}
+	o.MustExist = o.MustExist || o.ReadOnly
+	return o
+}
+
+// Open opens the journal in dir, at a cost that does not depend on its length.
+func Open(dir string, options Options) (*Journal, error) {
+	j, err := open(dir, options.withDefaults())
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", dir, err)
+	}
+	if j.unfinished {
+		_ = j.Close() // the reason for refusing matters more
+		return nil, fmt.Errorf("%s: %w: a restore was interrupted; run it again", dir, ErrCorrupt)
+	}
+	return j, nil
+}
+
+func open(dir string, options Options) (*Journal, error) {
+	if err := inspect(dir, options); err != nil {
+		return nil, err
+	}
+	j := &Journal{disk: newDisk(options.FS), readOnly: options.ReadOnly, changed: make(chan struct{})}
+	err := j.disk.run(func() (err error) {
+		j.db, err = pebble.Open(dir, pebbleOptions(j.disk, options))
+		return err
+	})
+	if err != nil {
+		j.disk.stop(err)
+		_ = j.disk.unlock() // as above
+		return nil, explainOpen(j.disk.err())
+	}
+	if err := j.load(); err != nil {
+		_ = j.closeStore() // as above
+		return nil, err
+	}
+	return j, nil
+}
+
+// inspect keeps Pebble from starting afresh over the remains of a journal.
+func inspect(dir string, options Options) error {
+	names, err := options.FS.List(dir)
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	switch {
+	case slices.ContainsFunc(names, func(name string) bool { return strings.HasPrefix(name, "marker.manifest.") }):
+		return nil
+	case slices.ContainsFunc(names, dataFile.MatchString):
+		return fmt.Errorf("%w: its list of files is missing; %s", ErrCorrupt, remedy)
+	case options.MustExist:
+		return fmt.Errorf("no journal here: %w", fs.ErrNotExist)
+	}
+	return nil
+}
+
+const remedy = "restore a backup, or move the folder away to start a new history"
+
+// pebbleOptions keep the store within about 10 MiB. Pebble takes its memtables out
+// of the cache's allowance, and a batch larger than a memtable goes round it.
+func pebbleOptions(d *disk, options Options) *pebble.Options {
+	return &pebble.Options{
+		FS:                          d,
+		ReadOnly:                    options.ReadOnly,
+		FormatMajorVersion:          pebble.FormatWALSyncChunks,
+		CacheSize:                   8 << 20,
+		MemTableSize:                2 << 20,
+		MemTableStopWritesThreshold: 4,
+		MaxOpenFiles:                256,
+		MaxManifestFileSize:         1 << 20, // it is read whole at each start
+		DisableTableStats:           true,    // gathering them opens every table after a start
+		Logger:                      pebbleLogger{options.Logger, d},
+		EventListener: &pebble.EventListener{
+			DataCorruption: func(info pebble.DataCorruptionInfo) { d.stop(damaged(info.Details)) },
+		},
+	}
+}
+
+// explainOpen sorts Pebble's reasons for not opening a store. It marks only some
+// damage as such, so whatever is not the system's refusal counts as damage.
+func explainOpen(err error) error {
+	var errno syscall.Errno
+	switch {
+	case errors.Is(err, ErrLocked):
+		return ErrLocked
+	case errors.Is(err, ErrCorrupt), errors.As(err, &errno) && errno != syscall.ENOENT:
+		return err
+	case strings.Contains(err.Error(), "unknown format major version"):
+		return fmt.Errorf("%w: upgrade to open it", ErrNewerFormat)
+	}
+	return damaged(err)
+}
+
+func damaged(err error) error {
+	return fmt.Errorf("%w (%s); %s", ErrCorrupt, firstLine(err.Error()), remedy)
+}
+
+// load checks the format, stamping it on a new store, and publishes the first snapshot.
+func (j *Journal) load() error {
+	stamp, stamped, err := get(j.db, formatKey)
+	if err != nil {
+		return err
+	}
+	if stamped {
+		err = checkFormat(string(stamp))
+	} else {
+		err = j.stamp()
+	}
+	if err != nil {
+		return err
+	}
+	if _, j.unfinished, err = get(j.db, restoringKey); err != nil {
+		return err
+	}
+	last, err := readHead(j.db)
+	if err != nil {
+		return err
+	}
+	j.publish(last)
+	return nil
+}
+
+func checkFormat(text string) error {
+	found, err := strconv.Atoi(text)
+	switch {
+	case err != nil || found < 1:
+		return fmt.Errorf("%w: its format is given as %q", ErrCorrupt, text)
+	case found > format:
+		return fmt.Errorf("%w: it has format %d, and this release reads up to %d; upgrade to open it", ErrNewerFormat, found, format)
+	}
+	return nil
+}
+
+func (j *Journal) stamp() error {
+	err := each(j.db, nil, nil, false, func(_, _ []byte) (bool, error) {
+		return false, fmt.Errorf("%w: it holds data but names no format; %s", ErrCorrupt, remedy)
+	})
+	if err != nil || j.readOnly {
+		return err
+	}
+	return j.disk.run(func() error {
+		return j.db.Set([]byte(formatKey), []byte(strconv.Itoa(format)), pebble.Sync)
+	})
+}
+
+func readHead(r pebble.Reader) (head, error) {
+	value, found, err := get(r, headKey)
+	if !found {
+		return head{}, err
+	}
+	return decodeHead(value)
+}
