@@ -11,6 +11,10 @@ type Problem struct {
 }
 
 // String returns "file:line:column: message", the form that editors can follow.
+// A problem that lies between commits, and not in a file, is only its message.
 func (p Problem) String() string {
+	if p.File == "" {
+		return p.Message
+	}
 	return fmt.Sprintf("%s:%d:%d: %s", p.File, p.Line, p.Column, p.Message)
 }

@@ -1,0 +1,168 @@
+package projection
+
+import (
+	"cmp"
+	"fmt"
+
+	"github.com/sorsa-gitops/sorsa/internal/manifest"
+	"github.com/sorsa-gitops/sorsa/internal/resource"
+	"github.com/sorsa-gitops/sorsa/internal/state"
+)
+
+// unrecordedFailure is the reason for a rollback that only the resource remembers.
+const unrecordedFailure = "it failed before this journal saw it"
+
+// adopt returns the event by which the journal, which may be new or old, learns
+// what a live resource knows better; or nil if it has nothing to learn.
+func (t Target) adopt(s Situation) *state.Adopted {
+	a := adoption{Situation: s, spec: &s.Live.Spec, marks: s.Live.Annotations}
+	a.event = state.Adopted{
+		Key: s.Service.Key, Generation: s.Service.Generation,
+		Restarts: s.Service.Restarts, RestartedAt: s.Service.RestartedAt, Rollback: s.Service.Rollback,
+	}
+	unchanged := a.event
+
+	switch {
+	case s.Service.Presence == state.Deleted && a.spec.Generation <= s.Service.Generation:
+		return nil
+	case !s.Service.Deployed():
+		a.keepUnknown()
+	default:
+		a.learnRollback()
+		same := t.sameContent(&a)
+		if unusable := s.Service.Fault != nil || s.Service.Presence == state.Held; unusable && !same && a.level() {
+			a.keep(s.Service.Presence, s.Service.Fault, "Git has no usable descriptor, so the live spec is kept")
+		} else {
+			a.renumber(same)
+		}
+	}
+	if a.event.Commit == s.Service.Commit {
+		a.event.Commit = ""
+	}
+	if !t.Owns(s.Live) {
+		a.detail = "taken over; " + a.detail
+	} else if a.event == unchanged {
+		return nil
+	}
+	if a.replacing && caughtUp(s.Live) && s.Live.Status.Lifecycle == resource.LifecycleReady {
+		a.event.Ready = a.liveContent()
+	}
+	a.event.Detail = a.detail
+	return &a.event
+}
+
+type adoption struct {
+	Situation
+	spec  *resource.Spec
+	marks map[string]string
+
+	event  state.Adopted
+	detail string
+	// replacing says that the live content is about to give way to Git's.
+	replacing bool
+}
+
+// level reports whether the resource has come at least as far as the journal.
+func (a *adoption) level() bool { return a.spec.Generation >= a.Service.Generation }
+
+// stamped reports whether some sorsa wrote the resource.
+func (a *adoption) stamped() bool { return a.marks[AnnotationDigest] != "" }
+
+// restarted reports whether the resource has had every restart that the journal asks for.
+func (a *adoption) restarted() bool {
+	return !a.stamped() || a.marks[AnnotationRestartedAt] == a.Service.RestartedAt ||
+		a.Service.State.RestartedAt == "" && a.level()
+}
+
+func (a *adoption) liveContent() *state.Content {
+	if known := a.Service.LastReady; known != nil && known.Digest == a.marks[AnnotationDigest] {
+		return known
+	}
+	service := Recover(a.spec)
+	return &state.Content{Digest: cmp.Or(a.marks[AnnotationDigest], manifest.Digest(a.Service.Key, service)), Service: service, Recovered: true}
+}
+
+// sameContent reports whether the resource runs what the service should, after any rollback.
+func (t Target) sameContent(a *adoption) bool {
+	service := *a.Service
+	service.Rollback = a.event.Rollback
+	if a.stamped() {
+		return a.marks[AnnotationDigest] == service.Content().Digest
+	}
+	intent, _ := t.Intent(&service, a.Live)
+	want := intent.Spec
+	want.Generation, want.Restarts, want.Paused, want.Exposed = a.spec.Generation, a.spec.Restarts, a.spec.Paused, a.spec.Exposed
+	want.Database = a.spec.Database
+	return sameSpec(want, *a.spec)
+}
+
+// learnRollback takes the resource's word on whether what Git asks for has been rolled back.
+func (a *adoption) learnRollback() {
+	asked := a.Service.Asked.Digest
+	rejected := a.marks[AnnotationRejectedDigest] == asked && a.restarted()
+	switch {
+	case rejected && a.Service.Rollback == nil && (a.level() || a.marks[AnnotationCommit] == a.Service.Commit):
+		a.event.Rollback = &state.Rollback{To: a.liveContent(), Reason: unrecordedFailure}
+		if !a.level() {
+			a.event.Generation++ // the journal's generation names the content that failed
+		}
+	case a.Service.Rollback != nil && a.spec.Generation > a.Service.Generation:
+		// The resource has moved on since this rollback.
+		if a.event.Rollback = nil; rejected {
+			a.event.Rollback = &state.Rollback{To: a.liveContent(), Reason: a.Service.Rollback.Reason}
+		}
+	}
+}
+
+// renumber keeps the live counters where the content is the same, and otherwise goes above both.
+func (a *adoption) renumber(sameContent bool) {
+	restarted := a.restarted()
+	if restarted {
+		a.event.Restarts = int64(a.spec.Restarts)
+		if a.stamped() {
+			a.event.RestartedAt = a.marks[AnnotationRestartedAt]
+		}
+	} else {
+		a.event.Restarts = max(a.Service.Restarts, int64(a.spec.Restarts)+1)
+	}
+	if !sameContent || !restarted {
+		a.event.Generation, a.replacing = max(a.event.Generation, a.spec.Generation+1), true
+		a.detail = fmt.Sprintf("the live generation %d differs from Git", a.spec.Generation)
+		return
+	}
+	a.event.Generation = max(a.event.Generation, a.spec.Generation)
+	if a.level() && a.spec.Paused == a.Service.Stopped() && a.spec.Exposed == a.Service.State.Exposed {
+		a.event.Commit = a.marks[AnnotationCommit]
+	}
+	a.detail = fmt.Sprintf("the live generation %d is as it should be", a.spec.Generation)
+}
+
+// keepUnknown takes in a resource of ours for which the journal has no content.
+func (a *adoption) keepUnknown() {
+	if a.Service.Fault != nil {
+		a.keep(state.Present, a.Service.Fault, "its descriptor is invalid, so the live spec is kept")
+	} else if fault := state.Obscuring(a.Faults, a.Service.Key.Project); fault != nil {
+		a.keep(state.Unreadable, fault, "its descriptor may be in a file that cannot be read, so the live spec is kept")
+	} else {
+		a.keep(state.Held, nil, "neither Git nor the journal knows it, so its deletion is held")
+	}
+}
+
+// keep makes the live resource itself the desired state.
+func (a *adoption) keep(presence state.Presence, fault *manifest.Fault, why string) {
+	content := a.liveContent()
+	paused := a.spec.Paused && a.marks[AnnotationPausedByOverride] == ""
+	a.event.Kept = &state.Kept{
+		Presence: presence, Asked: content, Fault: fault,
+		State: manifest.State{Paused: paused, Exposed: a.spec.Exposed, RestartedAt: a.marks[AnnotationRestartedAt]},
+	}
+	a.event.Rollback = nil
+	if rejected := a.marks[AnnotationRejectedDigest]; rejected != "" {
+		// Only the digest of what failed is known, and that is enough to keep it from coming back.
+		a.event.Kept.Asked = &state.Content{Digest: rejected, Service: content.Service, Recovered: true}
+		a.event.Rollback = &state.Rollback{To: content, Reason: unrecordedFailure}
+	}
+	a.event.Generation, a.event.Restarts = max(a.Service.Generation, a.spec.Generation), int64(a.spec.Restarts)
+	a.event.RestartedAt, a.event.Commit = a.marks[AnnotationRestartedAt], a.marks[AnnotationCommit]
+	a.detail = why
+}

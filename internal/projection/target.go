@@ -1,0 +1,69 @@
+// Package projection decides what a service's AnkkaService should be, what to do
+// about the one that exists, and what its status says. It does no I/O.
+package projection
+
+import (
+	"crypto/sha256"
+	"encoding/hex"
+	"fmt"
+	"strings"
+
+	"github.com/sorsa-gitops/sorsa/internal/manifest"
+	"github.com/sorsa-gitops/sorsa/internal/resource"
+	"github.com/sorsa-gitops/sorsa/internal/state"
+)
+
+// The marks that the control plane leaves on a resource. With the spec, they hold
+// all that it takes to carry on from a lost journal without rolling a pod.
+const (
+	LabelOwner = "sorsa/owner"
+
+	AnnotationCommit         = "sorsa/commit"
+	AnnotationDigest         = "sorsa/digest"
+	AnnotationRestartedAt    = "sorsa/restarted-at"
+	AnnotationRejectedDigest = "sorsa/rejected-digest"
+
+	// AnnotationOverride is set by people, in an emergency.
+	AnnotationOverride = "sorsa/override"
+	// AnnotationPausedByOverride says that spec.paused was set for the override, and is to be unset after it.
+	AnnotationPausedByOverride = "sorsa/paused-by-override"
+)
+
+// StampAnnotations are the annotations that are part of the intent.
+var StampAnnotations = []string{AnnotationCommit, AnnotationDigest, AnnotationRestartedAt, AnnotationRejectedDigest}
+
+// FieldManager is the name under which the control plane writes.
+const FieldManager = "sorsa"
+
+// DefaultPrefix starts the name of each project's namespace, unless another is chosen.
+const DefaultPrefix = "ankka"
+
+// Owner returns the mark of the control plane that follows a source. It is a label value.
+func Owner(source state.Source) string {
+	sum := sha256.Sum256(fmt.Appendf(nil, "%q %q %q %q", source.Repository, source.Branch, source.Path, source.Environment))
+	return hex.EncodeToString(sum[:16])
+}
+
+// Target is the cluster as one control plane sees it.
+type Target struct {
+	Owner  string
+	Prefix string
+	// Schema is that of the installed CRD.
+	Schema Schema
+	// Adopt allows taking over resources that carry another's mark, or none.
+	Adopt bool
+}
+
+// Namespace returns the namespace of a project.
+func (t Target) Namespace(project string) string { return t.Prefix + "-" + project }
+
+// Key returns the service that a resource stands for, if it is in one of the target's namespaces.
+func (t Target) Key(live *resource.AnkkaService) (manifest.Key, bool) {
+	project, ok := strings.CutPrefix(live.Namespace, t.Prefix+"-")
+	return manifest.Key{Project: project, Name: live.Name}, ok
+}
+
+// Owns reports whether a resource exists and carries the target's mark.
+func (t Target) Owns(live *resource.AnkkaService) bool {
+	return live != nil && live.Labels[LabelOwner] == t.Owner
+}

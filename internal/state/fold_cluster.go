@@ -1,0 +1,158 @@
+package state
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"time"
+)
+
+func (e Observed) fold(f *fold) {
+	if service := f.state.Service(e.Key); !service.Deployed() || service.Generation != e.Generation {
+		return
+	}
+	f.edit(e.Key, func(service *Service) {
+		if e.Report == nil {
+			withdraw(service)
+			return
+		}
+		if e.Report.Lifecycle != Failed {
+			service.FailedSince = time.Time{}
+		} else if service.FailedSince.IsZero() {
+			service.FailedSince = f.stamp.Time
+		}
+		service.Report, service.ReportedOn, service.ReportedAt, service.Current = e.Report, e.Generation, f.stamp.Time, true
+		if e.Report.Lifecycle == Ready {
+			service.LastReady = service.Content()
+			f.conclude(service, OutcomeReady, "")
+		}
+		f.succeed(service, e.Report)
+	})
+}
+
+// succeed settles the answers whose goal a report meets.
+func (f *fold) succeed(service *Service, report *Report) {
+	// Stopping is the only change that a stopped service can be seen to carry out.
+	unproven := func(kind Kind) bool { return kind != KindPaused && kind != KindSuspended }
+	f.settle(service, func(a Awaited) bool {
+		return a.Goal.metBy(report) && a.Goal.Stopped && slices.ContainsFunc(a.Kinds, unproven)
+	}, Succeeded, storedNotRun)
+	f.settle(service, func(a Awaited) bool { return a.Goal.metBy(report) }, Succeeded, "")
+}
+
+func (e Removed) fold(f *fold) {
+	if f.state.Service(e.Key).Presence != Deleted {
+		return
+	}
+	f.edit(e.Key, func(service *Service) {
+		service.Gone, service.Report, service.Override = true, nil, ""
+		f.settle(service, every, Succeeded, "")
+	})
+}
+
+// failing reports whether a generation is the service's own, and Failed.
+func (s *Service) failing(generation int64) bool {
+	return s.InGit() && s.Generation == generation && s.Current && s.Report.Lifecycle == Failed
+}
+
+func (r *Report) failure() string { return cmp.Or(r.Detail, string(Failed)) }
+
+func (e FailureConfirmed) fold(f *fold) {
+	if !f.state.Service(e.Key).failing(e.Generation) {
+		return
+	}
+	f.edit(e.Key, func(service *Service) {
+		f.conclude(service, OutcomeFailed, service.Report.failure())
+		for i := range service.Awaited {
+			f.setBack(&service.Awaited[i], service.Report.failure())
+		}
+	})
+}
+
+func (e DeadlineExpired) fold(f *fold) {
+	i := slices.IndexFunc(f.state.Service(e.Key).Awaited, func(a Awaited) bool { return a.Commit == e.Commit })
+	if i < 0 {
+		return
+	}
+	f.edit(e.Key, func(service *Service) {
+		status := service.Status(Circumstances{ClusterProblem: f.state.ClusterProblem})
+		waited := service.Awaited[i].Deadline.Sub(f.commit(e.Commit).RecordedAt)
+		f.setBack(&service.Awaited[i], fmt.Sprintf("timed out after %s: %s", waited, cmp.Or(status.Detail, string(status.Lifecycle))))
+	})
+}
+
+func (e RolledBack) fold(f *fold) {
+	if service := f.state.Service(e.Key); !service.failing(e.Generation) || service.LastReady == nil {
+		return
+	}
+	f.edit(e.Key, func(service *Service) {
+		f.rollBack(service, &Rollback{To: service.LastReady, Reason: service.Report.failure()})
+		service.Generation++
+		f.revise(service)
+		detail := fmt.Sprintf("generation %d failed: %s", e.Generation, service.Rollback.Reason)
+		service.Opened = f.note(service, KindRolledBack, service.Commit, selfActor, detail)
+	})
+}
+
+func (f *fold) rollBack(service *Service, rollback *Rollback) {
+	f.conclude(service, OutcomeRolledBack, rollback.Reason)
+	f.settle(service, every, Failure, rollback.Reason+"; rolled back")
+	service.Rollback = rollback
+}
+
+func (e DriftRepaired) fold(f *fold) {
+	f.edit(e.Key, func(service *Service) {
+		f.note(service, KindDriftRepaired, service.Commit, cmp.Or(e.By, "unknown"), e.Detail)
+	})
+}
+
+func (e Overridden) fold(f *fold) {
+	f.edit(e.Key, func(service *Service) {
+		service.Override = e.Override
+		f.revise(service)
+		f.note(service, KindOverridden, service.Commit, cmp.Or(e.By, "unknown"), cmp.Or(string(e.Override), "override removed"))
+	})
+}
+
+func (e WriteBlocked) fold(f *fold) {
+	if f.state.Service(e.Key).Revision != e.Revision {
+		return
+	}
+	f.edit(e.Key, func(service *Service) {
+		service.Blocked = e.Reason
+		if e.Reason != "" {
+			f.settle(service, every, Failure, e.Reason)
+		}
+	})
+}
+
+func (e Adopted) fold(f *fold) {
+	f.edit(e.Key, func(service *Service) {
+		before := service.Content().digest()
+		if e.Kept != nil {
+			f.settle(service, every, Superseded, "the live resource is newer")
+			service.Presence, service.Asked, service.State = e.Kept.Presence, e.Kept.Asked, e.Kept.State
+			service.Fault, service.Refusal, service.Gone = e.Kept.Fault, "", false
+		}
+		if e.Rollback != nil && service.Rollback == nil {
+			f.rollBack(service, e.Rollback)
+		}
+		service.Rollback = e.Rollback
+		service.Generation, service.Restarts, service.RestartedAt = e.Generation, e.Restarts, e.RestartedAt
+		service.Commit = cmp.Or(e.Commit, service.Commit)
+		service.LastReady = cmp.Or(e.Ready, service.LastReady)
+		f.revise(service)
+		for i := range service.Awaited {
+			awaited := &service.Awaited[i]
+			awaited.Generation = e.Generation
+			f.effects.Answers = append(f.effects.Answers, CommitAnswer{awaited.Commit, awaited.Answer})
+		}
+		entry := f.note(service, KindAdopted, service.Commit, selfActor, e.Detail)
+		if service.Opened == nil || service.Content().digest() != before {
+			service.Opened = entry
+		}
+	})
+	if e.Kept != nil {
+		f.summary().RootDigest = f.state.root.Digest()
+	}
+}
