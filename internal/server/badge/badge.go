@@ -1,0 +1,129 @@
+// Package badge serves SVG badges for a service, a project and a commit.
+package badge
+
+import (
+	"errors"
+	"fmt"
+	"net/http"
+	"slices"
+	"strings"
+
+	"github.com/sorsa-gitops/sorsa/internal/ledger"
+	"github.com/sorsa-gitops/sorsa/internal/manifest"
+	"github.com/sorsa-gitops/sorsa/internal/server/console/standing"
+	"github.com/sorsa-gitops/sorsa/internal/state"
+)
+
+// badge is what an image says. It never holds a detail, an image name or an
+// author: badges may be open to people who hold no token.
+type badge struct {
+	label, message string
+	tone           standing.Tone
+}
+
+// Handler answers GET /badge/{project}/{name}.svg, /badge/{project}.svg and /badge/commits/{sha}.svg.
+func Handler(l *ledger.Ledger) http.Handler {
+	mux := http.NewServeMux()
+	mux.Handle("GET /badge/{file}", serve(func(_ *http.Request, project string) badge {
+		return ofProject(project, l.Statuses(project))
+	}))
+	mux.Handle("GET /badge/{project}/{file}", serve(func(r *http.Request, name string) badge {
+		key := manifest.Key{Project: r.PathValue("project"), Name: name}
+		// A project may be named commits, and its services come first.
+		if status, listed := l.Status(key); listed {
+			return ofService(&status)
+		}
+		if key.Project == "commits" {
+			return ofCommit(l, name)
+		}
+		return unknown("service")
+	}))
+	return mux
+}
+
+func serve(describe func(r *http.Request, name string) badge) http.HandlerFunc {
+	return func(w http.ResponseWriter, r *http.Request) {
+		name, isSVG := strings.CutSuffix(r.PathValue("file"), ".svg")
+		if !isSVG || name == "" {
+			http.Error(w, "a badge's address ends in NAME.svg", http.StatusNotFound)
+			return
+		}
+		header := w.Header()
+		header.Set("Content-Type", "image/svg+xml; charset=utf-8")
+		// GitHub's image proxy keeps whatever it is not told, with no-cache, to ask for again.
+		header.Set("Cache-Control", "no-cache, no-store, must-revalidate, max-age=0")
+		header.Set("Expires", "0")
+		header.Set("Content-Security-Policy", "default-src 'none'; sandbox")
+		header.Set("X-Content-Type-Options", "nosniff")
+		header.Set("Cross-Origin-Resource-Policy", "cross-origin")
+		_, _ = w.Write(describe(r, name).svg())
+	}
+}
+
+// unknown is sent with status 200, because a proxy would turn an error into a broken
+// image. It does not repeat the name asked for, so nobody can put words in our mouth.
+func unknown(label string) badge { return badge{label, "unknown", standing.Stopped} }
+
+func ofService(status *state.Status) badge {
+	s := standing.Of(status)
+	words := append([]string{s.Word}, s.Qualifiers...)
+	if status.Lifecycle == state.Ready && status.RolledBack {
+		words = s.Qualifiers // what is ready is not what Git asks for
+	}
+	return badge{status.Name, strings.Join(words, ", "), s.Tone}
+}
+
+// ofProject shows the worst of a project's services. One that was stopped on purpose does not spoil the rest.
+func ofProject(project string, statuses []state.Status) badge {
+	if len(statuses) == 0 {
+		return unknown("project")
+	}
+	counts, rolledBack := map[standing.Tone]int{}, 0
+	for i := range statuses {
+		s := standing.Of(&statuses[i])
+		counts[s.Tone]++
+		if s.Tone == standing.Attention && slices.Contains(s.Qualifiers, standing.RolledBack) {
+			rolledBack++
+		}
+	}
+	tones := standing.Tones()
+	worst := tones[slices.IndexFunc(tones, func(tone standing.Tone) bool { return counts[tone] > 0 })]
+	word := string(worst)
+	switch {
+	case worst == standing.Healthy:
+		return badge{project, fmt.Sprintf("%d ready", len(statuses)), worst}
+	case worst == standing.Stopped && counts[standing.Healthy] > 0:
+		return badge{project, fmt.Sprintf("%d ready, %d stopped", counts[standing.Healthy], counts[worst]), standing.Healthy}
+	case worst == standing.Attention && rolledBack == counts[worst]:
+		word = standing.RolledBack
+	case worst == standing.Attention:
+		word = "to check"
+	}
+	return badge{project, fmt.Sprintf("%d of %d %s", counts[worst], len(statuses), word), worst}
+}
+
+var verdictTones = map[state.Verdict]standing.Tone{
+	state.Succeeded:  standing.Healthy,
+	state.Pending:    standing.Updating,
+	state.Failure:    standing.Failing,
+	state.Superseded: standing.Stopped,
+}
+
+// shortestSHA is Git's own limit on an abbreviation.
+const shortestSHA = 4
+
+func ofCommit(l *ledger.Ledger, sha string) badge {
+	if len(sha) < shortestSHA {
+		return unknown("commit")
+	}
+	commit, _, err := l.Commit(sha)
+	switch {
+	case errors.Is(err, ledger.ErrNotFound):
+		return unknown("commit")
+	case errors.Is(err, ledger.ErrAmbiguous):
+		return badge{"commit", "ambiguous", standing.Stopped}
+	case err != nil:
+		return badge{"commit", "unreadable", standing.Unconfirmed}
+	}
+	return badge{state.Short(commit.SHA), string(commit.Verdict()), verdictTones[commit.Verdict()]}
+}

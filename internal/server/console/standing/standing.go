@@ -1,0 +1,90 @@
+// Package standing sums a service up in a few words and a tone. The console and
+// the badges both ask it, so that they cannot disagree about what is green.
+package standing
+
+import (
+	"slices"
+
+	"github.com/sorsa-gitops/sorsa/internal/state"
+)
+
+// Tone is how much a service should worry its reader.
+type Tone string
+
+// The tones. Only Healthy is ever drawn green.
+const (
+	Failing     Tone = "failing"
+	Attention   Tone = "attention"
+	Unconfirmed Tone = "unconfirmed"
+	Updating    Tone = "updating"
+	Stopped     Tone = "stopped"
+	Healthy     Tone = "healthy"
+)
+
+var tones = []Tone{Failing, Attention, Unconfirmed, Updating, Stopped, Healthy}
+
+// Tones lists every tone, the most troubling first.
+func Tones() []Tone { return slices.Clone(tones) }
+
+// Rank is the tone's place in Tones, or -1 if it is not one.
+func (t Tone) Rank() int { return slices.Index(tones, t) }
+
+// The qualifiers: what a lifecycle alone would hide.
+const (
+	NotConfirmed = "unconfirmed"
+	RolledBack   = "rolled back"
+	DeletionHeld = "deletion held"
+	Overridden   = "overridden"
+	Rejected     = "change rejected"
+	NotRouted    = "not routed"
+)
+
+// Standing is a service at a glance.
+type Standing struct {
+	Tone Tone `json:"tone"`
+	// Word is the lifecycle in plain words.
+	Word string `json:"word"`
+	// Qualifiers are in order of importance.
+	Qualifiers []string `json:"qualifiers"`
+}
+
+var lifecycles = map[state.Lifecycle]Standing{
+	state.Failed:           {Tone: Failing, Word: "failed"},
+	state.Unavailable:      {Tone: Failing, Word: "unavailable"},
+	state.PartiallyReady:   {Tone: Attention, Word: "partly ready"},
+	state.UpdateInProgress: {Tone: Updating, Word: "updating"},
+	state.NotDeployed:      {Tone: Updating, Word: "not deployed"},
+	state.Suspended:        {Tone: Stopped, Word: "suspended"},
+	state.Paused:           {Tone: Stopped, Word: "paused"},
+	state.Ready:            {Tone: Healthy, Word: "ready"},
+}
+
+// Of sums up a status. It is Healthy only if the cluster confirms that exactly what Git asks for is Ready.
+func Of(status *state.Status) Standing {
+	s, known := lifecycles[status.Lifecycle]
+	if !known {
+		s = Standing{Tone: Attention, Word: string(status.Lifecycle)}
+	}
+	if status.Deleting {
+		s.Word = "deleting"
+	}
+	s.Qualifiers = []string{}
+	// Work in progress awaits a report by its nature, and stays work in progress.
+	s.qualify(!status.Confirmed && s.Tone != Updating, NotConfirmed, Unconfirmed)
+	s.qualify(status.RolledBack, RolledBack, Attention)
+	s.qualify(status.DeletionHeld, DeletionHeld, Attention)
+	s.qualify(status.Override != "", Overridden, Attention)
+	s.qualify(len(status.Problems) > 0, Rejected, Attention)
+	s.qualify(status.Lifecycle == state.Ready && status.Exposed && status.Route != state.RouteAccepted, NotRouted, Attention)
+	return s
+}
+
+func (s *Standing) qualify(applies bool, qualifier string, atLeast Tone) {
+	if !applies {
+		return
+	}
+	s.Qualifiers = append(s.Qualifiers, qualifier)
+	if atLeast.Rank() < s.Tone.Rank() {
+		s.Tone = atLeast
+	}
+}
