@@ -1,0 +1,145 @@
+// Package api holds the JSON that the control plane serves under /api/v1, and a
+// client for it. Field names are a promise to scripts: add to them, never change them.
+package api
+
+import (
+	"time"
+
+	"github.com/sorsa-gitops/sorsa/internal/manifest"
+	"github.com/sorsa-gitops/sorsa/internal/state"
+)
+
+// The records that the fold makes are served as they are.
+type (
+	// Service is one service's status.
+	Service = state.Status
+	// HistoryEntry is one thing that happened to a service.
+	HistoryEntry = state.HistoryEntry
+	// Moment is a service's status from one event until the next that changed it.
+	Moment = state.Moment
+	// Answer is one service's part in a commit.
+	Answer = state.Answer
+)
+
+// The sizes of lists.
+const (
+	// DefaultLimit is how many commits or moments a request gets unless it asks, and MaxLimit the most it can ask for.
+	DefaultLimit = 100
+	MaxLimit     = 1000
+	// Excerpt is how many of its services, and of its problems, a commit shows in a list.
+	Excerpt = 20
+)
+
+// Commit is one recording of a commit, and the verdict on it.
+type Commit struct {
+	// Number counts recordings from 1. A SHA that comes again gets a new one.
+	Number uint64 `json:"number"`
+	state.CommitInfo
+	State      state.Verdict `json:"state"`
+	Reason     string        `json:"reason"`
+	Actor      string        `json:"actor"`
+	RootDigest string        `json:"rootDigest"`
+	RecordedAt time.Time     `json:"recordedAt"`
+	// AnsweredAt is nil while the commit is pending.
+	AnsweredAt *time.Time `json:"answeredAt"`
+	Imported   bool       `json:"imported"`
+	// Rewrote is the head that this commit replaced by a force-push.
+	Rewrote      string   `json:"rewrote"`
+	SupersededBy string   `json:"supersededBy"`
+	Delivery     Delivery `json:"delivery"`
+
+	// Counts are whole even where Truncated says that Services or Problems are not.
+	Counts    Counts             `json:"counts"`
+	Truncated bool               `json:"truncated"`
+	Services  []Answer           `json:"services"`
+	Problems  []manifest.Problem `json:"problems"`
+}
+
+// Counts sums up a commit's services and problems.
+type Counts struct {
+	Services int `json:"services"`
+	state.Tally
+	Problems int `json:"problems"`
+}
+
+// Delivery says how far a commit's verdict has got on its way to the forge.
+type Delivery struct {
+	// Delivered is the last verdict that the forge took, and Owed says that a later one is queued.
+	Delivered state.Verdict `json:"delivered"`
+	Owed      bool          `json:"owed"`
+	// Error is why delivery is held up or, if nothing is owed, why it was given up.
+	Error string `json:"error"`
+}
+
+// Status describes the control plane as a whole.
+type Status struct {
+	Version    string       `json:"version"`
+	Source     state.Source `json:"source"`
+	Head       string       `json:"head"`
+	RootDigest string       `json:"rootDigest"`
+	// Sequence is the number of the journal's last event, and Commits that of its last commit.
+	Sequence uint64 `json:"sequence"`
+	Commits  uint64 `json:"commits"`
+
+	Git     Git     `json:"git"`
+	Cluster Cluster `json:"cluster"`
+	Forge   Forge   `json:"forge"`
+
+	// Standby says that the instance waits for the Lease, and so does nothing.
+	Standby bool `json:"standby"`
+	// Stalled is why commits that Git has are not being recorded.
+	Stalled string `json:"stalled"`
+	// Backlog counts the fetched commits that have yet to be recorded.
+	Backlog int `json:"backlog"`
+	// Problems are all that stand in the repository at Head.
+	Problems []manifest.Problem `json:"problems"`
+}
+
+// Git says whether the repository answers.
+type Git struct {
+	Reachable bool   `json:"reachable"`
+	Error     string `json:"error"`
+	// FetchedAt is nil until this process has had an answer.
+	FetchedAt *time.Time `json:"fetchedAt"`
+}
+
+// Cluster says whether the cluster is being watched.
+type Cluster struct {
+	Reachable bool   `json:"reachable"`
+	Error     string `json:"error"`
+}
+
+// Forge says how commit statuses are faring.
+type Forge struct {
+	// Error is why the last call to the forge failed.
+	Error string `json:"error"`
+	// Owed counts the commits whose verdict the forge has yet to take.
+	Owed int `json:"owed"`
+}
+
+// Change is the data of each event in the stream, and the answer to a sync.
+type Change struct {
+	// Sequence stays as it was when only something that is not stored has changed.
+	Sequence uint64 `json:"sequence"`
+}
+
+// Heartbeat is the longest that the event stream stays silent.
+const Heartbeat = 15 * time.Second
+
+// Verification is the result of checking a journal.
+type Verification struct {
+	Intact bool   `json:"intact"`
+	Events uint64 `json:"events"`
+	// Hash is that of an intact journal's last event, and Damage names a damaged one's first fault.
+	Hash   string `json:"hash"`
+	Damage string `json:"damage"`
+}
+
+// Error is the body of every refusal and failure.
+type Error struct {
+	// Code is the response's HTTP status.
+	Code    int    `json:"-"`
+	Message string `json:"error"`
+}
+
+func (e *Error) Error() string { return e.Message }

@@ -1,0 +1,50 @@
+package api
+
+import (
+	"bufio"
+	"cmp"
+	"context"
+	"errors"
+	"net/http"
+	"strings"
+	"time"
+)
+
+// Watch calls changed at once, and again whenever something that a reader can see has
+// changed; changes during one call cause one more. It returns changed's first error,
+// or else why the stream ended. It never returns nil.
+func (c *Client) Watch(ctx context.Context, changed func() error) error {
+	ctx, cancel := context.WithCancelCause(ctx)
+	defer cancel(nil)
+	// A connection can die without a word, as when a node is lost.
+	const patience = 3 * Heartbeat
+	silence := time.AfterFunc(patience, func() { cancel(errors.New("the event stream fell silent")) })
+	defer silence.Stop()
+
+	body, err := c.open(ctx, http.MethodGet, "/events", EventsType)
+	if err != nil {
+		return err
+	}
+	defer body.Close()
+
+	news := make(chan struct{}, 1)
+	lines := bufio.NewScanner(body)
+	go func() {
+		defer close(news)
+		for lines.Scan() {
+			silence.Reset(patience)
+			if strings.HasPrefix(lines.Text(), "data:") {
+				select {
+				case news <- struct{}{}:
+				default:
+				}
+			}
+		}
+	}()
+	for range news {
+		if err := changed(); err != nil {
+			return err
+		}
+	}
+	return c.unreachable(cmp.Or(lines.Err(), errors.New("it closed the event stream")))
+}

@@ -1,0 +1,64 @@
+package server
+
+import (
+	"math"
+	"net/http"
+
+	"github.com/sorsa-gitops/sorsa/internal/api"
+	"github.com/sorsa-gitops/sorsa/internal/manifest"
+	"github.com/sorsa-gitops/sorsa/internal/state"
+)
+
+func (s *Server) commits(r *http.Request) ([]api.Commit, error) {
+	limit, err := number(r, "limit", api.DefaultLimit, api.MaxLimit)
+	if err != nil {
+		return nil, err
+	}
+	before, err := number(r, "before", 0, math.MaxInt)
+	if err != nil {
+		return nil, err
+	}
+	commits, err := s.config.Ledger.Commits(uint64(before), limit)
+	if err != nil {
+		return nil, err
+	}
+	list := make([]api.Commit, len(commits))
+	for i, commit := range commits {
+		// Read after the verdict, these can be newer than it but never older.
+		answers, err := s.config.Ledger.Answers(commit.Number, api.Excerpt)
+		if err != nil {
+			return nil, err
+		}
+		list[i] = s.describe(commit, answers, commit.Problems[:min(len(commit.Problems), api.Excerpt)])
+	}
+	return list, nil
+}
+
+func (s *Server) commit(r *http.Request) (api.Commit, error) {
+	commit, answers, err := s.config.Ledger.Commit(r.PathValue("sha"))
+	if err != nil {
+		return api.Commit{}, err
+	}
+	return s.describe(commit, answers, commit.Problems), nil
+}
+
+// describe shows a commit with some or all of its answers and problems.
+func (s *Server) describe(commit *state.Commit, answers []api.Answer, problems []manifest.Problem) api.Commit {
+	described := api.Commit{
+		Number: commit.Number, CommitInfo: commit.CommitInfo, Actor: commit.Author,
+		State: commit.Verdict(), Reason: commit.Reason(), RootDigest: commit.RootDigest,
+		RecordedAt: commit.RecordedAt, AnsweredAt: timeOrNull(commit.AnsweredAt),
+		Imported: commit.Imported, Rewrote: commit.Rewrote, SupersededBy: commit.SupersededBy,
+		Delivery:  api.Delivery{Delivered: commit.Delivered, Owed: commit.Owed(), Error: commit.Undeliverable},
+		Counts:    api.Counts{Services: commit.Tally.Total(), Tally: commit.Tally, Problems: len(commit.Problems)},
+		Truncated: len(answers) < commit.Tally.Total() || len(problems) < len(commit.Problems),
+		Services:  answers, Problems: append([]manifest.Problem{}, problems...),
+	}
+	if described.State == state.Pending {
+		described.AnsweredAt = nil // a setback that has passed leaves its time behind
+	}
+	if commit.Owed() {
+		described.Delivery.Error = s.config.Ledger.Live().ForgeProblem
+	}
+	return described
+}

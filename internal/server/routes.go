@@ -1,0 +1,78 @@
+package server
+
+import (
+	"net/http"
+	"strings"
+)
+
+// route is one pattern of http.ServeMux, and who may call it.
+type route struct {
+	pattern  string
+	audience audience
+	handler  http.Handler
+}
+
+func (s *Server) routes() []route {
+	const service = "GET /api/v1/projects/{project}/services/{name}"
+	return []route{
+		{"GET /api/v1/status", members, answer(s, s.status)},
+		{"GET /api/v1/services", members, answer(s, s.services)},
+		{service, members, answer(s, s.service)},
+		{service + "/history", members, answer(s, s.history)},
+		{service + "/moments", members, answer(s, s.moments)},
+		{"GET /api/v1/contents/{digest}", members, answer(s, s.content)},
+		{"GET /api/v1/commits", members, answer(s, s.commits)},
+		{"GET /api/v1/commits/{sha}", members, answer(s, s.commit)},
+		{"GET /api/v1/events", members, s.within(s.streams, "event streams", s.events)},
+		{"POST /api/v1/sync", members, s.handle(s.sync)},
+		{"POST /api/v1/journal/verify", members, s.scan(s.verify)},
+		{"GET /api/v1/journal/export", members, s.scan(s.export)},
+		{"GET /api/v1/journal/backup", members, s.scan(s.backup)},
+		{"GET /metrics", members, s.optional(s.config.Metrics, "metrics are not served here")},
+		{"POST /hooks/{forge}", anyone, http.MaxBytesHandler(s.optional(s.config.Hooks, "webhooks are not set up here"), maxHookBytes)},
+		{"GET /healthz", anyone, s.handle(s.alive)},
+		{"GET /readyz", anyone, s.handle(s.ready)},
+	}
+}
+
+func (s *Server) handler() http.Handler {
+	mux := http.NewServeMux()
+	for _, route := range s.routes() {
+		mux.Handle(route.pattern, s.guard(route.audience, route.handler))
+	}
+	mux.Handle("/", s.guard(members, s.handle(unrouted(mux))))
+
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		// These are the strictest settings; the console and the badges replace what they must.
+		header := w.Header()
+		header.Set("Cache-Control", "no-store")
+		header.Set("Content-Security-Policy", "default-src 'self'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'")
+		header.Set("Referrer-Policy", "no-referrer")
+		header.Set("X-Content-Type-Options", "nosniff")
+		header.Set("X-Frame-Options", "DENY")
+		mux.ServeHTTP(w, r)
+	})
+}
+
+// unrouted gives the mux's own two refusals, but as JSON.
+func unrouted(mux *http.ServeMux) handler {
+	return func(w http.ResponseWriter, r *http.Request) error {
+		for _, method := range []string{http.MethodGet, http.MethodPost} {
+			other := r.Clone(r.Context())
+			other.Method = method
+			if _, pattern := mux.Handler(other); strings.HasPrefix(pattern, method) {
+				w.Header().Set("Allow", method)
+				return refuse(http.StatusMethodNotAllowed, "%s takes %s, not %s", r.URL.Path, method, r.Method)
+			}
+		}
+		return refuse(http.StatusNotFound, "there is no route %s", r.URL.Path)
+	}
+}
+
+// optional stands in for a handler that was not configured.
+func (s *Server) optional(configured http.Handler, absence string) http.Handler {
+	if configured != nil {
+		return configured
+	}
+	return s.handle(func(http.ResponseWriter, *http.Request) error { return refuse(http.StatusNotFound, "%s", absence) })
+}

@@ -1,0 +1,90 @@
+package server
+
+import (
+	"io"
+	"net/http"
+	"time"
+
+	"github.com/sorsa-gitops/sorsa/internal/api"
+	"github.com/sorsa-gitops/sorsa/internal/ledger"
+	"github.com/sorsa-gitops/sorsa/internal/state"
+	"github.com/sorsa-gitops/sorsa/internal/version"
+)
+
+const onStandby = "this instance is on standby: another one holds the Lease"
+
+func (s *Server) status(*http.Request) (api.Status, error) {
+	// The live state is read first, so that a head is never older than the fetch shown with it.
+	l, live := s.config.Ledger, s.config.Ledger.Live()
+	cluster := l.ClusterProblem()
+	status := api.Status{
+		Version: version.String(),
+		Git:     gitStatus(live),
+		Cluster: api.Cluster{Reachable: cluster == "", Error: cluster},
+		Forge:   api.Forge{Error: live.ForgeProblem},
+		Standby: live.Standby, Stalled: live.Stalled, Backlog: live.Backlog,
+	}
+	l.Read(func(now *state.State) {
+		status.Source, status.Head, status.RootDigest = now.Source, now.Head, now.RootDigest
+		status.Sequence, status.Commits = l.Journal().Sequence(), now.Commits
+		for commit := range now.OpenCommits() {
+			if commit.Owed() {
+				status.Forge.Owed++
+			}
+		}
+	})
+	status.Problems = l.Problems()
+	return status, nil
+}
+
+func gitStatus(live ledger.Live) api.Git {
+	git := api.Git{Error: live.GitProblem, FetchedAt: timeOrNull(live.FetchedAt)}
+	switch {
+	case git.Error != "":
+	case live.Standby:
+		git.Error = "this instance is on standby, and does not fetch"
+	case live.FetchedAt.IsZero():
+		git.Error = "still connecting"
+	default:
+		git.Reachable = true
+	}
+	return git
+}
+
+func timeOrNull(t time.Time) *time.Time {
+	if t.IsZero() {
+		return nil
+	}
+	return new(t.UTC())
+}
+
+func (s *Server) sync(w http.ResponseWriter, _ *http.Request) error {
+	if s.config.Ledger.Live().Standby {
+		return refuse(http.StatusServiceUnavailable, onStandby)
+	}
+	change := s.change()
+	if s.config.Sync != nil {
+		s.config.Sync()
+	}
+	writeJSON(w, http.StatusAccepted, change)
+	return nil
+}
+
+// alive takes no lock, so that a long write to the journal cannot get the process killed.
+func (s *Server) alive(w http.ResponseWriter, _ *http.Request) error {
+	select {
+	case <-s.config.Ledger.Broken():
+		return refuse(http.StatusServiceUnavailable, "the journal cannot be written")
+	default:
+		_, _ = io.WriteString(w, "ok\n") // it fails only if the client has gone
+		return nil
+	}
+}
+
+// ready ignores Git and the cluster: an outage is when people most need to read the journal.
+func (s *Server) ready(w http.ResponseWriter, r *http.Request) error {
+	if s.config.Ledger.Live().Standby {
+		return refuse(http.StatusServiceUnavailable, onStandby)
+	}
+	return s.alive(w, r)
+}

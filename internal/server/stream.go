@@ -1,0 +1,77 @@
+package server
+
+import (
+	"encoding/json"
+	"fmt"
+	"io"
+	"net/http"
+	"time"
+
+	"github.com/sorsa-gitops/sorsa/internal/api"
+)
+
+// eventGap is the least time between two events, within which changes count as one.
+const eventGap = 100 * time.Millisecond
+
+// stream is an answer that may last any time, so long as the client keeps reading.
+type stream struct {
+	w       http.ResponseWriter
+	control *http.ResponseController
+	started bool
+}
+
+func newStream(w http.ResponseWriter, mediaType string) *stream {
+	w.Header().Set("Content-Type", mediaType)
+	w.Header().Set("X-Accel-Buffering", "no") // asks nginx not to hold it back
+	return &stream{w: w, control: http.NewResponseController(w)}
+}
+
+func (s *stream) Write(data []byte) (int, error) {
+	s.started = true
+	if err := s.control.SetWriteDeadline(time.Now().Add(writeTimeout)); err != nil {
+		return 0, err
+	}
+	n, err := s.w.Write(data)
+	if err != nil {
+		return n, err
+	}
+	return n, s.control.Flush()
+}
+
+func (s *Server) change() api.Change {
+	return api.Change{Sequence: s.config.Ledger.Journal().Sequence()}
+}
+
+// events says that something changed, and never what: a client reads again whatever
+// it shows, so one that is slow or reconnects has missed nothing.
+func (s *Server) events(w http.ResponseWriter, r *http.Request) error {
+	out := newStream(w, api.EventsType)
+	for open := r.Method != http.MethodHead; open; {
+		changed := s.config.Ledger.Changed()
+		data, _ := json.Marshal(s.change()) // a number always encodes
+		_, err := fmt.Fprintf(out, "data: %s\n\n", data)
+		open = err == nil && s.awaitChange(out, r, changed)
+	}
+	return nil
+}
+
+// awaitChange reports whether the stream should go on. It ends when its token is replaced.
+func (s *Server) awaitChange(out io.Writer, r *http.Request, changed <-chan struct{}) bool {
+	select {
+	case <-time.After(eventGap):
+	case <-r.Context().Done():
+		return false
+	}
+	for {
+		select {
+		case <-changed:
+			return s.admit(members, r) == nil
+		case <-r.Context().Done():
+			return false
+		case <-time.After(api.Heartbeat):
+			if _, err := io.WriteString(out, ":\n\n"); err != nil || s.admit(members, r) != nil {
+				return false
+			}
+		}
+	}
+}
