@@ -48,13 +48,13 @@ func ClusterBinary(t T) string {
 	t.Helper()
 	source := Path("e2e/cluster")
 	cache, err := os.UserCacheDir()
-	must(t, err)
+	Must(t, err)
 	path := filepath.Join(cache, "sorsa", "cluster-"+sourceHash(t, source))
 	defer lock(t, path)()
 	if _, err := os.Stat(path); err != nil {
 		what := "the local cluster (the first build compiles Kubernetes: about 7 minutes on 2 cores)"
 		goBuild(t, what, source, path+".partial", "-race=false", "-ldflags=-s -w")
-		must(t, os.Rename(path+".partial", path))
+		Must(t, os.Rename(path+".partial", path))
 	}
 	return path
 }
@@ -62,14 +62,14 @@ func ClusterBinary(t T) string {
 func sourceHash(t T, dir string) string {
 	t.Helper()
 	entries, err := os.ReadDir(dir)
-	must(t, err)
+	Must(t, err)
 	hash := sha256.New()
 	fmt.Fprintln(hash, runtime.Version(), runtime.GOOS, runtime.GOARCH)
 	for _, entry := range entries {
 		name := entry.Name()
 		if name == "go.mod" || strings.HasSuffix(name, ".go") && !strings.HasSuffix(name, "_test.go") {
 			content, err := os.ReadFile(filepath.Join(dir, name))
-			must(t, err)
+			Must(t, err)
 			fmt.Fprintf(hash, "%s %d\n%s", name, len(content), content)
 		}
 	}
@@ -80,9 +80,9 @@ func sourceHash(t T, dir string) string {
 func lock(t T, path string) (unlock func()) {
 	t.Helper()
 	dir, name := filepath.Split(path)
-	must(t, os.MkdirAll(dir, 0o755))
+	Must(t, os.MkdirAll(dir, 0o755))
 	file, err := os.Create(filepath.Join(dir, "."+name+".lock"))
-	must(t, err)
+	Must(t, err)
 	defer showProgress("waiting for another build of " + name)()
 	EventuallyWithin(t, time.Hour, "another build of "+name, func() error {
 		return syscall.Flock(int(file.Fd()), syscall.LOCK_EX|syscall.LOCK_NB)

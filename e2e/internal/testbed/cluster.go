@@ -78,16 +78,16 @@ func StartCluster(t T, options ClusterOptions) *Cluster {
 
 	var err error
 	c.Config, err = clientcmd.BuildConfigFromFlags("", c.Kubeconfig)
-	must(t, err)
+	Must(t, err)
 	c.Config.QPS, c.Config.UserAgent, c.Config.WarningHandler = -1, UserAgent, rest.NoWarnings{}
 	scheme := runtime.NewScheme()
-	must(t, clientgoscheme.AddToScheme(scheme))
+	Must(t, clientgoscheme.AddToScheme(scheme))
 	for _, add := range options.Schemes {
-		must(t, add(scheme))
+		Must(t, add(scheme))
 	}
 	log.SetLogger(logr.Discard()) // Left unset, it prints a stack trace.
 	c.Client, err = client.NewWithWatch(c.Config, client.Options{Scheme: scheme})
-	must(t, err)
+	Must(t, err)
 	return c
 }
 
@@ -109,6 +109,6 @@ func (c *Cluster) Process() *Process { return c.process }
 func (c *Cluster) Namespace(t T) string {
 	t.Helper()
 	namespace := &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{GenerateName: "test-"}}
-	must(t, c.Client.Create(t.Context(), namespace))
+	Must(t, c.Client.Create(t.Context(), namespace))
 	return namespace.Name
 }

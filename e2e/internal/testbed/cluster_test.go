@@ -75,7 +75,7 @@ func (s space) awaitPods(t *testing.T, app string, describe func(corev1.Pod) str
 	t.Helper()
 	testbed.Eventually(t, "the pods of "+app, func() error {
 		var list corev1.PodList
-		check(t, s.Client.List(t.Context(), &list, client.InNamespace(s.name), client.MatchingLabels{"app": app}))
+		testbed.Must(t, s.Client.List(t.Context(), &list, client.InNamespace(s.name), client.MatchingLabels{"app": app}))
 		pods = list.Items
 		var got []string
 		for _, pod := range pods {
@@ -118,13 +118,6 @@ func summary(pod corev1.Pod) string {
 	return strings.Join(words, " ")
 }
 
-func check(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
 func testRollout(t *testing.T, s space) {
 	s.Apply(t, `
 apiVersion: v1
@@ -137,7 +130,7 @@ spec: {selector: {app: cart}, ports: [{port: 80}]}`)
 	pod := s.awaitPods(t, "cart", summary, "Running 2:ready=true")[0]
 	testbed.Eventually(t, "the new pod to be the only endpoint", func() error {
 		var list discoveryv1.EndpointSliceList
-		check(t, s.Client.List(t.Context(), &list, client.InNamespace(s.name)))
+		testbed.Must(t, s.Client.List(t.Context(), &list, client.InNamespace(s.name)))
 		var got []string
 		for _, slice := range list.Items {
 			for _, endpoint := range slice.Endpoints {
@@ -176,14 +169,14 @@ func testGarbageCollection(t *testing.T, s space) {
 	owner.SetKind("Pond")
 	owner.SetNamespace(s.name)
 	owner.SetName("pond")
-	check(t, s.Client.Create(t.Context(), owner))
+	testbed.Must(t, s.Client.Create(t.Context(), owner))
 	dependent := &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Namespace: s.name, Name: "duck",
 		OwnerReferences: []metav1.OwnerReference{*metav1.NewControllerRef(owner, owner.GroupVersionKind())}}}
-	check(t, s.Client.Create(t.Context(), dependent))
+	testbed.Must(t, s.Client.Create(t.Context(), dependent))
 	testbed.Consistently(t, 2*time.Second, "the dependent stays while its owner does", func() error {
 		return s.Client.Get(t.Context(), client.ObjectKeyFromObject(dependent), dependent)
 	})
-	check(t, s.Client.Delete(t.Context(), owner))
+	testbed.Must(t, s.Client.Delete(t.Context(), owner))
 	s.awaitGone(t, dependent)
 }
 
@@ -214,11 +207,11 @@ spec: {scaleTargetRef: {apiVersion: apps/v1, kind: Deployment, name: %[2]s}, max
 func testRequests(t *testing.T, s space) {
 	user := s.NewUser(t, "system:aggregate-to-view")
 	config, err := clientcmd.BuildConfigFromFlags("", user.Kubeconfig)
-	check(t, err)
+	testbed.Must(t, err)
 	config.UserAgent = "viewer/1.0"
 	viewer, err := client.New(config, client.Options{})
-	check(t, err)
-	check(t, viewer.List(t.Context(), &corev1.PodList{}, client.InNamespace(s.name)))
+	testbed.Must(t, err)
+	testbed.Must(t, viewer.List(t.Context(), &corev1.PodList{}, client.InNamespace(s.name)))
 	err = viewer.Delete(t.Context(), &appsv1.Deployment{ObjectMeta: metav1.ObjectMeta{Namespace: s.name, Name: "cart"}})
 	if !apierrors.IsForbidden(err) {
 		t.Errorf("a viewer's delete: got %v, want Forbidden", err)
@@ -243,7 +236,7 @@ func testNamespaceDeletion(t *testing.T, s space) {
 	s.deploy(t, "cart", "1", "")
 	s.awaitPods(t, "cart", summary, "Running 1:ready=true")
 	namespace := &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: s.name}}
-	check(t, s.Client.Delete(t.Context(), namespace))
+	testbed.Must(t, s.Client.Delete(t.Context(), namespace))
 	s.awaitGone(t, namespace)
 }
 

@@ -53,9 +53,9 @@ type GitServer struct {
 func (r *Repo) Serve(options GitServerOptions) *GitServer {
 	r.t.Helper()
 	git, err := exec.LookPath("git")
-	must(r.t, err)
+	Must(r.t, err)
 	listener, err := net.Listen("tcp", net.JoinHostPort(cmp.Or(options.Host, "127.0.0.1"), "0"))
-	must(r.t, err)
+	Must(r.t, err)
 	s := &GitServer{
 		URL:          "http://" + listener.Addr().String() + "/" + filepath.Base(r.Remote),
 		options:      options,

@@ -28,15 +28,15 @@ func (c *Cluster) ServiceAccount(t T, namespace, name string) Identity {
 	const week = 7 * 24 * 60 * 60
 	account := &corev1.ServiceAccount{ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: name}}
 	request := &authenticationv1.TokenRequest{Spec: authenticationv1.TokenRequestSpec{ExpirationSeconds: ptr.To[int64](week)}}
-	must(t, c.Client.SubResource("token").Create(t.Context(), account, request))
+	Must(t, c.Client.SubResource("token").Create(t.Context(), account, request))
 
 	config, err := clientcmd.LoadFromFile(c.Kubeconfig)
-	must(t, err)
+	Must(t, err)
 	for _, user := range config.AuthInfos {
 		user.Token = request.Status.Token
 	}
 	path := filepath.Join(t.TempDir(), "kubeconfig")
-	must(t, clientcmd.WriteToFile(*config, path))
+	Must(t, clientcmd.WriteToFile(*config, path))
 	return Identity{User: "system:serviceaccount:" + namespace + ":" + name, Kubeconfig: path}
 }
 
@@ -45,7 +45,7 @@ func (c *Cluster) ServiceAccount(t T, namespace, name string) Identity {
 func (c *Cluster) NewUser(t T, clusterRoles ...string) Identity {
 	t.Helper()
 	account := &corev1.ServiceAccount{ObjectMeta: metav1.ObjectMeta{Namespace: metav1.NamespaceSystem, GenerateName: "user-"}}
-	must(t, c.Client.Create(t.Context(), account))
+	Must(t, c.Client.Create(t.Context(), account))
 	identity := c.ServiceAccount(t, account.Namespace, account.Name)
 	for _, role := range clusterRoles {
 		c.bind(t, identity.User, role)
@@ -56,7 +56,7 @@ func (c *Cluster) NewUser(t T, clusterRoles ...string) Identity {
 
 func (c *Cluster) bind(t T, user, clusterRole string) {
 	t.Helper()
-	must(t, c.Client.Create(t.Context(), &rbacv1.ClusterRoleBinding{
+	Must(t, c.Client.Create(t.Context(), &rbacv1.ClusterRoleBinding{
 		ObjectMeta: metav1.ObjectMeta{GenerateName: "testbed-"},
 		RoleRef:    rbacv1.RoleRef{Kind: "ClusterRole", Name: clusterRole},
 		Subjects:   []rbacv1.Subject{{Kind: rbacv1.UserKind, Name: user}},

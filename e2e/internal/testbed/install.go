@@ -26,12 +26,12 @@ func (c *Cluster) Install(t T, paths ...string) {
 		files := []string{path}
 		if info, err := os.Stat(path); err == nil && info.IsDir() {
 			files, err = filepath.Glob(filepath.Join(path, "*.yaml"))
-			must(t, err)
+			Must(t, err)
 			files = slices.DeleteFunc(files, func(f string) bool { return filepath.Base(f) == "kustomization.yaml" })
 		}
 		for _, file := range files {
 			content, err := os.ReadFile(file)
-			must(t, err)
+			Must(t, err)
 			c.Apply(t, string(content))
 		}
 	}
@@ -47,7 +47,7 @@ func (c *Cluster) Apply(t T, documents string) {
 		if errors.Is(err, io.EOF) {
 			return
 		}
-		must(t, err)
+		Must(t, err)
 		if len(object.Object) == 0 {
 			continue
 		}
@@ -79,9 +79,9 @@ func storedResource(crd *unstructured.Unstructured) schema.GroupVersionResource 
 func (c *Cluster) awaitServed(t T, resource schema.GroupVersionResource) {
 	t.Helper()
 	discover, err := discovery.NewDiscoveryClientForConfig(c.Config)
-	must(t, err)
+	Must(t, err)
 	objects, err := dynamic.NewForConfig(c.Config)
-	must(t, err)
+	Must(t, err)
 	Eventually(t, resource.GroupResource().String()+" to be served", func() error {
 		_, lists, err := discover.ServerGroupsAndResources()
 		if err != nil {

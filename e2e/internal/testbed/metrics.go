@@ -28,5 +28,5 @@ func (c *Cluster) SetMetrics(t T, namespace string, metrics Metrics) {
 		}
 	}
 	configMap := corev1apply.ConfigMap("simulated-metrics", namespace).WithData(data)
-	must(t, c.Client.Apply(t.Context(), configMap, client.FieldOwner(UserAgent), client.ForceOwnership))
+	Must(t, c.Client.Apply(t.Context(), configMap, client.FieldOwner(UserAgent), client.ForceOwnership))
 }

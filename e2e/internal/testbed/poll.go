@@ -56,7 +56,7 @@ func poll(t T, limit time.Duration, done func() bool) {
 		select {
 		case <-time.After(pause):
 		case <-t.Context().Done():
-			must(t, t.Context().Err())
+			Must(t, t.Context().Err())
 		}
 	}
 }

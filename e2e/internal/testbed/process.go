@@ -39,7 +39,7 @@ func Start(t T, program string, args ...string) *Process {
 func StartCommand(t T, cmd *exec.Cmd) *Process {
 	t.Helper()
 	log, err := os.Create(filepath.Join(t.TempDir(), "output"))
-	must(t, err)
+	Must(t, err)
 	p := &Process{cmd: cmd, log: log.Name(), exited: make(chan struct{})}
 	cmd.Stdout, cmd.Stderr = tee(log, cmd.Stdout), tee(log, cmd.Stderr)
 	cmd.Env = append(cmd.Environ(), "GORACE=atexit_sleep_ms=0")
@@ -64,7 +64,7 @@ func StartCommand(t T, cmd *exec.Cmd) *Process {
 			_ = cmd.Wait() // ProcessState holds the outcome.
 		}
 	}()
-	must(t, <-started)
+	Must(t, <-started)
 	t.Cleanup(func() { p.finish(t) })
 	return p
 }

@@ -26,7 +26,7 @@ func TestHelpersFailWhenTheyShould(t *testing.T) {
 
 func TestProcessEndsWithItsScope(t *testing.T) {
 	var process *testbed.Process
-	check(t, testbed.Run(t.Context(), func(t testbed.T) { process = testbed.Start(t, "sleep", "600") }))
+	testbed.Must(t, testbed.Run(t.Context(), func(t testbed.T) { process = testbed.Start(t, "sleep", "600") }))
 	if process.Running() {
 		t.Error("the process outlived its scope")
 	}

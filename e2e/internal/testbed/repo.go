@@ -26,7 +26,7 @@ func NewRepo(t T) *Repo {
 	t.Helper()
 	root := t.TempDir()
 	r := &Repo{Dir: filepath.Join(root, "work"), Remote: filepath.Join(root, "deploy.git"), t: t}
-	must(t, os.Mkdir(r.Dir, 0o755))
+	Must(t, os.Mkdir(r.Dir, 0o755))
 	r.Git("init", "--bare", "--initial-branch=main", r.Remote)
 	r.Git("-C", r.Remote, "config", "receive.autogc", "false")
 	r.Git("-C", r.Remote, "config", "http.receivepack", "true")
@@ -65,21 +65,21 @@ func (r *Repo) Git(args ...string) string {
 // Write creates or replaces a file.
 func (r *Repo) Write(name, content string) {
 	r.t.Helper()
-	must(r.t, os.WriteFile(r.makeRoomFor(name), []byte(content), 0o644))
+	Must(r.t, os.WriteFile(r.makeRoomFor(name), []byte(content), 0o644))
 }
 
 // Read returns a file of the working copy.
 func (r *Repo) Read(name string) string {
 	r.t.Helper()
 	content, err := os.ReadFile(filepath.Join(r.Dir, name))
-	must(r.t, err)
+	Must(r.t, err)
 	return string(content)
 }
 
 // CopyFrom adds the files of a folder, such as os.DirFS of an example.
 func (r *Repo) CopyFrom(files fs.FS) {
 	r.t.Helper()
-	must(r.t, os.CopyFS(r.Dir, files))
+	Must(r.t, os.CopyFS(r.Dir, files))
 }
 
 // Remove deletes a file or folder, which must exist.
@@ -87,20 +87,20 @@ func (r *Repo) Remove(name string) {
 	r.t.Helper()
 	path := filepath.Join(r.Dir, name)
 	_, err := os.Lstat(path)
-	must(r.t, err)
-	must(r.t, os.RemoveAll(path))
+	Must(r.t, err)
+	Must(r.t, os.RemoveAll(path))
 }
 
 // Move renames a file or folder.
 func (r *Repo) Move(from, to string) {
 	r.t.Helper()
-	must(r.t, os.Rename(filepath.Join(r.Dir, from), r.makeRoomFor(to)))
+	Must(r.t, os.Rename(filepath.Join(r.Dir, from), r.makeRoomFor(to)))
 }
 
 func (r *Repo) makeRoomFor(name string) string {
 	r.t.Helper()
 	path := filepath.Join(r.Dir, name)
-	must(r.t, os.MkdirAll(filepath.Dir(path), 0o755))
+	Must(r.t, os.MkdirAll(filepath.Dir(path), 0o755))
 	return path
 }
 

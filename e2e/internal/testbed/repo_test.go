@@ -15,7 +15,7 @@ import (
 
 func TestRepoIsServedWhateverTheUsersGitSettings(t *testing.T) {
 	settings := filepath.Join(t.TempDir(), "gitconfig")
-	check(t, os.WriteFile(settings, []byte("[commit]\ngpgSign = true\n[gpg]\nprogram = false\n"), 0o600))
+	testbed.Must(t, os.WriteFile(settings, []byte("[commit]\ngpgSign = true\n[gpg]\nprogram = false\n"), 0o600))
 	t.Setenv("GIT_CONFIG_GLOBAL", settings)
 	t.Setenv("GIT_AUTHOR_EMAIL", "other@example.com")
 
@@ -45,7 +45,7 @@ func TestGitServerFailsAndRecovers(t *testing.T) {
 	server := testbed.NewRepo(t).Serve(testbed.GitServerOptions{Password: "secret"})
 	ask := func(ctx context.Context, password string) (int, error) {
 		request, err := http.NewRequestWithContext(ctx, http.MethodGet, server.URL+"/info/refs?service=git-upload-pack", nil)
-		check(t, err)
+		testbed.Must(t, err)
 		request.SetBasicAuth("", password)
 		response, err := http.DefaultClient.Do(request)
 		if err != nil {

@@ -66,7 +66,7 @@ func (c *Cluster) Requests(t T, filter RequestFilter) []Request {
 	t.Helper()
 	c.audit.mu.Lock()
 	defer c.audit.mu.Unlock()
-	must(t, c.audit.catchUp(filepath.Join(c.dir, "audit.log")))
+	Must(t, c.audit.catchUp(filepath.Join(c.dir, "audit.log")))
 	var matching []Request
 	for _, request := range c.audit.requests {
 		if filter.matches(request) {

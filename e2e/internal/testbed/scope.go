@@ -104,8 +104,8 @@ func (s *scope) Context() context.Context { return s.ctx }
 
 func (s *scope) TempDir() string {
 	dir, err := os.MkdirTemp("", "sorsa-")
-	must(s, err)
-	s.Cleanup(func() { must(s, os.RemoveAll(dir)) })
+	Must(s, err)
+	s.Cleanup(func() { Must(s, os.RemoveAll(dir)) })
 	return dir
 }
 
@@ -151,7 +151,8 @@ func (s *scope) Failed() bool {
 	return len(s.failures) > 0
 }
 
-func must(t T, err error) {
+// Must fails t if there is an error.
+func Must(t T, err error) {
 	t.Helper()
 	if err != nil {
 		t.Fatalf("%v", err)
