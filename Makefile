@@ -1,0 +1,60 @@
+# Variables that can be set on the command line. docs/contributing.md describes them.
+VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo dev)
+IMAGE ?= localhost/sorsa:$(VERSION)
+IMAGE_PLATFORMS ?= linux/$(shell go env GOARCH)
+PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64
+RACE ?= $(shell [ "$$(go env CGO_ENABLED)" = 1 ] && command -v $$(go env CC) >/dev/null && echo -race)
+
+modules := . e2e/cluster hack/release
+tags := node,soak
+release := go -C hack/release run .
+# No cached results: go test cannot see that a program which a test builds has changed.
+# No vet: lint runs all of it, and here it would analyze every dependency again.
+test := go test -count=1 -vet=off -timeout=30m
+
+.DEFAULT_GOAL := build
+.PHONY: build demo test test-node soak bench lint generate tidy image dist cluster help
+
+build: ## Build sorsa and sorsa-operator into bin/
+	go build -o bin/ ./cmd/...
+
+demo: ## Run sorsa on a local cluster, until Ctrl-C
+	go run ./e2e/demo $(ARGS)
+
+test: cluster ## Run the unit and end-to-end tests
+	$(test) $(RACE) $(ARGS) ./...
+	cd hack/release && $(test) $(ARGS) ./...
+
+test-node: cluster ## Run the tests that need real pods (root on Linux)
+	$(test) -tags=node $(ARGS) ./e2e/node/...
+
+soak: cluster ## Run the long randomized tests
+	$(test) -timeout=0 -tags=soak -run=Soak $(ARGS) ./...
+
+bench: ## Measure the built programs
+	go run ./e2e/bench $(ARGS)
+
+lint: ## Run go vet and golangci-lint on every module and build tag
+	@set -e; for module in $(modules); do \
+		echo "lint $$module"; \
+		(cd $$module && go vet -tags=$(tags) ./... && golangci-lint run --build-tags=$(tags)); \
+	done
+
+generate: ## Rewrite the generated files
+	go generate ./...
+
+tidy: ## Tidy every go.mod
+	@set -e; for module in $(modules); do go -C $$module mod tidy $(ARGS); done
+
+image: ## Write the container image to dist/sorsa-image.tar; PUSH=1 also pushes it to IMAGE
+	$(release) image --version='$(VERSION)' --platforms='$(IMAGE_PLATFORMS)' --name='$(IMAGE)' \
+		--output='$(CURDIR)/dist/sorsa-image.tar' $(if $(PUSH),--push='$(PUSH)')
+
+dist: ## Write release archives and their checksums to dist/
+	$(release) dist --version='$(VERSION)' --platforms='$(PLATFORMS)' --output='$(CURDIR)/dist'
+
+cluster:
+	@go run ./e2e/internal/prepare
+
+help: ## List these commands
+	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "make %-10s %s\n", $$1, $$2 }' Makefile
