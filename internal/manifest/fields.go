@@ -43,7 +43,7 @@ func appendFields(fields []Field, prefix string, object *shape.Shape, parent ref
 			}
 		case map[string]string:
 			for _, key := range slices.Sorted(maps.Keys(value)) {
-				fields = append(fields, Field{path + "." + key, showText(value[key])})
+				fields = append(fields, Field{path + "." + key, ShowText(value[key])})
 			}
 		default:
 			switch {
@@ -74,7 +74,7 @@ func isOptional(f *shape.Field, parent reflect.Value) bool {
 func Show(s *shape.Shape, v reflect.Value) string {
 	switch s.Kind {
 	case shape.String:
-		return showText(v.String())
+		return ShowText(v.String())
 	case shape.Int, shape.Bool, shape.Text:
 		return fmt.Sprint(v.Interface())
 	default:
@@ -87,12 +87,12 @@ func (v EnvVar) Show() string {
 	if ref := v.SecretKeyRef; ref != nil {
 		return "<secret " + ref.Name + "/" + ref.Key + ">"
 	}
-	return showText(v.Value)
+	return ShowText(v.Value)
 }
 
-// showText quotes only text that could be taken for something else, so that no
+// ShowText quotes only text that could be taken for something else, so that no
 // two values are shown alike.
-func showText(text string) string {
+func ShowText(text string) string {
 	if text == "" || text != strings.TrimSpace(text) || text[0] == '"' || text[0] == '<' ||
 		strings.ContainsFunc(text, func(r rune) bool { return !strconv.IsPrint(r) }) {
 		return strconv.Quote(text)

@@ -1,0 +1,154 @@
+package resolve
+
+import (
+	"path"
+	"slices"
+	"strings"
+)
+
+// Kind is what a path holds.
+type Kind uint8
+
+// The kinds of file. Only a Regular one is ever read.
+const (
+	Regular Kind = iota
+	Symlink
+	Submodule
+)
+
+// File is one added, changed or removed path.
+type File struct {
+	// Path is slash-separated and relative to the deployment root.
+	Path    string
+	Kind    Kind
+	Removed bool
+	Size    int64
+	// Read is called only while the function that was given the file runs, at most
+	// once, and perhaps at the same time as other files' Read.
+	Read func() ([]byte, error)
+}
+
+// The fixed names of a deployment repository.
+const (
+	RootFile           = "sorsa.yaml"
+	DefaultEnvironment = "default"
+
+	projectsDir     = "projects"
+	layersDir       = "layers"
+	environmentsDir = "environments"
+)
+
+// Descend reports whether a folder can hold a deployment file. The root is "" or ".".
+func Descend(dir string) bool {
+	top, _, _ := strings.Cut(dir, "/")
+	return dir == "" || dir == "." || (top == projectsDir || top == layersDir) && !strings.Contains(dir, "/.")
+}
+
+// Relevant reports whether anything at this path can matter. That includes every
+// path at which a symlink or a submodule could stand for a folder, so Apply may
+// still ignore a regular file there, unread.
+func Relevant(path string) bool { return classify(path, Symlink).role != ignored }
+
+type role uint8
+
+const (
+	ignored role = iota
+	// A stray looks like a deployment file, and is where none is read.
+	stray
+	rootRole
+	layerRole
+	projectRole
+	environmentRole
+	descriptorRole
+)
+
+// A place is what a path says about its file.
+type place struct {
+	role    role
+	project string
+	// environment is empty for a link in place of the folder of environment files.
+	environment string
+}
+
+func (p place) concerns(environment string) bool {
+	return p.environment == "" || p.environment == environment
+}
+
+// A link with one of these extensions is taken for the file that it looks like.
+// Any other may stand for a folder, which cannot be told without following it.
+var otherExtensions = []string{".md", ".txt", ".rst", ".adoc", ".html", ".pdf", ".png", ".jpg", ".svg", ".sh", ".py", ".sql"}
+
+func classify(name string, kind Kind) place {
+	extension := strings.ToLower(path.Ext(name))
+	isYAML := extension == ".yaml" || extension == ".yml"
+	stem := strings.TrimSuffix(path.Base(name), path.Ext(name))
+	parts := strings.Split(name, "/")
+	switch {
+	case len(parts) == 1 && isYAML && stem == "sorsa":
+		return place{role: rootRole}
+	case name == "" || name == "." || !Descend(name) || slices.Contains(otherExtensions, extension):
+		return place{}
+	case !isYAML && extension != ".json":
+		return classifyFolder(parts, kind)
+	case parts[0] == layersDir && isYAML:
+		return place{role: layerRole}
+	case parts[0] == layersDir || len(parts) == 2:
+		return place{role: stray}
+	case isYAML && len(parts) == 3 && stem == "project":
+		return place{role: projectRole, project: parts[1]}
+	case isYAML && len(parts) == 4 && parts[2] == environmentsDir:
+		return place{role: environmentRole, project: parts[1], environment: stem}
+	}
+	return place{role: descriptorRole, project: parts[1]}
+}
+
+// classifyFolder gives a link the role of the most far-reaching file that it could hide.
+func classifyFolder(parts []string, kind Kind) place {
+	switch {
+	case kind == Regular:
+		return place{}
+	case parts[0] == layersDir || len(parts) == 1:
+		return place{role: layerRole}
+	case len(parts) == 3 && parts[2] == environmentsDir:
+		return place{role: environmentRole, project: parts[1]}
+	}
+	return place{role: descriptorRole, project: parts[1]}
+}
+
+// ProjectsToLoad says which of a repository's projects decide what a change to
+// these paths means: all of them if a file outside any project changed, or else
+// those touched and those whose hostnames could collide with theirs. A resolver
+// given these projects, sorsa.yaml and the layers is exact about these projects.
+func ProjectsToLoad(changed, projects []string) []string {
+	var needed []string
+	seen := map[string]bool{}
+	need := func(project string) {
+		if !seen[project] {
+			seen[project], needed = true, append(needed, project)
+		}
+	}
+	for _, name := range changed {
+		switch at := classify(name, Symlink); at.role {
+		case ignored, stray:
+		case rootRole, layerRole:
+			return slices.Compact(slices.Sorted(slices.Values(projects)))
+		default:
+			need(at.project)
+		}
+	}
+	// x-p equals y-q only where one project's name ends with a hyphen and the other's.
+	endsWith := func(long, short string) bool {
+		rest, ok := strings.CutSuffix(long, short)
+		return ok && strings.HasSuffix(rest, "-")
+	}
+	for i := 0; i < len(needed); i++ {
+		for _, other := range projects {
+			if endsWith(needed[i], other) || endsWith(other, needed[i]) {
+				need(other)
+			}
+		}
+	}
+	needed = slices.DeleteFunc(slices.Clone(projects), func(project string) bool { return !seen[project] })
+	slices.Sort(needed)
+	return slices.Compact(needed)
+}
