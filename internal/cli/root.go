@@ -10,6 +10,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/sorsa-gitops/sorsa/internal/cli/inspect"
 	"github.com/sorsa-gitops/sorsa/internal/cli/term"
 	"github.com/sorsa-gitops/sorsa/internal/version"
 )
@@ -27,6 +28,7 @@ func Main() int {
 func Root() *cobra.Command {
 	root := term.Group("sorsa", "Deploy services to Kubernetes from Git, and answer on every commit whether it worked")
 	root.AddCommand(versionCommand())
+	root.AddCommand(inspect.Commands()...)
 	return root
 }
 

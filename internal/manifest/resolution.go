@@ -15,8 +15,23 @@ type Resolution struct {
 	// Services holds, in key order, every service whose outcome may have changed.
 	Services []Outcome
 	// Faults holds, in path order, every standing bad file that no outcome accounts
-	// for, whether or not it has just changed.
+	// for, whether or not it has just changed. A broken project.yaml or environment
+	// file is here as well as in its services' outcomes.
 	Faults []FileFault
+}
+
+// Problems returns those of every fault, in order and without repeats.
+func (r Resolution) Problems() []Problem {
+	var problems []Problem
+	for _, fault := range r.Faults {
+		problems = append(problems, fault.Problems...)
+	}
+	for _, outcome := range r.Services {
+		if outcome.Fault != nil {
+			problems = append(problems, outcome.Fault.Problems...)
+		}
+	}
+	return SortProblems(problems)
 }
 
 // Outcome is what the repository says about one service. With neither a manifest
@@ -39,7 +54,7 @@ type Fault struct {
 // in its project is known to be absent.
 type FileFault struct {
 	Path string `json:"path"`
-	// Project is empty for a file outside any project.
+	// Project is empty for a fault that hides no project's services.
 	Project string `json:"project,omitempty"`
 	Fault
 }

@@ -81,7 +81,7 @@ var kindNames = map[document.Kind]string{
 func (d *decoder) members(node *document.Node, object *shape.Shape, name string, visit func(*shape.Field, document.Entry)) (meant []string) {
 	d.entries(node, name, func(entry document.Entry) {
 		switch field := object.Field(entry.Key); {
-		case field == nil && entry.Key == "$schema" && isFormat(object):
+		case field == nil && entry.Key == "$schema" && slices.Contains(formatShapes, object):
 		case field == nil:
 			advice, near := adviseOnKey(entry.Key, object)
 			d.fail(entry.Position, "%s is unknown in %s: %s", d.key(entry.Key), name, advice)
@@ -103,10 +103,6 @@ func (d *decoder) members(node *document.Node, object *shape.Shape, name string,
 func has(node *document.Node, key string) bool {
 	_, ok := node.Get(key)
 	return ok
-}
-
-func isFormat(s *shape.Shape) bool {
-	return s == descriptorShape || s == rootShape || s == projectShape || s == environmentShape || s == layerShape
 }
 
 // field reads the whole value of a field, and applies its rules.

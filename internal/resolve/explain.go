@@ -44,6 +44,16 @@ func (r *Resolver) Declared() []manifest.Key {
 	return keys
 }
 
+// Nearest returns the declared service that key is most likely a slip for.
+func (r *Resolver) Nearest(key manifest.Key) (manifest.Key, bool) {
+	var names []string
+	for _, declared := range r.Declared() {
+		names = append(names, declared.String())
+	}
+	near, err := manifest.ParseKey(nearest(key.String(), names))
+	return near, err == nil
+}
+
 // Explain resolves one service as of the last Apply, and traces each of its fields.
 // It reports false if no descriptor declares the service, or the repository is halted.
 func (r *Resolver) Explain(key manifest.Key) (Explanation, bool) {

@@ -64,17 +64,8 @@ func resolveTree(t testing.TB, files tree) manifest.Resolution {
 
 // problemsIn lists every problem of a resolution once, as it is printed.
 func problemsIn(resolution manifest.Resolution) []string {
-	var problems []manifest.Problem
-	for _, fault := range resolution.Faults {
-		problems = append(problems, fault.Problems...)
-	}
-	for _, outcome := range resolution.Services {
-		if outcome.Fault != nil {
-			problems = append(problems, outcome.Fault.Problems...)
-		}
-	}
 	var lines []string
-	for _, problem := range tidy(problems) {
+	for _, problem := range resolution.Problems() {
 		lines = append(lines, problem.String())
 	}
 	return lines

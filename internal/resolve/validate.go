@@ -50,7 +50,9 @@ func Validate(files []File, environment string) (Report, error) {
 		for _, file := range all {
 			r.add(file)
 		}
-		problems.add(r.problemsOf(r.resolve()), name)
+		resolution := r.resolve()
+		problems.add(resolution.Problems(), name)
+		problems.add(r.refusals(resolution.Services), name)
 		warnings.add(r.Warnings(), name)
 		report.Services = len(r.Declared())
 	}
@@ -58,24 +60,19 @@ func Validate(files []File, environment string) (Report, error) {
 	return report, nil
 }
 
-// problemsOf counts a refusal as a problem, since a commit that brings one fails.
-func (r *Resolver) problemsOf(resolution manifest.Resolution) []manifest.Problem {
+// refusals places each refusal in a file. It counts as a problem, since a commit that brings one fails.
+func (r *Resolver) refusals(outcomes []manifest.Outcome) []manifest.Problem {
 	var problems []manifest.Problem
-	for _, fault := range resolution.Faults {
-		problems = append(problems, fault.Problems...)
-	}
-	for _, outcome := range resolution.Services {
-		switch {
-		case outcome.Fault != nil:
-			problems = append(problems, outcome.Fault.Problems...)
-		case outcome.Manifest.Refusal != "":
-			d, field := r.draft(outcome.Key), "protocol"
-			if r.context.refusal(&manifest.Service{Runtime: d.service.Runtime}) != "" {
-				field = "runtime"
-			}
-			d.require(false, field, "%s: rebuild the image, or set platform in %s", outcome.Manifest.Refusal, RootFile)
-			problems = append(problems, d.problems...)
+	for _, outcome := range outcomes {
+		if outcome.Manifest == nil || outcome.Manifest.Refusal == "" {
+			continue
 		}
+		d, field := r.draft(outcome.Key), "protocol"
+		if r.context.refusal(&manifest.Service{Runtime: d.service.Runtime}) != "" {
+			field = "runtime"
+		}
+		d.require(false, field, "%s: rebuild the image, or set platform in %s", outcome.Manifest.Refusal, RootFile)
+		problems = append(problems, d.problems...)
 	}
 	return problems
 }

@@ -1,0 +1,3 @@
+services:
+  storefront:
+    exposed: true

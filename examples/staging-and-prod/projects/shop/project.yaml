@@ -1,0 +1,5 @@
+organization: acme
+labels:
+  tier: critical
+service:
+  imagePullSecret: registry
