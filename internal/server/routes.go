@@ -3,6 +3,9 @@ package server
 import (
 	"net/http"
 	"strings"
+
+	"github.com/sorsa-gitops/sorsa/internal/server/badge"
+	"github.com/sorsa-gitops/sorsa/internal/server/console"
 )
 
 // route is one pattern of http.ServeMux, and who may call it.
@@ -14,6 +17,10 @@ type route struct {
 
 func (s *Server) routes() []route {
 	const service = "GET /api/v1/projects/{project}/services/{name}"
+	pages, badgeReaders := console.Handler(), members
+	if s.config.PublicBadges {
+		badgeReaders = anyone
+	}
 	return []route{
 		{"GET /api/v1/status", members, answer(s, s.status)},
 		{"GET /api/v1/services", members, answer(s, s.services)},
@@ -32,6 +39,12 @@ func (s *Server) routes() []route {
 		{"POST /hooks/{forge}", anyone, http.MaxBytesHandler(s.optional(s.config.Hooks, "webhooks are not set up here"), maxHookBytes)},
 		{"GET /healthz", anyone, s.handle(s.alive)},
 		{"GET /readyz", anyone, s.handle(s.ready)},
+		{"GET /badge/", badgeReaders, badge.Handler(s.config.Ledger)},
+		{"GET /{$}", visitors, pages},
+		{"GET /services/{project}/{name}", visitors, pages},
+		{"GET /commits", visitors, pages},
+		{"GET /commits/{sha}", visitors, pages},
+		{"GET /assets/", visitors, pages},
 	}
 }
 
