@@ -1,0 +1,67 @@
+package forge
+
+import (
+	"errors"
+	"fmt"
+	"net/url"
+	"time"
+)
+
+// Class says what a caller should do about a failure.
+type Class int
+
+// The classes of failure.
+const (
+	// Transient may pass: the network, the server, or a token that has yet to be replaced. Try again.
+	Transient Class = iota
+	// Throttled is a rate limit. Try again after the wait; until then no call leaves the process.
+	Throttled
+	// Refused is an answer about this request, which is likely to be given again.
+	Refused
+)
+
+// Error is a failed call. Its text is one line, and holds no credential.
+type Error struct {
+	Class Class
+	// Wait is how long a Throttled caller must wait.
+	Wait time.Duration
+	// Code is the HTTP status, or 0 if there was no answer.
+	Code    int
+	Message string
+}
+
+func (e *Error) Error() string { return e.Message }
+
+// Classify returns the class of a failure, and the wait if it is Throttled.
+func Classify(err error) (Class, time.Duration) {
+	if e, ok := errors.AsType[*Error](err); ok {
+		return e.Class, e.Wait
+	}
+	return Transient, 0
+}
+
+// answered reports whether the forge answered a call with an HTTP status.
+func answered(err error, code int) bool {
+	e, ok := errors.AsType[*Error](err)
+	return ok && e.Code == code
+}
+
+// failed names the operation, and drops the wrapping that net/http and the SDKs add.
+func failed(operation string, err error) error {
+	if err == nil {
+		return nil
+	}
+	e, ok := errors.AsType[*Error](err)
+	if !ok {
+		if wrapped, ok := errors.AsType[*url.Error](err); ok {
+			err = wrapped.Err
+		}
+		e = &Error{Message: oneLine(err.Error(), messageLimit)}
+	}
+	return fmt.Errorf("%s: %w", operation, e)
+}
+
+// Backoff returns how long to wait after some failures in a row: a second, doubling up to a limit.
+func Backoff(failures int, limit time.Duration) time.Duration {
+	return min(time.Second<<min(max(failures-1, 0), 20), limit)
+}

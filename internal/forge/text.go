@@ -1,0 +1,39 @@
+package forge
+
+import (
+	"strings"
+	"unicode"
+)
+
+// The limits, in characters, of the strictest forge.
+const (
+	descriptionLimit = 140
+	titleLimit       = 255
+)
+
+// Describe returns text as a status will show it: one line that every forge takes.
+func Describe(text string) string {
+	return oneLine(strings.Map(func(r rune) rune {
+		if r > 0xFFFF { // GitHub refuses these, which are most emoji
+			return unicode.ReplacementChar
+		}
+		return r
+	}, text), descriptionLimit)
+}
+
+// oneLine joins lines, drops what cannot be seen, and cuts to a number of characters.
+func oneLine(text string, limit int) string {
+	text = strings.Join(strings.FieldsFunc(text, func(r rune) bool { return r == ' ' || !unicode.IsPrint(r) }), " ")
+	runes := []rune(text)
+	if len(runes) > limit {
+		runes = append(runes[:limit-1], '…')
+	}
+	return string(runes)
+}
+
+// inert returns Markdown as forges store it, with no line that GitLab would run, under
+// our token, as a quick action. GitLab drops carriage returns before it looks for those.
+func inert(markdown string) string {
+	markdown = strings.TrimSpace(strings.ReplaceAll(markdown, "\r", ""))
+	return strings.ReplaceAll("\n"+markdown, "\n/", "\n\\/")[1:]
+}
