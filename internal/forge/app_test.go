@@ -1,0 +1,103 @@
+package forge_test
+
+import (
+	"crypto/rand"
+	"crypto/rsa"
+	"crypto/x509"
+	"encoding/pem"
+	"os"
+	"path/filepath"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/sorsa-gitops/sorsa/internal/forge"
+	"github.com/sorsa-gitops/sorsa/internal/forge/forgetest"
+)
+
+var appKey = sync.OnceValues(func() (*rsa.PrivateKey, error) { return rsa.GenerateKey(rand.Reader, 2048) })
+
+// asApp installs an App, and returns a client that claims an installation of it.
+func asApp(t *testing.T, server *forgetest.Server, installation int64) forge.Forge {
+	t.Helper()
+	key, err := appKey()
+	must(t, err)
+	file := filepath.Join(t.TempDir(), "key.pem")
+	must(t, os.WriteFile(file, pem.EncodeToMemory(&pem.Block{Type: "RSA PRIVATE KEY", Bytes: x509.MarshalPKCS1PrivateKey(key)}), 0o600))
+	server.Change(func(s *forgetest.State) {
+		s.App = &forgetest.App{ID: "12", Slug: "sorsa", InstallationID: 34, Key: &key.PublicKey}
+	})
+	config := server.Config()
+	config.Token = nil
+	config.App, err = forge.NewApp(config.Location, forge.AppConfig{ID: "12", InstallationID: installation, KeyFile: file, Transport: server})
+	must(t, err)
+	client, err := forge.New(config)
+	must(t, err)
+	return client
+}
+
+func TestAnAppsTokenIsReusedThenRenewedBeforeItExpires(t *testing.T) {
+	on(t, forge.GitHub, func(t *testing.T, server *forgetest.Server, _ forge.Forge) {
+		client := asApp(t, server, 0)
+		for range 13 { // two hours
+			must(t, client.SetStatus(t.Context(), pending))
+			time.Sleep(10 * time.Minute)
+		}
+		equal(t, "tokens issued", len(server.State().App.Issued), 3)
+	})
+}
+
+func TestARevokedAppTokenIsReplaced(t *testing.T) {
+	on(t, forge.GitHub, func(t *testing.T, server *forgetest.Server, _ forge.Forge) {
+		client := asApp(t, server, 34)
+		must(t, client.SetStatus(t.Context(), pending))
+		server.Change(func(s *forgetest.State) { clear(s.Logins) })
+		if err := client.SetStatus(t.Context(), pending); err == nil {
+			t.Fatal("a revoked token was taken")
+		}
+		must(t, client.SetStatus(t.Context(), pending))
+	})
+}
+
+func TestAWrongInstallationIsNotBlamedOnTheCommit(t *testing.T) {
+	on(t, forge.GitHub, func(t *testing.T, server *forgetest.Server, _ forge.Forge) {
+		err := asApp(t, server, 99).SetStatus(t.Context(), pending)
+		if class, _ := forge.Classify(err); err == nil || class != forge.Transient || !strings.Contains(err.Error(), "GitHub App") {
+			t.Errorf("got class %d: %v; want a transient failure that names the App", class, err)
+		}
+	})
+}
+
+func TestAnAppFindsItsOwnComment(t *testing.T) {
+	on(t, forge.GitHub, func(t *testing.T, server *forgetest.Server, _ forge.Forge) {
+		server.Change(func(s *forgetest.State) { s.Say(1, "other[bot]", "<!-- prod -->") })
+		client := asApp(t, server, 34)
+		for _, body := range []string{"first", "second"} {
+			must(t, client.KeepComment(t.Context(), forge.Comment{PullRequest: 1, Marker: "prod", Body: body}))
+		}
+		equal(t, "new comments", server.State().Comments[1:], []forgetest.Comment{{ID: 2, Pull: 1, Author: "sorsa[bot]", Body: "<!-- prod -->\n\nsecond", Edits: 1}})
+	})
+}
+
+func TestAnInstallationsTokenFindsItsCommentWithoutTheKey(t *testing.T) {
+	on(t, forge.GitHub, func(t *testing.T, server *forgetest.Server, client forge.Forge) {
+		server.Change(func(s *forgetest.State) {
+			s.Logins[forgetest.Token] = "minted[bot]"
+			s.Say(1, "stranger", "<!-- prod -->")
+		})
+		for range 2 {
+			must(t, client.KeepComment(t.Context(), forge.Comment{PullRequest: 1, Marker: "prod", Body: "plan"}))
+		}
+		equal(t, "new comments", server.State().Comments[1:], []forgetest.Comment{{ID: 2, Pull: 1, Author: "minted[bot]", Body: "<!-- prod -->\n\nplan"}})
+	})
+}
+
+func TestABadKeyIsNamedAndNotQuoted(t *testing.T) {
+	file := filepath.Join(t.TempDir(), "key.pem")
+	must(t, os.WriteFile(file, []byte("hunter2"), 0o600))
+	_, err := forge.NewApp(forgetest.New(forge.GitHub).Config().Location, forge.AppConfig{ID: "12", KeyFile: file})
+	if err == nil || !strings.Contains(err.Error(), file) || strings.Contains(err.Error(), "hunter2") {
+		t.Errorf("got %v", err)
+	}
+}
