@@ -103,6 +103,9 @@ type Git struct {
 	FetchedAt *time.Time `json:"fetchedAt"`
 }
 
+// Connecting is Git's Error until the first fetch has ended.
+const Connecting = "still connecting"
+
 // Cluster says whether the cluster is being watched.
 type Cluster struct {
 	Reachable bool   `json:"reachable"`

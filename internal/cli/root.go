@@ -11,6 +11,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/sorsa-gitops/sorsa/internal/cli/inspect"
+	"github.com/sorsa-gitops/sorsa/internal/cli/journalcmd"
+	"github.com/sorsa-gitops/sorsa/internal/cli/remote"
 	"github.com/sorsa-gitops/sorsa/internal/cli/term"
 	"github.com/sorsa-gitops/sorsa/internal/version"
 )
@@ -29,6 +31,9 @@ func Root() *cobra.Command {
 	root := term.Group("sorsa", "Deploy services to Kubernetes from Git, and answer on every commit whether it worked")
 	root.AddCommand(versionCommand())
 	root.AddCommand(inspect.Commands()...)
+	root.AddCommand(remote.Commands()...)
+	root.AddCommand(term.Group("services", "Show services, and change them through Git", remote.ServiceCommands()...))
+	root.AddCommand(journalcmd.Command())
 	return root
 }
 

@@ -14,7 +14,6 @@ import (
 const onStandby = "this instance is on standby: another one holds the Lease"
 
 func (s *Server) status(*http.Request) (api.Status, error) {
-	// The live state is read first, so that a head is never older than the fetch shown with it.
 	l, live := s.config.Ledger, s.config.Ledger.Live()
 	cluster := l.ClusterProblem()
 	status := api.Status{
@@ -44,7 +43,7 @@ func gitStatus(live ledger.Live) api.Git {
 	case live.Standby:
 		git.Error = "this instance is on standby, and does not fetch"
 	case live.FetchedAt.IsZero():
-		git.Error = "still connecting"
+		git.Error = api.Connecting
 	default:
 		git.Reachable = true
 	}

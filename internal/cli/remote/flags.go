@@ -1,0 +1,98 @@
+// Package remote holds the commands that ask a running control plane, and the flags that find it.
+package remote
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"os"
+	"strings"
+	"unicode"
+
+	"github.com/spf13/cobra"
+
+	"github.com/sorsa-gitops/sorsa/internal/api"
+	"github.com/sorsa-gitops/sorsa/internal/cli/term"
+)
+
+const defaultServer = "http://127.0.0.1:8080"
+
+// Flags say which server a command asks, and with what token.
+type Flags struct {
+	server, tokenFile string
+}
+
+// AddFlags gives a command --server and --token-file.
+func AddFlags(cmd *cobra.Command) *Flags {
+	f := &Flags{}
+	cmd.Flags().StringVar(&f.server, "server", "", "`URL` of the control plane (default $SORSA_SERVER, or "+defaultServer+")")
+	cmd.Flags().StringVar(&f.tokenFile, "token-file", "", "`FILE` that holds its token (default $SORSA_TOKEN_FILE, or the token in $SORSA_TOKEN)")
+	return f
+}
+
+// Given reports whether the user named a server, for commands that can do without one.
+func (f *Flags) Given() bool { return f.named() != "" }
+
+func (f *Flags) named() string { return cmp.Or(f.server, os.Getenv("SORSA_SERVER")) }
+
+// Client returns a client of the server. Pass its errors through Explain.
+func (f *Flags) Client() (*api.Client, error) {
+	token, err := f.token()
+	if err != nil {
+		return nil, err
+	}
+	client, err := api.NewClient(cmp.Or(f.named(), defaultServer), token)
+	if err != nil {
+		return nil, term.Usagef("%v", err)
+	}
+	return client, nil
+}
+
+func (f *Flags) token() (string, error) {
+	source, token := "SORSA_TOKEN", os.Getenv("SORSA_TOKEN")
+	file := cmp.Or(f.tokenFile, os.Getenv("SORSA_TOKEN_FILE"))
+	if file != "" {
+		content, err := os.ReadFile(file)
+		if err != nil {
+			return "", fmt.Errorf("read the token: %w", err)
+		}
+		source, token = file, strings.TrimPrefix(string(content), "\uFEFF")
+	}
+	switch token = strings.TrimSpace(token); {
+	case file != "" && token == "":
+		return "", fmt.Errorf("%s is empty: it should hold the server's token", file)
+	case strings.ContainsFunc(token, unicode.IsControl):
+		return "", fmt.Errorf("%s should hold only the token, on one line", source)
+	}
+	return token, nil
+}
+
+// Run makes a cobra RunE of a function that needs the server.
+func (f *Flags) Run(run func(cmd *cobra.Command, client *api.Client, args []string) error) func(*cobra.Command, []string) error {
+	return func(cmd *cobra.Command, args []string) error {
+		client, err := f.Client()
+		if err != nil {
+			return err
+		}
+		return Explain(run(cmd, client, args))
+	}
+}
+
+// Explain adds to a client's error what the user can do about it.
+func Explain(err error) error {
+	refusal, answered := errors.AsType[*api.Error](err)
+	switch {
+	case errors.Is(err, context.Canceled):
+		return errInterrupted
+	case answered && refusal.Code == http.StatusUnauthorized:
+		return fmt.Errorf("%w: give the right one with --token-file or SORSA_TOKEN", err)
+	case !answered && errors.Is(err, api.ErrUnreachable):
+		return fmt.Errorf("%w; check that 'sorsa run' is up, or name it with --server or SORSA_SERVER", err)
+	default:
+		return err
+	}
+}
+
+var errInterrupted = errors.New("interrupted")

@@ -1,0 +1,192 @@
+package remote
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/sorsa-gitops/sorsa/internal/api"
+	"github.com/sorsa-gitops/sorsa/internal/cli/term"
+	"github.com/sorsa-gitops/sorsa/internal/state"
+)
+
+const (
+	// firstContact is how long wait tries a server that has never answered.
+	firstContact = 10 * time.Second
+	// fetchPatience is how long a verdict from before wait began is held back for a fetch to finish.
+	fetchPatience = 30 * time.Second
+)
+
+func waitCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "wait REV",
+		Short: "Wait for a commit's verdict, and exit 0 only if it succeeded",
+		Long: `Wait for a commit's verdict, showing each service's progress. It prompts a fetch,
+waits for a commit that is not recorded yet, and carries on through a restart of
+the control plane.
+
+It exits with 0 if the commit succeeded, and with 1 if it failed, was superseded
+by a later commit, or had no verdict in time.` + revisionHelp,
+		Example: `  git push && sorsa wait HEAD
+  sorsa wait "$GITHUB_SHA" --server https://sorsa.example.com --timeout 15m`,
+		Args:              oneArgument(revisionExample),
+		ValidArgsFunction: cobra.NoFileCompletions,
+	}
+	flags, format := AddFlags(cmd), outputFlag(cmd)
+	timeout := cmd.Flags().Duration("timeout", 30*time.Minute, "give up after this long, or never with 0")
+
+	cmd.RunE = flags.Run(func(cmd *cobra.Command, client *api.Client, args []string) error {
+		if *timeout < 0 {
+			return term.Usagef("--timeout cannot be negative")
+		}
+		sha, err := resolveRevision(args[0])
+		if err != nil {
+			return err
+		}
+		w := &waiter{client: client, sha: sha, progress: newProgress(cmd.OutOrStdout())}
+		if format.String() == asJSON {
+			w.progress = newProgress(cmd.ErrOrStderr())
+		}
+		if err := w.wait(cmd, *timeout); err != nil {
+			return err
+		}
+		if err := show(cmd.OutOrStdout(), format, w.commit, problemTable(w.commit.Problems), verdictLine(w.commit)); err != nil {
+			return err
+		}
+		if w.commit.State != state.Succeeded {
+			return term.Failed
+		}
+		return nil
+	})
+	return cmd
+}
+
+func verdictLine(commit *api.Commit) table {
+	line := verdictCell(commit.State)
+	line.Text = fmt.Sprintf("commit %s %s: %s", state.Short(commit.SHA), commit.State, commit.Reason)
+	return table{{line}}
+}
+
+// waiter follows one commit to its verdict.
+type waiter struct {
+	client   *api.Client
+	sha      string
+	progress *progress
+
+	// commit is the last that was seen of it, and obstacle what kept it from a verdict then.
+	commit   *api.Commit
+	obstacle string
+}
+
+var errAnswered = errors.New("the commit has its verdict")
+
+func (w *waiter) wait(cmd *cobra.Command, timeout time.Duration) error {
+	ctx := cmd.Context()
+	if timeout > 0 {
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithTimeout(ctx, timeout)
+		defer cancel()
+	}
+	err := follower{
+		cmd: cmd, client: w.client, patience: firstContact,
+		connecting: func() error {
+			w.obstacle = "no answer from " + w.client.Server()
+			return w.prompt(ctx)
+		},
+		changed: func() error { return w.look(ctx) },
+	}.follow(ctx)
+	switch {
+	case w.commit != nil && w.commit.State != state.Pending:
+		return nil
+	case errors.Is(ctx.Err(), context.DeadlineExceeded):
+		return fmt.Errorf("commit %s has no verdict after %s: %s", state.Short(w.sha), timeout, w.obstacle)
+	default:
+		return err
+	}
+}
+
+// prompt asks for a fetch. A force-push may have just brought back a commit that the
+// server knows from earlier, and its old verdict must not be taken for the new one.
+func (w *waiter) prompt(ctx context.Context) error {
+	commit, err := w.client.Commit(ctx, w.sha)
+	if api.IsNotFound(err) {
+		return w.client.Sync(ctx)
+	} else if err != nil {
+		return err
+	}
+	status, err := w.client.Status(ctx)
+	if err != nil {
+		return err
+	}
+	if status.Head == commit.SHA {
+		return w.client.Sync(ctx)
+	}
+	// The first fetch to finish may have begun before the push. The second began after
+	// it, and what it brought is recorded before the third begins.
+	deadline := time.Now().Add(fetchPatience)
+	for range 3 {
+		if status, err = w.fetch(ctx, status, deadline); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// fetch prompts a fetch, and waits until one has finished since before, or it is plain that none will be.
+func (w *waiter) fetch(ctx context.Context, before *api.Status, deadline time.Time) (*api.Status, error) {
+	if err := w.client.Sync(ctx); err != nil {
+		return nil, err
+	}
+	for {
+		status, err := w.client.Status(ctx)
+		if err != nil {
+			return nil, err
+		}
+		was, is := before.Git.FetchedAt, status.Git.FetchedAt
+		fetched := is != nil && (was == nil || !is.Equal(*was))
+		hopeless := !status.Git.Reachable && status.Git.Error != api.Connecting || status.Stalled != ""
+		if fetched || hopeless || time.Now().After(deadline) {
+			return status, nil
+		}
+		// A fetch that finds nothing is no change, so the event stream would not tell of it.
+		if err := sleep(ctx, 50*time.Millisecond); err != nil {
+			return nil, err
+		}
+	}
+}
+
+// look reads the commit once, and returns errAnswered if that ends the wait.
+func (w *waiter) look(ctx context.Context) error {
+	commit, err := w.client.Commit(ctx, w.sha)
+	if api.IsNotFound(err) {
+		status, err := w.client.Status(ctx)
+		if err != nil {
+			return err
+		}
+		w.obstacle = "it is not recorded yet: " + whyUnrecorded(status)
+		return w.progress.note(fmt.Sprintf("waiting for commit %s: %s", state.Short(w.sha), w.obstacle))
+	} else if err != nil {
+		return err
+	}
+	w.commit, w.obstacle = commit, fmt.Sprintf("%s; see 'sorsa commits get %s'", commit.Reason, state.Short(commit.SHA))
+	if err := w.progress.report(ctx, w.client, commit); err != nil || commit.State == state.Pending {
+		return err
+	}
+	return errAnswered
+}
+
+func whyUnrecorded(status *api.Status) string {
+	switch {
+	case status.Stalled != "":
+		return status.Stalled
+	case !status.Git.Reachable:
+		return "Git cannot be reached: " + status.Git.Error
+	case status.Backlog > 0:
+		return "earlier commits are still being recorded"
+	default:
+		return fmt.Sprintf("only a first-parent commit of branch %s will be, once it is pushed", status.Source.Branch)
+	}
+}
