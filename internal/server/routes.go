@@ -21,7 +21,7 @@ func (s *Server) routes() []route {
 	if s.config.PublicBadges {
 		badgeReaders = anyone
 	}
-	return []route{
+	return append(s.consoleRoutes(), []route{
 		{"GET /api/v1/status", members, answer(s, s.status)},
 		{"GET /api/v1/services", members, answer(s, s.services)},
 		{service, members, answer(s, s.service)},
@@ -45,7 +45,7 @@ func (s *Server) routes() []route {
 		{"GET /commits", visitors, pages},
 		{"GET /commits/{sha}", visitors, pages},
 		{"GET /assets/", visitors, pages},
-	}
+	}...)
 }
 
 func (s *Server) handler() http.Handler {

@@ -1,0 +1,82 @@
+// One commit: whether it worked and why, and what it did to each service. Commit statuses link here.
+
+import { get } from "../core/api.js";
+import { h } from "../core/dom.js";
+import { duration, exact, shortSHA } from "../core/format.js";
+import { commitLink, diff, digest, empty, facts, filters, meter, pager, panel, problems, search, serviceLink, tag, time, verdict, verdictTones } from "../parts/widgets.js";
+
+export const title = ({ segments }) => `Commit ${shortSHA(segments[1])}`;
+
+export const load = ({ segments, query: { q, show, page } }) => get(["console", "commits", segments[1]], { q, show, page });
+
+export const subject = (commit) => commit.subject || "(no message)";
+
+export const marks = ({ rewrote, imported, delivery }) => [
+  rewrote && tag("force-push", "attention"),
+  imported && tag("imported"),
+  delivery.error && !delivery.owed && tag("status not delivered", "attention"),
+];
+
+export const took = (commit) =>
+  commit.answeredAt && commit.counts.services > 0 && !commit.imported && duration(new Date(commit.answeredAt) - new Date(commit.recordedAt));
+
+export function view(page, { query }) {
+  const { commit } = page;
+  return [
+    h("div.heading", h("h1", subject(commit)), marks(commit)),
+    h("div.verdict", { class: verdictTones[commit.state] }, verdict(commit.state), h("p", commit.reason)),
+    facts([
+      ["Commit", h("code", { title: commit.sha }, commit.sha.slice(0, 12))],
+      ["Author", commit.author],
+      ["Committer", commit.committer !== commit.author && commit.committer],
+      ["Signed by", commit.signer],
+      ["Committed", exact(commit.committedAt)],
+      ["Recorded", time(commit.recordedAt)],
+      ["Answered in", took(commit)],
+      ["Root digest", digest(commit.rootDigest)],
+    ]),
+    notes(commit),
+    commit.problems.length > 0 && panel("Problems", problems(commit.problems, commit.counts.problems)),
+    commit.counts.services > 0 && changes(page, query),
+  ];
+}
+
+function notes(commit) {
+  const list = [
+    commit.rewrote && ["This commit came by a force-push, and replaced ", commitLink(commit.rewrote), ". Its changes are from that commit's state."],
+    commit.supersededBy && [commitLink(commit.supersededBy), " replaced part of this commit before the cluster had answered."],
+    commit.accepted && "It has no trusted signature, and was let through with --accept-commit.",
+    commit.imported && "It was imported as history, so the forge is sent no status for it.",
+    delivery(commit.delivery),
+  ].filter(Boolean);
+  return list.length > 0 && h("ul.notes", list.map((note) => h("li", note)));
+}
+
+function delivery({ delivered, owed, error }) {
+  if (owed) return `The forge has yet to be told this verdict${error ? `: ${error}` : "."}`;
+  if (error) return `The forge would not take its status, and is not being asked again: ${error}`;
+  return delivered && `The forge was told: ${delivered}.`;
+}
+
+function changes(page, query) {
+  const choices = Object.entries(verdictTones).map(([state, tone]) => ({ show: state, words: state, tone, count: page.counts[state] ?? 0 }));
+  return [
+    h("div.toolbar", filters(choices, query), search("Search services", query)),
+    h("section.panel", meter(choices), page.matched ? h("ul.changes", page.changes.map(change)) : empty("No service matches", "The search covers project, name, image and detail.")),
+    pager(page),
+  ];
+}
+
+const change = (answer) =>
+  h(
+    "li.row",
+    { key: `${answer.projectId}/${answer.name}` },
+    verdict(answer.state),
+    h(
+      "div",
+      h("div.line", serviceLink(answer.projectId, answer.name), answer.kinds.map((kind) => tag(kind.replaceAll("-", " "))), answer.generation > 0 && h("span.faint", `generation ${answer.generation}`)),
+      answer.detail && h("p.detail", answer.detail),
+      answer.fields.length > 0 && diff(answer.fields),
+      answer.incomparable && h("p.detail", "The journal does not hold the version before this one, so there is no diff."),
+    ),
+  );

@@ -1,0 +1,88 @@
+// One service: what Git asks for beside what was seen, and how it came to that.
+
+import { get } from "../core/api.js";
+import { h } from "../core/dom.js";
+import { capital, count } from "../core/format.js";
+import { address } from "../core/router.js";
+import { timeline } from "../parts/timeline.js";
+import { commitLink, diff, digest, facts, mark, none, panel, problems, qualifiers, table, time } from "../parts/widgets.js";
+
+const limit = 50;
+
+export const title = ({ segments }) => segments.slice(1).join("/");
+
+export async function load({ segments: [, project, name] }) {
+  const past = (list) => get(["projects", project, "services", name, list], { limit });
+  const [service, history, moments] = await Promise.all([get(["console", "services", project, name]), past("history"), past("moments")]);
+  return { ...service, history, moments };
+}
+
+export function view(service, { segments: [, project, name] }) {
+  const { status, standing, history } = service;
+  return [
+    h(
+      "div.heading",
+      h("h1", h("a.project", { href: address([], { project }), title: "This project's services" }, project, "/"), name),
+      status ? [mark(standing.tone, standing.word), qualifiers(standing)] : mark("stopped", "not deployed"),
+    ),
+    h("p.lead", status ? status.detail : capital(service.absence)),
+    status && facts([["Last changed by", commitLink(status.commit)], ["Hosting", status.hosting], ["Protocol", status.protocol], ["Override", status.override]]),
+    status?.problems.length > 0 && panel("Problems in Git", problems(status.problems)),
+    status && present(service),
+    panel("Timeline", timeline(history, service.moments, limit), history.length === limit && h("p.note", "For older events: ", h("code", `sorsa services history ${project}/${name}`))),
+    status && configuration(service.desired.fields),
+  ];
+}
+
+function present(service) {
+  const { status, unproven } = service;
+  const checks = [status.conditions.length > 0 && panel("Conditions", conditions(status)), status.steps.length > 0 && panel("Init steps", steps(status.steps))];
+  return [
+    h("div.columns", h("section.panel", comparison(service)), checks.some(Boolean) && h("div", checks)),
+    unproven && panel("What Git changes from the last ready version", diff(unproven)),
+  ];
+}
+
+function wantedState({ status, desired }) {
+  if (status.deleting || status.deletionHeld) return "Deleted";
+  if (desired.state.paused) return "Paused";
+  return desired.state.suspended ? "Suspended" : "Running";
+}
+
+function comparison(service) {
+  const { status, desired, observed } = service;
+  const wanted = wantedState(service);
+  const running = wanted === "Running";
+  const range = desired.maxInstances > desired.minInstances ? `${desired.minInstances} to ${desired.maxInstances}` : desired.minInstances;
+  const lifecycle = status.confirmed && !status.suspended && !status.paused ? status.lifecycle : observed.lifecycle;
+  const unproven = status.digest !== status.runningDigest;
+  const row = (name, asked, seen, differs) => h("tr", { class: differs && "differs" }, h("th", { scope: "row" }, name), h("td", asked), h("td", seen || none()));
+  const heading = ["Observed", observed.at && h("span.faint", status.confirmed ? " since " : " unconfirmed, from ", time(observed.at))];
+  return table("comparison", [["term", ""], ["", "Desired in Git"], ["", heading]], [
+    row("State", wanted, lifecycle, lifecycle !== (running ? "Ready" : "Paused")),
+    row("Image", h("code", desired.image), observed.image && [h("code", observed.image), lifecycle !== "Ready" && h("span.faint", " last ready")], desired.image !== observed.image),
+    row("Digest", digest(status.digest), digest(status.runningDigest), unproven),
+    row("Generation", status.generation, observed.generation, status.generation !== observed.generation),
+    row("Instances", running ? range : 0, observed.at && `${status.readyInstances} of ${status.desiredInstances} ready`, status.readyInstances < status.desiredInstances),
+    row("Route", status.exposed ? h("code", status.hostname || "exposed") : "Not exposed", status.route, running && status.exposed && status.route !== "accepted"),
+    row("Database", desired.database ? "Provisioned" : "Not provisioned", status.database),
+  ]);
+}
+
+const check = (key, state, name, detail) => h("li", { key }, state, h("div", name, detail && h("p.detail", detail)));
+
+// True is not good news for every type of condition, so none is coloured.
+const conditions = (status) =>
+  h("ul.checks", status.conditions.map((c) => check(c.type, h("span.truth", { "data-status": c.status }, c.status), [h("b", c.type), " ", h("span.faint", c.reason)], c.message)));
+
+const stepTones = { pending: "stopped", running: "updating", complete: "healthy", failed: "failing" };
+
+const steps = (list) => h("ol.checks", list.map((step) => check(step.name, mark(stepTones[step.state], step.state), h("b", step.name), step.detail)));
+
+const configuration = (fields) =>
+  h(
+    "details.panel",
+    { key: "configuration" },
+    h("summary", "Configuration in Git ", h("span.faint", count(fields.length, "field"), " set")),
+    h("dl.diff", fields.map((field) => h("div", h("dt", field.path), h("dd", field.new || none())))),
+  );

@@ -1,0 +1,53 @@
+// One service's past: what was done to it, and between those, what the operator saw.
+
+import { h } from "../core/dom.js";
+import { exact, person } from "../core/format.js";
+import { commitLink, image, mark, table, time } from "./widgets.js";
+
+const outcomeTones = { ready: "healthy", failed: "failing", "rolled-back": "attention", refused: "failing", superseded: "stopped" };
+
+const troubling = new Set(["rejected", "refused", "deletion-held", "rolled-back", "drift-repaired", "overridden"]);
+const newContent = new Set(["applied", "refused", "rolled-back", "adopted"]);
+
+const words = (kind) => kind.replaceAll("-", " ");
+
+/** Both lists are newest first, and were cut at `limit`. */
+export function timeline(history, moments, limit) {
+  const entries = [...history, ...reports(moments, history.length < limit ? 0 : history.at(-1).sequence)];
+  entries.sort((a, b) => b.sequence - a.sequence);
+  const columns = [["when", "When"], ["generation", "Gen"], ["what", "Event"], ["about", "Detail"], ["outcome", "Outcome"], ["commit", "Commit"], ["who", "By"]];
+  return table("timeline", columns, entries.map((entry) => (entry.kind ? event(entry) : report(entry))));
+}
+
+/** Keeps the confirmed moments at which the lifecycle or the generation changed. */
+function reports(moments, oldest) {
+  const confirmed = moments.filter((moment) => moment.status?.confirmed && moment.sequence >= oldest);
+  const same = (a, b) => a.lifecycle === b?.lifecycle && a.generation === b.generation;
+  return confirmed.filter((moment, i) => !same(moment.status, confirmed[i + 1]?.status));
+}
+
+const lead = (at, generation) => [h("td.when", time(at), h("span.faint", exact(at).slice(11, 19))), h("td.generation", generation || "")];
+
+function event(entry) {
+  const detail = entry.detail || entry.outcomeDetail;
+  return h(
+    "tr.row",
+    { key: `${entry.sequence}.${entry.index}` },
+    lead(entry.at, entry.generation),
+    h("td.what", { class: troubling.has(entry.kind) && "attention" }, words(entry.kind)),
+    h("td.about", newContent.has(entry.kind) && image(entry.image), detail && h("p.detail", detail)),
+    h("td.outcome", entry.outcome && mark(outcomeTones[entry.outcome], words(entry.outcome))),
+    h("td.commit", commitLink(entry.commit, "primary")),
+    h("td.who", { title: entry.actor }, person(entry.actor)),
+  );
+}
+
+function report({ sequence, at, status }) {
+  return h(
+    "tr.report",
+    { key: sequence },
+    lead(at, status.generation),
+    h("td.what", "observed"),
+    h("td.about", { colspan: 4 }, h("p.detail", `${status.lifecycle}, ${status.readyInstances}/${status.desiredInstances} instances`, status.detail && `: ${status.detail}`)),
+  );
+}

@@ -1,0 +1,176 @@
+package console_test
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"os"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/chromedp/cdproto/emulation"
+	"github.com/chromedp/chromedp"
+
+	"github.com/sorsa-gitops/sorsa/internal/server"
+	"github.com/sorsa-gitops/sorsa/internal/testenv"
+)
+
+// patience is generous, because a browser is slow on a busy machine.
+const patience = 90 * time.Second
+
+// One browser serves all tests, one tab at a time: a tab in the background stops listening.
+var browser struct {
+	start sync.Once
+	ctx   context.Context
+	stop  func()
+	err   error
+}
+
+func TestMain(m *testing.M) {
+	m.Run()
+	if browser.stop != nil {
+		browser.stop()
+	}
+}
+
+func startBrowser(path string) {
+	options := append(chromedp.DefaultExecAllocatorOptions[:], chromedp.ExecPath(path), chromedp.DisableGPU,
+		chromedp.Flag("disable-quic", true), chromedp.Flag("disable-component-update", true))
+	if os.Geteuid() == 0 {
+		options = append(options, chromedp.NoSandbox) // Chromium will not start as root with it
+	}
+	allocator, release := chromedp.NewExecAllocator(context.Background(), options...)
+	ctx, cancel := chromedp.NewContext(allocator)
+	browser.ctx, browser.err = ctx, chromedp.Do(ctx)
+	browser.stop = func() {
+		_ = chromedp.Cancel(ctx) // lets it tidy up; release kills it if it will not
+		cancel()
+		release()
+	}
+}
+
+// serve runs the real server until stop is called or the test ends, and returns its URL.
+func serve(t *testing.T, config server.Config) (url string, stop func()) {
+	t.Helper()
+	config.Listen = "127.0.0.1:0"
+	s, err := server.Listen(config)
+	if err != nil {
+		t.Fatal(err)
+	}
+	ctx, cancel := context.WithCancel(context.Background())
+	served := make(chan error, 1)
+	go func() { served <- s.Serve(ctx) }()
+	stop = sync.OnceFunc(func() {
+		cancel()
+		if err := <-served; err != nil {
+			t.Error(err)
+		}
+	})
+	t.Cleanup(stop)
+	return "http://" + s.Addr().String(), stop
+}
+
+// tab fails its test on any exception, and on anything that the page's policy had to block.
+type tab struct {
+	t   *testing.T
+	ctx context.Context
+}
+
+func openTab(t *testing.T, url string) *tab {
+	t.Helper()
+	path := testenv.Program(t, "chromium")
+	if browser.start.Do(func() { startBrowser(path) }); browser.err != nil {
+		t.Fatalf("start Chromium: %v", browser.err)
+	}
+	ctx, cancel := chromedp.NewContext(browser.ctx)
+	messages := chromedp.Console(ctx)
+	var reading sync.WaitGroup
+	reading.Go(func() {
+		for message, err := range messages {
+			if err != nil {
+				return
+			}
+			// A refused or lost request is logged too, and tests cause those on purpose.
+			if (message.Type == chromedp.ConsoleException || message.Type == "error") && !strings.HasPrefix(message.Text, "Failed to load resource") {
+				t.Errorf("the page logged %v", message)
+			}
+		}
+	})
+	t.Cleanup(func() {
+		cancel()
+		reading.Wait()
+	})
+	b := &tab{t, ctx}
+	b.do(chromedp.EmulateViewport(1280, 720), chromedp.Navigate(url))
+	return b
+}
+
+func (b *tab) do(steps ...chromedp.Action[chromedp.Void]) {
+	b.t.Helper()
+	ctx, cancel := context.WithTimeout(b.ctx, patience)
+	defer cancel()
+	if err := chromedp.Do(ctx, steps...); err != nil {
+		b.t.Fatal(err)
+	}
+}
+
+func (b *tab) press(keys string) { b.t.Helper(); b.do(chromedp.KeyEvent(keys)) }
+
+func (b *tab) click(selector string) { b.t.Helper(); b.do(chromedp.Click(chromedp.CSS(selector))) }
+
+func (b *tab) prefer(scheme string) {
+	b.t.Helper()
+	features := []*emulation.MediaFeature{{Name: "prefers-color-scheme", Value: scheme}}
+	if _, err := chromedp.Call(b.ctx, emulation.SetEmulatedMedia, emulation.SetEmulatedMediaParams{Features: features}); err != nil {
+		b.t.Fatal(err)
+	}
+}
+
+// eval returns the value of an expression, as text.
+func (b *tab) eval(expression string) string {
+	b.t.Helper()
+	value, err := chromedp.Run(b.ctx, chromedp.Evaluate[string]("String("+expression+")"))
+	if err != nil {
+		b.t.Fatalf("%s: %v", expression, err)
+	}
+	return value
+}
+
+func (b *tab) poll(expression, want string, met func(got string) bool) {
+	b.t.Helper()
+	deadline := time.Now().Add(patience)
+	for got := b.eval(expression); !met(got); got = b.eval(expression) {
+		if time.Now().After(deadline) || b.t.Failed() {
+			b.t.Fatalf("%s\n got: %s\nwant: %s\npage: %.2000s", expression, got, want, b.eval("document.body.innerText"))
+		}
+		time.Sleep(25 * time.Millisecond)
+	}
+}
+
+// await waits until an expression has a value.
+func (b *tab) await(expression, want string) {
+	b.t.Helper()
+	b.poll(expression, want, func(got string) bool { return got == want })
+}
+
+// see waits until the elements that a selector finds hold, between them, each of some texts.
+func (b *tab) see(selector string, wanted ...string) {
+	b.t.Helper()
+	for _, want := range wanted {
+		b.poll(texts(selector), "…"+want+"…", func(got string) bool { return strings.Contains(got, want) })
+	}
+}
+
+// texts is an expression for the text of each element that a selector finds, joined by |.
+func texts(selector string) string {
+	return fmt.Sprintf(`[...%s].map((e) => e.textContent).join("|")`, all(selector))
+}
+
+func count(selector string) string { return all(selector) + ".length" }
+
+func all(selector string) string {
+	quoted, _ := json.Marshal(selector) // a string always encodes
+	return fmt.Sprintf("document.querySelectorAll(%s)", quoted)
+}

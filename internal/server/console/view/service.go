@@ -1,0 +1,71 @@
+package view
+
+import (
+	"time"
+
+	"github.com/sorsa-gitops/sorsa/internal/manifest"
+	"github.com/sorsa-gitops/sorsa/internal/server/console/standing"
+	"github.com/sorsa-gitops/sorsa/internal/state"
+)
+
+// Service sets what Git asks of a service beside what was seen of it.
+type Service struct {
+	Status   state.Status      `json:"status"`
+	Standing standing.Standing `json:"standing"`
+	Desired  Desired           `json:"desired"`
+	Observed Observed          `json:"observed"`
+	// Unproven is what Git asks for that differs from the last version that was Ready.
+	Unproven []manifest.FieldChange `json:"unproven,omitempty"`
+}
+
+// Desired is what Git asks for, even where that was rolled back.
+type Desired struct {
+	Image        string         `json:"image"`
+	State        manifest.State `json:"state"`
+	MinInstances int            `json:"minInstances"`
+	MaxInstances int            `json:"maxInstances"`
+	Database     bool           `json:"database"`
+	// Fields are those that differ from their defaults.
+	Fields []manifest.FieldChange `json:"fields"`
+}
+
+// Observed is the operator's last stored word.
+type Observed struct {
+	// Image is that of the last version that was Ready.
+	Image      string          `json:"image"`
+	Lifecycle  state.Lifecycle `json:"lifecycle"`
+	Generation int64           `json:"generation"`
+	At         time.Time       `json:"at,omitzero"`
+}
+
+// Service describes a service, or returns nil if it is not listed.
+func (v *Views) Service(key manifest.Key) *Service {
+	status, listed := v.ledger.Status(key)
+	if !listed {
+		return nil
+	}
+	record := v.ledger.Service(key)
+	asked := &record.Asked.Service
+	service := &Service{Status: status, Standing: standing.Of(&status), Desired: desired(asked, record.State)}
+	if record.Report != nil {
+		service.Observed = Observed{Lifecycle: record.Report.Lifecycle, Generation: record.ReportedOn, At: record.ReportedAt}
+	}
+	if ready := record.LastReady; ready != nil {
+		service.Observed.Image = ready.Service.Image
+		if ready.Digest != record.Asked.Digest {
+			service.Unproven = diff(&ready.Service, asked)
+		}
+	}
+	return service
+}
+
+func desired(asked *manifest.Service, wanted manifest.State) Desired {
+	bounds := asked.Resources.Autoscaling
+	if !asked.UsesScaling() {
+		bounds.MaxInstances = bounds.MinInstances
+	}
+	return Desired{
+		Image: asked.Image, State: wanted, MinInstances: bounds.MinInstances, MaxInstances: bounds.MaxInstances,
+		Database: asked.ProvisionDatabase(), Fields: diff(nil, asked),
+	}
+}

@@ -1,0 +1,93 @@
+package server
+
+import (
+	"math"
+	"net/http"
+
+	"github.com/sorsa-gitops/sorsa/internal/api"
+	"github.com/sorsa-gitops/sorsa/internal/server/console/view"
+)
+
+// The rows on a page of the fleet, and the services on a page of a commit, each of which brings its diff.
+const (
+	fleetPage  = 100
+	commitPage = 50
+)
+
+// consoleRoutes serve the console of this same binary, and so may change with it.
+// None of their answers grows with the fleet, because a browser asks again at every change.
+func (s *Server) consoleRoutes() []route {
+	c := consoleAPI{s, view.New(s.config.Ledger)}
+	return []route{
+		{"GET /api/v1/console/overview", members, answer(s, c.overview)},
+		{"GET /api/v1/console/services", members, answer(s, c.fleet)},
+		{"GET /api/v1/console/services/{project}/{name}", members, answer(s, c.service)},
+		{"GET /api/v1/console/commits/{sha}", members, answer(s, c.commit)},
+	}
+}
+
+type consoleAPI struct {
+	server *Server
+	views  *view.Views
+}
+
+// overview is what every page shows. Its Problems are only the first of ProblemCount.
+type overview struct {
+	api.Status
+	ProblemCount int                  `json:"problemCount"`
+	Qualifiers   map[string]view.Some `json:"qualifiers"`
+}
+
+func (c consoleAPI) overview(r *http.Request) (overview, error) {
+	status, err := c.server.status(r)
+	all := status.Problems
+	status.Problems = all[:min(len(all), view.Examples)]
+	return overview{status, len(all), c.views.Qualifiers()}, err
+}
+
+func (c consoleAPI) fleet(r *http.Request) (view.Fleet, error) {
+	query, err := pageQuery(r, fleetPage)
+	if err != nil {
+		return view.Fleet{}, err
+	}
+	return c.views.Fleet(query), nil
+}
+
+// serviceView has either a Service, or the reason for its Absence.
+type serviceView struct {
+	*view.Service
+	Absence string `json:"absence,omitempty"`
+}
+
+func (c consoleAPI) service(r *http.Request) (serviceView, error) {
+	if service := c.views.Service(keyOf(r)); service != nil {
+		return serviceView{Service: service}, nil
+	}
+	return serviceView{Absence: absence(c.server.config.Ledger.Service(keyOf(r))).Error()}, nil
+}
+
+// commitView is a commit whose services are replaced by one page of changes.
+type commitView struct {
+	Commit api.Commit `json:"commit"`
+	view.Changes
+}
+
+func (c consoleAPI) commit(r *http.Request) (commitView, error) {
+	query, err := pageQuery(r, commitPage)
+	if err != nil {
+		return commitView{}, err
+	}
+	commit, answers, err := c.server.config.Ledger.Commit(r.PathValue("sha"))
+	if err != nil {
+		return commitView{}, err
+	}
+	changes, err := c.views.Changes(answers, query)
+	problems := commit.Problems[:min(len(commit.Problems), api.DefaultLimit)]
+	return commitView{c.server.describe(commit, []api.Answer{}, problems), changes}, err
+}
+
+func pageQuery(r *http.Request, size int) (view.Query, error) {
+	page, err := number(r, "page", 1, math.MaxInt32)
+	values := r.URL.Query()
+	return view.Query{Search: values.Get("q"), Show: values.Get("show"), Project: values.Get("project"), Page: page, Size: size}, err
+}
