@@ -28,6 +28,8 @@ type Status struct {
 	Conditions []metav1.Condition `json:"conditions,omitempty"`
 	// Init shows how far the init steps of the wanted version have come.
 	Init []InitStepStatus `json:"init,omitempty"`
+	// Rollout is the operator's memory of the wanted version's rollout.
+	Rollout *RolloutStatus `json:"rollout,omitempty"`
 
 	// Broker is reported only by ankka's operator.
 	Broker *BrokerStatus `json:"broker,omitempty"`
@@ -100,6 +102,16 @@ type DatabaseStatus struct {
 	// Recovered means that an earlier service of this name left the database behind.
 	Recovered bool   `json:"recovered,omitempty"`
 	Detail    string `json:"detail,omitempty"`
+}
+
+// RolloutStatus tells a version that has yet to work from one that has stopped working.
+type RolloutStatus struct {
+	// Template identifies the pod template, as the pods' annotation sorsa/template does.
+	Template string `json:"template"`
+	// StartedAt is when the operator began on this template, or on this generation of it.
+	StartedAt metav1.Time `json:"startedAt"`
+	// Complete means that every instance has been ready with this template.
+	Complete bool `json:"complete,omitempty"`
 }
 
 // StepState is how far an init step has come.

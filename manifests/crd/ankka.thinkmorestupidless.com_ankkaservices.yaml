@@ -758,6 +758,27 @@ spec:
                 type: integer
               readyInstances:
                 type: integer
+              rollout:
+                description: Rollout is the operator's memory of the wanted version's
+                  rollout.
+                properties:
+                  complete:
+                    description: Complete means that every instance has been ready
+                      with this template.
+                    type: boolean
+                  startedAt:
+                    description: StartedAt is when the operator began on this template,
+                      or on this generation of it.
+                    format: date-time
+                    type: string
+                  template:
+                    description: Template identifies the pod template, as the pods'
+                      annotation sorsa/template does.
+                    type: string
+                required:
+                - startedAt
+                - template
+                type: object
               route:
                 description: |-
                   Route is the gateway's answer for an exposed service: accepted, pending, or

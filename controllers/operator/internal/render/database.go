@@ -1,0 +1,172 @@
+package render
+
+import (
+	"slices"
+	"strings"
+
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/utils/ptr"
+
+	"github.com/sorsa-gitops/sorsa/internal/resource"
+)
+
+// DatabaseCluster is the name of the one PostgreSQL cluster of each project.
+const DatabaseCluster = "ankka-db"
+
+// The keys of a service's credentials, which its pods get as variables.
+const (
+	keyHost     = envDatabase + "HOST"
+	keyPort     = envDatabase + "PORT"
+	keyName     = envDatabase + "NAME"
+	keyUser     = envDatabase + "USER"
+	keyPassword = envDatabase + "PASSWORD"
+)
+
+// annotationCreatedFor holds the UID of the resource that credentials were made for.
+const annotationCreatedFor = "sorsa/created-for"
+
+// CloudNativePG is the API that databases are asked of. Its objects are untyped here
+// because its Go module would bring all of its dependencies for a dozen fields.
+var CloudNativePG = schema.GroupVersion{Group: "postgresql.cnpg.io", Version: "v1"}
+
+// The kinds of CloudNativePG that the operator uses.
+const (
+	KindCluster      = "Cluster"
+	KindDatabaseRole = "DatabaseRole"
+	KindDatabase     = "Database"
+)
+
+// reservedNames cannot name a service's database or role: PostgreSQL has them, or
+// CloudNativePG makes them in a new cluster.
+var reservedNames = []string{"postgres", "template0", "template1", "public", "none", "app"}
+
+// ProvisionsDatabase tells whether the service wants a database from the platform.
+func (s Service) ProvisionsDatabase() bool {
+	return ptr.Deref(s.Spec.ProvisionDatabase, true) && s.Spec.Hosting != resource.HostingWeb &&
+		(s.Spec.Database == "" || s.Spec.Database == resource.DatabasePlatform)
+}
+
+// SuppliesDatabase tells whether the service brings a database of its own.
+func (s Service) SuppliesDatabase() bool {
+	return !s.ProvisionsDatabase() && (s.Spec.Database == resource.DatabaseSupplied ||
+		slices.ContainsFunc(s.Spec.Env, func(v resource.EnvVar) bool { return strings.HasPrefix(v.Name, envDatabase) }))
+}
+
+// AppliesSchema tells whether the service's pods start with ankka's schema step.
+func (s Service) AppliesSchema() bool {
+	return s.ProvisionsDatabase() && len(s.Platform.Schema) > 0
+}
+
+// DatabaseName is the name of the service's database and role in PostgreSQL.
+func (s Service) DatabaseName() string {
+	if slices.Contains(reservedNames, s.Name) {
+		return s.Name + "_db" // No service's name has an underscore.
+	}
+	return s.Name
+}
+
+// CredentialsName is the name of the Secret that Credentials returns.
+func (s Service) CredentialsName() string { return s.Name + "-db" }
+
+// Credentials returns the Secret that both CloudNativePG and the service's pods read.
+// Like every database object it has no owner, so that it outlives the service.
+func (s Service) Credentials(password string) *corev1.Secret {
+	return &corev1.Secret{
+		ObjectMeta: metav1.ObjectMeta{
+			Name:        s.CredentialsName(),
+			Namespace:   s.Namespace,
+			Labels:      overlay(s.Selector(), map[string]string{"cnpg.io/reload": "true"}),
+			Annotations: map[string]string{annotationCreatedFor: string(s.UID)},
+		},
+		Type: corev1.SecretTypeBasicAuth,
+		StringData: map[string]string{
+			corev1.BasicAuthUsernameKey: s.DatabaseName(),
+			corev1.BasicAuthPasswordKey: password,
+			keyHost:                     DatabaseCluster + "-rw",
+			keyPort:                     "5432",
+			keyName:                     s.DatabaseName(),
+			keyUser:                     s.DatabaseName(),
+			keyPassword:                 password,
+		},
+	}
+}
+
+// Inherited tells whether credentials were left by an earlier service of this name.
+func (s Service) Inherited(credentials metav1.Object) bool {
+	// Timestamps have whole seconds, so they decide only for a Secret made elsewhere.
+	if uid, ok := credentials.GetAnnotations()[annotationCreatedFor]; ok {
+		return uid != string(s.UID)
+	}
+	return credentials.GetCreationTimestamp().Time.Before(s.CreationTimestamp.Time)
+}
+
+// UsesDatabase tells whether a Deployment's pods are given the provisioned database.
+func (s Service) UsesDatabase(deployment *appsv1.Deployment) bool {
+	return deployment != nil && slices.ContainsFunc(deployment.Spec.Template.Spec.Containers, func(c corev1.Container) bool {
+		return slices.ContainsFunc(c.EnvFrom, func(from corev1.EnvFromSource) bool {
+			return from.SecretRef != nil && from.SecretRef.Name == s.CredentialsName()
+		})
+	})
+}
+
+func (s Service) databaseEnv() []corev1.EnvFromSource {
+	if !s.ProvisionsDatabase() {
+		return nil
+	}
+	secret := corev1.LocalObjectReference{Name: s.CredentialsName()}
+	return []corev1.EnvFromSource{{SecretRef: &corev1.SecretEnvSource{LocalObjectReference: secret}}}
+}
+
+// fields is the content of an untyped object.
+type fields = map[string]any
+
+// DatabaseObjects returns the project's cluster, and the service's role and database.
+func (s Service) DatabaseObjects() (cluster, role, database *unstructured.Unstructured) {
+	cluster = s.cnpgObject(KindCluster, DatabaseCluster, s.projectLabels(), fields{
+		"instances": int64(1),
+		"storage":   fields{"size": "1Gi"},
+	})
+	role = s.cnpgObject(KindDatabaseRole, s.Name, s.Selector(), fields{
+		"cluster":                   fields{"name": DatabaseCluster},
+		"name":                      s.DatabaseName(),
+		"login":                     true,
+		"passwordSecret":            fields{"name": s.CredentialsName()},
+		"databaseRoleReclaimPolicy": "retain",
+	})
+	database = s.cnpgObject(KindDatabase, s.Name, s.Selector(), fields{
+		"cluster":               fields{"name": DatabaseCluster},
+		"name":                  s.DatabaseName(),
+		"owner":                 s.DatabaseName(),
+		"databaseReclaimPolicy": "retain",
+	})
+	return cluster, role, database
+}
+
+// Schema returns the project's copy of ankka's SQL, which the schema step mounts.
+func (s Service) Schema() *corev1.ConfigMap {
+	return &corev1.ConfigMap{
+		ObjectMeta: metav1.ObjectMeta{
+			Name:      schemaName,
+			Namespace: s.Namespace,
+			Labels:    map[string]string{resource.LabelManagedBy: resource.ManagedBy},
+		},
+		Data: overlay(s.Platform.Schema),
+	}
+}
+
+func (s Service) projectLabels() map[string]string {
+	return map[string]string{resource.LabelManagedBy: resource.ManagedBy, resource.LabelProject: s.Spec.ProjectID}
+}
+
+func (s Service) cnpgObject(kind, name string, labels map[string]string, spec fields) *unstructured.Unstructured {
+	object := &unstructured.Unstructured{Object: fields{"spec": spec}}
+	object.SetGroupVersionKind(CloudNativePG.WithKind(kind))
+	object.SetNamespace(s.Namespace)
+	object.SetName(name)
+	object.SetLabels(labels)
+	return object
+}

@@ -1,0 +1,82 @@
+package render
+
+import (
+	"slices"
+	"strconv"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/utils/ptr"
+
+	"github.com/sorsa-gitops/sorsa/internal/resource"
+)
+
+const (
+	envContactPoints = "ANKKA_CLUSTER_CONTACT_POINTS"
+	envDatabase      = "ANKKA_DB_"
+
+	processPort = "9010"
+	sidecarPort = "9011"
+)
+
+// sidecarPrefixes start the names of the variables that the runtime reads, and that a
+// process beside it has no need to see.
+var sidecarPrefixes = []string{"ANTHROPIC_", "ANKKA_MODEL_", envDatabase}
+
+// runtimeEnv configures ankka's runtime. Deployment fills in the contact points.
+func (s Service) runtimeEnv() []corev1.EnvVar {
+	var env []corev1.EnvVar
+	if port := s.Spec.Port; port != nil {
+		env = append(env, plainVar("ANKKA_HTTP_PORT", strconv.Itoa(*port)))
+	}
+	if port := s.Spec.GRPCPort; port != nil {
+		env = append(env, plainVar("ANKKA_GRPC_PORT", strconv.Itoa(*port)))
+	}
+	return append(env,
+		plainVar("ANKKA_CLUSTER_MODE", "kubernetes"),
+		corev1.EnvVar{Name: "POD_IP", ValueFrom: &corev1.EnvVarSource{
+			FieldRef: &corev1.ObjectFieldSelector{APIVersion: "v1", FieldPath: "status.podIP"},
+		}},
+		plainVar("ANKKA_CLUSTER_SERVICE", s.Name),
+		plainVar("ANKKA_CLUSTER_POD_SELECTOR", labels.Set(s.formationLabels()).String()),
+		plainVar(envContactPoints, ""),
+	)
+}
+
+func (s Service) sidecarAndProcessEnv() (sidecar, process []corev1.EnvVar) {
+	for _, v := range envVars(s.Spec.Env) {
+		if slices.ContainsFunc(sidecarPrefixes, func(prefix string) bool { return strings.HasPrefix(v.Name, prefix) }) {
+			sidecar = append(sidecar, v)
+		} else {
+			process = append(process, v)
+		}
+	}
+	sidecar = append(append(sidecar, s.runtimeEnv()...),
+		plainVar("ANKKA_PROCESS_ADDRESS", "127.0.0.1:"+processPort), plainVar("ANKKA_SIDECAR_PORT", sidecarPort))
+	process = append(process,
+		plainVar("ANKKA_PROCESS_PORT", processPort), plainVar("ANKKA_SIDECAR_ADDRESS", "127.0.0.1:"+sidecarPort))
+	return sidecar, process
+}
+
+func envVars(fromSpec []resource.EnvVar) []corev1.EnvVar {
+	env := make([]corev1.EnvVar, len(fromSpec))
+	for i, v := range fromSpec {
+		if v.SecretName != "" {
+			env[i] = secretVar(v.Name, v.SecretName, v.SecretKey)
+		} else {
+			env[i] = plainVar(v.Name, ptr.Deref(v.Value, ""))
+		}
+	}
+	return env
+}
+
+func plainVar(name, value string) corev1.EnvVar {
+	return corev1.EnvVar{Name: name, Value: value}
+}
+
+func secretVar(name, secret, key string) corev1.EnvVar {
+	return corev1.EnvVar{Name: name, ValueFrom: &corev1.EnvVarSource{
+		SecretKeyRef: &corev1.SecretKeySelector{LocalObjectReference: corev1.LocalObjectReference{Name: secret}, Key: key},
+	}}
+}

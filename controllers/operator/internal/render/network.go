@@ -1,0 +1,113 @@
+package render
+
+import (
+	"errors"
+	"fmt"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/intstr"
+	"k8s.io/apimachinery/pkg/util/validation"
+	gatewayv1 "sigs.k8s.io/gateway-api/apis/v1"
+)
+
+const gatewaySection = "https"
+
+// Address returns the Service that balances requests over the ready instances, and
+// whether the service should have one.
+func (s Service) Address() (address *corev1.Service, wanted bool) {
+	address = s.address(s.Name)
+	if port := s.Spec.Port; port != nil {
+		address.Spec.Ports = append(address.Spec.Ports, servicePort(portHTTP, *port))
+	}
+	address.Spec.Ports = append(address.Spec.Ports, s.grpcPorts()...)
+	return address, len(address.Spec.Ports) > 0
+}
+
+// GRPCPeers returns the headless Service, and whether the service should have one. A gRPC
+// client holds one connection open, so it needs each instance's address to spread its calls.
+func (s Service) GRPCPeers() (peers *corev1.Service, wanted bool) {
+	peers = s.address(suffixed(s.Name, "-grpc-peers"))
+	peers.Spec.ClusterIP = corev1.ClusterIPNone
+	peers.Spec.Ports = s.grpcPorts()
+	return peers, len(peers.Spec.Ports) > 0
+}
+
+func (s Service) address(name string) *corev1.Service {
+	return &corev1.Service{
+		ObjectMeta: s.stampedMeta(name),
+		Spec: corev1.ServiceSpec{
+			Type:                  corev1.ServiceTypeClusterIP,
+			Selector:              s.Selector(),
+			SessionAffinity:       corev1.ServiceAffinityNone,
+			InternalTrafficPolicy: new(corev1.ServiceInternalTrafficPolicyCluster),
+		},
+	}
+}
+
+func (s Service) grpcPorts() []corev1.ServicePort {
+	if s.Spec.GRPCPort == nil {
+		return nil
+	}
+	port := servicePort(portGRPC, *s.Spec.GRPCPort)
+	port.AppProtocol = new("kubernetes.io/h2c")
+	return []corev1.ServicePort{port}
+}
+
+// servicePort targets a port by name, so that old and new pods both answer while it moves.
+func servicePort(name string, port int) corev1.ServicePort {
+	return corev1.ServicePort{Name: name, Port: narrow(port), TargetPort: intstr.FromString(name), Protocol: corev1.ProtocolTCP}
+}
+
+// Route returns the HTTPRoute of an exposed service, or why it can have none.
+func (s Service) Route() (*gatewayv1.HTTPRoute, error) {
+	label := s.Name + "-" + s.Spec.ProjectID
+	switch {
+	case s.Platform.BaseDomain == "":
+		return nil, errors.New("the operator has no base domain: start it with --base-domain")
+	case len(label) > validation.DNS1123LabelMaxLength:
+		return nil, fmt.Errorf("the hostname's first label, %s, is over 63 characters: shorten the service's name", label)
+	case s.Spec.Port == nil && s.Spec.GRPCPort == nil:
+		return nil, errors.New("the service has no port to route to")
+	}
+	route := &gatewayv1.HTTPRoute{ObjectMeta: s.stampedMeta(s.Name)}
+	route.Spec.Hostnames = []gatewayv1.Hostname{gatewayv1.Hostname(label + "." + s.Platform.BaseDomain)}
+	route.Spec.ParentRefs = []gatewayv1.ParentReference{{
+		Group:       new(gatewayv1.Group(gatewayv1.GroupName)),
+		Kind:        new(gatewayv1.Kind("Gateway")),
+		Namespace:   new(gatewayv1.Namespace(s.Platform.GatewayNamespace)),
+		Name:        gatewayv1.ObjectName(s.Platform.GatewayName),
+		SectionName: new(gatewayv1.SectionName(gatewaySection)),
+	}}
+	if port := s.Spec.Port; port != nil {
+		route.Spec.Rules = append(route.Spec.Rules, s.routeRule(*port, matchAll()))
+	}
+	if port := s.Spec.GRPCPort; port != nil {
+		// A match with a header outranks one without, whatever the order of the rules.
+		route.Spec.Rules = append(route.Spec.Rules,
+			s.routeRule(*port, matchContentType("application/grpc"), matchContentType("application/grpc+proto")))
+	}
+	return route, nil
+}
+
+func (s Service) routeRule(port int, matches ...gatewayv1.HTTPRouteMatch) gatewayv1.HTTPRouteRule {
+	backend := gatewayv1.BackendRef{
+		BackendObjectReference: gatewayv1.BackendObjectReference{
+			Group: new(gatewayv1.Group(corev1.GroupName)),
+			Kind:  new(gatewayv1.Kind("Service")),
+			Name:  gatewayv1.ObjectName(s.Name),
+			Port:  new(narrow(port)),
+		},
+		Weight: new(int32(1)),
+	}
+	return gatewayv1.HTTPRouteRule{Matches: matches, BackendRefs: []gatewayv1.HTTPBackendRef{{BackendRef: backend}}}
+}
+
+func matchAll() gatewayv1.HTTPRouteMatch {
+	return gatewayv1.HTTPRouteMatch{Path: &gatewayv1.HTTPPathMatch{Type: new(gatewayv1.PathMatchPathPrefix), Value: new("/")}}
+}
+
+func matchContentType(value string) gatewayv1.HTTPRouteMatch {
+	match := matchAll()
+	match.Headers = []gatewayv1.HTTPHeaderMatch{{Type: new(gatewayv1.HeaderMatchExact), Name: "content-type", Value: value}}
+	return match
+}

@@ -1,0 +1,168 @@
+package report
+
+import (
+	"cmp"
+	"fmt"
+	"time"
+
+	appsv1 "k8s.io/api/apps/v1"
+	autoscalingv2 "k8s.io/api/autoscaling/v2"
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/sorsa-gitops/sorsa/controllers/operator/internal/render"
+	"github.com/sorsa-gitops/sorsa/internal/resource"
+)
+
+type verdict struct {
+	lifecycle resource.Lifecycle
+	reason    Reason
+	detail    string
+	recheck   time.Time
+}
+
+func failed(reason Reason, detail string) verdict {
+	return verdict{lifecycle: resource.LifecycleFailed, reason: reason, detail: detail}
+}
+
+func inProgress(reason Reason, detail string, recheck time.Time) verdict {
+	return verdict{lifecycle: resource.LifecycleUpdateInProgress, reason: reason, detail: detail, recheck: recheck}
+}
+
+func judge(service render.Service, found Findings, rollout *resource.RolloutStatus, pods census) verdict {
+	switch {
+	case service.Spec.Paused && stopped(found.Deployment):
+		v := verdict{lifecycle: resource.LifecyclePaused, reason: reasonPaused}
+		if found.Obstacle != nil && found.Obstacle.Permanent {
+			v.detail = found.Obstacle.Message
+		}
+		return v
+	case found.Obstacle != nil:
+		return judgeObstacle(service, found, rollout)
+	case isUp(found, pods):
+		return verdict{lifecycle: resource.LifecycleReady, reason: reasonReady, detail: scalingTrouble(found.Autoscaler)}
+	case rollout.Complete:
+		return judgeSettled(found, pods)
+	default:
+		return judgeRollout(service, found, rollout, pods)
+	}
+}
+
+func stopped(d *appsv1.Deployment) bool {
+	return d == nil || d.Spec.Replicas != nil && *d.Spec.Replicas == 0
+}
+
+// isUp asks both the Deployment and the pods. Each comes through a cache of its own, and
+// the Deployment's counts are themselves made from caches.
+func isUp(found Findings, pods census) bool {
+	d := found.Deployment
+	return d.Status.ObservedGeneration >= d.Generation &&
+		d.Status.Replicas == found.Replicas &&
+		d.Status.UpdatedReplicas == found.Replicas &&
+		d.Status.AvailableReplicas >= found.Replicas &&
+		pods.readyCurrent >= int(found.Replicas)
+}
+
+func judgeObstacle(service render.Service, found Findings, rollout *resource.RolloutStatus) verdict {
+	o := found.Obstacle
+	if o.Permanent {
+		return failed(o.Reason, o.Message)
+	}
+	if o.Reason != ReasonWaitingForDatabase || rollout == nil {
+		return inProgress(o.Reason, o.Message, time.Time{})
+	}
+	deadline := rollout.StartedAt.Add(service.Deadline())
+	if found.Now.Before(deadline) {
+		return inProgress(o.Reason, o.Message, deadline)
+	}
+	return failed(ReasonDatabaseFailed, joined(noProgress(service), o.Message))
+}
+
+// judgeSettled judges a version that has worked. Its troubles are not a failed release, and
+// going back to an older one is unlikely to help.
+func judgeSettled(found Findings, pods census) verdict {
+	v := verdict{reason: reasonNotReady, detail: cmp.Or(pods.trouble, replicaFailure(found.Deployment))}
+	switch {
+	case pods.ready >= int(found.Replicas):
+		return inProgress(reasonRollingOut, cmp.Or(v.detail, "waiting for the Deployment to settle"), time.Time{})
+	case pods.ready > 0:
+		v.lifecycle = resource.LifecyclePartiallyReady
+	default:
+		v.lifecycle = resource.LifecycleUnavailable
+	}
+	v.detail = cmp.Or(v.detail, fmt.Sprintf("%d of %d instances are ready", pods.ready, found.Replicas))
+	return v
+}
+
+func judgeRollout(service render.Service, found Findings, rollout *resource.RolloutStatus, pods census) verdict {
+	if step := findStep(pods.steps, resource.StepFailed); step != nil {
+		return failed(reasonInitFailed, describeStep(step))
+	}
+	if pods.hopeless || pods.failures >= service.FailureThreshold() {
+		return failed(reasonInstancesFailing, pods.trouble)
+	}
+	detail := cmp.Or(pods.trouble, replicaFailure(found.Deployment), describeStep(findStep(pods.steps, resource.StepRunning)),
+		fmt.Sprintf("%d of %d new instances are ready", pods.readyCurrent, found.Replicas))
+	deadline := lastProgress(found.Deployment, rollout, pods).Add(service.Deadline())
+	// With every new instance ready, what is left is only for the caches to agree.
+	if pods.readyCurrent >= int(found.Replicas) {
+		return inProgress(reasonRollingOut, detail, time.Time{})
+	}
+	if !found.Now.Before(deadline) {
+		return failed(reasonDeadline, joined(noProgress(service), detail))
+	}
+	return inProgress(reasonRollingOut, detail, Earliest(deadline, pods.nextFailure))
+}
+
+// lastProgress is where the deadline counts from. The Deployment's own verdict is not used:
+// it lingers from one rollout into the next, and never comes for instances that resume.
+func lastProgress(d *appsv1.Deployment, rollout *resource.RolloutStatus, pods census) time.Time {
+	last := latest(rollout.StartedAt.Time, pods.lastReady)
+	if c := deploymentCondition(d, appsv1.DeploymentProgressing); c != nil {
+		last = latest(last, c.LastUpdateTime.Time)
+	}
+	// Timestamps are cut to whole seconds, and the deadline must never come early.
+	return latest(last, d.CreationTimestamp.Time).Add(time.Second)
+}
+
+func latest(a, b time.Time) time.Time {
+	if b.After(a) {
+		return b
+	}
+	return a
+}
+
+func noProgress(service render.Service) string {
+	return fmt.Sprintf("%s: no progress for %s", reasonDeadline, service.Deadline())
+}
+
+// replicaFailure is why pods could not even be made, such as a quota.
+func replicaFailure(d *appsv1.Deployment) string {
+	if c := deploymentCondition(d, appsv1.DeploymentReplicaFailure); c != nil {
+		return joined(c.Reason, c.Message)
+	}
+	return ""
+}
+
+// deploymentCondition returns a condition if it is true.
+func deploymentCondition(d *appsv1.Deployment, kind appsv1.DeploymentConditionType) *appsv1.DeploymentCondition {
+	for i, c := range d.Status.Conditions {
+		if c.Type == kind && c.Status == corev1.ConditionTrue {
+			return &d.Status.Conditions[i]
+		}
+	}
+	return nil
+}
+
+// scalingTrouble gives only the autoscaler's reason. Its message names pods, and would
+// change the status whenever they do.
+func scalingTrouble(autoscaler *autoscalingv2.HorizontalPodAutoscaler) string {
+	if autoscaler == nil {
+		return ""
+	}
+	for _, c := range autoscaler.Status.Conditions {
+		if c.Type == autoscalingv2.ScalingActive && c.Status == corev1.ConditionFalse {
+			return joined("scaling is on hold", c.Reason)
+		}
+	}
+	return ""
+}

@@ -1,0 +1,161 @@
+// Package report derives a service's status from what the operator found. It does no I/O
+// and reads no clock.
+//
+// A control plane rolls a service back on Failed, and calls a commit good on Ready. So Failed
+// needs evidence about the wanted version itself, and Ready needs both the Deployment and
+// the pods to agree that this version is up.
+package report
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+	"time"
+	"unicode"
+
+	appsv1 "k8s.io/api/apps/v1"
+	autoscalingv2 "k8s.io/api/autoscaling/v2"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/sorsa-gitops/sorsa/controllers/operator/internal/render"
+	"github.com/sorsa-gitops/sorsa/internal/resource"
+)
+
+// longestDetail leaves a detail short enough for an Event, which takes 1,024 bytes.
+const longestDetail = 900
+
+// Findings are what one pass over a service saw.
+type Findings struct {
+	Now time.Time
+	// Obstacle is what kept the spec from being applied, if anything did.
+	Obstacle *Obstacle
+	// Template identifies the wanted pod template. It is empty if none could be rendered.
+	Template string
+	// Replicas is the wanted number of instances.
+	Replicas int32
+	// Deployment is the live one. Unless there is an obstacle, it is as the spec asks.
+	Deployment *appsv1.Deployment
+	Pods       []corev1.Pod
+	Autoscaler *autoscalingv2.HorizontalPodAutoscaler
+	Database   *resource.DatabaseStatus
+	Route      string
+}
+
+// Obstacle is a reason why a spec cannot be applied.
+type Obstacle struct {
+	Reason  Reason
+	Message string
+	// Permanent means that it will stay until a person acts.
+	Permanent bool
+}
+
+func (o *Obstacle) Error() string { return o.Message }
+
+// Reason is the cause of a condition or an Event, for programs to match on.
+type Reason string
+
+// The reasons for an obstacle.
+const (
+	ReasonCannotRun          Reason = "CannotRun"
+	ReasonNameTaken          Reason = "NameTaken"
+	ReasonDatabaseFailed     Reason = "DatabaseFailed"
+	ReasonWaitingForDatabase Reason = "WaitingForDatabase"
+	ReasonWaitingForDeletion Reason = "WaitingForDeletion"
+	ReasonRetrying           Reason = "Retrying"
+)
+
+const (
+	reasonReady            Reason = "Ready"
+	reasonPaused           Reason = "Paused"
+	reasonRollingOut       Reason = "RollingOut"
+	reasonNotReady         Reason = "InstancesNotReady"
+	reasonInstancesFailing Reason = "InstancesFailing"
+	reasonInitFailed       Reason = "InitStepFailed"
+	reasonDeadline         Reason = "ProgressDeadlineExceeded"
+	reasonRoutePending     Reason = "RoutePending"
+	reasonRouteRejected    Reason = "RouteRejected"
+)
+
+// Report is a status, and what goes with it.
+type Report struct {
+	Status resource.Status
+	// Reason is the cause of the lifecycle.
+	Reason Reason
+	// Recheck is when the passing of time alone could change the status. It is zero if never.
+	Recheck time.Time
+}
+
+// Of reports on a service. The same findings give the same status as before, so a caller
+// writes only on a difference.
+func Of(service render.Service, found Findings) Report {
+	rollout := rolloutOf(service, found)
+	pods := survey(service, found)
+	v := judge(service, found, rollout, pods)
+	if v.lifecycle == resource.LifecycleReady {
+		rollout.Complete = true
+	}
+	previous := &service.Status
+	status := resource.Status{
+		Generation:         service.Spec.Generation,
+		ObservedGeneration: service.Generation,
+		Lifecycle:          v.lifecycle,
+		ReadyInstances:     pods.ready,
+		DesiredInstances:   int(found.Replicas),
+		Detail:             oneLine(v.detail),
+		LastTransitionTime: previous.LastTransitionTime,
+		Route:              oneLine(found.Route),
+		Database:           found.Database,
+		Conditions:         slices.Clone(previous.Conditions),
+		Init:               pods.steps,
+		Rollout:            rollout,
+	}
+	if status.Lifecycle != previous.Lifecycle || status.LastTransitionTime == "" {
+		status.LastTransitionTime = found.Now.UTC().Format(time.RFC3339)
+	}
+	setConditions(&status, v.reason, found.Now)
+	return Report{Status: status, Reason: v.reason, Recheck: v.recheck}
+}
+
+// rolloutOf carries the memory of a rollout on, or starts a new one. A paused service has
+// none, because instances that start on resuming have yet to prove themselves.
+func rolloutOf(service render.Service, found Findings) *resource.RolloutStatus {
+	previous := service.Status.Rollout
+	if service.Spec.Paused {
+		return nil
+	}
+	if found.Template == "" {
+		return previous.DeepCopy()
+	}
+	if previous != nil && previous.Template == found.Template &&
+		(previous.Complete || service.Status.Generation == service.Spec.Generation) {
+		return previous.DeepCopy()
+	}
+	return &resource.RolloutStatus{Template: found.Template, StartedAt: timestamp(found.Now)}
+}
+
+// timestamp is a time as the API server will return it.
+func timestamp(t time.Time) metav1.Time { return metav1.NewTime(t.Truncate(time.Second)) }
+
+// oneLine makes text from a pod or another controller safe to print, and bounds it.
+func oneLine(text string) string {
+	words := strings.FieldsFunc(text, func(r rune) bool { return unicode.IsSpace(r) || !unicode.IsGraphic(r) })
+	text = strings.Join(words, " ")
+	if len(text) > longestDetail {
+		text = text[:longestDetail] + "…"
+	}
+	return strings.ToValidUTF8(text, "")
+}
+
+// joined puts the parts that are not empty together.
+func joined(parts ...string) string {
+	return strings.Join(slices.DeleteFunc(parts, func(part string) bool { return part == "" }), ": ")
+}
+
+// Earliest returns the earlier of two times, where the zero time means never.
+func Earliest(a, b time.Time) time.Time {
+	if !a.IsZero() && !b.IsZero() && b.Before(a) {
+		return b
+	}
+	return cmp.Or(a, b)
+}

@@ -1,0 +1,89 @@
+package operator
+
+import (
+	"context"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	gatewayv1 "sigs.k8s.io/gateway-api/apis/v1"
+
+	"github.com/sorsa-gitops/sorsa/controllers/operator/internal/report"
+	"github.com/sorsa-gitops/sorsa/internal/resource"
+)
+
+const noGatewayAPI = "the cluster has no Gateway API: install it and a gateway, or set exposed to false"
+
+func gatewayAPI() *optionalAPI {
+	return &optionalAPI{
+		name:    "Gateway API",
+		version: schema.GroupVersion(gatewayv1.GroupVersion),
+		kinds:   map[string]client.Object{"HTTPRoute": &gatewayv1.HTTPRoute{}},
+	}
+}
+
+func (p *pass) keepAddresses(ctx context.Context) error {
+	for _, render := range []func() (*corev1.Service, bool){p.service.Address, p.service.GRPCPeers} {
+		var err error
+		if address, wanted := render(); wanted {
+			_, err = p.keep(ctx, address)
+		} else {
+			err = p.remove(ctx, address)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// keepRoute runs whatever else is wrong, because taking a service off the internet must
+// always work. What keeps a route from being made shows in its verdict, not in the lifecycle.
+func (p *pass) keepRoute(ctx context.Context) error {
+	installed, err := p.gateways.installed()
+	if !p.service.Spec.Exposed {
+		if installed {
+			return p.remove(ctx, &gatewayv1.HTTPRoute{ObjectMeta: p.namesake()})
+		}
+		if p.service.Status.Route != "" {
+			p.found.Route = routeWhile(err)
+			return err
+		}
+		return nil
+	}
+	p.found.Route = resource.RoutePending
+	want, unroutable := p.service.Route()
+	switch {
+	case err != nil:
+		// Every service gets another pass when there is an answer.
+	case !installed:
+		p.found.Route = resource.RouteRejected + noGatewayAPI
+	case unroutable != nil:
+		p.found.Route = resource.RouteRejected + unroutable.Error()
+	case p.found.Obstacle == nil:
+		// With an obstacle, the Service that the route names may be someone else's.
+		return p.writeRoute(ctx, want)
+	}
+	return nil
+}
+
+// routeWhile keeps a route on show while it is not known to be gone.
+func routeWhile(unknown error) string {
+	if unknown != nil {
+		return resource.RoutePending
+	}
+	return ""
+}
+
+func (p *pass) writeRoute(ctx context.Context, want *gatewayv1.HTTPRoute) error {
+	live, err := p.keep(ctx, want)
+	if err == nil {
+		p.found.Route = report.Route(live.(*gatewayv1.HTTPRoute))
+		return nil
+	}
+	if obstacle := obstacleOf(err); obstacle.Permanent {
+		p.found.Route = resource.RouteRejected + obstacle.Message
+		return nil
+	}
+	return err
+}

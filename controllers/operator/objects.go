@@ -1,0 +1,223 @@
+package operator
+
+import (
+	"context"
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"reflect"
+	"sync"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/equality"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/log"
+
+	"github.com/sorsa-gitops/sorsa/controllers/operator/internal/render"
+	"github.com/sorsa-gitops/sorsa/controllers/operator/internal/report"
+	"github.com/sorsa-gitops/sorsa/internal/resource"
+)
+
+// Objects are written by update, not by server-side apply. An apply leaves alone what
+// others have added, such as a variable set by kubectl, and those edits must be undone too.
+// An update also fails if the object has changed since it was read, which is what makes it
+// safe to carry over the autoscaler's count of instances.
+
+// keep makes the live object what it should be, and returns it.
+func (p *pass) keep(ctx context.Context, want client.Object) (client.Object, error) {
+	live, err := p.find(ctx, want)
+	if err != nil {
+		return nil, err
+	}
+	if live != nil {
+		if taken := p.claim(live); taken != nil {
+			return nil, taken
+		}
+	}
+	return p.write(ctx, live, want)
+}
+
+// find returns the live object with another's kind and name, or nil. The cache lacks
+// objects without our label, so only the API server can say that there is none.
+func (p *pass) find(ctx context.Context, like client.Object) (client.Object, error) {
+	live, key := emptyLike(like), client.ObjectKeyFromObject(like)
+	err := p.cached.Get(ctx, key, live)
+	if apierrors.IsNotFound(err) {
+		err = p.direct.Get(ctx, key, live)
+	}
+	if err != nil {
+		return nil, describe("read", like, client.IgnoreNotFound(err))
+	}
+	return live, nil
+}
+
+// claim returns why an object is not this service's to write, or nil if it is.
+func (p *pass) claim(live client.Object) *report.Obstacle {
+	owner := metav1.GetControllerOf(live)
+	labelled := live.GetLabels()[resource.LabelManagedBy] == resource.ManagedBy
+	ours := owner == nil && labelled || owner != nil && owner.UID == p.service.UID
+	predecessor := !ours && owner != nil && owner.Kind == resource.Kind && owner.Name == p.service.Name
+	if ours && live.GetDeletionTimestamp() == nil {
+		return nil
+	}
+	p.poll()
+	if ours || predecessor {
+		// Taking it over would race the garbage collector, which could delete it after we said Ready.
+		return &report.Obstacle{Reason: report.ReasonWaitingForDeletion, Message: "waiting for the previous " + nameOf(live) + " to be deleted"}
+	}
+	return &report.Obstacle{
+		Reason:    report.ReasonNameTaken,
+		Message:   nameOf(live) + " exists and is not this service's, so it is left alone: delete it, or rename the service",
+		Permanent: true,
+	}
+}
+
+// write creates or updates an object if it has to, and returns it as it then is.
+func (p *pass) write(ctx context.Context, live, want client.Object) (client.Object, error) {
+	var next client.Object
+	if live == nil {
+		next = want.DeepCopyObject().(client.Object)
+		if err := p.create(ctx, next); err != nil {
+			return nil, err
+		}
+	} else {
+		next = render.Merge(live, want)
+		if equality.Semantic.DeepEqual(live, next) || p.overruled.holds(p.key(), live, next) {
+			return live, nil
+		}
+		if err := p.cached.Update(ctx, next); err != nil {
+			return nil, describe("update", next, staleIfOvertaken(err))
+		}
+		p.wrote(ctx, "updated", next)
+	}
+	p.overruled.learn(p.key(), next, render.Merge(next, want))
+	return next, nil
+}
+
+func (p *pass) create(ctx context.Context, object client.Object) error {
+	switch err := p.cached.Create(ctx, object); {
+	case apierrors.IsAlreadyExists(err):
+		return describe("create", object, errStale)
+	case err != nil:
+		return describe("create", object, err)
+	}
+	p.wrote(ctx, "created", object)
+	return nil
+}
+
+// remove deletes the service's object with another's kind and name, if there is one.
+func (p *pass) remove(ctx context.Context, like client.Object) error {
+	live := emptyLike(like)
+	if err := p.cached.Get(ctx, client.ObjectKeyFromObject(like), live); err != nil {
+		return describe("read", like, client.IgnoreNotFound(err))
+	}
+	if !metav1.IsControlledBy(live, p.service) || live.GetDeletionTimestamp() != nil {
+		return nil
+	}
+	if err := p.cached.Delete(ctx, live, client.Preconditions{UID: new(live.GetUID())}); err != nil {
+		return describe("delete", live, staleIfOvertaken(err))
+	}
+	p.wrote(ctx, "deleted", live)
+	return nil
+}
+
+// wrote logs a write. One that no change to the spec called for is worth an Event as well.
+func (p *pass) wrote(ctx context.Context, verb string, object client.Object) {
+	message := verb + " " + nameOf(object)
+	if report.AtRest(p.service.AnkkaService) {
+		p.announce(ctx, corev1.EventTypeNormal, "Reconciled", object, message+" to match the spec")
+	} else {
+		log.FromContext(ctx).Info(message)
+	}
+}
+
+func (p *pass) announce(ctx context.Context, kind, reason string, related runtime.Object, message string) {
+	log.FromContext(ctx).Info(message, "reason", reason)
+	p.events.Eventf(p.service.AnkkaService, related, kind, reason, "Reconcile", "%s", message)
+}
+
+func (p *pass) key() client.ObjectKey { return client.ObjectKeyFromObject(p.service) }
+
+func staleIfOvertaken(err error) error {
+	if apierrors.IsConflict(err) || apierrors.IsNotFound(err) {
+		return errors.Join(errStale, err)
+	}
+	return err
+}
+
+func describe(verb string, object client.Object, err error) error {
+	if err == nil {
+		return nil
+	}
+	return fmt.Errorf("%s %s: %w", verb, nameOf(object), err)
+}
+
+func nameOf(object client.Object) string {
+	if untyped, ok := object.(*unstructured.Unstructured); ok {
+		return untyped.GetKind() + " " + object.GetName()
+	}
+	return reflect.TypeOf(object).Elem().Name() + " " + object.GetName()
+}
+
+func emptyLike(object client.Object) client.Object {
+	empty := reflect.New(reflect.TypeOf(object).Elem()).Interface().(client.Object)
+	empty.GetObjectKind().SetGroupVersionKind(object.GetObjectKind().GroupVersionKind())
+	return empty
+}
+
+// overruled remembers where the API server stored something other than what was written:
+// a newer version's default, or an admission policy's addition. Writing again would end the
+// same way, so exactly that difference is let be. Forgetting costs one write.
+type overruled struct {
+	mu          sync.Mutex
+	differences map[client.ObjectKey]map[string]difference
+}
+
+type difference [sha256.Size]byte
+
+func (o *overruled) learn(service client.ObjectKey, stored, wanted client.Object) {
+	if equality.Semantic.DeepEqual(stored, wanted) {
+		return
+	}
+	d, ok := differenceOf(stored, wanted)
+	if !ok {
+		return
+	}
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	if o.differences == nil {
+		o.differences = map[client.ObjectKey]map[string]difference{}
+	}
+	if o.differences[service] == nil {
+		o.differences[service] = map[string]difference{}
+	}
+	o.differences[service][nameOf(stored)] = d
+}
+
+func (o *overruled) holds(service client.ObjectKey, live, wanted client.Object) bool {
+	o.mu.Lock()
+	known, ok := o.differences[service][nameOf(live)]
+	o.mu.Unlock()
+	if !ok {
+		return false
+	}
+	d, ok := differenceOf(live, wanted)
+	return ok && d == known
+}
+
+func (o *overruled) forget(service client.ObjectKey) {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	delete(o.differences, service)
+}
+
+// differenceOf hashes the patches both ways, since each holds the values of one side only.
+func differenceOf(a, b client.Object) (difference, bool) {
+	there, thereErr := client.MergeFrom(a).Data(b)
+	back, backErr := client.MergeFrom(b).Data(a)
+	return sha256.Sum256(append(there, back...)), thereErr == nil && backErr == nil
+}

@@ -1,0 +1,151 @@
+package operator
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"slices"
+	"sync/atomic"
+	"time"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/client-go/rest"
+	"k8s.io/client-go/util/workqueue"
+	"sigs.k8s.io/controller-runtime/pkg/cache"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/handler"
+	"sigs.k8s.io/controller-runtime/pkg/log"
+	"sigs.k8s.io/controller-runtime/pkg/reconcile"
+	"sigs.k8s.io/controller-runtime/pkg/source"
+)
+
+// discoveryPeriod is how soon the coming or going of an optional API is noticed. Asking
+// takes no right, where watching definitions would.
+const discoveryPeriod = 3 * time.Second
+
+// optionalAPI is an API that a cluster may lack, and gain or lose at any time.
+type optionalAPI struct {
+	name    string
+	version schema.GroupVersion
+	// kinds holds an empty object of each kind that is needed.
+	kinds map[string]client.Object
+	// present is nil while there is no answer, which is not the same as absence.
+	present atomic.Pointer[bool]
+}
+
+// installed tells whether the API is served and its objects are in the cache.
+func (a *optionalAPI) installed() (bool, error) {
+	present := a.present.Load()
+	if present == nil {
+		return false, fmt.Errorf("cannot read %s yet: see the operator's log", a.name)
+	}
+	return *present, nil
+}
+
+type queue = workqueue.TypedRateLimitingInterface[reconcile.Request]
+
+// apiWatch is a source of events that follows an optional API for as long as it is there.
+type apiWatch struct {
+	api       *optionalAPI
+	discovery rest.Interface
+	cache     cache.Cache
+	handler   handler.EventHandler
+	services  func(ctx context.Context, namespace string) []reconcile.Request
+}
+
+func (w *apiWatch) String() string { return w.api.name }
+
+// Start looks once before it returns, so that the first pass over a service has an answer.
+func (w *apiWatch) Start(ctx context.Context, q queue) error {
+	w.look(ctx, q)
+	go func() {
+		for {
+			select {
+			case <-ctx.Done():
+				return
+			case <-time.After(discoveryPeriod):
+			}
+			if w.look(ctx, q) {
+				for _, request := range w.services(ctx, metav1.NamespaceAll) {
+					q.Add(request)
+				}
+			}
+		}
+	}()
+	return nil
+}
+
+func (w *apiWatch) look(ctx context.Context, q queue) (changed bool) {
+	logger := log.FromContext(ctx).WithValues("api", w.api.name)
+	known := w.api.present.Load()
+	present, err := w.served(ctx)
+	if known != nil && (err != nil || *known == present) {
+		return false
+	}
+	if err == nil {
+		w.api.present.Store(nil)
+		err = w.unwatch(ctx)
+	}
+	if err == nil && present {
+		err = w.watch(ctx, q)
+	}
+	if err != nil {
+		logger.Error(err, "cannot read an optional API")
+		return known != nil
+	}
+	w.api.present.Store(&present)
+	logger.Info("looked for an optional API", "installed", present)
+	return true
+}
+
+func (w *apiWatch) served(ctx context.Context) (bool, error) {
+	var kinds []string
+	for kind := range w.api.kinds {
+		kinds = append(kinds, kind)
+	}
+	return serves(ctx, w.discovery, w.api.version, kinds...)
+}
+
+func (w *apiWatch) watch(ctx context.Context, q queue) error {
+	syncing, cancel := context.WithTimeout(ctx, requestLimit)
+	defer cancel()
+	for kind, object := range w.api.kinds {
+		informer, err := w.cache.GetInformer(syncing, object)
+		if err == nil {
+			err = (&source.Informer{Informer: informer, Handler: w.handler}).Start(ctx, q)
+		}
+		if err != nil {
+			return fmt.Errorf("watch %s: %w", kind, err)
+		}
+	}
+	return nil
+}
+
+func (w *apiWatch) unwatch(ctx context.Context) (err error) {
+	for _, object := range w.api.kinds {
+		err = errors.Join(err, w.cache.RemoveInformer(ctx, object))
+	}
+	return err
+}
+
+// serves tells whether the cluster has all of some kinds.
+func serves(ctx context.Context, discovery rest.Interface, version schema.GroupVersion, kinds ...string) (bool, error) {
+	body, err := discovery.Get().AbsPath("/apis", version.Group, version.Version).Timeout(requestLimit).Do(ctx).Raw()
+	if apierrors.IsNotFound(err) {
+		return false, nil
+	}
+	if err != nil {
+		return false, err
+	}
+	var list metav1.APIResourceList
+	if err := json.Unmarshal(body, &list); err != nil {
+		return false, fmt.Errorf("it does not answer as Kubernetes does: %w", err)
+	}
+	lacks := func(kind string) bool {
+		return !slices.ContainsFunc(list.APIResources, func(r metav1.APIResource) bool { return r.Kind == kind })
+	}
+	return !slices.ContainsFunc(kinds, lacks), nil
+}

@@ -1,0 +1,193 @@
+package operator
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/equality"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/client-go/tools/events"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/manager"
+	"sigs.k8s.io/controller-runtime/pkg/reconcile"
+
+	"github.com/sorsa-gitops/sorsa/controllers/operator/internal/render"
+	"github.com/sorsa-gitops/sorsa/controllers/operator/internal/report"
+	"github.com/sorsa-gitops/sorsa/internal/resource"
+)
+
+const (
+	// staleRetry is a fallback: the event that the cache had yet to see starts a pass too.
+	staleRetry = time.Second
+	// pollPeriod applies while a service waits on an object that is not watched.
+	pollPeriod = 5 * time.Second
+)
+
+type reconciler struct {
+	// cached reads from the cache, and writes. direct reads from the API server.
+	cached          client.Client
+	direct          client.Reader
+	events          events.EventRecorder
+	platform        *render.Platform
+	namespacePrefix string
+	databases       *optionalAPI
+	gateways        *optionalAPI
+	overruled       overruled
+}
+
+func newReconciler(mgr manager.Manager, platform *render.Platform, namespacePrefix string) *reconciler {
+	return &reconciler{
+		cached:          mgr.GetClient(),
+		direct:          mgr.GetAPIReader(),
+		events:          mgr.GetEventRecorder(programName),
+		platform:        platform,
+		namespacePrefix: namespacePrefix,
+		databases:       databaseAPI(),
+		gateways:        gatewayAPI(),
+	}
+}
+
+// pass is one look at one service.
+type pass struct {
+	*reconciler
+	service render.Service
+	found   report.Findings
+	// again is when to look again though nothing has happened. It is zero if never.
+	again time.Time
+}
+
+func (r *reconciler) Reconcile(ctx context.Context, request reconcile.Request) (reconcile.Result, error) {
+	if r.namespacePrefix != "" && !strings.HasPrefix(request.Namespace, r.namespacePrefix+"-") {
+		return reconcile.Result{}, nil
+	}
+	service := &resource.AnkkaService{}
+	if err := r.cached.Get(ctx, request.NamespacedName, service); err != nil || service.DeletionTimestamp != nil {
+		// The garbage collector does all that a deletion needs.
+		r.overruled.forget(request.NamespacedName)
+		return reconcile.Result{}, client.IgnoreNotFound(err)
+	}
+	p := &pass{
+		reconciler: r,
+		service:    render.Service{AnkkaService: service, Platform: r.platform},
+		found:      report.Findings{Now: time.Now()},
+	}
+	switch err := p.run(ctx); {
+	case errors.Is(ctx.Err(), context.Canceled):
+		return reconcile.Result{}, nil
+	case isStale(err):
+		return reconcile.Result{RequeueAfter: staleRetry}, nil
+	case err != nil || p.again.IsZero():
+		return reconcile.Result{}, err
+	default:
+		return reconcile.Result{RequeueAfter: max(time.Until(p.again), time.Millisecond)}, nil
+	}
+}
+
+// run returns an error if the pass should be repeated soon. A pass that finds the cache
+// behind the cluster reports nothing, since nothing that it saw can be trusted.
+func (p *pass) run(ctx context.Context) error {
+	taken, err := p.observe(ctx)
+	if err != nil {
+		return err
+	}
+	if taken != nil {
+		p.found.Obstacle = taken
+	} else {
+		err = p.note(p.converge(ctx))
+	}
+	if p.found.Obstacle != nil && !isStale(err) {
+		err = errors.Join(err, p.note(p.holdWorkload(ctx)))
+	}
+	if !isStale(err) {
+		err = errors.Join(err, p.note(p.keepRoute(ctx)))
+	}
+	if isStale(err) {
+		return err
+	}
+	return errors.Join(err, p.report(ctx))
+}
+
+// converge takes each concern in turn, in the order in which pods depend on them.
+func (p *pass) converge(ctx context.Context) error {
+	if err := p.service.Check(); err != nil {
+		return &report.Obstacle{Reason: report.ReasonCannotRun, Message: err.Error(), Permanent: true}
+	}
+	deployment := p.service.Deployment(p.live())
+	p.found.Template, p.found.Replicas = render.TemplateID(&deployment.Spec.Template), *deployment.Spec.Replicas
+	p.lookAgainAt(p.service.NextScheduleChange(p.found.Now))
+
+	for _, keep := range []func(context.Context) error{p.keepDatabase, p.keepAccess, p.keepAddresses} {
+		if err := keep(ctx); err != nil {
+			return err
+		}
+	}
+	return p.keepWorkload(ctx, deployment)
+}
+
+// note records the first error of a pass as its obstacle, and returns those worth a retry.
+func (p *pass) note(err error) error {
+	if err == nil {
+		return nil
+	}
+	obstacle := obstacleOf(err)
+	if p.found.Obstacle == nil {
+		p.found.Obstacle = obstacle
+	}
+	if obstacle.Reason == report.ReasonRetrying {
+		return err
+	}
+	return nil
+}
+
+func obstacleOf(err error) *report.Obstacle {
+	if obstacle, ok := errors.AsType[*report.Obstacle](err); ok {
+		return obstacle
+	}
+	switch {
+	case apierrors.IsInvalid(err), apierrors.IsRequestEntityTooLargeError(err):
+		return &report.Obstacle{Reason: report.ReasonCannotRun, Message: err.Error(), Permanent: true}
+	case apierrors.IsForbidden(err), apierrors.IsBadRequest(err):
+		// A quota, a policy or a missing right, any of which may change while the spec does not.
+		return &report.Obstacle{Reason: report.ReasonRetrying, Message: err.Error()}
+	default:
+		// Such an error may differ each time, and each new status would start another pass.
+		return &report.Obstacle{Reason: report.ReasonRetrying, Message: "a request to the cluster failed: see the operator's log"}
+	}
+}
+
+// errStale says that the cache was behind the cluster.
+var errStale = errors.New("changed since it was read")
+
+func isStale(err error) bool { return errors.Is(err, errStale) }
+
+func (p *pass) lookAgainAt(t time.Time) { p.again = report.Earliest(p.again, t) }
+
+func (p *pass) poll() { p.lookAgainAt(p.found.Now.Add(pollPeriod)) }
+
+// report is the only place where a status is written.
+func (p *pass) report(ctx context.Context) error {
+	result := report.Of(p.service, p.found)
+	p.lookAgainAt(result.Recheck)
+	previous := p.service.Status
+	if equality.Semantic.DeepEqual(previous, result.Status) {
+		return nil
+	}
+	// An update names the version that it replaces, so a report on an older spec is refused.
+	next := p.service.DeepCopy()
+	next.Status = result.Status
+	if err := p.cached.Status().Update(ctx, next); err != nil {
+		return fmt.Errorf("write the status: %w", staleIfOvertaken(err))
+	}
+	for _, news := range report.NewsOf(&previous, result) {
+		kind := corev1.EventTypeNormal
+		if news.Bad {
+			kind = corev1.EventTypeWarning
+		}
+		p.announce(ctx, kind, string(news.Reason), nil, news.Message)
+	}
+	return nil
+}

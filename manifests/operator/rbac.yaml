@@ -1,0 +1,95 @@
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  name: sorsa-operator
+  namespace: sorsa-system
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: sorsa-operator
+rules:
+  # It reads specs, and can write nothing of a resource but its status.
+  - apiGroups: [ankka.thinkmorestupidless.com]
+    resources: [ankkaservices]
+    verbs: [list, watch]
+  - apiGroups: [ankka.thinkmorestupidless.com]
+    resources: [ankkaservices/status]
+    verbs: [update]
+  # These last as long as their service, and the garbage collector deletes them.
+  - apiGroups: [apps]
+    resources: [deployments]
+    verbs: [get, list, watch, create, update]
+  - apiGroups: [""]
+    resources: [serviceaccounts]
+    verbs: [get, list, watch, create, update]
+  - apiGroups: [rbac.authorization.k8s.io]
+    resources: [roles, rolebindings]
+    verbs: [get, list, watch, create, update]
+  # These come and go with a field of the spec.
+  - apiGroups: [""]
+    resources: [services]
+    verbs: [get, list, watch, create, update, delete]
+  - apiGroups: [autoscaling]
+    resources: [horizontalpodautoscalers]
+    verbs: [get, list, watch, create, update, delete]
+  - apiGroups: [gateway.networking.k8s.io]
+    resources: [httproutes]
+    verbs: [get, list, watch, create, update, delete]
+  # This is also all that it can grant to a service: it may not escalate or bind.
+  - apiGroups: [""]
+    resources: [pods]
+    verbs: [get, list, watch]
+  # Data and credentials are made once. It can neither change nor delete them.
+  - apiGroups: [postgresql.cnpg.io]
+    resources: [clusters, databaseroles, databases]
+    verbs: [get, list, watch, create]
+  - apiGroups: [""]
+    resources: [secrets]
+    verbs: [get, create]
+  # For --schema-configmap. RBAC cannot limit create by name.
+  - apiGroups: [""]
+    resources: [configmaps]
+    resourceNames: [ankka-schema]
+    verbs: [get, update]
+  - apiGroups: [""]
+    resources: [configmaps]
+    verbs: [create]
+  - apiGroups: [events.k8s.io]
+    resources: [events]
+    verbs: [create, patch]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: sorsa-operator
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: sorsa-operator}
+subjects:
+  - {kind: ServiceAccount, name: sorsa-operator, namespace: sorsa-system}
+---
+# For --leader-elect.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: sorsa-operator
+  namespace: sorsa-system
+rules:
+  - apiGroups: [coordination.k8s.io]
+    resources: [leases]
+    verbs: [create]
+  - apiGroups: [coordination.k8s.io]
+    resources: [leases]
+    resourceNames: [sorsa-operator]
+    verbs: [get, update]
+  - apiGroups: [""]
+    resources: [events]
+    verbs: [create, patch]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  name: sorsa-operator
+  namespace: sorsa-system
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: sorsa-operator}
+subjects:
+  - {kind: ServiceAccount, name: sorsa-operator, namespace: sorsa-system}
