@@ -1,0 +1,88 @@
+package remote
+
+import (
+	"errors"
+	"fmt"
+	"net/url"
+	"path"
+	"path/filepath"
+	"regexp"
+	"strings"
+)
+
+// Address is where a repository is.
+type Address struct {
+	// Local is the absolute path of a repository on this machine, or else empty.
+	Local string
+	url   *url.URL
+}
+
+// scpForm is [user@]host:path. As in Git, a slash before the colon makes it a local path.
+var scpForm = regexp.MustCompile(`^(?:([^/]+)@)?(\[[^/\]]+\]|[^/:@]+):(.*)$`)
+
+// ParseAddress understands what "git clone" does, for HTTP, SSH and local paths.
+func ParseAddress(text string) (Address, error) {
+	if text == "" {
+		return Address{}, errors.New("the repository's URL is empty")
+	}
+	if !strings.Contains(text, "://") {
+		parts := scpForm.FindStringSubmatch(text)
+		if parts == nil || filepath.VolumeName(text) != "" {
+			return localAddress(text)
+		}
+		user, _, _ := strings.Cut(parts[1], ":")
+		return Address{url: &url.URL{Scheme: "ssh", User: url.User(user), Host: parts[2], Path: parts[3]}}, nil
+	}
+	u, err := url.Parse(text)
+	if err != nil { // its text would quote the credentials
+		return Address{}, fmt.Errorf("%s is not a valid URL; percent-encode special characters in a password", Redact(text))
+	}
+	switch u.Scheme {
+	case "file":
+		return localAddress(filepath.FromSlash(u.Path))
+	case "ssh", "git+ssh", "ssh+git":
+		u.Scheme = "ssh"
+		if strings.HasPrefix(u.Path, "/~") {
+			u.Path = u.Path[1:]
+		}
+	}
+	if u.Hostname() == "" {
+		return Address{}, fmt.Errorf("%s names no host", Redact(text))
+	}
+	return Address{url: u}, nil
+}
+
+func localAddress(dir string) (Address, error) {
+	dir, err := filepath.Abs(dir)
+	if filepath.Base(dir) == ".git" {
+		dir = filepath.Dir(dir)
+	}
+	return Address{Local: dir}, err
+}
+
+// Identity is the same for every spelling of the address.
+func (a Address) Identity() string {
+	if a.Local != "" {
+		return a.Local
+	}
+	return strings.ToLower(a.url.Hostname()) + strings.TrimSuffix(strings.TrimSuffix(path.Clean("/"+a.url.Path), ".git"), "/")
+}
+
+// Redact removes whatever could be a credential from a URL, even a malformed one.
+func Redact(text string) string {
+	scheme, rest, isURL := strings.Cut(text, "://")
+	if !isURL {
+		if parts := scpForm.FindStringSubmatch(text); parts != nil && strings.Contains(parts[1], ":") {
+			return text[len(parts[1])+1:]
+		}
+		return text
+	}
+	if at := strings.LastIndex(rest, "@"); at >= 0 && scheme != "file" {
+		// Over HTTP a token may stand alone as the user; over SSH the user is no secret.
+		if !strings.Contains(scheme, "ssh") || strings.Contains(rest[:at], ":") {
+			rest = rest[at+1:]
+		}
+	}
+	rest, _, _ = strings.Cut(rest, "?")
+	return scheme + "://" + rest
+}

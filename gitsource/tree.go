@@ -1,0 +1,151 @@
+package gitsource
+
+import (
+	"bytes"
+	"cmp"
+	"errors"
+	"fmt"
+	"path"
+	"slices"
+	"strings"
+
+	"github.com/go-git/go-git/v5/plumbing"
+
+	"github.com/sorsa-gitops/sorsa/gitsource/internal/store"
+)
+
+// Kind is what a path is.
+type Kind int
+
+// The kinds of path. An executable file is Regular. Only List returns a Folder.
+const (
+	Regular Kind = iota
+	Symlink
+	Submodule
+	Folder
+)
+
+func (k Kind) String() string {
+	return [...]string{"file", "symbolic link", "submodule", "folder"}[k]
+}
+
+// treeEntry points into its tree's data, so that reading a wide tree allocates next to nothing.
+type treeEntry struct {
+	name []byte
+	hash store.Hash
+	kind Kind
+}
+
+// compareEntries is Git's order, in which a folder sorts as if its name ended in a slash.
+func compareEntries(a, b treeEntry) int {
+	shared := min(len(a.name), len(b.name))
+	if order := bytes.Compare(a.name[:shared], b.name[:shared]); order != 0 {
+		return order
+	}
+	next := func(e treeEntry) byte {
+		if len(e.name) > shared {
+			return e.name[shared]
+		} else if e.kind == Folder {
+			return '/'
+		}
+		return 0
+	}
+	return cmp.Compare(next(a), next(b))
+}
+
+var errBadTree = errors.New("it is malformed")
+
+// parseTree reads entries of the form "<octal mode> <name>\0<hash>".
+func parseTree(data []byte) ([]treeEntry, error) {
+	const typicalEntry = 32
+	entries := make([]treeEntry, 0, len(data)/typicalEntry+1)
+	sorted := true
+	for len(data) > 0 {
+		space, end := bytes.IndexByte(data, ' '), bytes.IndexByte(data, 0)
+		if space < 0 || end <= space+1 || len(data) <= end+len(store.Hash{}) {
+			return nil, errBadTree
+		}
+		e := treeEntry{name: data[space+1 : end], hash: store.Hash(data[end+1:])}
+		var known bool
+		if e.kind, known = kindOf(data[:space]); !known || bytes.IndexByte(e.name, '/') >= 0 || string(e.name) == "." || string(e.name) == ".." {
+			return nil, errBadTree
+		}
+		sorted = sorted && (len(entries) == 0 || compareEntries(entries[len(entries)-1], e) < 0)
+		entries, data = append(entries, e), data[end+1+len(e.hash):]
+	}
+	if !sorted { // as some old tools wrote them
+		slices.SortFunc(entries, compareEntries)
+		if len(slices.CompactFunc(entries, func(a, b treeEntry) bool { return compareEntries(a, b) == 0 })) < len(entries) {
+			return nil, errors.New("it holds one name twice")
+		}
+	}
+	return entries, nil
+}
+
+func kindOf(mode []byte) (_ Kind, known bool) {
+	switch string(mode) {
+	case "40000", "040000":
+		return Folder, true
+	case "120000":
+		return Symlink, true
+	case "160000":
+		return Submodule, true
+	}
+	return Regular, len(mode) == 6 && string(mode[:3]) == "100"
+}
+
+// emptyTree is known to every repository without being stored.
+var emptyTree = plumbing.NewHash("4b825dc642cb6eb9a060e54bf8d69288fbee4904")
+
+func (s *Source) tree(h store.Hash) ([]treeEntry, error) {
+	if h == emptyTree {
+		return nil, nil
+	}
+	o, err := s.object(h)
+	if err != nil {
+		return nil, s.referred(err)
+	}
+	if o.Type != plumbing.TreeObject {
+		return nil, fmt.Errorf("object %s is a %s, not a tree", h, o.Type)
+	}
+	entries, err := parseTree(o.Data)
+	if err != nil {
+		return nil, fmt.Errorf("tree %s: %w", h, err)
+	}
+	return entries, nil
+}
+
+// referred passes on an error about an object that another refers to, and which so must exist.
+func (s *Source) referred(err error) error {
+	if errors.Is(err, store.ErrMissing) {
+		s.backend.suspect()
+		return fmt.Errorf("%w; the repository is damaged or a partial clone", err)
+	}
+	return err
+}
+
+// folderAt returns the tree at a path in a commit, or an error that matches ErrNoPath.
+func (s *Source) folderAt(sha, dir string) (store.Hash, error) {
+	c, err := s.commitNamed(sha)
+	if err != nil {
+		return store.Hash{}, err
+	}
+	h := c.TreeHash
+	for name := range strings.SplitSeq(path.Clean(dir), "/") {
+		if name == "" || name == "." {
+			continue
+		}
+		entries, err := s.tree(h)
+		if err != nil {
+			return h, err
+		}
+		i := slices.IndexFunc(entries, func(e treeEntry) bool { return string(e.name) == name })
+		if i < 0 {
+			return h, fmt.Errorf("%w %q at commit %.12s", ErrNoPath, dir, sha)
+		} else if entries[i].kind != Folder {
+			return h, fmt.Errorf("%w %q at commit %.12s: %q is a %s", ErrNoPath, dir, sha, name, entries[i].kind)
+		}
+		h = entries[i].hash
+	}
+	return h, nil
+}
