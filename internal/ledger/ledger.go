@@ -149,11 +149,15 @@ func (l *Ledger) Update(decide func(*Tx)) error {
 	if tx.Now.Before(l.lastTime) {
 		tx.Now = l.lastTime
 	}
+	wasBehind := l.state.Behind
 	for _, decide := range queue {
 		decide(tx)
 	}
 	if len(tx.events) > 0 {
 		l.commit(tx)
+	}
+	if wasBehind && !l.state.Behind {
+		l.watchers.levelled.fire()
 	}
 	return l.err
 }

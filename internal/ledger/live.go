@@ -51,12 +51,18 @@ func (l *Ledger) SetLive(change func(*Live)) {
 	before := l.live
 	change(&l.live)
 	before.FetchedAt = l.live.FetchedAt // an idle poll is no news
-	changed := before != l.live
+	after := l.live
 	l.liveMu.Unlock()
-	if changed {
-		l.watchers.announce(nil)
+	if after != before {
+		l.watchers.changed.fire()
+	}
+	if after.Fresh && !before.Fresh {
+		l.watchers.levelled.fire()
 	}
 }
+
+// Level reports whether a state, which the caller is reading, is known to be Git's latest.
+func (l *Ledger) Level(s *state.State) bool { return !s.Behind && l.Live().Fresh }
 
 // SetLatest shows a report that is too recent to be stored; nil shows the stored one again.
 func (l *Ledger) SetLatest(service *state.Service, report *state.Report) {
@@ -80,7 +86,7 @@ func (l *Ledger) setNote(service *state.Service, change func(*note)) {
 	}
 	l.liveMu.Unlock()
 	if after != before {
-		l.watchers.announce(nil)
+		l.watchers.changed.fire()
 	}
 }
 

@@ -8,22 +8,43 @@ import (
 
 // watchers are those who want to hear of changes.
 type watchers struct {
-	mu      sync.Mutex
-	changed chan struct{}
-	hooks   map[*func(*state.Effects)]struct{}
+	changed, levelled signal
+
+	mu    sync.Mutex
+	hooks map[*func(*state.Effects)]struct{}
+}
+
+// signal hands out a channel that is closed when it next fires.
+type signal struct {
+	mu   sync.Mutex
+	next chan struct{}
+}
+
+func (s *signal) wait() <-chan struct{} {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.next == nil {
+		s.next = make(chan struct{})
+	}
+	return s.next
+}
+
+func (s *signal) fire() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.next != nil {
+		close(s.next)
+		s.next = nil
+	}
 }
 
 // Changed returns a channel that is closed at the next change to anything that a
 // reader can see, stored or live. Take it before reading, so that no change is missed.
-func (l *Ledger) Changed() <-chan struct{} {
-	w := &l.watchers
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	if w.changed == nil {
-		w.changed = make(chan struct{})
-	}
-	return w.changed
-}
+func (l *Ledger) Changed() <-chan struct{} { return l.watchers.changed.wait() }
+
+// Levelled returns a channel that is closed when the journal next draws level with
+// Git, which is when work that was put off for that reason can be done.
+func (l *Ledger) Levelled() <-chan struct{} { return l.watchers.levelled.wait() }
 
 // Watch calls hook with the effects of each batch, once it is synced, until stop is
 // called. The ledger is locked meanwhile: the hook must be brief, and must not use it.
@@ -42,17 +63,11 @@ func (l *Ledger) Watch(hook func(*state.Effects)) (stop func()) {
 	}
 }
 
-// announce tells of a batch or, with no effects, of a live change.
 func (w *watchers) announce(effects *state.Effects) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	if effects != nil {
-		for hook := range w.hooks {
-			(*hook)(effects)
-		}
+	for hook := range w.hooks {
+		(*hook)(effects)
 	}
-	if w.changed != nil {
-		close(w.changed)
-		w.changed = nil
-	}
+	w.changed.fire()
 }

@@ -1,0 +1,103 @@
+package cluster
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"net/http"
+	"net/url"
+	"time"
+
+	"k8s.io/client-go/rest"
+
+	"github.com/sorsa-gitops/sorsa/internal/ledger"
+	"github.com/sorsa-gitops/sorsa/internal/projection"
+	"github.com/sorsa-gitops/sorsa/internal/state"
+)
+
+// The waits between attempts to open a session double from the first to the last.
+const (
+	firstRetry = 100 * time.Millisecond
+	lastRetry  = 2 * time.Second
+)
+
+// Keeper holds one session after another, and tells the ledger of the gaps.
+type Keeper struct {
+	Config *rest.Config
+	Target projection.Target
+	Ledger *ledger.Ledger
+	Logger *slog.Logger
+}
+
+// Run calls serve with each session, until ctx ends. Serve must return once its session has ended.
+func (k Keeper) Run(ctx context.Context, serve func(*Session) error) error {
+	for wait := firstRetry; ; wait = min(2*wait, lastRetry) {
+		session, err := Open(ctx, k.Config, k.Target)
+		if err == nil {
+			began := time.Now()
+			k.hold(session, serve)
+			if time.Since(began) > lastRetry {
+				wait = firstRetry
+			}
+		} else if ctx.Err() == nil {
+			if err := k.unreachable(err); err != nil {
+				return err
+			}
+		}
+		select {
+		case <-ctx.Done():
+			return nil
+		case <-time.After(wait):
+		}
+	}
+}
+
+// hold serves a session to its end. That alone is not recorded: it is an outage only if the next cannot be opened.
+func (k Keeper) hold(session *Session, serve func(*Session) error) {
+	k.Logger.Info("watching the cluster", "server", k.Config.Host)
+	session.end(serve(session))
+	cause := context.Cause(session.ctx)
+	if !errors.Is(cause, context.Canceled) {
+		k.Logger.Info("the watch on the cluster ended", "reason", reason(cause))
+	}
+	k.Ledger.SetLive(func(live *ledger.Live) { live.Watching, live.ClusterProblem = false, reason(cause) })
+}
+
+func (k Keeper) unreachable(err error) error {
+	problem := reason(err)
+	if k.Ledger.Live().ClusterProblem != problem || k.Ledger.Summary().ClusterProblem == "" {
+		k.Logger.Warn("could not reach the cluster", "reason", problem)
+	}
+	k.Ledger.SetLive(func(live *ledger.Live) { live.ClusterProblem = problem })
+	return k.Ledger.Update(func(tx *ledger.Tx) {
+		if tx.State.ClusterProblem == "" {
+			tx.Record(state.ClusterChanged{Problem: problem})
+		}
+	})
+}
+
+// reason drops the URL of whichever request happened to fail first.
+func reason(err error) string {
+	if failed, ok := errors.AsType[*url.Error](err); ok {
+		err = failed.Err
+	}
+	return err.Error()
+}
+
+// tripwire ends a session at the first request that gets no answer. Left alone, an
+// informer retries a refused watch in silence, for ever.
+type tripwire struct {
+	next http.RoundTripper
+	trip context.CancelCauseFunc
+}
+
+func (t tripwire) RoundTrip(request *http.Request) (*http.Response, error) {
+	response, err := t.next.RoundTrip(request)
+	if err != nil && !errors.Is(request.Context().Err(), context.Canceled) {
+		t.trip(err)
+	}
+	return response, err
+}
+
+// WrappedRoundTripper lets client-go reach the transport, to close its idle connections.
+func (t tripwire) WrappedRoundTripper() http.RoundTripper { return t.next }

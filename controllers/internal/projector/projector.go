@@ -1,0 +1,245 @@
+// Package projector makes the cluster's AnkkaServices what the journal says.
+package projector
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"sync"
+	"time"
+
+	"github.com/go-logr/logr"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/util/resourceversion"
+	"k8s.io/client-go/util/workqueue"
+	"sigs.k8s.io/controller-runtime/pkg/controller"
+	"sigs.k8s.io/controller-runtime/pkg/controller/priorityqueue"
+	"sigs.k8s.io/controller-runtime/pkg/reconcile"
+	"sigs.k8s.io/controller-runtime/pkg/source"
+
+	"github.com/sorsa-gitops/sorsa/controllers/internal/cluster"
+	"github.com/sorsa-gitops/sorsa/controllers/internal/wake"
+	"github.com/sorsa-gitops/sorsa/internal/change"
+	"github.com/sorsa-gitops/sorsa/internal/ledger"
+	"github.com/sorsa-gitops/sorsa/internal/manifest"
+	"github.com/sorsa-gitops/sorsa/internal/projection"
+	"github.com/sorsa-gitops/sorsa/internal/resource"
+	"github.com/sorsa-gitops/sorsa/internal/state"
+)
+
+const (
+	// Workers is how many writes may be in flight: enough to keep an API server busy.
+	Workers = 16
+	// cacheLag is how long the cache may take to show a write before the API server is asked instead.
+	cacheLag = 10 * time.Second
+	// Failed writes are tried again after waits that double from the first to the last.
+	firstRetry = 50 * time.Millisecond
+	lastRetry  = time.Minute
+	// refusedRetry is the wait after a write that the cluster refused outright; its policy may change.
+	refusedRetry = 5 * time.Minute
+)
+
+// Projector writes during one session.
+type Projector struct {
+	ledger  *ledger.Ledger
+	session *cluster.Session
+	scope   change.Scope
+	logger  *slog.Logger
+	writer  writer
+	backoff workqueue.TypedRateLimiter[manifest.Key]
+
+	mu    sync.Mutex
+	known map[manifest.Key]knowledge
+}
+
+// knowledge is what the projector has learnt of one resource during the session.
+type knowledge struct {
+	projection.Memory
+	// written is the version that the last write made, until the cache has shown it.
+	written   string
+	writtenAt time.Time
+}
+
+// New returns a projector for the projects in scope.
+func New(l *ledger.Ledger, session *cluster.Session, scope change.Scope, logger *slog.Logger) *Projector {
+	return &Projector{
+		ledger: l, session: session, scope: scope, logger: logger,
+		writer:  writer{client: session.Client, namespaces: map[string]func() error{}},
+		backoff: workqueue.NewTypedItemExponentialFailureRateLimiter[manifest.Key](firstRetry, lastRetry),
+		known:   map[manifest.Key]knowledge{},
+	}
+}
+
+// Run projects until the session ends. It passes on a way to read the length of its queue.
+func (p *Projector) Run(measure func(depth func() int)) error {
+	queue := priorityqueue.New[manifest.Key]("")
+	measure(queue.Len)
+	loop, err := controller.NewTypedUnmanaged("projector", controller.TypedOptions[manifest.Key]{
+		Reconciler: p, MaxConcurrentReconciles: Workers, SkipNameValidation: new(true), Logger: logr.Discard(),
+		RecoverPanic: new(false), // a panic inside the ledger would leave its state ahead of the disk
+		NewQueue: func(string, workqueue.TypedRateLimiter[manifest.Key]) workqueue.TypedRateLimitingInterface[manifest.Key] {
+			return queue
+		},
+	})
+	if err != nil {
+		return err
+	}
+	err = loop.Watch(source.TypedFunc[manifest.Key](func(context.Context, workqueue.TypedRateLimitingInterface[manifest.Key]) error {
+		return p.feed(queue)
+	}))
+	if err != nil {
+		return err
+	}
+	return loop.Start(p.session.Context())
+}
+
+// feed queues services as they change. The newest change goes first, so that a
+// fresh push or a drifted resource never waits behind a fleet-wide change.
+func (p *Projector) feed(queue priorityqueue.PriorityQueue[manifest.Key]) error {
+	add := func(key manifest.Key, sequence uint64) {
+		queue.AddWithOpts(priorityqueue.AddOpts{Priority: new(int(sequence))}, key)
+	}
+	ctx := p.session.Context()
+	context.AfterFunc(ctx, p.ledger.Watch(func(effects *state.Effects) {
+		for key, service := range effects.Services {
+			if service.Revision != p.recall(key).Revision {
+				add(key, service.Revision)
+			}
+		}
+	}))
+	go wake.OnLevel(ctx, p.ledger, func() {
+		for _, key := range p.session.Keys() {
+			add(key, 0)
+		}
+		for _, service := range p.ledger.Services((*state.Service).Listed) {
+			add(service.Key, service.Revision)
+		}
+	})
+	return p.session.Watch(func(key manifest.Key, initial bool) {
+		if !initial {
+			add(key, p.ledger.Journal().Sequence()+1)
+		}
+	})
+}
+
+func (p *Projector) recall(key manifest.Key) knowledge {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return p.known[key]
+}
+
+func (p *Projector) remember(key manifest.Key, known knowledge) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.known[key] = known
+}
+
+// Reconcile implements controller-runtime's reconciler.
+func (p *Projector) Reconcile(ctx context.Context, key manifest.Key) (reconcile.Result, error) {
+	if !p.scope.Has(key.Project) {
+		return reconcile.Result{}, nil
+	}
+	known := p.recall(key)
+	if wait := cacheLag - time.Since(known.writtenAt); wait > 0 && known.ahead(p.session.Live(key)) {
+		return reconcile.Result{RequeueAfter: wait}, nil // the watch event will come sooner
+	}
+	_, err := p.Project(ctx, key)
+	service := p.ledger.Service(key)
+	if refusal, ok := errors.AsType[refusedError](err); ok {
+		p.logger.Warn("the cluster refused a resource", "service", key, "reason", refusal.reason)
+		return reconcile.Result{RequeueAfter: refusedRetry}, nil
+	}
+	if err == nil || ctx.Err() != nil {
+		p.backoff.Forget(key)
+		p.ledger.SetTrouble(service, misspeltOverride(p.session.Live(key)))
+		return reconcile.Result{}, nil
+	}
+	p.logger.Warn("could not write a resource", "service", key, "error", err)
+	p.ledger.SetTrouble(service, "could not write the resource: "+err.Error())
+	return reconcile.Result{RequeueAfter: p.backoff.When(key)}, nil
+}
+
+// ahead reports whether a write is known that the cached resource does not show.
+func (k knowledge) ahead(cached *resource.AnkkaService) bool {
+	if k.written == "" || cached == nil {
+		return k.written != ""
+	}
+	order, err := resourceversion.CompareResourceVersion(cached.ResourceVersion, k.written)
+	return err != nil && cached.ResourceVersion != k.written || order < 0
+}
+
+func misspeltOverride(live *resource.AnkkaService) string {
+	if live == nil || live.Annotations[projection.AnnotationOverride] == "" || projection.OverrideOf(live) != "" {
+		return ""
+	}
+	return fmt.Sprintf("the annotation %s is ignored: it must be %s or %s", projection.AnnotationOverride, state.OverridePaused, state.OverrideHandsOff)
+}
+
+// Project records what there is to learn about one service, makes at most one change
+// to its resource, and returns that move. It must not be called twice at once for one key.
+func (p *Projector) Project(ctx context.Context, key manifest.Key) (projection.Move, error) {
+	ctx, cancel := context.WithTimeout(ctx, cluster.RequestTimeout)
+	defer cancel()
+	known, live := p.recall(key), p.session.Live(key)
+	if known.ahead(live) {
+		var err error
+		if live, err = p.writer.read(ctx, p.session.Target.Namespace(key.Project), key.Name); err != nil {
+			return projection.Move{}, err
+		}
+	}
+
+	service, move, err := Next(p.ledger, p.session.Target, key, live, &known.Memory)
+	p.remember(key, knowledge{Memory: known.Memory})
+	if err != nil {
+		return move, err
+	}
+	written, err := p.act(ctx, key, move, live)
+	if refusal, ok := errors.AsType[refusedError](err); ok && service.Blocked != refusal.reason {
+		err = errors.Join(err, p.ledger.Record(state.WriteBlocked{Key: key, Revision: service.Revision, Reason: refusal.reason}))
+	}
+	if err == nil {
+		p.remember(key, knowledge{Memory: move.Memory, written: written, writtenAt: time.Now()})
+	}
+	return move, err
+}
+
+// Next records the events that a resource calls for, and returns the move that
+// follows them, with the record that it was decided from.
+func Next(l *ledger.Ledger, target projection.Target, key manifest.Key, live *resource.AnkkaService, memory *projection.Memory) (service *state.Service, move projection.Move, err error) {
+	situation := func(s *state.State) projection.Situation {
+		service = s.Service(key)
+		return projection.Situation{Service: service, Live: live, Faults: s.Faults, Fresh: l.Level(s), Memory: *memory}
+	}
+	var now projection.Situation
+	l.Read(func(s *state.State) { now = situation(s) })
+	if move = target.Decide(now); move.Record == nil {
+		return service, move, nil
+	}
+	// Events are rare, so only they are decided with the ledger locked.
+	err = l.Update(func(tx *ledger.Tx) {
+		for move = target.Decide(situation(tx.State)); move.Record != nil; move = target.Decide(situation(tx.State)) {
+			tx.Record(move.Record)
+			*memory = move.Memory
+		}
+	})
+	return service, move, err
+}
+
+// act carries out a move, and returns the version of the resource that it made, if any.
+func (p *Projector) act(ctx context.Context, key manifest.Key, move projection.Move, live *resource.AnkkaService) (string, error) {
+	switch {
+	case move.Write != nil:
+		p.logger.Debug("writing a resource", "service", key, "generation", move.Write.Spec.Generation)
+		return p.writer.apply(ctx, move.Write, live != nil)
+	case move.SetPaused != nil:
+		p.logger.Warn("following the emergency override", "service", key, "paused", *move.SetPaused)
+		return p.writer.setPaused(ctx, live, *move.SetPaused)
+	case move.Delete:
+		p.logger.Info("deleting a resource", "service", key)
+		if err := p.writer.delete(ctx, live); !apierrors.IsNotFound(err) {
+			return "", err
+		}
+	}
+	return "", nil
+}

@@ -1,0 +1,37 @@
+// Package timekeeper fails the commits that have waited too long. It needs neither
+// Git nor the cluster, so that every commit gets an answer whatever is down.
+package timekeeper
+
+import (
+	"context"
+	"time"
+
+	"github.com/sorsa-gitops/sorsa/controllers/internal/wake"
+	"github.com/sorsa-gitops/sorsa/internal/change"
+	"github.com/sorsa-gitops/sorsa/internal/ledger"
+	"github.com/sorsa-gitops/sorsa/internal/manifest"
+	"github.com/sorsa-gitops/sorsa/internal/state"
+)
+
+// Run records expired deadlines until ctx ends. It first waits for headStart, so
+// that a report made while the process was down is read before its deadline is.
+func Run(ctx context.Context, l *ledger.Ledger, headStart time.Duration) error {
+	select {
+	case <-ctx.Done():
+		return nil
+	case <-time.After(headStart):
+	}
+	queue := wake.NewQueue(ctx, l)
+	for _, service := range l.Services((*state.Service).Pending) {
+		queue.Add(service.Key)
+	}
+	return queue.Serve(func(keys []manifest.Key) error {
+		return l.Update(func(tx *ledger.Tx) {
+			for _, key := range keys {
+				events, again := change.Expire(tx.State.Service(key), tx.Now)
+				tx.Record(events...)
+				queue.AddAt(key, again)
+			}
+		})
+	})
+}
