@@ -2,7 +2,6 @@ package change
 
 import (
 	"fmt"
-	"path"
 	"slices"
 
 	"github.com/sorsa-gitops/sorsa/internal/manifest"
@@ -12,7 +11,7 @@ import (
 // planDeletions deletes the removed services, or holds them if the commit looks like an accident.
 func (p *planner) planDeletions() {
 	slices.SortFunc(p.removed, func(a, b *state.Service) int { return a.Key.Compare(b.Key) })
-	commitsReason := p.reasonToHold()
+	commitsReason, consents := p.reasonToHold(), p.consents()
 	for _, service := range p.removed {
 		reason := commitsReason
 		if service.Presence == state.Unreadable && service.Asked.Recovered {
@@ -21,7 +20,7 @@ func (p *planner) planDeletions() {
 		change := state.Change{Key: service.Key, Desired: service.Desired}
 		change.Fault = nil
 		switch {
-		case p.allowed(service.Key), reason == "" && service.Presence != state.Held:
+		case matchesAny(consents, service.Key.String()), reason == "" && service.Presence != state.Held:
 			change.Presence, change.Kinds = state.Deleted, []state.Kind{state.KindDeleted}
 		case service.Presence != state.Held:
 			change.Presence, change.Kinds = state.Held, []state.Kind{state.KindDeletionHeld}
@@ -60,11 +59,10 @@ func (p *planner) reasonToHold() string {
 	return ""
 }
 
-// allowed reports whether this very commit adds an allowDelete entry for a service.
-// An entry left over from an earlier deletion consents to nothing.
-func (p *planner) allowed(key manifest.Key) bool {
-	return slices.ContainsFunc(p.resolution.Settings.AllowDelete, func(pattern string) bool {
-		matches, _ := path.Match(pattern, key.String()) // the resolver has refused bad patterns
-		return matches && !slices.Contains(p.current.Settings.AllowDelete, pattern)
+// consents returns the allowDelete entries that this very commit adds. One that is
+// left over from an earlier deletion consents to nothing.
+func (p *planner) consents() []string {
+	return slices.DeleteFunc(slices.Clone(p.resolution.Settings.AllowDelete), func(pattern string) bool {
+		return slices.Contains(p.current.Settings.AllowDelete, pattern)
 	})
 }

@@ -10,12 +10,6 @@ import (
 	"github.com/sorsa-gitops/sorsa/internal/state"
 )
 
-// Scope says which projects are this instance's. A nil Scope takes them all.
-type Scope func(project string) bool
-
-// Has reports whether a project is in scope. A file outside any project concerns everyone.
-func (s Scope) Has(project string) bool { return s == nil || project == "" || s(project) }
-
 // Plan decides what a commit with this resolution does to the state. Recording a
 // commit and previewing one both come here, so they cannot disagree.
 func Plan(current *state.State, resolution manifest.Resolution, scope Scope) state.Plan {

@@ -49,7 +49,7 @@ type Session struct {
 	services toolscache.SharedIndexInformer
 }
 
-// Open returns a session whose cache is full. The caller must close it.
+// Open returns a session whose cache is full. The caller must end it.
 func Open(ctx context.Context, config *rest.Config, target projection.Target) (*Session, error) {
 	s := &Session{Target: target}
 	s.ctx, s.end = context.WithCancelCause(ctx)
@@ -63,8 +63,8 @@ func Open(ctx context.Context, config *rest.Config, target projection.Target) (*
 // Context ends with the session; its cause says why.
 func (s *Session) Context() context.Context { return s.ctx }
 
-// Close ends the session.
-func (s *Session) Close() { s.end(nil) }
+// End ends the session, for a reason or with nil.
+func (s *Session) End(cause error) { s.end(cause) }
 
 func (s *Session) open(config *rest.Config) error {
 	config = rest.CopyConfig(config)

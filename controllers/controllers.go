@@ -1,0 +1,106 @@
+// Package controllers runs the control plane's loops. They never call each other:
+// each reads the journal or the cluster, compares, and makes one move.
+//
+// The package serves the sorsa command. Its Config names internal types, so it is
+// not an interface for other programs.
+package controllers
+
+import (
+	"context"
+	"fmt"
+	"log/slog"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+	"k8s.io/client-go/rest"
+
+	"github.com/sorsa-gitops/sorsa/controllers/internal/cluster"
+	"github.com/sorsa-gitops/sorsa/controllers/internal/observer"
+	"github.com/sorsa-gitops/sorsa/controllers/internal/projector"
+	"github.com/sorsa-gitops/sorsa/controllers/internal/recorder"
+	"github.com/sorsa-gitops/sorsa/controllers/internal/timekeeper"
+	"github.com/sorsa-gitops/sorsa/gitsource"
+	"github.com/sorsa-gitops/sorsa/internal/change"
+	"github.com/sorsa-gitops/sorsa/internal/ledger"
+	"github.com/sorsa-gitops/sorsa/internal/metrics"
+	"github.com/sorsa-gitops/sorsa/internal/projection"
+	"github.com/sorsa-gitops/sorsa/internal/state"
+)
+
+// Config is all that the loops need.
+type Config struct {
+	Ledger  *ledger.Ledger
+	Metrics *metrics.Metrics
+	Logger  *slog.Logger
+
+	Git    *gitsource.Source
+	Source state.Source
+	Scope  change.Scope
+	// Interval is the time between fetches, and Prompt asks for one at once.
+	Interval time.Duration
+	Prompt   <-chan struct{}
+	// Since is the revision from which an empty journal imports history.
+	Since string
+	// RequireSignatures stops at an unverified commit or a rewrite, up to AcceptCommit.
+	RequireSignatures bool
+	AcceptCommit      string
+
+	Cluster         *rest.Config
+	NamespacePrefix string
+	Adopt           bool
+	FailureGrace    time.Duration
+
+	// Forge is nil where no forge is to be told anything.
+	Forge *Forge
+}
+
+// Run runs the loops until ctx ends or one of them cannot go on.
+func Run(ctx context.Context, c Config) error {
+	group, ctx := errgroup.WithContext(ctx)
+	group.Go(func() error {
+		select {
+		case <-ctx.Done():
+			return nil
+		case <-c.Ledger.Broken():
+			return c.Ledger.Err()
+		}
+	})
+	group.Go(func() error { return c.recorder().Run(ctx, c.Interval, c.Prompt) })
+	group.Go(func() error { return timekeeper.Run(ctx, c.Ledger, c.FailureGrace) })
+	group.Go(func() error {
+		target := projection.Target{Owner: projection.Owner(c.Source), Prefix: c.NamespacePrefix, Adopt: c.Adopt}
+		return cluster.Keeper{Config: c.Cluster, Target: target, Ledger: c.Ledger, Logger: c.Logger}.Run(ctx, c.serve)
+	})
+	if c.Forge != nil {
+		group.Go(func() error { return c.runForge(ctx) })
+	}
+	return group.Wait()
+}
+
+func (c Config) recorder() *recorder.Recorder {
+	return &recorder.Recorder{
+		Git: c.Git, Ledger: c.Ledger, Source: c.Source, Scope: c.Scope, Logger: c.Logger,
+		Since: c.Since, RequireSignatures: c.RequireSignatures, Accept: c.AcceptCommit,
+		Report: c.Forge != nil, FetchFailed: c.Metrics.FetchFailed,
+	}
+}
+
+// serve runs the loops that need the cluster, for one session.
+func (c Config) serve(session *cluster.Session) error {
+	var group errgroup.Group
+	run := func(name string, loop func() error) {
+		group.Go(func() error {
+			err := loop()
+			if err != nil {
+				err = fmt.Errorf("%s: %w", name, err)
+			}
+			session.End(err)
+			return err
+		})
+	}
+	run("observer", func() error { return observer.Observer{Ledger: c.Ledger, FailureGrace: c.FailureGrace}.Run(session) })
+	run("projector", func() error {
+		return projector.New(c.Ledger, session, c.Scope, c.Logger).Run(func(depth func() int) { c.Metrics.Queue("projector", depth) })
+	})
+	return group.Wait()
+}

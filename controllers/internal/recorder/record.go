@@ -1,0 +1,176 @@
+package recorder
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"github.com/sorsa-gitops/sorsa/gitsource"
+	"github.com/sorsa-gitops/sorsa/internal/change"
+	"github.com/sorsa-gitops/sorsa/internal/ledger"
+	"github.com/sorsa-gitops/sorsa/internal/manifest"
+	"github.com/sorsa-gitops/sorsa/internal/resolve"
+	"github.com/sorsa-gitops/sorsa/internal/state"
+)
+
+const (
+	// groupWeight is how many commits and services share one sync while catching up.
+	groupWeight = 512
+	// progressEvery is how often a long catch-up says how far it is.
+	progressEvery = 2 * time.Second
+	// loggedProblems bounds the lines that one commit can put in the log.
+	loggedProblems = 10
+)
+
+// resolvedCommit is a commit that lacks only its plan, which is made with the ledger locked.
+type resolvedCommit struct {
+	event      state.CommitRecorded
+	resolution manifest.Resolution
+}
+
+// record appends a span to the journal. All but its last commit are marked Behind,
+// which keeps the states between from being projected.
+func (r *Recorder) record(ctx context.Context, summary state.Summary, s span) error {
+	if err := r.reread(summary, len(s.commits) > 0); err != nil {
+		return err
+	}
+	backlog, lastProgress := !r.Ledger.Live().Fresh, time.Now()
+	var group []resolvedCommit
+	var weight int
+	for i, commit := range s.commits {
+		if err := ctx.Err(); err != nil {
+			return err
+		}
+		next, err := r.resolveCommit(commit)
+		if err != nil {
+			return err
+		}
+		left := len(s.commits) - i - 1
+		next.event.Behind, next.event.Imported, next.event.Backlog = left > 0, s.importing && left > 0, backlog
+		next.event.Report = r.Report && !next.event.Imported
+		group, weight = append(group, next), weight+1+len(next.resolution.Services)
+		if left > 0 && weight < groupWeight {
+			continue
+		}
+		if err := r.append(group, s.rewritten); err != nil {
+			return err
+		}
+		group, weight, s.rewritten = nil, 0, false
+		r.Ledger.SetLive(func(live *ledger.Live) { live.Backlog = left })
+		if time.Since(lastProgress) > progressEvery && left > 0 {
+			r.Logger.Info("catching up", "recorded", i+1, "commits", len(s.commits))
+			lastProgress = time.Now()
+		}
+	}
+	return nil
+}
+
+// reread gives a new resolver the files of the journal's head. They can mean
+// something new, after an upgrade or with other --projects; the head is then recorded again.
+func (r *Recorder) reread(summary state.Summary, more bool) error {
+	// A branch can be rewound to the very commit at which a catch-up was interrupted.
+	stranded := summary.Behind && !more
+	if r.resolver != nil && !stranded {
+		return nil
+	}
+	r.resolver, r.resolved = resolve.New(r.Source.Environment), ""
+	if summary.Head == "" {
+		return nil
+	}
+	head, err := r.resolveCommit(pending{sha: summary.Head})
+	if errors.Is(err, gitsource.ErrUnknownCommit) {
+		return nil // it was force-pushed away, and the next commit is resolved in full
+	} else if err != nil {
+		return err
+	}
+	idle := false
+	r.Ledger.Read(func(s *state.State) { idle = change.Idle(s, change.Plan(s, head.resolution, r.Scope)) })
+	if idle && !stranded {
+		return nil
+	}
+	last, err := r.Ledger.Commits(0, 1)
+	if err != nil {
+		return err
+	}
+	head.event.Commit = last[0].CommitInfo
+	head.event.Behind, head.event.Backlog, head.event.Report = more, true, r.Report
+	return r.append([]resolvedCommit{head}, false)
+}
+
+func (r *Recorder) resolveCommit(commit pending) (resolvedCommit, error) {
+	info, err := r.Git.Commit(commit.sha)
+	if err != nil {
+		return resolvedCommit{}, err
+	}
+	resolution, err := r.resolve(commit.sha)
+	return resolvedCommit{
+		resolution: resolution,
+		event: state.CommitRecorded{Commit: state.CommitInfo{
+			SHA: info.SHA, Subject: info.Subject, Author: info.Author, Committer: info.Committer,
+			CommittedAt: printable(info.Time), Signer: commit.signer, Accepted: commit.accepted,
+		}},
+	}, err
+}
+
+// printable drops a time that JSON cannot hold. A commit may claim any.
+func printable(t time.Time) time.Time {
+	if _, err := t.UTC().MarshalJSON(); err != nil {
+		return time.Time{}
+	}
+	return t.UTC()
+}
+
+// resolve moves the resolver to a commit.
+func (r *Recorder) resolve(sha string) (manifest.Resolution, error) {
+	changes, err := r.Git.Changes(r.resolved, sha, r.Source.Path, gitsource.Filter{Dir: resolve.Descend, File: resolve.Relevant})
+	if errors.Is(err, gitsource.ErrNoPath) {
+		// A missing folder is not an empty one: all stays as it is until the folder is back.
+		problem := manifest.Problem{Message: r.noPath(sha) + ": restore it, or change the flag"}
+		fault := manifest.FileFault{Path: ".", Fault: manifest.Fault{Problems: []manifest.Problem{problem}}}
+		return manifest.Resolution{Halted: true, Touched: true, Faults: []manifest.FileFault{fault}}, nil
+	} else if err != nil {
+		return manifest.Resolution{}, err
+	}
+	files := make([]resolve.File, len(changes))
+	for i, changed := range changes {
+		files[i] = resolve.File{
+			Path: changed.Path, Kind: kinds[changed.Kind], Removed: changed.Removed, Size: changed.Size,
+			Read: func() ([]byte, error) { return r.Git.Read(changed) },
+		}
+	}
+	r.resolved = sha
+	return r.resolver.Apply(files)
+}
+
+var kinds = map[gitsource.Kind]resolve.Kind{
+	gitsource.Regular: resolve.Regular, gitsource.Symlink: resolve.Symlink, gitsource.Submodule: resolve.Submodule,
+}
+
+// append plans and records commits in one synced batch.
+func (r *Recorder) append(group []resolvedCommit, rewritten bool) error {
+	rewrite := state.HistoryRewritten{From: r.Ledger.Summary().Head, To: group[0].event.Commit.SHA}
+	err := r.Ledger.Update(func(tx *ledger.Tx) {
+		if rewritten {
+			tx.Record(rewrite)
+		}
+		for i := range group {
+			group[i].event.Plan = change.Plan(tx.State, group[i].resolution, r.Scope)
+			tx.Record(group[i].event)
+		}
+	})
+	if err != nil {
+		return err
+	}
+	if rewritten {
+		r.Logger.Warn("the branch was rewritten", "from", rewrite.From, "to", rewrite.To)
+	}
+	for _, commit := range group {
+		if event := commit.event; !event.Imported {
+			r.Logger.Info("recorded a commit", "commit", event.Commit.SHA, "services", len(event.Changes))
+			for _, problem := range event.Problems[:min(len(event.Problems), loggedProblems)] {
+				r.Logger.Warn("the commit has a problem", "commit", event.Commit.SHA, "problem", problem.String())
+			}
+		}
+	}
+	return nil
+}

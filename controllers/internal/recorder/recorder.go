@@ -1,0 +1,198 @@
+// Package recorder follows a Git branch, and records each of its commits in the
+// journal. It never waits for the cluster.
+package recorder
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"time"
+
+	"github.com/sorsa-gitops/sorsa/gitsource"
+	"github.com/sorsa-gitops/sorsa/internal/change"
+	"github.com/sorsa-gitops/sorsa/internal/ledger"
+	"github.com/sorsa-gitops/sorsa/internal/resolve"
+	"github.com/sorsa-gitops/sorsa/internal/state"
+)
+
+// Git is the part of gitsource.Source that recording needs.
+type Git interface {
+	Fetch(ctx context.Context) (tip string, err error)
+	Resolve(rev string) (sha string, err error)
+	Commit(sha string) (gitsource.Commit, error)
+	Between(ctx context.Context, from, tip string) (shas []string, rewritten bool, err error)
+	Verify(sha string) (signer string, err error)
+	Changes(from, to, root string, filter gitsource.Filter) ([]gitsource.Change, error)
+	Read(change gitsource.Change) ([]byte, error)
+}
+
+// Recorder is used from one goroutine.
+type Recorder struct {
+	Git    Git
+	Ledger *ledger.Ledger
+	Source state.Source
+	Scope  change.Scope
+	Logger *slog.Logger
+	// Since is the revision from which an empty journal imports history.
+	Since string
+	// RequireSignatures stops at an unverified commit or a rewrite, unless Accept is its SHA or a later one's.
+	RequireSignatures bool
+	Accept            string
+	// Report says that a forge is to be told each verdict.
+	Report bool
+	// FetchFailed is called for each fetch that fails.
+	FetchFailed func()
+
+	// resolver holds the files of commit resolved. It is nil until first needed, and after any error.
+	resolver *resolve.Resolver
+	resolved string
+}
+
+// Run polls until ctx ends: once an interval, and whenever prompted.
+func (r *Recorder) Run(ctx context.Context, interval time.Duration, prompt <-chan struct{}) error {
+	for {
+		if err := r.Poll(ctx); err != nil && ctx.Err() == nil {
+			return err
+		}
+		select {
+		case <-ctx.Done():
+			return nil
+		case <-prompt:
+		case <-time.After(interval):
+		}
+	}
+}
+
+// Poll fetches once and records what is new. Trouble that may pass is shown in the
+// ledger and tried again at the next poll; an error means that there is no point.
+func (r *Recorder) Poll(ctx context.Context) error {
+	empty := r.Ledger.Summary().Head == ""
+	tip, err := r.Git.Fetch(ctx)
+	if err != nil {
+		// With nothing to serve, a repository that says no is a mistake in the flags.
+		refused := errors.Is(err, gitsource.ErrNoBranch) || errors.Is(err, gitsource.ErrNotFound) || errors.Is(err, gitsource.ErrDenied)
+		if ctx.Err() != nil || empty && refused {
+			return err
+		}
+		r.FetchFailed()
+		r.show("could not fetch", err, func(live *ledger.Live) *string { return &live.GitProblem })
+		return nil
+	}
+	if r.Ledger.Live().GitProblem != "" {
+		r.Logger.Info("Git answers again")
+	}
+	r.Ledger.SetLive(func(live *ledger.Live) { live.GitProblem, live.FetchedAt = "", r.Ledger.Now() })
+
+	err = r.catchUp(ctx, tip)
+	_, misconfigured := errors.AsType[flagError](err)
+	switch {
+	case misconfigured, err != nil && (ctx.Err() != nil || r.Ledger.Err() != nil):
+		return err
+	case err != nil:
+		r.show("commits are not being recorded", err, func(live *ledger.Live) *string { return &live.Stalled })
+	default:
+		r.Ledger.SetLive(func(live *ledger.Live) { live.Fresh, live.Stalled, live.Backlog = true, "", 0 })
+	}
+	return nil
+}
+
+// flagError is a mistake that only a restart with other flags can mend.
+type flagError struct{ error }
+
+// show puts a problem on view, and logs it unless it is there already.
+func (r *Recorder) show(message string, err error, field func(*ledger.Live) *string) {
+	if live := r.Ledger.Live(); *field(&live) != err.Error() {
+		r.Logger.Error(message, "reason", err)
+	}
+	r.Ledger.SetLive(func(live *ledger.Live) { *field(live) = err.Error() })
+}
+
+// catchUp records the commits from the journal's head to the tip.
+func (r *Recorder) catchUp(ctx context.Context, tip string) error {
+	summary := r.Ledger.Summary()
+	if tip == summary.Head && r.resolver != nil && !summary.Behind {
+		return nil
+	}
+	span, err := r.span(ctx, summary, tip)
+	if err != nil {
+		return err
+	}
+	var untrusted error
+	if r.RequireSignatures {
+		untrusted = r.vet(ctx, &span, summary.Head, tip)
+	}
+	if err := r.record(ctx, summary, span); err != nil {
+		r.resolver = nil // it may be ahead of the journal
+		return err
+	}
+	return untrusted
+}
+
+// span is a run of commits to record.
+type span struct {
+	commits []pending
+	// rewritten says that the first commit does not descend from the head.
+	rewritten bool
+	// importing says that all but the last are history, on which no status is posted.
+	importing bool
+}
+
+type pending struct {
+	sha      string
+	signer   string
+	accepted bool
+}
+
+func (s *span) add(shas ...string) {
+	for _, sha := range shas {
+		s.commits = append(s.commits, pending{sha: sha})
+	}
+}
+
+func (r *Recorder) span(ctx context.Context, summary state.Summary, tip string) (s span, err error) {
+	switch {
+	case summary.Head == tip:
+		return s, nil
+	case summary.Head == "":
+		return r.firstSpan(ctx, tip)
+	case summary.Behind:
+		last, err := r.Ledger.Commits(0, 1)
+		if err != nil {
+			return s, err
+		}
+		s.importing = last[0].Imported // an import that was interrupted is still an import
+	}
+	shas, rewritten, err := r.Git.Between(ctx, summary.Head, tip)
+	s.add(shas...)
+	s.rewritten = rewritten
+	return s, err
+}
+
+// firstSpan starts an empty journal at the tip, or at Since.
+func (r *Recorder) firstSpan(ctx context.Context, tip string) (s span, err error) {
+	nothing := gitsource.Filter{Dir: func(string) bool { return false }, File: func(string) bool { return false }}
+	if _, err := r.Git.Changes("", tip, r.Source.Path, nothing); errors.Is(err, gitsource.ErrNoPath) {
+		return s, flagError{errors.New(r.noPath(tip))}
+	}
+	if r.Since == "" {
+		s.add(tip)
+		return s, nil
+	}
+	first, err := r.Git.Resolve(r.Since)
+	if err != nil {
+		return s, flagError{fmt.Errorf("--since %s: %w", r.Since, err)}
+	}
+	shas, rewritten, err := r.Git.Between(ctx, first, tip)
+	if rewritten {
+		return s, flagError{fmt.Errorf("--since %s is not in the history of branch %s", r.Since, r.Source.Branch)}
+	}
+	s.add(first)
+	s.add(shas...)
+	s.importing = true
+	return s, err
+}
+
+func (r *Recorder) noPath(sha string) string {
+	return fmt.Sprintf("--path %s is not a folder in commit %s of branch %s", r.Source.Path, state.Short(sha), r.Source.Branch)
+}
