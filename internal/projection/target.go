@@ -8,6 +8,8 @@ import (
 	"fmt"
 	"strings"
 
+	"k8s.io/apimachinery/pkg/util/validation"
+
 	"github.com/sorsa-gitops/sorsa/internal/manifest"
 	"github.com/sorsa-gitops/sorsa/internal/resource"
 	"github.com/sorsa-gitops/sorsa/internal/state"
@@ -66,4 +68,15 @@ func (t Target) Key(live *resource.AnkkaService) (manifest.Key, bool) {
 // Owns reports whether a resource exists and carries the target's mark.
 func (t Target) Owns(live *resource.AnkkaService) bool {
 	return live != nil && live.Labels[LabelOwner] == t.Owner
+}
+
+// maxPrefix leaves room in a namespace's 63 characters for a hyphen and the longest project name.
+const maxPrefix = 16
+
+// CheckPrefix refuses a prefix that would make some project's namespace invalid.
+func CheckPrefix(prefix string) error {
+	if len(prefix) > maxPrefix || len(validation.IsDNS1123Label(prefix)) > 0 {
+		return fmt.Errorf("%q must be at most %d lower-case letters, digits and hyphens", prefix, maxPrefix)
+	}
+	return nil
 }

@@ -87,13 +87,13 @@ func (s *Service) Status(c Circumstances) Status {
 		status.Steps = append(status.Steps, report.Steps...)
 	}
 	status.Lifecycle = s.lifecycle(report)
-	status.Confirmed = s.unwritable() != "" || s.Current && c.ClusterProblem == ""
+	status.Confirmed = s.Unwritable() != "" || s.Current && c.ClusterProblem == ""
 	status.Detail = s.detail(report, c)
 	return status
 }
 
-// unwritable is why the service's desired state will not reach the cluster as things stand.
-func (s *Service) unwritable() string {
+// Unwritable is why the service's desired state will not reach the cluster as things stand.
+func (s *Service) Unwritable() string {
 	if s.Refusal != "" && s.InGit() {
 		return s.Refusal
 	}
@@ -104,7 +104,7 @@ func (s *Service) lifecycle(report *Report) Lifecycle {
 	switch {
 	case s.Presence == Deleted:
 		return NotDeployed
-	case s.unwritable() != "":
+	case s.Unwritable() != "":
 		// Not even Paused: a pause that was never written has stopped nothing.
 		return Unavailable
 	case s.State.Paused || s.Override == OverridePaused:
@@ -120,9 +120,9 @@ func (s *Service) lifecycle(report *Report) Lifecycle {
 
 // detail joins all that needs saying, the most urgent first.
 func (s *Service) detail(report *Report, c Circumstances) string {
-	parts := []string{s.unwritable(), c.Trouble}
+	parts := []string{s.Unwritable(), c.Trouble}
 	switch {
-	case s.unwritable() != "":
+	case s.Unwritable() != "":
 	case c.ClusterProblem != "":
 		parts = append(parts, "could not reach the cluster: "+c.ClusterProblem)
 	case !s.Current && s.Presence != Deleted:

@@ -1,0 +1,190 @@
+// Package run holds the commands that write to a cluster: run and reconcile.
+package run
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"path/filepath"
+	"time"
+
+	"github.com/go-logr/logr"
+	"github.com/spf13/cobra"
+	"golang.org/x/sync/errgroup"
+	"k8s.io/klog/v2"
+	runtimelog "sigs.k8s.io/controller-runtime/pkg/log"
+
+	"github.com/sorsa-gitops/sorsa/controllers"
+	"github.com/sorsa-gitops/sorsa/gitsource"
+	"github.com/sorsa-gitops/sorsa/internal/kubeconfig"
+	"github.com/sorsa-gitops/sorsa/internal/ledger"
+	"github.com/sorsa-gitops/sorsa/internal/metrics"
+	"github.com/sorsa-gitops/sorsa/internal/secret"
+	"github.com/sorsa-gitops/sorsa/internal/server"
+	"github.com/sorsa-gitops/sorsa/internal/version"
+	"github.com/sorsa-gitops/sorsa/journal"
+)
+
+// firstContact is how long requests wait after a start for the cluster to answer,
+// so that a quick restart does not show every service as unconfirmed.
+const firstContact = time.Second
+
+// Command returns the run command.
+func Command() *cobra.Command {
+	var o options
+	cmd := &cobra.Command{
+		Use:   "run --repo URL",
+		Short: "Run the control plane",
+		Long: `Follow a branch, record each commit in the journal, write its services to the
+cluster, and serve the API and the console.
+
+Every flag has a variable: --data-dir is SORSA_DATA_DIR.`,
+		Example: `  sorsa run --repo https://git.example.com/acme/deploy.git --git-token-file token
+  sorsa run --repo ./deploy --environment staging --data-dir /var/lib/sorsa`,
+		Args: cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			if err := fromEnvironment(cmd.Flags()); err != nil {
+				return err
+			}
+			p, err := o.configure()
+			if err != nil {
+				return err
+			}
+			return p.run(cmd.Context())
+		},
+	}
+	o.addFlags(cmd.Flags())
+	return cmd
+}
+
+// process is the configuration of each part of a control plane.
+type process struct {
+	dataDir string
+	git     gitsource.Options
+	loops   controllers.Config
+	server  server.Config
+	lease   *controllers.Lease
+}
+
+// configure checks all that can be checked before anything is opened.
+func (o *options) configure() (*process, error) {
+	scope, err := o.check()
+	if err != nil {
+		return nil, err
+	}
+	logger, err := o.logger()
+	if err != nil {
+		return nil, err
+	}
+	routeLibraryLogs(logger)
+	cluster, namespace, err := kubeconfig.Load(o.kubeconfig)
+	if err != nil {
+		return nil, err
+	}
+	token, err := secret.Checked("--token-file", o.tokenFile, "SORSA_TOKEN")
+	if err != nil {
+		return nil, err
+	}
+	gitToken, err := secret.Checked("--git-token-file", o.gitTokenFile, "SORSA_GIT_TOKEN")
+	if err != nil {
+		return nil, err
+	}
+
+	prompt := make(chan struct{}, 1)
+	p := &process{
+		dataDir: o.dataDir,
+		git:     o.git,
+		loops: controllers.Config{
+			Logger: logger, Source: o.source(), Scope: scope, Interval: o.interval, Prompt: prompt,
+			Since: o.since, RequireSignatures: o.git.TrustedKeysFile != "", AcceptCommit: o.acceptCommit,
+			Cluster: cluster, NamespacePrefix: o.namespacePrefix, Adopt: o.adopt, FailureGrace: o.failureGrace,
+		},
+		server: server.Config{Logger: logger, Listen: o.listen, Token: token, PublicBadges: o.publicBadges, Sync: func() {
+			select {
+			case prompt <- struct{}{}:
+			default: // one is waiting already
+			}
+		}},
+	}
+	p.git.Dir = filepath.Join(o.dataDir, "git")
+	if gitToken != nil {
+		p.git.Token = func(context.Context) (string, error) { return gitToken() }
+	}
+	if o.leaderElect {
+		p.lease = &controllers.Lease{Cluster: cluster, Namespace: cmp.Or(o.leaseNamespace, namespace), Name: o.leaseName(), Logger: logger}
+	}
+	return p, o.forge.connect(p)
+}
+
+// routeLibraryLogs keeps the Kubernetes libraries to the one format. What they log
+// as news, such as a watch that ended, the loops say better themselves.
+func routeLibraryLogs(logger *slog.Logger) {
+	library := logr.FromSlogHandler(logger.Handler()).V(int(slog.LevelInfo - slog.LevelDebug))
+	klog.SetLoggerWithOptions(library, klog.ContextualLogger(true))
+	runtimelog.SetLogger(library)
+}
+
+func (p *process) run(ctx context.Context) (err error) {
+	// The journal comes first: its lock guards the whole data directory.
+	store, err := journal.Open(filepath.Join(p.dataDir, "journal"), journal.Options{Logger: p.loops.Logger})
+	if err != nil {
+		return err
+	}
+	defer func() { err = errors.Join(err, store.Close()) }()
+	l, err := ledger.Open(store, time.Now)
+	if err != nil {
+		return err
+	}
+	if err := l.Follow(p.loops.Source, p.loops.Adopt); err != nil {
+		return fmt.Errorf("%w: correct the flags, or give --adopt to move its services", err)
+	}
+	if p.loops.Git, err = gitsource.Open(p.git); err != nil {
+		return err
+	}
+	defer func() { err = errors.Join(err, p.loops.Git.Close()) }()
+
+	l.SetLive(func(live *ledger.Live) { live.Standby = p.lease != nil })
+	p.loops.Ledger, p.loops.Metrics = l, metrics.New(l)
+	p.server.Ledger, p.server.Metrics = l, p.loops.Metrics.Handler()
+	api, err := server.Listen(p.server)
+	if err != nil {
+		return err
+	}
+	p.loops.Logger.Info("started", "version", version.String(), "listen", api.Addr(),
+		"repository", gitsource.Redact(p.git.URL), "branch", p.git.Branch, "environment", p.loops.Source.Environment)
+
+	group, ctx := errgroup.WithContext(ctx)
+	group.Go(func() error { return p.lead(ctx) })
+	group.Go(func() error {
+		awaitContact(ctx, l)
+		return api.Serve(ctx)
+	})
+	return group.Wait()
+}
+
+func (p *process) lead(ctx context.Context) error {
+	if p.lease == nil {
+		return controllers.Run(ctx, p.loops)
+	}
+	return p.lease.Lead(ctx, func(ctx context.Context) error {
+		p.loops.Ledger.SetLive(func(live *ledger.Live) { live.Standby = false })
+		return controllers.Run(ctx, p.loops)
+	})
+}
+
+func awaitContact(ctx context.Context, l *ledger.Ledger) {
+	ctx, cancel := context.WithTimeout(ctx, firstContact)
+	defer cancel()
+	for ctx.Err() == nil {
+		changed := l.Changed()
+		if live := l.Live(); live.Watching || live.ClusterProblem != "" {
+			return
+		}
+		select {
+		case <-changed:
+		case <-ctx.Done():
+		}
+	}
+}
