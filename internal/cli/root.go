@@ -13,6 +13,7 @@ import (
 	"github.com/sorsa-gitops/sorsa/internal/cli/inspect"
 	"github.com/sorsa-gitops/sorsa/internal/cli/journalcmd"
 	"github.com/sorsa-gitops/sorsa/internal/cli/remote"
+	"github.com/sorsa-gitops/sorsa/internal/cli/run"
 	"github.com/sorsa-gitops/sorsa/internal/cli/term"
 	"github.com/sorsa-gitops/sorsa/internal/version"
 )
@@ -30,6 +31,7 @@ func Main() int {
 func Root() *cobra.Command {
 	root := term.Group("sorsa", "Deploy services to Kubernetes from Git, and answer on every commit whether it worked")
 	root.AddCommand(versionCommand())
+	root.AddCommand(run.Command(), run.ReconcileCommand())
 	root.AddCommand(inspect.Commands()...)
 	root.AddCommand(remote.Commands()...)
 	root.AddCommand(term.Group("services", "Show services, and change them through Git", remote.ServiceCommands()...))
