@@ -1,6 +1,7 @@
 package api
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -8,6 +9,7 @@ import (
 	"io"
 	"net/http"
 	"net/url"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -15,7 +17,7 @@ import (
 	"github.com/sorsa-gitops/sorsa/internal/manifest"
 )
 
-// ErrUnreachable marks a failure that may pass: no answer, half of one, or a proxy's word that the server is away.
+// ErrUnreachable marks a failure that may pass: no answer, half of one, or word that the server is busy or away.
 var ErrUnreachable = errors.New("cannot reach sorsa")
 
 // IsNotFound reports whether the server answered that what was asked for does not exist.
@@ -157,10 +159,11 @@ func decode[T any](ctx context.Context, c *Client, method, path string) (answer 
 	if err != nil {
 		return answer, c.unreachable(err)
 	}
-	if err := json.Unmarshal(data, &answer); err != nil {
-		return answer, fmt.Errorf("%s does not answer as sorsa does: %w", c.server, err)
+	var found *T // which null leaves nil
+	if json.Unmarshal(data, &found) != nil || found == nil {
+		return answer, fmt.Errorf("%s does not answer as sorsa does (%.40q)", c.server, data)
 	}
-	return answer, nil
+	return *found, nil
 }
 
 func (c *Client) download(ctx context.Context, path, mediaType string, w io.Writer) error {
@@ -196,14 +199,15 @@ func (c *Client) open(ctx context.Context, method, path, mediaType string) (io.R
 	return nil, c.refusal(response)
 }
 
+// passing holds the statuses that say "not now".
+var passing = []int{http.StatusTooManyRequests, http.StatusBadGateway, http.StatusServiceUnavailable, http.StatusGatewayTimeout}
+
 func (c *Client) refusal(response *http.Response) error {
 	refusal := &Error{Code: response.StatusCode}
 	ours := json.NewDecoder(io.LimitReader(response.Body, 64<<10)).Decode(refusal) == nil && refusal.Message != ""
-	switch code := response.StatusCode; {
-	case code == http.StatusBadGateway || code == http.StatusServiceUnavailable || code == http.StatusGatewayTimeout:
-		if !ours {
-			refusal.Message = response.Status
-		}
+	switch {
+	case slices.Contains(passing, response.StatusCode):
+		refusal.Message = cmp.Or(refusal.Message, response.Status)
 		return c.unreachable(refusal)
 	case ours:
 		return refusal

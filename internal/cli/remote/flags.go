@@ -3,7 +3,6 @@ package remote
 
 import (
 	"cmp"
-	"context"
 	"errors"
 	"fmt"
 	"net/http"
@@ -76,7 +75,10 @@ func (f *Flags) Run(run func(cmd *cobra.Command, client *api.Client, args []stri
 		if err != nil {
 			return err
 		}
-		return Explain(run(cmd, client, args))
+		if err = run(cmd, client, args); err != nil && cmd.Context().Err() != nil {
+			return errors.New("interrupted")
+		}
+		return Explain(err)
 	}
 }
 
@@ -84,8 +86,6 @@ func (f *Flags) Run(run func(cmd *cobra.Command, client *api.Client, args []stri
 func Explain(err error) error {
 	refusal, answered := errors.AsType[*api.Error](err)
 	switch {
-	case errors.Is(err, context.Canceled):
-		return errInterrupted
 	case answered && refusal.Code == http.StatusUnauthorized:
 		return fmt.Errorf("%w: give the right one with --token-file or SORSA_TOKEN", err)
 	case !answered && errors.Is(err, api.ErrUnreachable):
@@ -94,5 +94,3 @@ func Explain(err error) error {
 		return err
 	}
 }
-
-var errInterrupted = errors.New("interrupted")

@@ -171,7 +171,8 @@ func (w *waiter) look(ctx context.Context) error {
 	} else if err != nil {
 		return err
 	}
-	w.commit, w.obstacle = commit, fmt.Sprintf("%s; see 'sorsa commits get %s'", commit.Reason, state.Short(commit.SHA))
+	w.sha, w.commit = commit.SHA, commit
+	w.obstacle = fmt.Sprintf("%s; see 'sorsa commits get %s'", commit.Reason, state.Short(commit.SHA))
 	if err := w.progress.report(ctx, w.client, commit); err != nil || commit.State == state.Pending {
 		return err
 	}
