@@ -46,7 +46,7 @@ type layer struct {
 
 func (p *parsed) readLayer(node *document.Node) {
 	r := newFragmentReader(p.path, strings.TrimSuffix(p.path, path.Ext(p.path)), 0, node)
-	l, told := &layer{}, true
+	l, told := &layer{}, node.Kind == document.Map
 	r.top(node, layerShape, "a layer", func(field *shape.Field, entry document.Entry) {
 		switch field.Name {
 		case "precedence":
@@ -55,24 +55,13 @@ func (p *parsed) readLayer(node *document.Node) {
 				r.skip("")
 			}
 		case "match":
-			l.matchAt = entry.Position
-			told = r.clean(func() {
-				l.match = r.value(entry.Value, field, field.Shape, field.Name).Interface().(match)
-				r.refuseBlanks(entry.Value)
-			})
+			v, ok := r.field(entry.Value, field, field.Name)
+			l.match, l.matchAt, told = v.Interface().(match), entry.Position, ok
 		case "remove":
 			r.removals(entry.Value, field.Shape)
 		}
 	})
-	// Any other key may be a condition that has slipped out of match, or match misspelt.
-	matches := 0
-	for _, entry := range node.Entries {
-		if entry.Key == "match" {
-			matches++
-		}
-		told = told && (layerShape.Field(entry.Key) != nil || entry.Key == "$schema")
-	}
-	if !told || matches > 1 || node.Kind != document.Map {
+	if !r.isScopeSure(node) || !told {
 		p.reject(r.fragment.sum, r.problems...)
 		return
 	}
@@ -80,13 +69,29 @@ func (p *parsed) readLayer(node *document.Node) {
 	p.layers = append(p.layers, l)
 }
 
-// refuseBlanks makes an exception to "null is absent": a blank condition would widen the match.
-func (d *decoder) refuseBlanks(node *document.Node) {
+// isScopeSure reports whether a layer's match is all that its author meant. An
+// unknown key may be match misspelt, or a condition that has slipped out of it.
+func (d *decoder) isScopeSure(node *document.Node) bool {
+	sure, matches := true, 0
 	for _, entry := range node.Entries {
-		if value := entry.Value; value.Kind == document.Null || value.Kind == document.List && len(value.Items) == 0 {
-			d.fail(entry.Position, "the condition %s has no value: give it one, or remove it to match all", quote(entry.Key))
+		switch {
+		case entry.Key == "match":
+			matches++
+			sure = d.clean(func() { d.refuseBlanks(entry) }) && sure
+		case entry.Key != "$schema" && layerShape.Field(entry.Key) == nil:
+			sure = false
 		}
-		d.refuseBlanks(entry.Value)
+	}
+	return sure && matches <= 1
+}
+
+// refuseBlanks makes an exception to "null is absent": a blank condition would widen the match.
+func (d *decoder) refuseBlanks(entry document.Entry) {
+	if value := entry.Value; value.Kind == document.Null || value.Kind == document.List && len(value.Items) == 0 {
+		d.fail(entry.Position, "%s has no value: give it one, or remove it to match all", quote(entry.Key))
+	}
+	for _, inner := range entry.Value.Entries {
+		d.refuseBlanks(inner)
 	}
 }
 

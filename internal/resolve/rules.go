@@ -46,7 +46,7 @@ var textRules = map[*shape.Field]textRule{
 	serviceField("env.name"):                   variableName,
 	serviceField("env.value"):                  variableValue,
 	serviceField("env.secretKeyRef.name"):      variableSecret,
-	serviceField("env.secretKeyRef.key"):       matching(`[-._a-zA-Z0-9]+`, 253, "use letters, digits, -, _ and ."),
+	serviceField("env.secretKeyRef.key"):       secretKey,
 	serviceField("labels"):                     labelValue,
 	serviceField("mounts.path"):                matching(`(/[A-Za-z0-9._~-]+)+`, 1024, "write a path such as /api/cart, with no trailing /, in letters, digits and ._~-"),
 	serviceField("mounts.service"):             serviceName,
@@ -55,7 +55,7 @@ var textRules = map[*shape.Field]textRule{
 	serviceField("buckets.name"):               matching(`[a-z0-9-]+`, 32, "use lower-case letters, digits and -"),
 	serviceField("buckets.origins"):            origin,
 	serviceField("buckets.supplied.endpoint"):  endpoint,
-	serviceField("imagePullSecret"):            subdomain(253),
+	serviceField("imagePullSecret"):            secretName,
 	serviceField("readiness.path"):             matching(`/[!-~]*`, 1024, "write a path such as /healthz"),
 	serviceField("init.name"):                  matching(dnsLabel, 50, dnsLabelAdvice),
 	serviceField("scaling.metrics.name"):       metricName,
@@ -105,6 +105,7 @@ var (
 	labelName       = matching(labelWord, 63, labelAdvice)
 	labelPrefix     = subdomain(253)
 	secretName      = subdomain(253)
+	secretKey       = matching(`\.?[-_a-zA-Z0-9][-._a-zA-Z0-9]*`, 253, "use letters, digits, -, _ and .")
 	// A hostname has at most 253 characters, of which its first label and a dot may take 64.
 	baseDomain = subdomain(189)
 
@@ -152,7 +153,7 @@ func qualifiedName(key string) string {
 	return labelName(name)
 }
 
-var variablePattern = regexp.MustCompile(`^[-._a-zA-Z][-._a-zA-Z0-9]{0,252}$`)
+var variablePattern = regexp.MustCompile(`^(\.[-_a-zA-Z0-9]|[-_a-zA-Z])[-._a-zA-Z0-9]*$`)
 
 var reservedVariable = regexp.MustCompile(`^(POD_IP|ANKKA_(HTTP_PORT|GRPC_PORT|NAMESPACE_PREFIX|SERVICE_NAME|PROJECT_GRANTS|INSTALLATION|MODELS_ADDRESS` +
 	`|CLUSTER_(MODE|SERVICE|POD_SELECTOR|CONTACT_POINTS)|PROCESS_(PORT|ADDRESS)|SIDECAR_(PORT|ADDRESS|BIND)` +
@@ -162,7 +163,7 @@ var reservedVariable = regexp.MustCompile(`^(POD_IP|ANKKA_(HTTP_PORT|GRPC_PORT|N
 // variableName does not quote a bad name, which is often NAME=value.
 func variableName(name string) string {
 	switch {
-	case !variablePattern.MatchString(name):
+	case !variablePattern.MatchString(name) || len(name) > 253:
 		return "is not a variable's name: use up to 253 letters, digits, _, - and ., not starting with a digit"
 	case reservedVariable.MatchString(name):
 		return fmt.Sprintf("cannot be %s, which the platform sets: remove the variable", name)
