@@ -1,10 +1,12 @@
 package forge
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
 	"net/http"
+	"os"
 	"sync"
 	"time"
 
@@ -46,7 +48,7 @@ func NewApp(location Location, config AppConfig) (*App, error) {
 		return nil, fmt.Errorf("a GitHub App cannot be used with %s: give a token", location.Kind)
 	}
 	a := &App{config: config}
-	if _, err := a.sign(context.Background()); err != nil {
+	if _, err := a.sign(); err != nil {
 		return nil, err
 	}
 	t, err := newTransport(location, a.sign, config.Transport)
@@ -58,12 +60,12 @@ func NewApp(location Location, config AppConfig) (*App, error) {
 }
 
 // sign proves that we are the App, for a span that allows for a minute's difference between clocks.
-func (a *App) sign(context.Context) (string, error) {
-	pem, err := readSecret(a.config.KeyFile)
+func (a *App) sign() (string, error) {
+	pem, err := os.ReadFile(a.config.KeyFile)
 	if err != nil {
 		return "", err
 	}
-	key, err := jwt.ParseRSAPrivateKeyFromPEM([]byte(pem))
+	key, err := jwt.ParseRSAPrivateKeyFromPEM(bytes.TrimPrefix(pem, []byte("\ufeff")))
 	if err != nil {
 		return "", fmt.Errorf("%s is not an RSA private key in PEM form, as GitHub issues for an App", a.config.KeyFile)
 	}

@@ -12,6 +12,7 @@ import (
 	"strings"
 	"sync"
 
+	"github.com/sorsa-gitops/sorsa/internal/secret"
 	"github.com/sorsa-gitops/sorsa/internal/state"
 )
 
@@ -76,7 +77,7 @@ type Proposal struct {
 type Config struct {
 	Location
 	// Exactly one of Token and App is set.
-	Token Secret
+	Token secret.Reader
 	App   *App
 	// Transport carries the requests; nil means Go's default.
 	Transport http.RoundTripper

@@ -43,6 +43,18 @@ func (l Location) ownerAndName() (owner, name string) {
 	return owner, name
 }
 
+// Serves reports whether a Git URL leads to this forge over HTTP, with no password
+// of its own, so that the forge's token may be sent to it.
+func (l Location) Serves(gitURL string) bool {
+	git, errGit := url.Parse(gitURL)
+	api, errAPI := url.Parse(l.API)
+	if errGit != nil || errAPI != nil {
+		return false
+	}
+	_, hasPassword := git.User.Password()
+	return !hasPassword && git.Scheme == api.Scheme && (strings.EqualFold(git.Host, api.Host) || strings.EqualFold("api."+git.Host, api.Host))
+}
+
 // Locate fills in what is not given from the repository's Git URL, where that is
 // plain, and checks the whole. Its errors name the flag to set, and quote no URL.
 func Locate(gitURL string, given Location) (Location, error) {

@@ -59,3 +59,16 @@ func TestLocateNamesTheFlagToSetAndNoCredential(t *testing.T) {
 		}
 	}
 }
+
+func TestATokenIsSentOnlyToItsOwnForge(t *testing.T) {
+	hosted := forge.Location{Kind: forge.GitHub, API: "https://api.github.com", Repository: "acme/deploy"}
+	for gitURL, want := range map[string]bool{
+		"https://github.com/acme/deploy.git":         true,
+		"http://github.com/acme/deploy.git":          false,
+		"https://me:own@github.com/acme/deploy.git":  false,
+		"https://mirror.example.com/acme/deploy.git": false,
+		"git@github.com:acme/deploy.git":             false,
+	} {
+		equal(t, gitURL, hosted.Serves(gitURL), want)
+	}
+}

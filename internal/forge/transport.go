@@ -13,6 +13,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/sorsa-gitops/sorsa/internal/secret"
 	"github.com/sorsa-gitops/sorsa/internal/version"
 )
 
@@ -33,7 +34,7 @@ const (
 type transport struct {
 	next  http.RoundTripper
 	api   *url.URL
-	token Secret
+	token func(context.Context) (string, error)
 	// rejected, if set, hears that the forge did not know the token.
 	rejected func()
 
@@ -46,7 +47,7 @@ type transport struct {
 	throttles int // in a row
 }
 
-func newTransport(location Location, token Secret, next http.RoundTripper) (*transport, error) {
+func newTransport(location Location, token secret.Reader, next http.RoundTripper) (*transport, error) {
 	api, err := parseAPI(location.API)
 	if err != nil {
 		return nil, err
@@ -54,7 +55,8 @@ func newTransport(location Location, token Secret, next http.RoundTripper) (*tra
 	if next == nil {
 		next = http.DefaultTransport
 	}
-	t := &transport{next: next, api: api, token: token, writing: make(chan time.Time, 1)}
+	t := &transport{next: next, api: api, writing: make(chan time.Time, 1)}
+	t.token = func(context.Context) (string, error) { return token() }
 	t.writing <- time.Time{}
 	if location.Kind == GitHub {
 		t.writeGap = gitHubWriteGap

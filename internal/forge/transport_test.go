@@ -12,6 +12,7 @@ import (
 
 	"github.com/sorsa-gitops/sorsa/internal/forge"
 	"github.com/sorsa-gitops/sorsa/internal/forge/forgetest"
+	"github.com/sorsa-gitops/sorsa/internal/secret"
 )
 
 func TestFailuresAreClassed(t *testing.T) {
@@ -145,7 +146,7 @@ func TestAnAnswerThatIsNotTheAPIsIsNoSuccess(t *testing.T) {
 func TestARotatedTokenIsUsedAtOnce(t *testing.T) {
 	on(t, forge.GitHub, func(t *testing.T, server *forgetest.Server, _ forge.Forge) {
 		config, file := server.Config(), filepath.Join(t.TempDir(), "token")
-		config.Token = forge.SecretFile(file)
+		config.Token = secret.From(file, "")
 		client, err := forge.New(config)
 		must(t, err)
 		must(t, os.WriteFile(file, []byte("expired"), 0o600))
@@ -155,24 +156,4 @@ func TestARotatedTokenIsUsedAtOnce(t *testing.T) {
 		must(t, os.WriteFile(file, []byte(forgetest.Token), 0o600))
 		must(t, client.SetStatus(t.Context(), pending))
 	})
-}
-
-func TestASecretFileIsReadHoweverItWasSaved(t *testing.T) {
-	for saved, want := range map[string]string{
-		"abc":                                 "abc",
-		" abc\n":                              "abc",
-		"\xef\xbb\xbfabc\r\n":                 "abc",
-		"\xff\xfea\x00b\x00c\x00\r\x00\n\x00": "abc",
-		"\n":                                  "FILE is empty",
-		"abc\ndef":                            "FILE must hold the secret alone, on one line",
-		strings.Repeat("a", 1<<20):            "FILE is larger than 64 KiB, and so is not a secret",
-	} {
-		file := filepath.Join(t.TempDir(), "token")
-		must(t, os.WriteFile(file, []byte(saved), 0o600))
-		got, err := forge.SecretFile(file)(t.Context())
-		if err != nil {
-			got = strings.ReplaceAll(err.Error(), file, "FILE")
-		}
-		equal(t, fmt.Sprintf("%.20q", saved), got, want)
-	}
 }

@@ -12,6 +12,8 @@ import (
 	"slices"
 	"strings"
 	"time"
+
+	"github.com/sorsa-gitops/sorsa/internal/secret"
 )
 
 const (
@@ -24,7 +26,7 @@ const (
 // Webhook serves POST /hooks/{forge}. A payload is hashed as it arrives and never kept
 // or parsed, so one that is late, repeated or false can do no more than prompt a look at Git.
 type Webhook struct {
-	Secret Secret
+	Secret secret.Reader
 	// Push and PullRequest are the prompts. They must not block.
 	Push, PullRequest func()
 }
@@ -72,12 +74,12 @@ func (h Webhook) check(w http.ResponseWriter, r *http.Request, dialect hookDiale
 	if r.ContentLength > hookLimit {
 		return http.StatusRequestEntityTooLarge, tooLarge
 	}
-	secret, err := h.Secret(r.Context())
-	if err != nil {
+	shared, err := h.Secret()
+	if err != nil || shared == "" {
 		return http.StatusServiceUnavailable, "the webhook secret cannot be read"
 	}
 	_ = http.NewResponseController(w).SetReadDeadline(time.Now().Add(hookTimeout)) // not every writer has one
-	authentic, err := dialect.authentic(r.Header, http.MaxBytesReader(w, r.Body, hookLimit), secret)
+	authentic, err := dialect.authentic(r.Header, http.MaxBytesReader(w, r.Body, hookLimit), shared)
 	switch _, large := errors.AsType[*http.MaxBytesError](err); {
 	case large:
 		return http.StatusRequestEntityTooLarge, tooLarge

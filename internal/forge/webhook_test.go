@@ -35,7 +35,8 @@ func deliver(secret, route string, body io.Reader, headers ...string) (code int,
 	}
 	response := httptest.NewRecorder()
 	forge.Webhook{
-		Secret: forge.SecretValue("the secret", secret), Push: func() { prompt += "fetch" }, PullRequest: func() { prompt += "review" },
+		Secret: func() (string, error) { return secret, nil },
+		Push:   func() { prompt += "fetch" }, PullRequest: func() { prompt += "review" },
 	}.ServeHTTP(response, request)
 	return response.Code, prompt
 }

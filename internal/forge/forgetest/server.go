@@ -102,7 +102,7 @@ func (s *Server) Config() forge.Config {
 	if s.kind == forge.GitLab {
 		location.API = "https://forge.example.com/api/v4"
 	}
-	return forge.Config{Location: location, Token: forge.SecretValue("the token", Token), Transport: s}
+	return forge.Config{Location: location, Token: func() (string, error) { return Token, nil }, Transport: s}
 }
 
 // Client returns a new client, as a process that has just started would have.
