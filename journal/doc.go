@@ -43,4 +43,8 @@
 // journal: nothing more is written, as if the machine had lost power there, and
 // every Append from then on returns that cause. Reads go on where they can. A
 // batch whose Append failed is found whole or not at all by the next [Open].
+//
+// One kind of damage cannot be seen. If a journal was not closed, and its newest log
+// is then deleted, shortened, or altered in its last 32 KiB or so, that looks like the
+// crash itself: it opens as an earlier, consistent journal.
 package journal

@@ -23,7 +23,8 @@ type Journal struct {
 	// writing is held through an Append, and by Close. It guards refusal.
 	writing sync.Mutex
 	refusal error
-	readers sync.WaitGroup
+
+	readers, releasing sync.WaitGroup
 
 	// mu guards the rest, and is never held while waiting for the disk.
 	mu sync.Mutex
@@ -41,9 +42,10 @@ type version struct {
 	users atomic.Int64
 }
 
-func (v *version) release() {
+// release closes a snapshot in the background, since Pebble may wait for the disk to do it.
+func (j *Journal) release(v *version) {
 	if v.users.Add(-1) == 0 {
-		_ = v.store.Close() // it has no way to fail
+		j.releasing.Go(func() { _ = v.store.Close() }) // it has no way to fail
 	}
 }
 
@@ -72,10 +74,18 @@ func (j *Journal) commit(batch Batch) error {
 	if err != nil {
 		return err
 	}
-	if err := j.disk.run(func() error { return b.Commit(pebble.Sync) }); err != nil {
+	var synced *pebble.Snapshot
+	err = j.disk.run(func() error {
+		err := b.Commit(pebble.Sync)
+		if err == nil {
+			synced = j.db.NewSnapshot()
+		}
+		return err
+	})
+	if err != nil {
 		return err
 	}
-	j.publish(last)
+	j.publish(synced, last)
 	return b.Close()
 }
 
@@ -119,9 +129,9 @@ func (batch Batch) encode(b *pebble.Batch, last head) (_ head, err error) {
 	return last, err
 }
 
-// publish shows readers all that has been written. It must all be synced.
-func (j *Journal) publish(last head) {
-	next := &version{store: j.db.NewSnapshot(), head: last}
+// publish shows readers a snapshot, all of which must be synced.
+func (j *Journal) publish(synced *pebble.Snapshot, last head) {
+	next := &version{store: synced, head: last}
 	next.users.Store(1)
 
 	j.mu.Lock()
@@ -132,7 +142,7 @@ func (j *Journal) publish(last head) {
 	j.mu.Unlock()
 
 	if previous != nil {
-		previous.release()
+		j.release(previous)
 	}
 }
 
@@ -150,7 +160,7 @@ func (j *Journal) Read(read func(*Snapshot) error) error {
 	j.mu.Unlock()
 
 	defer j.readers.Done()
-	defer v.release()
+	defer j.release(v)
 	return read(&Snapshot{v.store, v.head})
 }
 
@@ -195,7 +205,7 @@ func (j *Journal) Close() error {
 	j.writing.Lock()
 	defer j.writing.Unlock()
 	j.refusal = errClosed
-	j.durable.release()
+	j.release(j.durable)
 	if !j.readOnly {
 		// Damage at the very end of a log looks like a crash, and is dropped in silence;
 		// in a table it is noticed. If this fails, the log still holds everything.
@@ -204,8 +214,12 @@ func (j *Journal) Close() error {
 	return j.closeStore()
 }
 
+// closeStore frees the lock even if Pebble has stopped, and then returns why it did.
 func (j *Journal) closeStore() error {
-	err := j.disk.run(j.db.Close)
+	err := j.disk.run(func() error {
+		j.releasing.Wait()
+		return j.db.Close()
+	})
 	if err != nil {
 		_ = j.disk.unlock() // err matters more
 	}

@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"io/fs"
 	"path/filepath"
+	"reflect"
 	"strings"
 	"testing"
 	"time"
@@ -92,6 +93,9 @@ func mustDump(t testing.TB, j *Journal) contents {
 
 func wantEqual[T any](t testing.TB, got, want T) {
 	t.Helper()
+	if reflect.DeepEqual(got, want) { // far quicker on large values
+		return
+	}
 	if diff := cmp.Diff(want, got); diff != "" {
 		t.Fatalf("(-want +got):\n%s", diff)
 	}

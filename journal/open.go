@@ -159,7 +159,7 @@ func (j *Journal) load() error {
 	if err != nil {
 		return err
 	}
-	j.publish(last)
+	j.publish(j.db.NewSnapshot(), last)
 	return nil
 }
 
@@ -182,7 +182,12 @@ func (j *Journal) stamp() error {
 		return err
 	}
 	return j.disk.run(func() error {
-		return j.db.Set([]byte(formatKey), []byte(strconv.Itoa(format)), pebble.Sync)
+		if err := j.db.Set([]byte(formatKey), []byte(strconv.Itoa(format)), pebble.Sync); err != nil {
+			return err
+		}
+		// Pebble starts a new store's first log before it raises the format, so
+		// damage in that log would pass for a crash. A flush starts another.
+		return j.db.Flush()
 	})
 }
 
