@@ -2,6 +2,7 @@ package gitsource
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 	"fmt"
 
@@ -39,13 +40,16 @@ func (f Filter) accepts(path string, kind Kind) bool {
 const (
 	maxPaths      = 1_000_000
 	maxPathLength = 4096
+	maxListSize   = 64 << 20
+	changeSize    = 128 // a Change with its hash, without its path
 )
 
 // Changes lists what differs under root between two commits, in Git's order of paths. It reads
 // only the folders that differ, and no file. A move is a removal and an addition.
 //
 // An empty from, or one that has no folder at root, counts as holding nothing. If to has
-// none, the error matches [ErrNoPath]. More than 1,000,000 differing paths are an error.
+// none, the error matches [ErrNoPath]. More than 1,000,000 differing paths are an error,
+// as is a list that would take over 64 MiB, which is about 350,000 changes.
 func (s *Source) Changes(from, to, root string, filter Filter) ([]Change, error) {
 	after, err := s.folderAt(to, root)
 	if err != nil {
@@ -70,7 +74,8 @@ type comparison struct {
 	source  *Source
 	filter  Filter
 	changes []Change
-	paths   int
+
+	paths, listSize int
 }
 
 func (c *comparison) folders(prefix string, before, after store.Hash) error {
@@ -126,11 +131,18 @@ func (c *comparison) entries(prefix string, was, is *treeEntry) error {
 		}
 	case is != nil && c.filter.accepts(path, is.kind):
 		change, err := c.source.describe(path, *is)
-		c.changes = append(c.changes, change)
-		return err
+		return cmp.Or(err, c.add(change))
 	case was != nil && c.filter.accepts(path, was.kind):
-		c.changes = append(c.changes, Change{Path: path, Kind: was.kind, Removed: true, Hash: was.hash.String()})
+		return c.add(Change{Path: path, Kind: was.kind, Removed: true, Hash: was.hash.String()})
 	}
+	return nil
+}
+
+func (c *comparison) add(change Change) error {
+	if c.listSize += changeSize + len(change.Path); c.listSize > maxListSize {
+		return fmt.Errorf("the list of changed files is larger than %d MiB", maxListSize>>20)
+	}
+	c.changes = append(c.changes, change)
 	return nil
 }
 

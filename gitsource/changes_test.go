@@ -185,8 +185,12 @@ func TestOddTrees(t *testing.T) {
 	wantEqual(t, summary(t, s, commit(r.rawTree("100644 a", file)), unsorted, "", Filter{}), []string{"+b: file 1"})
 
 	vast := r.rawTree()
-	for range 12 {
-		vast = r.rawTree("40000 a", vast, "40000 b", vast, "40000 c", vast, "40000 d", vast)
+	for _, mode := range []string{"100644", "40000"} {
+		var entries []string
+		for n := range 1001 {
+			entries = append(entries, fmt.Sprintf("%s %04d", mode, n), vast)
+		}
+		vast = r.rawTree(entries...)
 	}
 	for tree, text := range map[string]string{
 		r.rawTree("100644 a", file, "100644 a", file): "twice",
@@ -194,7 +198,12 @@ func TestOddTrees(t *testing.T) {
 		r.rawTree("40000 a", file):                    "not a tree",
 		vast:                                          "more than 1000000 paths",
 	} {
-		_, err := s.Changes("", commit(tree), "", Filter{})
+		_, err := s.Changes("", commit(tree), "", Filter{File: func(string) bool { return false }})
+		wantError(t, err, nil, text)
+	}
+	for length, text := range map[int]string{4000: "larger than 64 MiB", 4096: "longer than 4096 bytes"} {
+		long := r.rawTree("40000 "+strings.Repeat("x", length), vast)
+		_, err := s.Changes(commit(long), commit(r.rawTree()), "", Filter{})
 		wantError(t, err, nil, text)
 	}
 }

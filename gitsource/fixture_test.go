@@ -204,9 +204,10 @@ func (s *server) handle(handler http.HandlerFunc) { s.handler.Store(&handler) }
 func (s *server) mend()                           { s.handle(s.backend.ServeHTTP) }
 
 func (s *server) speakVersion0() {
+	next := *s.handler.Load()
 	s.handle(func(w http.ResponseWriter, request *http.Request) {
 		request.Header.Del("Git-Protocol")
-		s.backend.ServeHTTP(w, request)
+		next(w, request)
 	})
 }
 

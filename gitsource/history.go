@@ -1,6 +1,7 @@
 package gitsource
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"slices"
@@ -100,7 +101,7 @@ func (s *Source) reaches(ctx context.Context, start, target store.Hash, skip has
 		}
 		skip[h] = true
 		parents, err := s.parents(h)
-		if err := errors.Join(err, ctx.Err()); err != nil {
+		if err := cmp.Or(err, ctx.Err()); err != nil {
 			return false, err
 		}
 		queue = append(queue, parents...)

@@ -200,7 +200,7 @@ func (m *mirror) renew(successor *store.Clone) {
 	}
 }
 
-var extraLimits = store.Limits{Bytes: 512 << 20, Objects: 200_000}
+var extraLimits = store.Limits{Bytes: 512 << 20, Structure: 32 << 20, Objects: 200_000}
 
 func (m *mirror) fetchExtra(ctx context.Context, ref string) (listing remote.Listing, err error) {
 	m.mu.Lock()

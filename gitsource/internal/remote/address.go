@@ -20,6 +20,9 @@ type Address struct {
 // scpForm is [user@]host:path. As in Git, a slash before the colon makes it a local path.
 var scpForm = regexp.MustCompile(`^(?:([^/]+)@)?(\[[^/\]]+\]|[^/:@]+):(.*)$`)
 
+// bareCredentials is how a URL starts when it has a password but its scheme was left out.
+var bareCredentials = regexp.MustCompile(`^[^/@]*:[^/]*@`)
+
 // ParseAddress understands what "git clone" does, for HTTP, SSH and local paths.
 func ParseAddress(text string) (Address, error) {
 	if text == "" {
@@ -30,12 +33,15 @@ func ParseAddress(text string) (Address, error) {
 		if parts == nil || filepath.VolumeName(text) != "" {
 			return localAddress(text)
 		}
-		user, _, _ := strings.Cut(parts[1], ":")
-		return Address{url: &url.URL{Scheme: "ssh", User: url.User(user), Host: parts[2], Path: parts[3]}}, nil
+		if bareCredentials.MatchString(text) {
+			return Address{}, fmt.Errorf("%s has credentials but no scheme; start it with https://", Redact(text))
+		}
+		return Address{url: &url.URL{Scheme: "ssh", User: url.User(parts[1]), Host: parts[2], Path: parts[3]}}, nil
 	}
 	u, err := url.Parse(text)
-	if err != nil { // its text would quote the credentials
-		return Address{}, fmt.Errorf("%s is not a valid URL; percent-encode special characters in a password", Redact(text))
+	// A "/" or "#" in a password can also make it parse as a host and a path.
+	if err != nil || u.User == nil && u.Scheme != "file" && strings.Contains(text, "@") { // err would quote the credentials
+		return Address{}, fmt.Errorf("%s is not a valid URL; percent-encode special characters in a password, and any @ in the path", Redact(text))
 	}
 	switch u.Scheme {
 	case "file":
@@ -72,10 +78,7 @@ func (a Address) Identity() string {
 func Redact(text string) string {
 	scheme, rest, isURL := strings.Cut(text, "://")
 	if !isURL {
-		if parts := scpForm.FindStringSubmatch(text); parts != nil && strings.Contains(parts[1], ":") {
-			return text[len(parts[1])+1:]
-		}
-		return text
+		return bareCredentials.ReplaceAllString(text, "")
 	}
 	if at := strings.LastIndex(rest, "@"); at >= 0 && scheme != "file" {
 		// Over HTTP a token may stand alone as the user; over SSH the user is no secret.

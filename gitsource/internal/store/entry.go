@@ -51,7 +51,7 @@ func readEntry(in *bufio.Reader, offset int64) (entry, error) {
 		_, err := io.ReadFull(in, base[:])
 		e.baseHash = base
 		return e, err
-	case !e.kind.Valid():
+	case e.kind < plumbing.CommitObject || e.kind > plumbing.TagObject:
 		return e, fmt.Errorf("unknown object type %d", e.kind)
 	}
 	return e, nil

@@ -18,19 +18,22 @@ import (
 // Limits bound a pack from someone who is not trusted. Zero means no limit.
 type Limits struct {
 	// Bytes bounds the pack, and separately the sum of its objects once unpacked.
-	Bytes   int64
-	Objects int64
+	Bytes int64
+	// Structure bounds the sum of all but its blobs, which a reader has no way to skip.
+	Structure int64
+	Objects   int64
 }
 
 // receiver appends a pack to a file and works out the hash of each object in it.
 type receiver struct {
-	pack     *pack
-	limits   Limits
-	decoder  *decoder
-	hasher   hash.Hash
-	start    int64 // of this pack in the file
-	end      int64
-	unpacked int64
+	pack    *pack
+	limits  Limits
+	decoder *decoder
+	hasher  hash.Hash
+	start   int64 // of this pack in the file
+	end     int64
+
+	unpacked, structure int64
 
 	records  []record // in the pack's order; a delta's hash and size wait for resolve
 	kinds    []plumbing.ObjectType
@@ -61,7 +64,7 @@ func receive(ctx context.Context, p *pack, start int64, in io.Reader, limits Lim
 }
 
 func (r *receiver) Write(p []byte) (int, error) {
-	if err := r.checkSize(r.end - r.start); err != nil {
+	if err := checkSize(r.end-r.start, r.limits.Bytes, "data"); err != nil {
 		return 0, err
 	}
 	n, err := r.pack.file.WriteAt(p, r.end)
@@ -69,17 +72,19 @@ func (r *receiver) Write(p []byte) (int, error) {
 	return n, err
 }
 
-func (r *receiver) checkSize(size int64) error {
-	if r.limits.Bytes > 0 && size > r.limits.Bytes {
-		return fmt.Errorf("it brings more than %d MiB", r.limits.Bytes>>20)
+func checkSize(size, limit int64, of string) error {
+	if limit > 0 && size > limit {
+		return fmt.Errorf("it brings more than %d MiB of %s", limit>>20, of)
 	}
 	return nil
 }
 
 func (r *receiver) startObject(kind plumbing.ObjectType, size int64) error {
 	startHash(r.hasher, kind, size)
-	r.unpacked += size
-	return r.checkSize(r.unpacked)
+	if r.unpacked += size; kind != plumbing.BlobObject && !kind.IsDelta() {
+		r.structure += size
+	}
+	return cmp.Or(checkSize(r.unpacked, r.limits.Bytes, "data"), checkSize(r.structure, r.limits.Structure, "commits and trees"))
 }
 
 // scan is the pass over the network: it hashes whole objects, and notes the deltas.
@@ -111,7 +116,7 @@ func (r *receiver) scan(in *bufio.Reader) error {
 }
 
 func (r *receiver) scanEntry(in *bufio.Reader, e entry) error {
-	if err := errors.Join(r.startObject(e.kind, e.size), r.decoder.inflate(in)); err != nil {
+	if err := cmp.Or(r.startObject(e.kind, e.size), r.decoder.inflate(in)); err != nil {
 		return err
 	}
 	position, rec, sink := len(r.records), record{offset: e.offset, size: e.size}, io.Discard

@@ -42,7 +42,7 @@ func (t *table) rows(buffer []byte, position int64) error {
 // Hashes are evenly spread, so guessing the position from the value takes about two reads.
 func (t *table) seek(h Hash) (position int64, row []byte, err error) {
 	value := func(row []byte) float64 { return float64(binary.BigEndian.Uint64(row)) }
-	buffer := make([]byte, windowRows*t.rowSize)
+	var buffer [windowRows * recordSize]byte // no row is longer than a record
 	low, high, lowValue, highValue := int64(0), t.count, 0.0, float64(math.MaxUint64)
 	for low < high {
 		n := min(windowRows, high-low)
