@@ -1,8 +1,78 @@
 package controllers
 
-import "context"
+import (
+	"cmp"
+	"context"
+	"sync"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/sorsa-gitops/sorsa/controllers/internal/reporter"
+	"github.com/sorsa-gitops/sorsa/controllers/internal/reviewer"
+	"github.com/sorsa-gitops/sorsa/internal/forge"
+	"github.com/sorsa-gitops/sorsa/internal/ledger"
+)
 
 // Forge is what the loops that talk to a forge need.
-type Forge struct{}
+type Forge struct {
+	Client forge.Forge
+	// StatusName is the name of the verdicts' statuses. The plans' adds "/plan".
+	StatusName string
+	// PublicURL is where statuses link to, or "".
+	PublicURL string
 
-func (c Config) runForge(context.Context) error { return nil }
+	// Reviews says to plan pull requests. They are listed once a ReviewInterval, and at each ReviewPrompt.
+	Reviews        bool
+	ReviewInterval time.Duration
+	ReviewPrompt   <-chan struct{}
+}
+
+func (c Config) runForge(ctx context.Context) error {
+	trouble := &forgeTrouble{Config: c}
+	group, ctx := errgroup.WithContext(ctx)
+	group.Go(func() error {
+		return reporter.Run(ctx, reporter.Config{
+			Ledger: c.Ledger, Forge: c.Forge.Client, Name: c.Forge.StatusName, Branch: c.Source.Branch, PublicURL: c.Forge.PublicURL,
+			Show: func(err error) { trouble.show(&trouble.reporting, err) },
+		})
+	})
+	if c.Forge.Reviews {
+		group.Go(func() error {
+			reviewer.Run(ctx, reviewer.Config{
+				Ledger: c.Ledger, Git: c.Git, Forge: c.Forge.Client, Source: c.Source, Scope: c.Scope,
+				Name: c.Forge.StatusName + "/plan", Interval: c.Forge.ReviewInterval, Prompt: c.Forge.ReviewPrompt,
+				Show: func(err error) { trouble.show(&trouble.reviewing, err) },
+			})
+			return nil
+		})
+	}
+	return group.Wait()
+}
+
+// forgeTrouble keeps each loop's problem apart, so that one's success never hides the other's failure.
+type forgeTrouble struct {
+	Config
+	mu                   sync.Mutex
+	reporting, reviewing string
+}
+
+// show counts a failure, and logs it unless it is on view already. With nil it clears the problem.
+func (t *forgeTrouble) show(problem *string, err error) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	before := *problem
+	if *problem = ""; err != nil {
+		*problem = err.Error()
+		t.Metrics.ForgeFailed()
+	}
+	switch {
+	case *problem == before:
+		return
+	case err != nil:
+		t.Logger.Warn("trouble with the forge", "reason", err)
+	case t.reporting == "" && t.reviewing == "":
+		t.Logger.Info("the forge answers again")
+	}
+	t.Ledger.SetLive(func(live *ledger.Live) { live.ForgeProblem = cmp.Or(t.reporting, t.reviewing) })
+}

@@ -1,13 +1,169 @@
 package run
 
 import (
+	"cmp"
+	"crypto/tls"
+	"crypto/x509"
+	"fmt"
+	"net/http"
+	"net/url"
+	"os"
+	"regexp"
+	"strings"
+	"time"
+
 	"github.com/spf13/pflag"
+
+	"github.com/sorsa-gitops/sorsa/controllers"
+	"github.com/sorsa-gitops/sorsa/gitsource"
+	"github.com/sorsa-gitops/sorsa/internal/cli/term"
+	"github.com/sorsa-gitops/sorsa/internal/forge"
+	"github.com/sorsa-gitops/sorsa/internal/secret"
 )
 
 // forgeOptions are the flags that concern a forge.
-type forgeOptions struct{}
+type forgeOptions struct {
+	location  forge.Location
+	tokenFile string
+	app       forge.AppConfig
 
-func (*forgeOptions) addFlags(*pflag.FlagSet) {}
+	publicURL      string
+	statusName     string
+	reviews        bool
+	reviewInterval time.Duration
+	hookSecretFile string
+}
+
+func (o *forgeOptions) addFlags(flags *pflag.FlagSet) {
+	flags.StringVar((*string)(&o.location.Kind), "forge", "", "github, gitlab, or gitea (for Forgejo too) (default: from --repo)")
+	flags.StringVar(&o.location.API, "forge-url", "", "root of the forge's API (default: from --repo)")
+	flags.StringVar(&o.location.Repository, "forge-repo", "", "OWNER/NAME of the repository on the forge (default: from --repo)")
+	flags.StringVar(&o.tokenFile, "forge-token-file", "", "file with a token for commit statuses and plan comments (or set SORSA_FORGE_TOKEN)")
+	flags.StringVar(&o.app.ID, "github-app-id", "", "ID of a GitHub App to act as, in place of a token")
+	flags.Int64Var(&o.app.InstallationID, "github-app-installation-id", 0, "ID of the App's installation (default: the repository's)")
+	flags.StringVar(&o.app.KeyFile, "github-app-key-file", "", "file with the App's private key, in PEM")
+	flags.StringVar(&o.publicURL, "public-url", "", "URL at which people reach the console, for links from commit statuses")
+	flags.StringVar(&o.statusName, "status-name", "", "name of the commit statuses (default: sorsa/ENVIRONMENT)")
+	flags.BoolVar(&o.reviews, "reviews", true, "plan each open pull request, in a comment and a status")
+	flags.DurationVar(&o.reviewInterval, "review-interval", time.Minute, "time between listings of the open pull requests")
+	flags.StringVar(&o.hookSecretFile, "webhook-secret-file", "", "file with the secret that webhooks must be signed with (or set SORSA_WEBHOOK_SECRET)")
+}
 
 // connect sets p.loops.Forge, p.server.Hooks and, for a GitHub App, p.git.Token. It does no network I/O.
-func (*forgeOptions) connect(*process) error { return nil }
+func (o *forgeOptions) connect(p *process) error {
+	token, err := secret.Checked("--forge-token-file", o.tokenFile, "SORSA_FORGE_TOKEN")
+	if err != nil {
+		return err
+	}
+	hookSecret, err := secret.Checked("--webhook-secret-file", o.hookSecretFile, "SORSA_WEBHOOK_SECRET")
+	if err != nil {
+		return err
+	}
+	if err := o.check(token != nil); err != nil {
+		return err
+	}
+
+	prompt := make(chan struct{}, 1)
+	if hookSecret != nil {
+		p.server.Hooks = forge.Webhook{Secret: hookSecret, Push: p.server.Sync, PullRequest: nudge(prompt)}
+	}
+	if token == nil && o.app.ID == "" {
+		return nil
+	}
+	client, err := o.client(&p.git, token)
+	if err != nil {
+		return err
+	}
+	p.loops.Forge = &controllers.Forge{
+		Client: client, StatusName: cmp.Or(o.statusName, "sorsa/"+p.loops.Source.Environment), PublicURL: strings.TrimRight(o.publicURL, "/"),
+		Reviews: o.reviews, ReviewInterval: o.reviewInterval, ReviewPrompt: prompt,
+	}
+	if p.loops.Scope != nil && o.statusName == "" {
+		p.loops.Logger.Warn("instances that split an environment with --projects overwrite each other's statuses: give each its own --status-name")
+	}
+	return nil
+}
+
+// nudge returns a function that fills a channel with room for one, and never waits.
+func nudge(prompt chan<- struct{}) func() {
+	return func() {
+		select {
+		case prompt <- struct{}{}:
+		default: // one is waiting already
+		}
+	}
+}
+
+// statusNames are safe inside the hidden marker of a comment.
+var statusNames = regexp.MustCompile(`^[\w./:-]{0,100}$`)
+
+func (o *forgeOptions) check(hasToken bool) error {
+	hasApp := o.app.ID != "" || o.app.KeyFile != "" || o.app.InstallationID != 0
+	public, err := url.Parse(o.publicURL)
+	switch {
+	case hasApp && (o.app.ID == "" || o.app.KeyFile == ""):
+		return term.Usagef("a GitHub App needs both --github-app-id and --github-app-key-file")
+	case hasApp && hasToken:
+		return term.Usagef("give a forge token or a GitHub App, and not both")
+	case !hasApp && !hasToken && o.location != forge.Location{}:
+		return term.Usagef("a forge needs --forge-token-file, SORSA_FORGE_TOKEN or a GitHub App")
+	case o.publicURL != "" && (err != nil || public.Host == "" || public.Scheme != "https" && public.Scheme != "http" ||
+		public.User != nil || strings.ContainsAny(o.publicURL, "?#")):
+		return term.Usagef("--public-url must be like https://sorsa.example.com, with no credentials, query or fragment")
+	case !statusNames.MatchString(o.statusName):
+		return term.Usagef("--status-name may have up to 100 letters, digits and the characters . / : _ -")
+	case o.reviewInterval <= 0:
+		return term.Usagef("--review-interval must be above 0; --reviews=false turns reviews off")
+	}
+	return nil
+}
+
+func (o *forgeOptions) client(git *gitsource.Options, token secret.Reader) (forge.Forge, error) {
+	given := o.location
+	if o.app.ID != "" {
+		given.Kind = cmp.Or(given.Kind, forge.GitHub)
+	}
+	location, err := forge.Locate(git.URL, given)
+	if err != nil {
+		return nil, term.Usagef("%v", err)
+	}
+	transport, err := forgeTransport(git)
+	if err != nil {
+		return nil, err
+	}
+	config := forge.Config{Location: location, Token: token, Transport: transport}
+	if o.app.ID != "" {
+		o.app.Transport = transport
+		if config.App, err = forge.NewApp(location, o.app); err != nil {
+			return nil, fmt.Errorf("--github-app-key-file: %w", err)
+		}
+		// The App's token serves Git too, unless Git has its own or is some other host's mirror.
+		if git.Token == nil && location.Serves(git.URL) {
+			git.Token, git.Username = config.App.Token, forge.AppUsername
+		}
+	}
+	return forge.New(config)
+}
+
+// forgeTransport reaches the forge as Git does, since the two are nearly always one server.
+func forgeTransport(git *gitsource.Options) (http.RoundTripper, error) {
+	transport := http.DefaultTransport.(*http.Transport).Clone()
+	if proxy, err := url.Parse(git.ProxyURL); err == nil && proxy.Host != "" { // Git refuses a bad one
+		transport.Proxy = http.ProxyURL(proxy)
+	}
+	if git.CAFile != "" {
+		pem, err := os.ReadFile(git.CAFile)
+		if err != nil {
+			return nil, fmt.Errorf("--ca-file: %w", err)
+		}
+		roots, err := x509.SystemCertPool()
+		if err != nil {
+			roots = x509.NewCertPool()
+		}
+		if !roots.AppendCertsFromPEM(pem) {
+			return nil, fmt.Errorf("--ca-file: %s holds no certificate in PEM form", git.CAFile)
+		}
+		transport.TLSClientConfig = &tls.Config{RootCAs: roots}
+	}
+	return transport, nil
+}

@@ -1,0 +1,126 @@
+package reviewer
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/sorsa-gitops/sorsa/gitsource"
+	"github.com/sorsa-gitops/sorsa/internal/forge"
+	"github.com/sorsa-gitops/sorsa/internal/manifest"
+	"github.com/sorsa-gitops/sorsa/internal/plan"
+	"github.com/sorsa-gitops/sorsa/internal/state"
+)
+
+// fetchTimeout bounds the download of one pull request.
+const fetchTimeout = 2 * time.Minute
+
+// errRefLags means that Git and the forge's list disagree on a pull request's head, as they do just after a push.
+var errRefLags = errors.New("Git does not have its newest commit yet") //nolint:staticcheck // Git is a name
+
+// A review is the answer on one pull request.
+type review struct {
+	verdict     state.Verdict
+	description string
+	plan        *plan.Plan
+	// absorbed says that the base already has all that the pull request proposes.
+	absorbed bool
+}
+
+// review plans a pull request. Its commits are let go afterwards, so that they take no room.
+func (c Config) review(ctx context.Context, base string, pull forge.PullRequest) (result review, err error) {
+	// Whatever a stranger's files may provoke, it must not stop deployments.
+	defer func() {
+		if cause := recover(); cause != nil {
+			err = fmt.Errorf("a fault in sorsa: %v", cause)
+		}
+	}()
+	defer c.Git.DropRef(pull.Ref)
+	ctx, cancel := context.WithTimeout(ctx, fetchTimeout)
+	defer cancel()
+	head, err := c.Git.FetchRef(ctx, pull.Ref)
+	if errors.Is(err, gitsource.ErrNoBranch) || err == nil && head != pull.Head {
+		return review{}, fmt.Errorf("%w at %s", errRefLags, pull.Ref)
+	} else if err != nil {
+		return review{}, err
+	}
+
+	tree := plan.Commit{Source: c.Git, SHA: base, Root: c.Source.Path}
+	merged, err := mergeInto(tree, head)
+	switch {
+	case errors.Is(err, gitsource.ErrUnrelated):
+		return c.unplanned(errors.New("it shares no history with " + c.Source.Branch)), nil
+	case errors.Is(err, gitsource.ErrNoPath):
+		return c.unplanned(fmt.Errorf("the deployment folder %s would be gone, which stops all change", c.Source.Path)), nil
+	case errors.Is(err, errTooLarge):
+		return c.unplanned(err), nil
+	case err != nil:
+		return review{}, err
+	case len(merged.conflicts) > 0:
+		return c.conflicted(merged.conflicts), nil
+	case len(merged.changes) == 0:
+		result = planned(&plan.Plan{Environment: c.Source.Environment, Touched: merged.proposed})
+		result.absorbed = merged.proposed || merged.contained
+		return result, nil
+	}
+	plans, err := plan.Compute(tree, merged.changes, plan.Options{
+		Environment: c.Source.Environment, Scope: c.Scope, Live: &plan.Live{Services: c.Ledger.Statuses("")},
+	})
+	if err != nil {
+		return review{}, err
+	}
+	return planned(plans[0]), nil
+}
+
+func planned(p *plan.Plan) review {
+	switch {
+	case p.Invalid():
+		return review{verdict: state.Failure, description: firstOf(p.Problems[0].String(), len(p.Problems)), plan: p}
+	case !p.Touched:
+		return review{verdict: state.Succeeded, description: "no deployment file changes", plan: p}
+	default:
+		return review{verdict: state.Succeeded, description: p.Summary(), plan: p}
+	}
+}
+
+func firstOf(first string, all int) string {
+	if all > 1 {
+		return fmt.Sprintf("%s (and %d more)", first, all-1)
+	}
+	return first
+}
+
+// failure words its problems as a plan does, which keeps a stranger's file names from being markup.
+func (c Config) failure(description string, problems ...manifest.Problem) review {
+	return review{verdict: state.Failure, description: description, plan: &plan.Plan{Environment: c.Source.Environment, Touched: true, Problems: problems}}
+}
+
+func (c Config) conflicted(paths []string) review {
+	problems := make([]manifest.Problem, len(paths))
+	for i, path := range paths {
+		problems[i].Message = fmt.Sprintf("%s has a merge conflict with %s: resolve it to get a plan", path, c.Source.Branch)
+	}
+	return c.failure(firstOf("merge conflict in "+paths[0], len(paths)), problems...)
+}
+
+func (c Config) unplanned(reason error) review {
+	message := "no plan for this pull request: " + reason.Error()
+	return c.failure(message, manifest.Problem{Message: message})
+}
+
+// comment names the head and not the base, so that a base that moves edits only the plans that it changes.
+func (c Config) comment(pull forge.PullRequest, r review) forge.Comment {
+	footer := fmt.Sprintf("\n<sub>sorsa planned the result of merging %s, and keeps this comment up to date.</sub>", state.Short(pull.Head))
+	return forge.Comment{
+		PullRequest: pull.Number, Marker: c.Name, EditOnly: !r.plan.Touched,
+		Body: r.plan.Markdown(forge.CommentLimit-len(footer)) + footer,
+	}
+}
+
+func (c Config) status(pull forge.PullRequest, r review) forge.Status {
+	return forge.Status{
+		SHA: pull.Head, Name: c.Name, Verdict: r.verdict, Description: forge.Describe(r.description), Link: pull.URL,
+		Branch: pull.Branch, PullRequest: pull.Number,
+	}
+}

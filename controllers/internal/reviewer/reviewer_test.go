@@ -1,0 +1,256 @@
+package reviewer
+
+import (
+	"context"
+	"fmt"
+	"net/http"
+	"slices"
+	"strings"
+	"sync/atomic"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/cockroachdb/pebble/v2/vfs"
+
+	"github.com/sorsa-gitops/sorsa/internal/forge"
+	"github.com/sorsa-gitops/sorsa/internal/forge/forgetest"
+	"github.com/sorsa-gitops/sorsa/internal/ledger"
+	"github.com/sorsa-gitops/sorsa/internal/state"
+	"github.com/sorsa-gitops/sorsa/journal"
+)
+
+const name = "sorsa/default/plan"
+
+func descriptor(service, tag string) string {
+	return fmt.Sprintf("name: %s\nservice:\n  image: %[1]s:%s\n  database: none\n", service, tag)
+}
+
+// world is a reviewer between a real repository and a stand-in for a forge, on a clock that skips every wait.
+type world struct {
+	*repo
+	forge   *forgetest.Server
+	ledger  *ledger.Ledger
+	root    string
+	main    string
+	prompt  chan struct{}
+	stop    func()
+	problem atomic.Pointer[error]
+}
+
+func inWorld(t *testing.T, kind forge.Kind, test func(*testing.T, *world)) {
+	t.Helper()
+	synctest.Test(t, func(t *testing.T) {
+		w := &world{repo: newRepo(t), forge: forgetest.New(kind), root: ".", prompt: make(chan struct{}), stop: func() {}}
+		store, err := journal.Open("journal", journal.Options{FS: vfs.NewMem()})
+		must(t, err)
+		defer store.Close()
+		w.ledger, err = ledger.Open(store, time.Now)
+		must(t, err)
+		w.ledger.SetLive(func(live *ledger.Live) { live.Fresh, live.Watching = true, true })
+		w.push(files{here: descriptor("cart", "1")})
+		defer func() { w.stop() }()
+		w.restart()
+		test(t, w)
+	})
+}
+
+func (w *world) restart() {
+	w.stop()
+	ctx, cancel := context.WithCancel(w.t.Context())
+	done := make(chan struct{})
+	w.stop = func() { cancel(); <-done }
+	config := Config{
+		Ledger: w.ledger, Git: w.source, Forge: w.forge.Client(w.t), Name: name, Interval: time.Minute, Prompt: w.prompt,
+		Source: state.Source{Branch: "main", Path: w.root, Environment: "default"}, Show: func(err error) { w.problem.Store(&err) },
+	}
+	go func() {
+		defer close(done)
+		Run(ctx, config)
+	}()
+	wait(5 * time.Second)
+}
+
+func wait(span time.Duration) {
+	time.Sleep(span)
+	synctest.Wait()
+}
+
+// push moves the branch, and the journal's head with it.
+func (w *world) push(changes files) {
+	w.main = w.commit(w.main, changes)
+	w.git("update-ref", "refs/heads/main", w.main)
+	must(w.t, w.ledger.Record(state.CommitRecorded{Commit: state.CommitInfo{SHA: w.main}}))
+	wait(5 * time.Second)
+}
+
+// list makes the forge list pull request 1 at a head, and sends its webhook.
+func (w *world) list(head string) {
+	w.forge.Change(func(s *forgetest.State) {
+		s.Pulls = []forgetest.Pull{{Number: 1, Head: head, Branch: "topic", Base: "main"}}
+	})
+	w.prompt <- struct{}{}
+	wait(5 * time.Second)
+}
+
+func (w *world) publishRef(head string) {
+	w.git("update-ref", "refs/pull/1/head", head)
+	w.git("update-ref", "refs/merge-requests/1/head", head)
+}
+
+func (w *world) propose(parent string, changes files) string {
+	head := w.commit(parent, changes)
+	w.publishRef(head)
+	w.list(head)
+	return head
+}
+
+// answered checks the last status, and that there is one comment with some texts, or with no text none.
+func (w *world) answered(head, status string, texts ...string) {
+	w.t.Helper()
+	seen := w.forge.State()
+	var last forgetest.Status
+	if len(seen.Statuses) > 0 {
+		last = seen.Statuses[len(seen.Statuses)-1]
+	}
+	if got := last.State + ": " + last.Description; last.SHA != head || last.Name != name || !strings.HasPrefix(got, status) {
+		w.t.Errorf("got status %+v, want %q on %s; the problem is %v", last, status, head, *w.problem.Load())
+	}
+	if len(seen.Comments) != min(len(texts), 1) {
+		w.t.Fatalf("got comments %+v", seen.Comments)
+	}
+	for _, text := range texts {
+		if !strings.Contains(seen.Comments[0].Body, text) {
+			w.t.Errorf("the comment lacks %q:\n%s", text, seen.Comments[0].Body)
+		}
+	}
+}
+
+// quietly fails if anything is written to the forge during act.
+func (w *world) quietly(what string, act func()) {
+	w.t.Helper()
+	before := w.forge.State().Writes()
+	act()
+	same(w.t, "writes when "+what, w.forge.State().Writes(), before)
+}
+
+func TestOneCommentFollowsAPullRequestAndItsBase(t *testing.T) {
+	for kind, failure := range map[forge.Kind]string{forge.GitHub: "failure", forge.GitLab: "failed"} {
+		inWorld(t, kind, func(t *testing.T, w *world) {
+			head := w.propose(w.main, files{here: descriptor("cart", "2")})
+			w.answered(head, "success: 1 to ", "cart:1", "cart:2")
+			w.quietly("the base gains a service", func() { w.push(files{"projects/shop/pay.yaml": descriptor("pay", "1")}) })
+			w.quietly("sorsa restarts", w.restart)
+
+			head = w.propose(head, files{here: descriptor("cart", "1")})
+			w.answered(head, "success: no deployment file changes", "no changes")
+			head = w.propose(head, files{here: descriptor("cart", "2") + "  imag: typo\n"})
+			w.answered(head, failure+": "+here+":5:3: ", "imag")
+			head = w.propose(head, files{here: descriptor("cart", "2")})
+			w.push(files{here: descriptor("cart", "3")})
+			w.answered(head, failure+": merge conflict in "+here, "has a merge conflict with main")
+			w.quietly("sorsa restarts", w.restart)
+			same(t, "commits in the journal", w.ledger.Summary().Commits, 3)
+		})
+	}
+}
+
+func TestOtherFilesGetNoCommentAndAtRestThereIsOnlyASlowListing(t *testing.T) {
+	inWorld(t, forge.GitHub, func(t *testing.T, w *world) {
+		w.answered(w.propose(w.main, files{"README.md": "Hello\n", "projects/shop/notes.txt": "Hello\n"}), "success: no deployment file changes")
+		before := len(w.forge.State().Calls)
+		w.push(files{"README.md": "Goodbye\n"})
+		wait(10 * time.Minute)
+		calls := w.forge.State().Calls[before:]
+		if len(calls) != 10 || slices.ContainsFunc(calls, func(c forgetest.Call) bool { return c.Code != http.StatusNotModified }) {
+			t.Errorf("got %+v, want ten conditional listings", calls)
+		}
+	})
+}
+
+func TestTheLastPlanOutlivesItsMerge(t *testing.T) {
+	inWorld(t, forge.GitHub, func(_ *testing.T, w *world) {
+		change := files{here: descriptor("cart", "2")}
+		w.propose(w.main, change)
+		w.quietly("the forge is slow to close it", func() {
+			w.push(change)
+			w.forge.Change(func(s *forgetest.State) { s.Pulls = nil })
+			wait(time.Hour)
+		})
+	})
+}
+
+func TestAChangeThatTheBaseMadeFirstIsNoChange(t *testing.T) {
+	inWorld(t, forge.GitHub, func(_ *testing.T, w *world) {
+		head := w.propose(w.main, files{here: descriptor("cart", "2"), "README.md": "Hello\n"})
+		w.push(files{here: descriptor("cart", "2")})
+		wait(closingTime)
+		w.answered(head, "success: no changes", "no changes")
+	})
+}
+
+func TestCommitsThatTheJournalHasYetToSeeAreNotThePullRequests(t *testing.T) {
+	inWorld(t, forge.GitHub, func(_ *testing.T, w *world) {
+		tip := w.commit(w.main, files{here: descriptor("cart", "2")})
+		w.git("update-ref", "refs/heads/main", tip)
+		w.answered(w.propose(tip, files{"README.md": "Hello\n"}), "success: no deployment file changes")
+	})
+}
+
+func TestAHeadIsNotAnsweredWithAnothersPlan(t *testing.T) {
+	inWorld(t, forge.GitHub, func(_ *testing.T, w *world) {
+		broken := w.commit(w.propose(w.main, files{here: descriptor("cart", "2")}), files{here: "name: [\n"})
+		w.quietly("the ref lags behind the list", func() { w.list(broken) })
+		w.publishRef(broken)
+		wait(time.Minute)
+		w.answered(broken, "failure: "+here, here)
+	})
+}
+
+func TestAReviewWaitsOutARateLimit(t *testing.T) {
+	inWorld(t, forge.GitLab, func(t *testing.T, w *world) {
+		before := len(w.forge.State().Calls)
+		w.forge.Answer(http.StatusTooManyRequests, "slow down", "Retry-After", "300")
+		head := w.propose(w.main, files{here: descriptor("cart", "2")})
+		w.forge.Recover()
+		wait(290 * time.Second)
+		same(t, "calls, and trouble on show", []any{len(w.forge.State().Calls) - before, *w.problem.Load() != nil}, []any{1, true})
+		wait(10 * time.Second)
+		w.answered(head, "success", "cart:2")
+		same(t, "problem", *w.problem.Load(), nil)
+	})
+}
+
+func TestALockedPullRequestGetsItsStatusAndIsThenLeft(t *testing.T) {
+	inWorld(t, forge.GitHub, func(t *testing.T, w *world) {
+		w.forge.Change(func(s *forgetest.State) {
+			s.Intercept = func(rw http.ResponseWriter, r *http.Request, _ http.Handler) bool {
+				locked := r.Method == http.MethodPost && strings.HasSuffix(r.URL.Path, "/comments")
+				if locked {
+					rw.WriteHeader(http.StatusForbidden)
+				}
+				return locked
+			}
+		})
+		w.answered(w.propose(w.main, files{here: descriptor("cart", "2")}), "success")
+		wait(time.Hour)
+		same(t, "writes", w.forge.State().Writes(), 1+maxFailures)
+		if err := *w.problem.Load(); err == nil || !strings.Contains(err.Error(), "403") {
+			t.Errorf("the problem on show is %v", err)
+		}
+	})
+}
+
+func TestWhatCannotBePlannedFailsAndSaysWhy(t *testing.T) {
+	inWorld(t, forge.GitHub, func(_ *testing.T, w *world) {
+		orphan := w.git("commit-tree", "-m", "Unrelated", w.main+"^{tree}")
+		w.answered(w.propose(orphan, nil), "failure: no plan for this pull request: it shares no history with main", "shares no history")
+
+		older := w.main
+		w.push(files{"deploy/" + here: descriptor("pay", "1")})
+		w.root = "deploy"
+		w.restart()
+		w.answered(w.propose(w.main, files{"deploy/" + here: ""}), "failure: no plan for this pull request: the deployment folder deploy", "would be gone")
+		w.answered(w.propose(older, files{"README.md": "Hello\n"}), "success: no deployment file changes", "no changes")
+	})
+}
