@@ -74,7 +74,7 @@ func TestPauseRestartAndSuspensionComeFromGit(t *testing.T) {
 	p := running(t, "shop/cart")
 	set := func(entry string) string {
 		p.Repo.Write(environmentFile, "services:\n  cart: {"+entry+"}\n")
-		return p.Push(entry)
+		return p.Push("set {" + entry + "}")
 	}
 	pods := p.Pods("shop")
 	p.Verdict(set("restartedAt: one"), state.Succeeded)

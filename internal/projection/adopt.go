@@ -14,7 +14,7 @@ const unrecordedFailure = "it failed before this journal saw it"
 
 // adopt returns the event by which the journal, which may be new or old, learns
 // what a live resource knows better; or nil if it has nothing to learn.
-func (t Target) adopt(s Situation) *state.Adopted {
+func (t Target) adopt(s Situation, firstLook bool) *state.Adopted {
 	a := adoption{Situation: s, spec: &s.Live.Spec, marks: s.Live.Annotations}
 	a.event = state.Adopted{
 		Key: s.Service.Key, Generation: s.Service.Generation,
@@ -22,8 +22,10 @@ func (t Target) adopt(s Situation) *state.Adopted {
 	}
 	unchanged := a.event
 
+	// An old journal may remember deleting a service that has since come back.
+	cameBack := a.spec.Generation > s.Service.Generation || firstLook && (s.Service.Gone || s.Service.Fault != nil)
 	switch {
-	case s.Service.Presence == state.Deleted && a.spec.Generation <= s.Service.Generation:
+	case s.Service.Presence == state.Deleted && !cameBack:
 		return nil
 	case !s.Service.Deployed():
 		a.keepUnknown()

@@ -71,7 +71,7 @@ func (t Target) decide(s *Situation) Move {
 	firstLook := !s.Memory.Compared
 	s.Memory.Compared = true
 	if live != nil && (firstLook || !service.Deployed()) {
-		if adopted := t.adopt(*s); adopted != nil {
+		if adopted := t.adopt(*s, firstLook); adopted != nil {
 			return Move{Record: *adopted}
 		}
 	}

@@ -1,0 +1,181 @@
+package simulation
+
+import (
+	"maps"
+
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/sorsa-gitops/sorsa/internal/ledger"
+	"github.com/sorsa-gitops/sorsa/internal/manifest"
+	"github.com/sorsa-gitops/sorsa/internal/projection"
+	"github.com/sorsa-gitops/sorsa/internal/resource"
+	"github.com/sorsa-gitops/sorsa/internal/state"
+)
+
+// audit is an account of the run that owes nothing to the control plane's own.
+type audit struct {
+	// removed holds the services that Git has plainly lacked since they last agreed with it.
+	removed map[manifest.Key]bool
+	// cause holds the services whose pods something has given cause to roll since then.
+	cause    map[manifest.Key]bool
+	reported map[ran]bool
+	// The last write of each resource, and of each service by the present journal.
+	byResource map[types.UID]resource.Spec
+	byJournal  map[manifest.Key]resource.Spec
+	recorded   map[manifest.Key]int64
+	// seen counts what happened, to show that the runs reach what the invariants are about.
+	seen map[state.Kind]int
+}
+
+// ran is a report that the operator has made.
+type ran struct {
+	key        manifest.Key
+	generation int64
+	image      string
+	lifecycle  resource.Lifecycle
+}
+
+func newAudit() audit {
+	return audit{
+		removed: map[manifest.Key]bool{}, cause: map[manifest.Key]bool{},
+		reported: map[ran]bool{}, byResource: map[types.UID]resource.Spec{}, seen: map[state.Kind]int{},
+	}
+}
+
+func (a *audit) forgetJournal() {
+	a.byJournal, a.recorded = map[manifest.Key]resource.Spec{}, map[manifest.Key]int64{}
+}
+
+func (w *world) auditPush(before, after *commit) {
+	for _, key := range keys {
+		was := before.services[key]
+		is, exists := after.services[key]
+		if !exists && !after.obscured(key.Project) {
+			w.audit.removed[key] = true
+		}
+		if was.image != is.image || was.restartedAt != is.restartedAt {
+			w.audit.cause[key] = true
+		}
+	}
+}
+
+// auditRest clears a service's account once the cluster is plainly what the tip says.
+func (w *world) auditRest(service *state.Service, live *resource.AnkkaService) {
+	tip, key := w.git.tip, service.Key
+	meant, exists := tip.services[key]
+	if !exists || meant.damage != sound || tip.halted || w.ledger.Summary().Head != tip.sha || !w.ledger.Live().Fresh || live == nil {
+		return
+	}
+	if intent, _ := target.Intent(service, live); projection.Matches(intent, live) {
+		w.audit.removed[key], w.audit.cause[key] = false, false
+	}
+}
+
+func (w *world) auditDelete(key manifest.Key) {
+	if !w.audit.removed[key] {
+		w.violate("%s was deleted, and Git did not delete it", key)
+	}
+}
+
+func (w *world) auditWrite(key manifest.Key, before, after *resource.AnkkaService) {
+	spec := after.Spec
+	for _, last := range []resource.Spec{w.audit.byResource[after.UID], w.audit.byJournal[key]} {
+		if spec.Generation < last.Generation {
+			w.violate("the generation of %s went back from %d to %d", key, last.Generation, spec.Generation)
+		}
+		if spec.Generation == last.Generation && template(spec) != template(last) && spec.Image != handImage {
+			w.violate("generation %d of %s names two contents: %s and %s", spec.Generation, key, template(last), template(spec))
+		}
+	}
+	w.audit.byResource[after.UID], w.audit.byJournal[key] = spec, spec
+
+	if before == nil || template(before.Spec) == template(spec) || w.audit.cause[key] {
+		return
+	}
+	rolledBack := before.Annotations[projection.AnnotationRejectedDigest] == "" && after.Annotations[projection.AnnotationRejectedDigest] != ""
+	if !rolledBack {
+		w.violate("the pods of %s rolled from %s to %s without cause", key, template(before.Spec), template(spec))
+	}
+}
+
+func (w *world) auditEffects(effects *state.Effects) {
+	for key, service := range effects.Services {
+		if service.Generation < w.audit.recorded[key] {
+			w.violate("the generation of %s went back in the journal", key)
+		}
+		w.audit.recorded[key] = service.Generation
+	}
+	for _, entry := range effects.History {
+		w.audit.seen[entry.Record.Kind]++
+	}
+	for _, a := range effects.Answers {
+		if a.Answer.State != state.Succeeded {
+			continue
+		}
+		key := a.Answer.Key()
+		service, goal := effects.Services[key], resource.LifecycleReady
+		if service.Stopped() {
+			goal = resource.LifecyclePaused
+		}
+		if service.Presence == state.Deleted && w.cache[key] != nil {
+			w.violate("the deletion of %s succeeded while it was there", key)
+		}
+		if service.Presence != state.Deleted && !w.audit.reported[ran{key, a.Answer.Generation, service.Content().Service.Image, goal}] {
+			w.violate("success for generation %d of %s with no report on it", a.Answer.Generation, key)
+		}
+	}
+}
+
+func (w *world) checkReplay() {
+	_, err := ledger.Verify(w.journal)
+	w.must(err)
+}
+
+// auditEnd checks a world that has settled.
+func (w *world) auditEnd() {
+	commits, err := w.ledger.Commits(0, 0)
+	w.must(err)
+	for _, commit := range commits {
+		if commit.Verdict() == state.Pending {
+			w.violate("commit %s stays pending", commit.SHA)
+		}
+	}
+	for _, key := range keys {
+		w.auditConverged(key)
+	}
+	sequence, resources := w.journal.Sequence(), maps.Clone(w.cluster.resources)
+	w.restart()
+	w.runAll()
+	for key, live := range w.cluster.resources {
+		if before := resources[key]; before == nil || before.Generation != live.Generation || !maps.Equal(before.Annotations, live.Annotations) {
+			w.violate("%s was written after a restart at rest", key)
+		}
+	}
+	if w.journal.Sequence() != sequence {
+		w.violate("the journal grew after a restart at rest")
+	}
+	w.checkReplay()
+}
+
+// auditConverged checks that a resource is what Git says, or that the reason is on show.
+func (w *world) auditConverged(key manifest.Key) {
+	tip, live := w.git.tip, w.cluster.resources[key]
+	meant, exists := tip.services[key]
+	status, _ := w.ledger.Status(key)
+	switch {
+	case tip.halted || exists && meant.damage != sound || !exists && tip.obscured(key.Project):
+		if len(w.ledger.Problems()) == 0 {
+			w.violate("%s is held back by a problem that is not shown", key)
+		}
+	case !exists:
+		if live != nil && !status.DeletionHeld {
+			w.violate("the cluster differs from Git: %s is still there, and not shown as held", key)
+		}
+	case live == nil:
+		w.violate("the cluster differs from Git: %s is missing", key)
+	case live.Spec.Paused != meant.paused, live.Spec.Image != meant.image && !status.RolledBack:
+		w.violate("the cluster differs from Git: %s is %+v, not %+v", key, live.Spec, meant)
+	case status.RolledBack && fate(resource.Spec{Image: live.Spec.Image}) != resource.LifecycleReady:
+		w.violate("%s was rolled back to %s, which was never Ready", key, live.Spec.Image)
+	}
+}

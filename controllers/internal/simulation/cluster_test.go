@@ -1,0 +1,88 @@
+package simulation
+
+import (
+	"fmt"
+	"maps"
+	"reflect"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/sorsa-gitops/sorsa/internal/manifest"
+	"github.com/sorsa-gitops/sorsa/internal/projection"
+	"github.com/sorsa-gitops/sorsa/internal/resource"
+)
+
+// cluster stores resources as an API server does. Each change makes a new copy.
+type cluster struct {
+	resources map[manifest.Key]*resource.AnkkaService
+	made      int
+	// reports are status writes that the operator has decided on and not yet sent.
+	reports []*resource.AnkkaService
+}
+
+func (c *cluster) edit(key manifest.Key, change func(*resource.AnkkaService)) {
+	before := c.resources[key]
+	if before == nil {
+		return
+	}
+	after := before.DeepCopy()
+	change(after)
+	if !reflect.DeepEqual(before.Spec, after.Spec) {
+		after.Generation++
+	}
+	c.resources[key] = after
+}
+
+// apply reports false where the API server would refuse the intent's UID.
+func (c *cluster) apply(key manifest.Key, intent *resource.AnkkaService) bool {
+	live := c.resources[key]
+	if intent.UID != "" && (live == nil || live.UID != intent.UID) {
+		return false
+	}
+	if live == nil {
+		c.made++
+		live = intent.DeepCopy()
+		live.UID, live.Generation = types.UID(fmt.Sprint(c.made)), 1
+		c.resources[key] = live
+		return true
+	}
+	c.edit(key, func(live *resource.AnkkaService) {
+		live.Spec = *intent.Spec.DeepCopy()
+		for _, name := range projection.StampAnnotations {
+			delete(live.Annotations, name)
+		}
+		maps.Copy(live.Annotations, intent.Annotations)
+	})
+	return true
+}
+
+// fate is what an image finally comes to.
+func fate(spec resource.Spec) resource.Lifecycle {
+	switch {
+	case spec.Paused:
+		return resource.LifecyclePaused
+	case strings.HasPrefix(spec.Image, "bad"):
+		return resource.LifecycleFailed
+	case strings.HasPrefix(spec.Image, "slow"):
+		return resource.LifecycleUpdateInProgress
+	default:
+		return resource.LifecycleReady
+	}
+}
+
+// decide has the operator form a report on a resource as it is now.
+func (c *cluster) decide(key manifest.Key, lifecycle func(resource.Spec) resource.Lifecycle) {
+	if live := c.resources[key]; live != nil {
+		report := live.DeepCopy()
+		report.Status = resource.Status{Generation: live.Spec.Generation, ObservedGeneration: live.Generation, Lifecycle: lifecycle(live.Spec)}
+		c.reports = append(c.reports, report)
+	}
+}
+
+func keyOf(live *resource.AnkkaService) manifest.Key {
+	return manifest.Key{Project: live.Spec.ProjectID, Name: live.Spec.ServiceName}
+}
+
+// template stands for all that makes pods roll.
+func template(spec resource.Spec) string { return fmt.Sprint(spec.Image, " ", spec.Restarts) }

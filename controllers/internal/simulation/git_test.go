@@ -1,0 +1,153 @@
+package simulation
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/sorsa-gitops/sorsa/gitsource"
+	"github.com/sorsa-gitops/sorsa/internal/manifest"
+)
+
+// damage is what is wrong with a descriptor.
+type damage int
+
+const (
+	sound damage = iota
+	invalid
+	unparseable
+)
+
+// described is what the author of a commit means by a service.
+type described struct {
+	image       string
+	paused      bool
+	restartedAt string
+	damage      damage
+	folder      string
+}
+
+// commit is a whole repository as its author means it. The invariants read this, never the files.
+type commit struct {
+	sha      string
+	parent   *commit
+	services map[manifest.Key]described
+	consent  string
+	halted   bool
+}
+
+const deletionLimit = 1
+
+func (c *commit) files() map[string]string {
+	if c == nil {
+		return nil
+	}
+	files := map[string]string{"sorsa.yaml": fmt.Sprintf("deletionLimit: %d\nallowDelete: [%s]\n", deletionLimit, c.consent)}
+	if c.halted {
+		files["sorsa.yaml"] = "deletionLimit: ["
+	}
+	for _, key := range slices.SortedFunc(maps.Keys(c.services), manifest.Key.Compare) {
+		service := c.services[key]
+		text := fmt.Sprintf("name: %s\nservice: {image: %q}\n", key.Name, service.image)
+		switch service.damage {
+		case invalid:
+			text = strings.Replace(text, "}", ", port: 0}", 1)
+		case unparseable:
+			text = "{" + text
+		}
+		files["projects/"+key.Project+"/"+service.folder+key.Name+".yaml"] = text
+
+		environment := "projects/" + key.Project + "/environments/default.yaml"
+		if files[environment] == "" {
+			files[environment] = "services:\n"
+		}
+		files[environment] += fmt.Sprintf("  %s: {paused: %t, restartedAt: %q}\n", key.Name, service.paused, service.restartedAt)
+	}
+	return files
+}
+
+// obscured reports whether a project has a file whose service cannot be told.
+func (c *commit) obscured(project string) bool {
+	for key, service := range c.services {
+		if key.Project == project && service.damage == unparseable {
+			return true
+		}
+	}
+	return c.halted
+}
+
+// git is a branch, behind the interface that the recorder uses.
+type git struct {
+	commits map[string]*commit
+	tip     *commit
+	down    bool
+	// hide makes a file look absent to the recorder.
+	hide func(content string) bool
+}
+
+func (g *git) Fetch(context.Context) (string, error) {
+	if g.down {
+		return "", errors.New("down")
+	}
+	return g.tip.sha, nil
+}
+
+func (g *git) Resolve(rev string) (string, error) { return rev, nil }
+
+func (g *git) Verify(string) (string, error) { return "", gitsource.ErrUnverified }
+
+func (g *git) Commit(sha string) (gitsource.Commit, error) {
+	if g.commits[sha] == nil {
+		return gitsource.Commit{}, gitsource.ErrUnknownCommit
+	}
+	return gitsource.Commit{SHA: sha}, nil
+}
+
+func (g *git) Between(_ context.Context, from, tip string) ([]string, bool, error) {
+	var shas []string
+	for c := g.commits[tip]; c != nil; c = c.parent {
+		if c.sha == from {
+			slices.Reverse(shas)
+			return shas, false, nil
+		}
+		shas = append(shas, c.sha)
+	}
+	return []string{tip}, true, nil
+}
+
+// Changes puts each file's content where its hash would be.
+func (g *git) Changes(from, to, _ string, filter gitsource.Filter) ([]gitsource.Change, error) {
+	before, after := g.visible(from), g.visible(to)
+	var changes []gitsource.Change
+	for path := range before {
+		if _, ok := after[path]; !ok {
+			changes = append(changes, gitsource.Change{Path: path, Removed: true})
+		}
+	}
+	for path, content := range after {
+		if before[path] != content {
+			changes = append(changes, gitsource.Change{Path: path, Hash: content, Size: int64(len(content))})
+		}
+	}
+	slices.SortFunc(changes, func(a, b gitsource.Change) int { return strings.Compare(a.Path, b.Path) })
+	return slices.DeleteFunc(changes, func(c gitsource.Change) bool { return !filter.File(c.Path) }), nil
+}
+
+func (g *git) visible(sha string) map[string]string {
+	files := g.commits[sha].files()
+	maps.DeleteFunc(files, func(_, content string) bool { return g.hide != nil && g.hide(content) })
+	return files
+}
+
+func (g *git) Read(change gitsource.Change) ([]byte, error) { return []byte(change.Hash), nil }
+
+// dropUnreachable forgets the commits that a new clone would not have.
+func (g *git) dropUnreachable() {
+	clear(g.commits)
+	for c := g.tip; c != nil; c = c.parent {
+		g.commits[c.sha] = c
+	}
+}

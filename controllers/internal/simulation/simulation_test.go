@@ -1,0 +1,113 @@
+package simulation
+
+import (
+	"flag"
+	"math/rand/v2"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/sorsa-gitops/sorsa/internal/manifest"
+	"github.com/sorsa-gitops/sorsa/internal/resource"
+	"github.com/sorsa-gitops/sorsa/internal/state"
+)
+
+const stepsPerRun = 200
+
+var (
+	firstSeed = flag.Uint64("seed", 1, "the first seed to simulate")
+	seedCount = flag.Uint64("seeds", 40, "how many seeds to simulate")
+)
+
+// simulate makes one run, and returns the invariant that it broke, if any.
+func simulate(seed uint64, broken sabotage) (w *world, broke violation) {
+	root := &commit{sha: strings.Repeat("f", 40), services: map[manifest.Key]described{}}
+	for _, key := range keys {
+		root.services[key] = described{image: "v1"}
+	}
+	w = &world{
+		random: rand.New(rand.NewPCG(seed, 0)), sabotage: broken, now: time.Date(2026, 1, 1, 0, 0, 0, 0, time.UTC),
+		git: git{commits: map[string]*commit{}, tip: root}, audit: newAudit(),
+		cluster: cluster{resources: map[manifest.Key]*resource.AnkkaService{}},
+	}
+	if broken.unreadableIsAbsent {
+		w.git.hide = func(content string) bool { return strings.HasPrefix(content, "{") }
+	}
+	defer func() {
+		if cause := recover(); cause != nil {
+			var ok bool
+			if broke, ok = cause.(violation); !ok {
+				panic(cause)
+			}
+		}
+		_ = w.journal.Close() // it is in memory
+	}()
+	w.replaceJournal(nil)
+	w.connect()
+	for range stepsPerRun {
+		w.step()
+	}
+	w.settle()
+	w.auditEnd()
+	return w, ""
+}
+
+func simulateMany(t *testing.T, first, count uint64) {
+	t.Helper()
+	seen := map[state.Kind]int{}
+	for seed := first; seed < first+count; seed++ {
+		w, broke := simulate(seed, sabotage{})
+		if broke != "" {
+			t.Errorf("seed %d: %s", seed, broke)
+		}
+		if count == 1 {
+			t.Log("\n" + strings.Join(w.trace, "\n"))
+			return
+		}
+		for kind, n := range w.audit.seen {
+			seen[kind] += n
+		}
+	}
+	if t.Failed() {
+		t.Log("for a trace, run with -run TestInvariantsHold -v -args -seed N -seeds 1")
+	}
+	t.Logf("history written by %d seeds: %v", count, seen)
+	for _, kind := range []state.Kind{
+		state.KindRestarted, state.KindDeleted, state.KindDeletionHeld, state.KindRejected,
+		state.KindRolledBack, state.KindDriftRepaired, state.KindOverridden, state.KindAdopted,
+	} {
+		if seen[kind] == 0 {
+			t.Errorf("no run reached %s", kind)
+		}
+	}
+}
+
+func TestInvariantsHold(t *testing.T) {
+	t.Parallel()
+	simulateMany(t, *firstSeed, *seedCount)
+}
+
+func TestABrokenRuleIsCaught(t *testing.T) {
+	t.Parallel()
+	for _, c := range []struct {
+		broken sabotage
+		says   string
+	}{
+		{sabotage{unreadableIsAbsent: true}, "Git did not delete it"},
+		{sabotage{skipComparison: true}, "went back"},
+		{sabotage{skipComparison: true}, "names two contents"},
+		{sabotage{forgetRollbacks: true}, "without cause"},
+		{sabotage{trustOldReports: true}, "with no report on it"},
+		{sabotage{noDeadlines: true}, "stays pending"},
+		{sabotage{neverDelete: true}, "the cluster differs from Git"},
+	} {
+		caught := false
+		for seed := uint64(1); seed <= 200 && !caught; seed++ {
+			_, broke := simulate(seed, c.broken)
+			caught = strings.Contains(string(broke), c.says)
+		}
+		if !caught {
+			t.Errorf("with %+v, no run said %q", c.broken, c.says)
+		}
+	}
+}

@@ -1,0 +1,158 @@
+package simulation
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/sorsa-gitops/sorsa/internal/manifest"
+	"github.com/sorsa-gitops/sorsa/internal/projection"
+	"github.com/sorsa-gitops/sorsa/internal/resource"
+)
+
+// steps are what can happen next, each to one service, with their relative odds.
+var steps = []struct {
+	odds int
+	name string
+	take func(*world, manifest.Key)
+}{
+	{12, "push", func(w *world, key manifest.Key) { w.push(w.git.tip, key) }},
+	{2, "force-push", (*world).forcePush},
+	{12, "poll", func(w *world, _ manifest.Key) { w.poll() }},
+	{10, "project", (*world).project},
+	{8, "observe", (*world).observe},
+	{8, "watch event", (*world).catchUp},
+	{10, "round", (*world).round},
+	{4, "everything runs", func(w *world, _ manifest.Key) { w.runAll() }},
+	{5, "operator decides", func(w *world, key manifest.Key) { w.cluster.decide(key, w.passingState) }},
+	{5, "operator reports", func(w *world, _ manifest.Key) {
+		if n := len(w.cluster.reports); n > 0 {
+			w.report(w.random.IntN(n))
+		}
+	}},
+	{6, "time passes", func(w *world, key manifest.Key) {
+		w.now = w.now.Add(pick(w, time.Second, failureGrace, failureGrace, time.Minute, time.Hour))
+		w.expire(key)
+	}},
+	{2, "Git goes down, or up", func(w *world, _ manifest.Key) { w.git.down = w.random.IntN(3) == 0 }},
+	{2, "the cluster goes down, or up", func(w *world, _ manifest.Key) {
+		if w.connect(); w.random.IntN(3) == 0 {
+			w.cache = nil
+		}
+	}},
+	{3, "restart", func(w *world, _ manifest.Key) { w.restart() }},
+	{1, "back up", func(w *world, _ manifest.Key) { w.backUp() }},
+	{2, "lose or restore the journal", func(w *world, _ manifest.Key) { w.replaceJournal(pick(w, append(slices.Clip(w.backups), nil)...)) }},
+	{1, "edit by hand", func(w *world, key manifest.Key) {
+		w.cluster.edit(key, func(live *resource.AnkkaService) { live.Spec.Image = handImage })
+		w.audit.cause[key] = true
+	}},
+	{1, "delete by hand", func(w *world, key manifest.Key) { delete(w.cluster.resources, key) }},
+	{1, "override", func(w *world, key manifest.Key) { w.override(key, pick(w, "paused", "hands-off", "", "")) }},
+}
+
+const handImage = "by-hand"
+
+func pick[T any](w *world, choices ...T) T { return choices[w.random.IntN(len(choices))] }
+
+func (w *world) step() {
+	total := 0
+	for _, step := range steps {
+		total += step.odds
+	}
+	draw, key := w.random.IntN(total), pick(w, keys...)
+	for _, step := range steps {
+		if draw -= step.odds; draw < 0 {
+			w.note("%s (%s)", step.name, key)
+			step.take(w, key)
+			return
+		}
+	}
+}
+
+func (w *world) runAll() {
+	w.poll()
+	for _, key := range keys {
+		w.round(key)
+	}
+}
+
+// passingState includes the Unavailable and the inherited Failed that ankka's operator shows on the way.
+func (w *world) passingState(spec resource.Spec) resource.Lifecycle {
+	return pick(w, fate(spec), fate(spec), resource.LifecycleUpdateInProgress, resource.LifecycleUnavailable, resource.LifecycleFailed)
+}
+
+func (w *world) override(key manifest.Key, value string) {
+	w.cluster.edit(key, func(live *resource.AnkkaService) { live.Annotations[projection.AnnotationOverride] = value })
+}
+
+// push commits one random edit on top of parent, and makes that the tip.
+func (w *world) push(parent *commit, key manifest.Key) {
+	next := &commit{sha: fmt.Sprintf("%040d", len(w.trace)), parent: parent, services: maps.Clone(parent.services), consent: parent.consent}
+	service, exists := next.services[key]
+	switch edit := w.random.IntN(20); {
+	case !exists || edit < 7:
+		service.image, service.damage = pick(w, "v1", "v2", "v3", "bad1", "bad2", "slow"), sound
+	case edit < 9:
+		service.paused = !service.paused
+	case edit < 11:
+		service.restartedAt = pick(w, "", fmt.Sprint("at", len(w.trace)))
+	case edit < 14:
+		service.damage = pick(w, sound, invalid, unparseable)
+	case edit < 15:
+		service.folder = pick(w, "", "moved/")
+	case edit < 16:
+		next.consent = pick(w, "", `"a/*"`, `"*/x"`)
+	case edit < 17:
+		next.halted = true
+	default:
+		delete(next.services, key)
+		if edit == 19 {
+			delete(next.services, pick(w, keys...))
+		}
+		w.moveTip(next)
+		return
+	}
+	next.services[key] = service
+	w.moveTip(next)
+}
+
+// forcePush rewinds, amends, or starts unrelated history.
+func (w *world) forcePush(key manifest.Key) {
+	base := w.git.tip
+	for range w.random.IntN(4) {
+		if base.parent != nil {
+			base = base.parent
+		}
+	}
+	switch w.random.IntN(3) {
+	case 0:
+		w.moveTip(base)
+	case 1:
+		w.push(base, key)
+	default:
+		w.push(base, key)
+		w.git.tip.parent = nil
+	}
+}
+
+func (w *world) moveTip(tip *commit) {
+	w.note("  tip %s: %v halted=%t consent=%s", tip.sha[36:], tip.services, tip.halted, tip.consent)
+	w.auditPush(w.git.tip, tip)
+	w.git.commits[tip.sha], w.git.tip = tip, tip
+}
+
+// settle ends all faults and lets the loops come to rest.
+func (w *world) settle() {
+	w.note("faults stop")
+	w.git.down, w.cluster.reports = false, nil
+	for _, key := range keys {
+		w.override(key, "")
+	}
+	w.connect()
+	for range 5 {
+		w.runAll()
+		w.now = w.now.Add(time.Hour)
+	}
+}
