@@ -45,8 +45,8 @@ func (p *pass) keepRoute(ctx context.Context) error {
 		if installed {
 			return p.remove(ctx, &gatewayv1.HTTPRoute{ObjectMeta: p.namesake()})
 		}
-		if p.service.Status.Route != "" {
-			p.found.Route = routeWhile(err)
+		if err != nil && p.service.Status.Route != "" {
+			p.found.Route = resource.RoutePending // It is not known to be gone.
 			return err
 		}
 		return nil
@@ -65,14 +65,6 @@ func (p *pass) keepRoute(ctx context.Context) error {
 		return p.writeRoute(ctx, want)
 	}
 	return nil
-}
-
-// routeWhile keeps a route on show while it is not known to be gone.
-func routeWhile(unknown error) string {
-	if unknown != nil {
-		return resource.RoutePending
-	}
-	return ""
 }
 
 func (p *pass) writeRoute(ctx context.Context, want *gatewayv1.HTTPRoute) error {

@@ -16,7 +16,7 @@ import (
 const (
 	fallbackRunnerImage = "sorsa"
 	// envPodName is set by the shipped Deployment.
-	envPodName = "POD_NAME"
+	envPodName = "SORSA_POD_NAME"
 )
 
 // loadPlatform gathers, once, what the installation adds to every service.

@@ -33,7 +33,7 @@ spec:
             - --leader-elect
           env:
             # Services' init steps run under a copy of this program, from this pod's image.
-            - name: POD_NAME
+            - name: SORSA_POD_NAME
               valueFrom:
                 fieldRef: {fieldPath: metadata.name}
           ports:

@@ -16,16 +16,17 @@ rules:
   - apiGroups: [ankka.thinkmorestupidless.com]
     resources: [ankkaservices/status]
     verbs: [update]
-  # These last as long as their service, and the garbage collector deletes them.
+  # The garbage collector deletes these. But where owner references are enforced, it takes
+  # the right to delete to put one back, as after a restore from a backup.
   - apiGroups: [apps]
     resources: [deployments]
-    verbs: [get, list, watch, create, update]
+    verbs: [get, list, watch, create, update, delete]
   - apiGroups: [""]
     resources: [serviceaccounts]
-    verbs: [get, list, watch, create, update]
+    verbs: [get, list, watch, create, update, delete]
   - apiGroups: [rbac.authorization.k8s.io]
     resources: [roles, rolebindings]
-    verbs: [get, list, watch, create, update]
+    verbs: [get, list, watch, create, update, delete]
   # These come and go with a field of the spec.
   - apiGroups: [""]
     resources: [services]

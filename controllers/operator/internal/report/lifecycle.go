@@ -67,7 +67,7 @@ func judgeObstacle(service render.Service, found Findings, rollout *resource.Rol
 	if o.Permanent {
 		return failed(o.Reason, o.Message)
 	}
-	if o.Reason != ReasonWaitingForDatabase || rollout == nil {
+	if o.Reason != ReasonWaitingForDatabase || rollout == nil || rollout.Complete {
 		return inProgress(o.Reason, o.Message, time.Time{})
 	}
 	deadline := rollout.StartedAt.Add(service.Deadline())
@@ -97,7 +97,7 @@ func judgeRollout(service render.Service, found Findings, rollout *resource.Roll
 	if step := findStep(pods.steps, resource.StepFailed); step != nil {
 		return failed(reasonInitFailed, describeStep(step))
 	}
-	if pods.hopeless || pods.failures >= service.FailureThreshold() {
+	if pods.hopeless || pods.exits+pods.stuck >= service.FailureThreshold() {
 		return failed(reasonInstancesFailing, pods.trouble)
 	}
 	detail := cmp.Or(pods.trouble, replicaFailure(found.Deployment), describeStep(findStep(pods.steps, resource.StepRunning)),
@@ -121,7 +121,7 @@ func lastProgress(d *appsv1.Deployment, rollout *resource.RolloutStatus, pods ce
 		last = latest(last, c.LastUpdateTime.Time)
 	}
 	// Timestamps are cut to whole seconds, and the deadline must never come early.
-	return latest(last, d.CreationTimestamp.Time).Add(time.Second)
+	return last.Add(time.Second)
 }
 
 func latest(a, b time.Time) time.Time {

@@ -27,12 +27,18 @@ var (
 // census sums up a service's pods. All but ready is about those of the wanted template
 // alone, which is why a corrected version inherits nothing from a broken one.
 type census struct {
+	now   time.Time
+	began time.Time // when the rollout did
+
 	ready        int
 	readyCurrent int
 	lastReady    time.Time
-	// failures is counted over the pods that are not ready.
-	failures int
-	// nextFailure is when failures will rise by itself, if it will.
+	// exits is the sum over the pods that are not ready.
+	exits int
+	// stuck counts the failures of the container that has been stuck longest. A sum would
+	// let one bad moment at a registry fail a rollout, by meeting several pods.
+	stuck int
+	// nextFailure is when stuck will rise by itself, if it will.
 	nextFailure time.Time
 	hopeless    bool
 	// trouble is the reason given by the oldest pod that has one.
@@ -40,8 +46,11 @@ type census struct {
 	steps   []resource.InitStepStatus
 }
 
-func survey(service render.Service, found Findings) census {
-	var c census
+func survey(service render.Service, found Findings, rollout *resource.RolloutStatus) census {
+	c := census{now: found.Now}
+	if rollout != nil {
+		c.began = rollout.StartedAt.Time
+	}
 	var current []*corev1.Pod
 	for _, pod := range alive(found.Pods) {
 		isCurrent := found.Template != "" && pod.Annotations[render.AnnotationTemplate] == found.Template
@@ -57,7 +66,7 @@ func survey(service render.Service, found Findings) census {
 		case isReady:
 			c.ready++
 		case isCurrent:
-			c.examine(pod, found.Now)
+			c.examine(pod)
 		}
 	}
 	if !service.Spec.Paused && found.Template != "" {
@@ -85,7 +94,7 @@ func alive(pods []corev1.Pod) []*corev1.Pod {
 	return kept
 }
 
-func (c *census) examine(pod *corev1.Pod, now time.Time) {
+func (c *census) examine(pod *corev1.Pod) {
 	if scheduled := podCondition(pod, corev1.PodScheduled); scheduled.Status == corev1.ConditionFalse {
 		// No failure: the cluster may be adding a node. The deadline catches the rest.
 		c.trouble = cmp.Or(c.trouble, joined(scheduled.Reason, scheduled.Message))
@@ -96,15 +105,15 @@ func (c *census) examine(pod *corev1.Pod, now time.Time) {
 		if end := container.State.Terminated; end != nil && end.ExitCode == 0 {
 			since = latest(since, end.FinishedAt.Time)
 		} else {
-			c.examineContainer(container, since, now)
+			c.examineContainer(container, since)
 		}
 	}
 	for _, container := range pod.Status.ContainerStatuses {
-		c.examineContainer(container, since, now)
+		c.examineContainer(container, since)
 	}
 }
 
-func (c *census) examineContainer(container corev1.ContainerStatus, since, now time.Time) {
+func (c *census) examineContainer(container corev1.ContainerStatus, since time.Time) {
 	waiting := ptr.Deref(container.State.Waiting, corev1.ContainerStateWaiting{})
 	end := cmp.Or(container.State.Terminated, container.LastTerminationState.Terminated)
 	var trouble string
@@ -113,15 +122,17 @@ func (c *census) examineContainer(container corev1.ContainerStatus, since, now t
 		c.hopeless = true
 		trouble = joined(waiting.Reason, waiting.Message)
 	case slices.Contains(stuckReasons, waiting.Reason):
-		periods := max(now.Sub(since), 0) / stuckPeriod
-		c.failures += 1 + int(periods)
+		periods := max(c.now.Sub(since), 0) / stuckPeriod
+		c.stuck = max(c.stuck, 1+int(periods))
 		c.nextFailure = Earliest(c.nextFailure, since.Add((periods+1)*stuckPeriod))
 		trouble = joined(waiting.Reason, waiting.Message)
+	case container.State.Running != nil && end != nil && end.FinishedAt.Time.Before(c.began):
+		// Going back to a version finds its pods still there, with the restarts of their whole lives.
 	case end != nil || waiting.Reason == crashLoop:
 		// The restart count leaves out a failure that no restart has followed yet.
-		c.failures += int(container.RestartCount)
+		c.exits += int(container.RestartCount)
 		if container.State.Running == nil {
-			c.failures++
+			c.exits++
 		}
 		trouble = joined(crashLoop, describeEnd(container.Name, end))
 	}

@@ -16,6 +16,7 @@ import (
 	appsv1 "k8s.io/api/apps/v1"
 	autoscalingv2 "k8s.io/api/autoscaling/v2"
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/sorsa-gitops/sorsa/controllers/operator/internal/render"
@@ -65,6 +66,10 @@ const (
 	ReasonRetrying           Reason = "Retrying"
 )
 
+var obstacleReasons = []Reason{
+	ReasonCannotRun, ReasonNameTaken, ReasonDatabaseFailed, ReasonWaitingForDatabase, ReasonWaitingForDeletion, ReasonRetrying,
+}
+
 const (
 	reasonReady            Reason = "Ready"
 	reasonPaused           Reason = "Paused"
@@ -90,7 +95,7 @@ type Report struct {
 // writes only on a difference.
 func Of(service render.Service, found Findings) Report {
 	rollout := rolloutOf(service, found)
-	pods := survey(service, found)
+	pods := survey(service, found, rollout)
 	v := judge(service, found, rollout, pods)
 	if v.lifecycle == resource.LifecycleReady {
 		rollout.Complete = true
@@ -127,11 +132,17 @@ func rolloutOf(service render.Service, found Findings) *resource.RolloutStatus {
 	if found.Template == "" {
 		return previous.DeepCopy()
 	}
-	if previous != nil && previous.Template == found.Template &&
-		(previous.Complete || service.Status.Generation == service.Spec.Generation) {
+	// A new generation gets the whole deadline, and so does one that has been kept waiting.
+	afresh := service.Status.Generation != service.Spec.Generation || found.Obstacle == nil && obstructed(&service.Status)
+	if previous != nil && previous.Template == found.Template && (previous.Complete || !afresh) {
 		return previous.DeepCopy()
 	}
 	return &resource.RolloutStatus{Template: found.Template, StartedAt: timestamp(found.Now)}
+}
+
+func obstructed(status *resource.Status) bool {
+	ready := meta.FindStatusCondition(status.Conditions, resource.ConditionReady)
+	return ready != nil && slices.Contains(obstacleReasons, Reason(ready.Reason))
 }
 
 // timestamp is a time as the API server will return it.

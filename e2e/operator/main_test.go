@@ -1,0 +1,90 @@
+// Package operator tests the built sorsa-operator, under the RBAC that is shipped for it,
+// against a real API server and Kubernetes' own controllers. The node is simulated, and
+// tests stand in for CloudNativePG and the gateway by writing their statuses.
+package operator
+
+import (
+	"flag"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	gatewayv1 "sigs.k8s.io/gateway-api/apis/v1"
+
+	"github.com/sorsa-gitops/sorsa/e2e/internal/testbed"
+	"github.com/sorsa-gitops/sorsa/internal/resource"
+	"github.com/sorsa-gitops/sorsa/internal/testenv"
+)
+
+const (
+	home    = "sorsa-system"
+	program = "sorsa-operator"
+)
+
+// bed is a cluster that is ready for the operator.
+type bed struct {
+	*testbed.Cluster
+	identity testbed.Identity
+}
+
+// shared has a running operator and the Gateway API. Each test has a namespace in it.
+var shared *bed
+
+func TestMain(m *testing.M) {
+	// The tests mostly wait, so the number of cores is no reason to limit them.
+	if err := flag.Set("test.parallel", "16"); err != nil {
+		panic(err)
+	}
+	testbed.Main(m, func(t testbed.T) {
+		shared = newBed(t, testbed.ClusterOptions{})
+		shared.installGatewayAPI(t)
+		shared.start(t, "--base-domain=apps.example.com", "--sidecar-image=example.com/sidecar:1", "--runner-image=example.com/sorsa:1")
+	})
+}
+
+func newBed(t testbed.T, options testbed.ClusterOptions) *bed {
+	t.Helper()
+	options.Schemes = []func(*runtime.Scheme) error{resource.AddToScheme, gatewayv1.Install}
+	cluster := testbed.StartCluster(t, options)
+	testbed.Must(t, cluster.Client.Create(t.Context(), &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{
+		Name:   home,
+		Labels: map[string]string{"pod-security.kubernetes.io/enforce": "restricted"},
+	}}))
+	cluster.Install(t, testbed.Path("manifests/operator/rbac.yaml"), testbed.Path("manifests/crd"))
+	return &bed{Cluster: cluster, identity: cluster.ServiceAccount(t, home, program)}
+}
+
+func (b *bed) start(t testbed.T, args ...string) *testbed.Process {
+	t.Helper()
+	process := testbed.Start(t, testbed.Binary(t, program), append(args, "--kubeconfig="+b.identity.Kubeconfig)...)
+	process.AwaitOutput(t, "operator started")
+	return process
+}
+
+func (b *bed) installGatewayAPI(t testbed.T) {
+	t.Helper()
+	module, err := exec.Command("go", "list", "-m", "-f", "{{.Dir}}", "sigs.k8s.io/gateway-api").Output()
+	testbed.Must(t, err)
+	b.Install(t, filepath.Join(strings.TrimSpace(string(module)), "config/crd/standard/gateway.networking.k8s.io_httproutes.yaml"))
+}
+
+func (b *bed) installCloudNativePG(t *testing.T) {
+	t.Helper()
+	b.Install(t, testenv.Data(t, "crds"))
+}
+
+// writes returns the operator's requests for a change in a namespace, or in all if it is
+// empty. Events are left out, since they are sent some time after what they tell of.
+func (b *bed) writes(t testbed.T, namespace string) (writes []testbed.Request) {
+	t.Helper()
+	for _, request := range b.Requests(t, testbed.RequestFilter{User: b.identity.User, Namespace: namespace, WritesOnly: true}) {
+		if request.Resource != "events" {
+			writes = append(writes, request)
+		}
+	}
+	return writes
+}
