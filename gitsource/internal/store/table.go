@@ -7,6 +7,7 @@ import (
 	"os"
 	"sort"
 	"strings"
+	"sync"
 
 	"github.com/go-git/go-git/v5/plumbing"
 )
@@ -25,6 +26,11 @@ type table struct {
 
 const windowRows = 64
 
+// windowBuffer fits any table's window, as no row is longer than a record.
+type windowBuffer [windowRows * recordSize]byte
+
+var windows = sync.Pool{New: func() any { return new(windowBuffer) }}
+
 // rows reads as many rows as fit in buffer, from the one at a position.
 func (t *table) rows(buffer []byte, position int64) error {
 	if _, err := t.file.ReadAt(buffer, t.start+position*int64(t.rowSize)); err != nil || t.check == nil {
@@ -42,7 +48,8 @@ func (t *table) rows(buffer []byte, position int64) error {
 // Hashes are evenly spread, so guessing the position from the value takes about two reads.
 func (t *table) seek(h Hash) (position int64, row []byte, err error) {
 	value := func(row []byte) float64 { return float64(binary.BigEndian.Uint64(row)) }
-	var buffer [windowRows * recordSize]byte // no row is longer than a record
+	buffer := windows.Get().(*windowBuffer)
+	defer windows.Put(buffer)
 	low, high, lowValue, highValue := int64(0), t.count, 0.0, float64(math.MaxUint64)
 	for low < high {
 		n := min(windowRows, high-low)
@@ -56,7 +63,7 @@ func (t *table) seek(h Hash) (position int64, row []byte, err error) {
 		i, found := sort.Find(int(n), func(i int) int { return bytes.Compare(h[:], at(i)[:hashSize]) })
 		switch {
 		case found:
-			return first + int64(i), at(i), nil
+			return first + int64(i), bytes.Clone(at(i)), nil
 		case i == 0:
 			high, highValue = first, value(at(0))
 		case i == int(n):
