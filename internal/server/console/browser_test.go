@@ -11,6 +11,8 @@ import (
 	"time"
 
 	"github.com/chromedp/cdproto/emulation"
+	"github.com/chromedp/cdproto/input"
+	"github.com/chromedp/cdproto/page"
 	"github.com/chromedp/chromedp"
 
 	"github.com/sorsa-gitops/sorsa/internal/server"
@@ -18,7 +20,7 @@ import (
 )
 
 // patience is generous, because a browser is slow on a busy machine.
-const patience = 90 * time.Second
+const patience = 60 * time.Second
 
 // One browser serves all tests, one tab at a time: a tab in the background stops listening.
 var browser struct {
@@ -51,8 +53,8 @@ func startBrowser(path string) {
 	}
 }
 
-// serve runs the real server until stop is called or the test ends, and returns its URL.
-func serve(t *testing.T, config server.Config) (url string, stop func()) {
+// serve runs the real server until the test ends, and returns its URL.
+func serve(t *testing.T, config server.Config) string {
 	t.Helper()
 	config.Listen = "127.0.0.1:0"
 	s, err := server.Listen(config)
@@ -62,14 +64,13 @@ func serve(t *testing.T, config server.Config) (url string, stop func()) {
 	ctx, cancel := context.WithCancel(context.Background())
 	served := make(chan error, 1)
 	go func() { served <- s.Serve(ctx) }()
-	stop = sync.OnceFunc(func() {
+	t.Cleanup(func() {
 		cancel()
 		if err := <-served; err != nil {
 			t.Error(err)
 		}
 	})
-	t.Cleanup(stop)
-	return "http://" + s.Addr().String(), stop
+	return "http://" + s.Addr().String()
 }
 
 // tab fails its test on any exception, and on anything that the page's policy had to block.
@@ -102,6 +103,11 @@ func openTab(t *testing.T, url string) *tab {
 		cancel()
 		reading.Wait()
 	})
+	// With no timer to refresh it, a page can learn of a change only from the event stream.
+	noTimer := page.AddScriptToEvaluateOnNewDocumentParams{Source: "setInterval = () => {}"}
+	if _, err := chromedp.Call(ctx, page.AddScriptToEvaluateOnNewDocument, noTimer); err != nil {
+		t.Fatal(err)
+	}
 	b := &tab{t, ctx}
 	b.do(chromedp.EmulateViewport(1280, 720), chromedp.Navigate(url))
 	return b
@@ -116,7 +122,15 @@ func (b *tab) do(steps ...chromedp.Action[chromedp.Void]) {
 	}
 }
 
-func (b *tab) press(keys string) { b.t.Helper(); b.do(chromedp.KeyEvent(keys)) }
+// press sends raw key presses, which, like a real keyboard's, type nothing if the page has handled them.
+func (b *tab) press(keys string) {
+	b.t.Helper()
+	b.do(chromedp.KeyEvent(keys, func(event *input.DispatchKeyEventParams) {
+		if event.Type == input.DispatchKeyEventTypeKeyDown {
+			event.Type = input.DispatchKeyEventTypeRawKeyDown
+		}
+	}))
+}
 
 func (b *tab) click(selector string) { b.t.Helper(); b.do(chromedp.Click(chromedp.CSS(selector))) }
 
@@ -143,7 +157,7 @@ func (b *tab) poll(expression, want string, met func(got string) bool) {
 	deadline := time.Now().Add(patience)
 	for got := b.eval(expression); !met(got); got = b.eval(expression) {
 		if time.Now().After(deadline) || b.t.Failed() {
-			b.t.Fatalf("%s\n got: %s\nwant: %s\npage: %.2000s", expression, got, want, b.eval("document.body.innerText"))
+			b.t.Fatalf("%s\n got: %s\nwant: %s\npage: %.600q", expression, got, want, b.eval("document.body.innerText"))
 		}
 		time.Sleep(25 * time.Millisecond)
 	}

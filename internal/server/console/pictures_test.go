@@ -3,6 +3,8 @@ package console_test
 import (
 	"flag"
 	"fmt"
+	"net/http"
+	"net/http/httptest"
 	"os"
 	"path/filepath"
 	"testing"
@@ -79,7 +81,7 @@ func busyDay(f *fixture.Fleet) string {
 func TestEveryPageShowsItsFactsAndFitsItsScreen(t *testing.T) {
 	f := fixture.New(t)
 	sha := busyDay(f)
-	url, _ := serve(t, server.Config{Ledger: f.Ledger})
+	url := serve(t, server.Config{Ledger: f.Ledger})
 	b := openTab(t, url)
 	for _, page := range []struct {
 		name, path string
@@ -90,10 +92,10 @@ func TestEveryPageShowsItsFactsAndFitsItsScreen(t *testing.T) {
 			".filters b":                    "12|1|1|0|1|1|8",
 		}},
 		{"service", "/services/shop/cart", map[string]string{
-			".differs th":                      "Image|Digest",
-			".outcome .mark":                   "Ready|Rolled back|Ready|Ready",
-			".checks b":                        "Ready|Progressing",
-			".comparison tr:nth-child(2) code": "registry.example.com/cart:1.5.0|registry.example.com/cart:1.4.1",
+			".differs th":        "Image|Digest",
+			".outcome .mark":     "Ready|Rolled back|Ready|Ready",
+			".checks b":          "Ready|Progressing",
+			".comparison .image": "registry.example.com/cart:1.5.0|registry.example.com/cart:1.4.1",
 		}},
 		{"steps", "/services/billing/invoices", map[string]string{".checks .mark": "Failed|Pending", ".differs th": "State|Image|Digest|Instances"}},
 		{"commits", "/commits", map[string]string{"td.state": "Pending|Failed|Failed|Succeeded|Superseded|Succeeded|Succeeded|Succeeded"}},
@@ -114,6 +116,28 @@ func TestEveryPageShowsItsFactsAndFitsItsScreen(t *testing.T) {
 			b.photograph(fmt.Sprintf("%s-%d", page.name, width))
 		}
 	}
+}
+
+func TestBadgesAreImagesOnAnotherSite(t *testing.T) {
+	f := fixture.New(t)
+	sha := busyDay(f)
+	f.Happen(state.Observed{Key: fixture.Key("data/exports"), Generation: 1})
+	url := serve(t, server.Config{Ledger: f.Ledger, PublicBadges: true, Token: func() (string, error) { return "token", nil }})
+	badges := []string{
+		"shop/catalog", "shop/search", "shop/cart", "billing/invoices", "data/exports", "shop/absent",
+		"identity", "shop", "billing", "commits/" + fixture.SHA("Release cart 1.4.1"), "commits/" + fixture.SHA("Release catalog 2.12.0"), "commits/" + sha,
+	}
+	site := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+		fmt.Fprint(w, `<!doctype html><meta name="color-scheme" content="light dark"><body>`)
+		for _, badge := range badges {
+			fmt.Fprintf(w, `<img src="%s/badge/%s.svg"> `, url, badge)
+		}
+	}))
+	t.Cleanup(site.Close)
+	b := openTab(t, site.URL)
+	b.await("[...document.images].filter((image) => image.naturalHeight === 20).length", fmt.Sprint(len(badges)))
+	b.do(chromedp.EmulateViewport(440, 120, chromedp.EmulateScale(2)))
+	b.photograph("badges")
 }
 
 // photograph saves the page in light and in dark, if pictures were asked for.

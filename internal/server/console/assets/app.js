@@ -17,7 +17,6 @@ import { empty } from "./parts/widgets.js";
 
 // With no news, a refresh still moves the clocks on, and notices a connection that died silently.
 const quietRefresh = 15_000;
-const shortestRest = 400;
 
 const app = {
   /** What every page shows: the control plane's status, and what needs a person. */
@@ -89,8 +88,10 @@ function draw() {
 
 function moved(scroll) {
   scrollWanted = scroll;
+  latest++;
   draw();
-  refresh();
+  if (scroll === undefined) typed();
+  else refresh();
 }
 
 function changeToken(token, options) {
@@ -98,7 +99,8 @@ function changeToken(token, options) {
   refresh();
 }
 
-const prompt = paced(refresh, shortestRest);
+const prompt = paced(refresh, 400);
+const typed = paced(refresh, 80);
 let stopListening = null;
 
 // A browser allows six connections to a host, so a hidden tab gives up its stream.

@@ -1,37 +1,23 @@
 package view
 
 import (
-	"strings"
-
 	"github.com/sorsa-gitops/sorsa/internal/manifest"
+	"github.com/sorsa-gitops/sorsa/internal/plan"
 )
 
-// hidden stands in for a value that looks like a credential.
-const hidden = "<hidden>"
-
-// diff compares two versions for a screen that others may see. Where one is nil,
-// it lists what the other sets, and not the defaults that it would displace.
+// diff compares two versions for a screen that others may see, masking what a plan would.
+// Where one is nil, it lists what the other sets, and not the defaults that it displaces.
 func diff(before, after *manifest.Service) []manifest.FieldChange {
 	changes := []manifest.FieldChange{}
 	for _, change := range manifest.Diff(before, after) {
-		if before == nil {
-			change.Old = ""
+		shown := manifest.FieldChange{Path: change.Path}
+		if before != nil {
+			shown.Old = plan.Mask(change.Path, change.Old)
 		}
-		if after == nil {
-			change.New = ""
+		if after != nil {
+			shown.New = plan.Mask(change.Path, change.New)
 		}
-		if name, isVariable := strings.CutPrefix(change.Path, "env."); isVariable && manifest.LooksSecret(name) {
-			change.Old, change.New = hide(change.Old), hide(change.New)
-		}
-		changes = append(changes, change)
+		changes = append(changes, shown)
 	}
 	return changes
-}
-
-// hide keeps an absent value, and the name of a Secret. A literal that starts with < is always shown quoted.
-func hide(value string) string {
-	if value == "" || strings.HasPrefix(value, "<secret ") {
-		return value
-	}
-	return hidden
 }

@@ -51,6 +51,7 @@ function patchChildren(parent, children) {
   for (const node of nodes) if (!kept.has(node)) node.remove();
   let next = parent.firstChild;
   for (const node of wanted) {
+    if (node === next?.nextSibling) next = node; // one row went down: move it, and not all that it passed
     if (node === next) next = next.nextSibling;
     else parent.insertBefore(node, next);
   }

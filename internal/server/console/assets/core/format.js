@@ -28,5 +28,7 @@ export function ago(time) {
   return `${Math.floor(minutes / (24 * 60))}d ago`;
 }
 
-/** Writes a time in UTC, as logs do. A commit may carry a date that no calendar holds. */
-export const exact = (time) => new Date(time).toJSON()?.replace("T", " ").replace(/\.\d+Z$/, " UTC") ?? String(time);
+/** Writes a time as logs do, so that the two can be compared. */
+export const utc = (time) => new Date(time).toISOString().slice(0, 19).replace("T", " ");
+
+export const exact = (time) => `${utc(time)} UTC`;

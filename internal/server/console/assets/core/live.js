@@ -3,7 +3,11 @@
 
 import { request } from "./api.js";
 
+const shortestWait = 500;
 const longestWait = 10_000;
+
+// Three of the server's heartbeats: a connection can die without a word.
+const longestSilence = 45_000;
 
 const sleep = (ms) => new Promise((resolve) => setTimeout(resolve, ms));
 
@@ -11,22 +15,33 @@ const sleep = (ms) => new Promise((resolve) => setTimeout(resolve, ms));
 export function listen(prompt) {
   const stop = new AbortController();
   (async () => {
-    for (let wait = 500; !stop.signal.aborted; wait = Math.min(2 * wait, longestWait)) {
-      try {
-        const response = await request(["events"], {}, stop.signal);
-        const reader = response.body.getReader();
-        while (!(await reader.read()).done) {
-          wait = 500;
-          prompt();
-        }
-      } catch {
-        // The refresh that follows finds out what is wrong, and shows it.
-      }
+    for (let wait = shortestWait; !stop.signal.aborted; wait = Math.min(2 * wait, longestWait)) {
+      const heard = () => {
+        wait = shortestWait;
+        prompt();
+      };
+      // The refresh that follows a failure finds out what is wrong, and shows it.
+      await read(stop.signal, heard).catch(() => {});
       if (!stop.signal.aborted) prompt();
       await sleep(wait);
     }
   })();
   return () => stop.abort();
+}
+
+async function read(stopped, heard) {
+  const silent = new AbortController();
+  let timer;
+  const expect = () => {
+    clearTimeout(timer);
+    timer = setTimeout(() => silent.abort(), longestSilence);
+  };
+  expect();
+  const reader = (await request(["events"], {}, AbortSignal.any([stopped, silent.signal]))).body.getReader();
+  while (!(await reader.read()).done) {
+    expect();
+    heard();
+  }
 }
 
 /**

@@ -33,6 +33,7 @@ export function view(page, { query }) {
       ["Committed", exact(commit.committedAt)],
       ["Recorded", time(commit.recordedAt)],
       ["Answered in", took(commit)],
+      ["Status on the forge", commit.delivery.delivered],
       ["Root digest", digest(commit.rootDigest)],
     ]),
     notes(commit),
@@ -52,10 +53,9 @@ function notes(commit) {
   return list.length > 0 && h("ul.notes", list.map((note) => h("li", note)));
 }
 
-function delivery({ delivered, owed, error }) {
+function delivery({ owed, error }) {
   if (owed) return `The forge has yet to be told this verdict${error ? `: ${error}` : "."}`;
-  if (error) return `The forge would not take its status, and is not being asked again: ${error}`;
-  return delivered && `The forge was told: ${delivered}.`;
+  return error && `The forge would not take its status, and is not being asked again: ${error}`;
 }
 
 function changes(page, query) {

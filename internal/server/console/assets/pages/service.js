@@ -5,7 +5,7 @@ import { h } from "../core/dom.js";
 import { capital, count } from "../core/format.js";
 import { address } from "../core/router.js";
 import { timeline } from "../parts/timeline.js";
-import { commitLink, diff, digest, facts, mark, none, panel, problems, qualifiers, table, time } from "../parts/widgets.js";
+import { commitLink, diff, digest, facts, image, mark, none, panel, problems, qualifiers, table, time } from "../parts/widgets.js";
 
 const limit = 50;
 
@@ -23,10 +23,10 @@ export function view(service, { segments: [, project, name] }) {
     h(
       "div.heading",
       h("h1", h("a.project", { href: address([], { project }), title: "This project's services" }, project, "/"), name),
-      status ? [mark(standing.tone, standing.word), qualifiers(standing)] : mark("stopped", "not deployed"),
+      status ? [mark(standing.tone, standing.word), qualifiers(standing)] : mark("void", "not deployed"),
     ),
     h("p.lead", status ? status.detail : capital(service.absence)),
-    status && facts([["Last changed by", commitLink(status.commit)], ["Hosting", status.hosting], ["Protocol", status.protocol], ["Override", status.override]]),
+    status && facts([["Last commit", commitLink(status.commit)], ["Hosting", status.hosting], ["Protocol", status.protocol], ["Override", status.override]]),
     status?.problems.length > 0 && panel("Problems in Git", problems(status.problems)),
     status && present(service),
     panel("Timeline", timeline(history, service.moments, limit), history.length === limit && h("p.note", "For older events: ", h("code", `sorsa services history ${project}/${name}`))),
@@ -39,7 +39,7 @@ function present(service) {
   const checks = [status.conditions.length > 0 && panel("Conditions", conditions(status)), status.steps.length > 0 && panel("Init steps", steps(status.steps))];
   return [
     h("div.columns", h("section.panel", comparison(service)), checks.some(Boolean) && h("div", checks)),
-    unproven && panel("What Git changes from the last ready version", diff(unproven)),
+    unproven && panel("From the last ready version to what Git asks for", diff(unproven)),
   ];
 }
 
@@ -57,15 +57,15 @@ function comparison(service) {
   const lifecycle = status.confirmed && !status.suspended && !status.paused ? status.lifecycle : observed.lifecycle;
   const unproven = status.digest !== status.runningDigest;
   const row = (name, asked, seen, differs) => h("tr", { class: differs && "differs" }, h("th", { scope: "row" }, name), h("td", asked), h("td", seen || none()));
-  const heading = ["Observed", observed.at && h("span.faint", status.confirmed ? " since " : " unconfirmed, from ", time(observed.at))];
+  const heading = ["Observed", observed.at && h("span.faint", status.confirmed ? " " : " unconfirmed, ", time(observed.at))];
   return table("comparison", [["term", ""], ["", "Desired in Git"], ["", heading]], [
     row("State", wanted, lifecycle, lifecycle !== (running ? "Ready" : "Paused")),
-    row("Image", h("code", desired.image), observed.image && [h("code", observed.image), lifecycle !== "Ready" && h("span.faint", " last ready")], desired.image !== observed.image),
+    row("Image", image(desired.image), observed.image && [image(observed.image), lifecycle !== "Ready" && h("span.faint", "last ready")], desired.image !== observed.image),
     row("Digest", digest(status.digest), digest(status.runningDigest), unproven),
     row("Generation", status.generation, observed.generation, status.generation !== observed.generation),
     row("Instances", running ? range : 0, observed.at && `${status.readyInstances} of ${status.desiredInstances} ready`, status.readyInstances < status.desiredInstances),
     row("Route", status.exposed ? h("code", status.hostname || "exposed") : "Not exposed", status.route, running && status.exposed && status.route !== "accepted"),
-    row("Database", desired.database ? "Provisioned" : "Not provisioned", status.database),
+    row("Database", desired.database ? "From the platform" : "None from the platform", status.database),
   ]);
 }
 
@@ -73,9 +73,9 @@ const check = (key, state, name, detail) => h("li", { key }, state, h("div", nam
 
 // True is not good news for every type of condition, so none is coloured.
 const conditions = (status) =>
-  h("ul.checks", status.conditions.map((c) => check(c.type, h("span.truth", { "data-status": c.status }, c.status), [h("b", c.type), " ", h("span.faint", c.reason)], c.message)));
+  h("ul.checks", status.conditions.map((c) => check(c.type, h("span", c.status), [h("b", c.type), " ", h("span.faint", c.reason)], c.message)));
 
-const stepTones = { pending: "stopped", running: "updating", complete: "healthy", failed: "failing" };
+const stepTones = { pending: "void", running: "updating", complete: "healthy", failed: "failing" };
 
 const steps = (list) => h("ol.checks", list.map((step) => check(step.name, mark(stepTones[step.state], step.state), h("b", step.name), step.detail)));
 

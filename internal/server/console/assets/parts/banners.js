@@ -22,7 +22,7 @@ function outages({ standby, stalled, git, cluster, forge }) {
   return [
     cluster.error && banner("cluster", "failing", "Cluster out of reach", "Every state is the last one known, and unconfirmed. ", reason(cluster.error)),
     git.error && banner("git", "failing", "Git out of reach", "New commits are not being deployed. ", reason(git.error)),
-    stalled && banner("stalled", "failing", "Commits are not being recorded", reason(stalled)),
+    stalled && banner("stalled", "failing", "Commits are held back", reason(stalled)),
     forge.error && banner("forge", "attention", "Forge out of reach", `Deployments go on, and ${count(forge.owed, "verdict")} will be sent later. `, reason(forge.error)),
   ];
 }

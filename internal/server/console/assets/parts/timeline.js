@@ -1,10 +1,10 @@
 // One service's past: what was done to it, and between those, what the operator saw.
 
 import { h } from "../core/dom.js";
-import { exact, person } from "../core/format.js";
-import { commitLink, image, mark, table, time } from "./widgets.js";
+import { ago, person, utc } from "../core/format.js";
+import { commitLink, image, mark, table } from "./widgets.js";
 
-const outcomeTones = { ready: "healthy", failed: "failing", "rolled-back": "attention", refused: "failing", superseded: "stopped" };
+const outcomeTones = { ready: "healthy", failed: "failing", "rolled-back": "attention", refused: "failing", superseded: "void" };
 
 const troubling = new Set(["rejected", "refused", "deletion-held", "rolled-back", "drift-repaired", "overridden"]);
 const newContent = new Set(["applied", "refused", "rolled-back", "adopted"]);
@@ -15,7 +15,7 @@ const words = (kind) => kind.replaceAll("-", " ");
 export function timeline(history, moments, limit) {
   const entries = [...history, ...reports(moments, history.length < limit ? 0 : history.at(-1).sequence)];
   entries.sort((a, b) => b.sequence - a.sequence);
-  const columns = [["when", "When"], ["generation", "Gen"], ["what", "Event"], ["about", "Detail"], ["outcome", "Outcome"], ["commit", "Commit"], ["who", "By"]];
+  const columns = [["when", "When (UTC)"], ["generation", "Gen"], ["what", "Event"], ["about", "Detail"], ["outcome", "Outcome"], ["commit", "Commit"], ["who", "By"]];
   return table("timeline", columns, entries.map((entry) => (entry.kind ? event(entry) : report(entry))));
 }
 
@@ -26,7 +26,7 @@ function reports(moments, oldest) {
   return confirmed.filter((moment, i) => !same(moment.status, confirmed[i + 1]?.status));
 }
 
-const lead = (at, generation) => [h("td.when", time(at), h("span.faint", exact(at).slice(11, 19))), h("td.generation", generation || "")];
+const lead = (at, generation) => [h("td.when", h("time", { datetime: at, title: ago(at) }, utc(at))), h("td.generation", generation || "")];
 
 function event(entry) {
   const detail = entry.detail || entry.outcomeDetail;
@@ -48,6 +48,6 @@ function report({ sequence, at, status }) {
     { key: sequence },
     lead(at, status.generation),
     h("td.what", "observed"),
-    h("td.about", { colspan: 4 }, h("p.detail", `${status.lifecycle}, ${status.readyInstances}/${status.desiredInstances} instances`, status.detail && `: ${status.detail}`)),
+    h("td.about", { colspan: 4 }, h("p.detail", `${status.lifecycle}, ${status.readyInstances}/${status.desiredInstances} instances`, status.detail && `; ${status.detail}`)),
   );
 }

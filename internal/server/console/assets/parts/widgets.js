@@ -4,7 +4,7 @@ import { h } from "../core/dom.js";
 import { ago, capital, exact, number, shortDigest, shortSHA } from "../core/format.js";
 import { amended, commitAddress, go, serviceAddress } from "../core/router.js";
 
-export const verdictTones = { failed: "failing", pending: "updating", superseded: "stopped", succeeded: "healthy" };
+export const verdictTones = { failed: "failing", pending: "updating", superseded: "void", succeeded: "healthy" };
 
 /** A state in words. Each tone has its own shape as well as its own colour. */
 export const mark = (tone, words) => h("span.mark", { class: tone }, capital(words));
@@ -29,7 +29,7 @@ export const serviceLink = (project, name) =>
 /** An image's name. Where space is short, its start gives way, because its tag says most. */
 export function image(name) {
   const split = name.lastIndexOf("/") + 1;
-  return h("code.image", { title: name }, h("span.registry", name.slice(0, split)), h("span", name.slice(split)));
+  return h("code.image", { title: name }, split > 0 && h("span.registry", name.slice(0, split)), h("span", name.slice(split)));
 }
 
 export const empty = (title, advice) => h("div.empty", h("h2", title), h("p", advice));

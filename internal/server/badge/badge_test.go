@@ -1,0 +1,128 @@
+package badge
+
+import (
+	"encoding/xml"
+	"net/http"
+	"net/http/httptest"
+	"strings"
+	"testing"
+
+	"github.com/sorsa-gitops/sorsa/internal/ledger"
+	"github.com/sorsa-gitops/sorsa/internal/server/console/fixture"
+	"github.com/sorsa-gitops/sorsa/internal/server/console/standing"
+)
+
+// image is what a viewer makes of a badge.
+type image struct {
+	Title string   `xml:"title"`
+	Texts []string `xml:"g>text"`
+	Rects []struct {
+		Fill string `xml:"fill,attr"`
+	} `xml:"g>rect"`
+}
+
+func parse(t *testing.T, svg []byte) (parsed image) {
+	t.Helper()
+	if err := xml.Unmarshal(svg, &parsed); err != nil || len(parsed.Texts) != 2 || len(parsed.Rects) != 2 {
+		t.Fatalf("not a badge (%v): %s", err, svg)
+	}
+	return parsed
+}
+
+func get(f *fixture.Fleet, path string) *httptest.ResponseRecorder {
+	response := httptest.NewRecorder()
+	Handler(f.Ledger).ServeHTTP(response, httptest.NewRequest(http.MethodGet, "/badge/"+path, nil))
+	return response
+}
+
+func expect(t *testing.T, f *fixture.Fleet, path, words string, tone standing.Tone) {
+	t.Helper()
+	response := get(f, path+".svg")
+	header := response.Header()
+	if response.Code != http.StatusOK || !strings.HasPrefix(header.Get("Content-Type"), "image/svg+xml") || !strings.Contains(header.Get("Cache-Control"), "no-cache") {
+		t.Errorf("%s: got %d %v, want an image that no proxy keeps", path, response.Code, header)
+	}
+	got := parse(t, response.Body.Bytes())
+	if shown := strings.Join(got.Texts, ": "); shown != words || got.Title != words || got.Rects[1].Fill != colours[tone] {
+		t.Errorf("%s: got %+v, want %q, %s", path, got, words, tone)
+	}
+}
+
+func TestBadgesFollowARelease(t *testing.T) {
+	f := fixture.New(t)
+	first := f.Push("Start", fixture.Service("shop/cart", "cart:1"), fixture.Service("shop/web", "web:1"))
+	expect(t, f, "shop/cart", "cart: updating", standing.Updating)
+	expect(t, f, "shop", "shop: 2 of 2 updating", standing.Updating)
+	expect(t, f, "commits/"+first, first[:7]+": pending", standing.Updating)
+
+	f.Settle()
+	expect(t, f, "shop/cart", "cart: ready", standing.Healthy)
+	expect(t, f, "shop", "shop: 2 ready", standing.Healthy)
+	expect(t, f, "commits/"+first[:7], first[:7]+": succeeded", standing.Healthy)
+
+	f.SetLive(func(live *ledger.Live) { live.Watching = false })
+	expect(t, f, "shop/cart", "cart: ready, unconfirmed", standing.Unconfirmed)
+	expect(t, f, "shop", "shop: 2 of 2 unconfirmed", standing.Unconfirmed)
+	f.SetLive(func(live *ledger.Live) { live.Watching = true })
+
+	second, third := f.Push("Release 2", fixture.Service("shop/cart", "cart:2")), f.Push("Release 3", fixture.Service("shop/cart", "cart:3"))
+	f.RollBack("shop/cart", "ImagePullBackOff")
+	f.Settle()
+	expect(t, f, "shop/cart", "cart: rolled back", standing.Attention)
+	expect(t, f, "shop", "shop: 1 of 2 rolled back", standing.Attention)
+	expect(t, f, "commits/"+second, second[:7]+": superseded", standing.Stopped)
+	expect(t, f, "commits/"+third, third[:7]+": failed", standing.Failing)
+
+	f.Fail("shop/web", "OOMKilled")
+	expect(t, f, "shop/web", "web: failed", standing.Failing)
+	expect(t, f, "shop", "shop: 1 of 2 failing", standing.Failing)
+}
+
+func TestAPausedServiceIsNotGreenAndDoesNotSpoilItsProject(t *testing.T) {
+	f := fixture.New(t)
+	f.Push("Start", fixture.Service("shop/cart", "a:1"), fixture.Service("shop/old", "a:1", fixture.Paused), fixture.Service("idle/old", "a:1", fixture.Paused))
+	f.Settle()
+	expect(t, f, "shop/old", "old: paused", standing.Stopped)
+	expect(t, f, "shop", "shop: 1 ready, 1 stopped", standing.Healthy)
+	expect(t, f, "idle", "idle: 1 of 1 stopped", standing.Stopped)
+}
+
+func TestAProjectMayBeNamedCommits(t *testing.T) {
+	f := fixture.New(t)
+	sha := f.Push("Start", fixture.Service("commits/api", "api:1"))
+	expect(t, f, "commits", "commits: 1 of 1 updating", standing.Updating)
+	expect(t, f, "commits/api", "api: updating", standing.Updating)
+	expect(t, f, "commits/"+sha, sha[:7]+": pending", standing.Updating)
+}
+
+func TestAnUnknownThingStillGivesAnImage(t *testing.T) {
+	f := fixture.New(t)
+	sha := f.Push("Start", fixture.Service("shop/cart", "cart:1"))
+	expect(t, f, "shop/%3Cscript%3E", "service: unknown", standing.Stopped)
+	expect(t, f, "absent", "project: unknown", standing.Stopped)
+	expect(t, f, "commits/0000000", "commit: unknown", standing.Stopped)
+	expect(t, f, "commits/"+sha[:1], "commit: unknown", standing.Stopped)
+	for _, path := range []string{"shop", "shop/cart.png", ".svg"} {
+		if got := get(f, path).Code; got != http.StatusNotFound {
+			t.Errorf("%s: got %d, want 404", path, got)
+		}
+	}
+}
+
+func TestTextStaysText(t *testing.T) {
+	const hostile = `"/></text><script>alert('&')</script>%s`
+	got := parse(t, badge{hostile, "a\x00\xff" + strings.Repeat("é", 1000), standing.Attention}.svg())
+	if want := "a\ufffd\ufffd" + strings.Repeat("é", maxRunes-4) + "…"; got.Texts[0] != hostile || got.Texts[1] != want {
+		t.Errorf("got %q", got.Texts)
+	}
+}
+
+func TestEveryToneHasAColourOfItsOwn(t *testing.T) {
+	seen := map[string]bool{"": true}
+	for _, tone := range standing.Tones() {
+		if seen[colours[tone]] {
+			t.Errorf("%s has the colour %q", tone, colours[tone])
+		}
+		seen[colours[tone]] = true
+	}
+}
