@@ -116,7 +116,7 @@ func runIsolated(t testbed.T) int {
 	select {
 	case <-tests.Done():
 	case <-t.Context().Done():
-		tests.Kill()
+		testbed.Must(t, t.Context().Err())
 	}
 	return tests.Wait(t)
 }
