@@ -1,6 +1,7 @@
 package remote
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -166,8 +167,12 @@ func (w *waiter) look(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
-		w.obstacle = "it is not recorded yet: " + whyUnrecorded(status)
-		return w.progress.note(fmt.Sprintf("waiting for commit %s: %s", state.Short(w.sha), w.obstacle))
+		const unrecorded = "it is not recorded yet"
+		trouble := recordingTrouble(status)
+		// Every wait begins here, so the guess is kept for one that ends here.
+		guess := fmt.Sprintf("it may not be pushed, may not be a first-parent commit of branch %s, or may be older than the journal", status.Source.Branch)
+		w.obstacle = joined(": ", unrecorded, cmp.Or(trouble, guess))
+		return w.progress.note(joined(": ", "waiting for commit "+state.Short(w.sha), unrecorded, trouble))
 	} else if err != nil {
 		return err
 	}
@@ -179,7 +184,8 @@ func (w *waiter) look(ctx context.Context) error {
 	return errAnswered
 }
 
-func whyUnrecorded(status *api.Status) string {
+// recordingTrouble says why no commit can be recorded just now, if that is so.
+func recordingTrouble(status *api.Status) string {
 	switch {
 	case status.Stalled != "":
 		return status.Stalled
@@ -188,6 +194,6 @@ func whyUnrecorded(status *api.Status) string {
 	case status.Backlog > 0:
 		return "earlier commits are still being recorded"
 	default:
-		return fmt.Sprintf("only a first-parent commit of branch %s will be, once it is pushed", status.Source.Branch)
+		return ""
 	}
 }
