@@ -57,7 +57,7 @@ var errBadTree = errors.New("it is malformed")
 
 // parseTree reads entries of the form "<octal mode> <name>\0<hash>".
 func parseTree(data []byte) ([]treeEntry, error) {
-	const typicalEntry = 32
+	const typicalEntry = 36
 	entries := make([]treeEntry, 0, len(data)/typicalEntry+1)
 	sorted := true
 	for len(data) > 0 {

@@ -17,9 +17,11 @@ const (
 	entryOverhead  = 96
 )
 
+// place names an object by offset if it served as a delta's base, and by hash once it has been checked.
 type place struct {
 	pack   *pack
 	offset int64
+	hash   Hash
 }
 
 func (c *Cache) get(at place) (Object, bool) {

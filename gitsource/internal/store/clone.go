@@ -277,6 +277,9 @@ func (c *Clone) find(h Hash) (record, error) {
 
 // Read implements [Objects]. Damage condemns the clone.
 func (c *Clone) Read(h Hash) (Object, error) {
+	if o, ok := c.pack.cached(h); ok {
+		return o, nil
+	}
 	r, err := c.find(h)
 	if err != nil {
 		return Object{}, err

@@ -9,7 +9,9 @@ import (
 	"os"
 	"path/filepath"
 	"runtime"
+	"strconv"
 	"strings"
+	"sync"
 	"testing"
 
 	"github.com/go-git/go-git/v5/plumbing"
@@ -31,10 +33,17 @@ func newClone(t testing.TB) *Clone {
 
 func blobHash(content string) Hash { return plumbing.ComputeHash(plumbing.BlobObject, []byte(content)) }
 
+var compressors = sync.Pool{New: func() any {
+	w, _ := zlib.NewWriterLevel(nil, zlib.BestSpeed)
+	return w
+}}
+
 func packEntry(kind plumbing.ObjectType, base []byte, data string) []byte {
 	header := []byte{0x80 | byte(kind)<<4 | byte(len(data)&15)}
 	out := bytes.NewBuffer(append(binary.AppendUvarint(header, uint64(len(data)>>4)), base...))
-	w, _ := zlib.NewWriterLevel(out, zlib.BestSpeed)
+	w := compressors.Get().(*zlib.Writer)
+	defer compressors.Put(w)
+	w.Reset(out)
 	_, _ = w.Write([]byte(data))
 	_ = w.Close()
 	return out.Bytes()
@@ -155,6 +164,25 @@ func TestFetchCountsOnlyFromItsMarkOn(t *testing.T) {
 		}
 		wantBlobs(t, reopened, "first")
 		reopened.Close()
+	}
+}
+
+func TestThousandsOfFetchesLeaveThreeFilesAndAShortLog(t *testing.T) {
+	c := newClone(t)
+	var contents []string
+	for n := range 5000 {
+		contents = append(contents, strconv.Itoa(n))
+		receiveEntries(t, c, contents[n], blobEntry(contents[n]))
+		if c.Untidy() {
+			must(t, c.Tidy())
+		}
+	}
+	reopened, err := OpenClone(c.dir, &Cache{})
+	must(t, err)
+	defer reopened.Close()
+	wantBlobs(t, reopened, contents...)
+	if files, _ := os.ReadDir(c.dir); len(files) != 3 || len(reopened.recent) > maxLog {
+		t.Errorf("the clone holds %v, and %d records in memory", files, len(reopened.recent))
 	}
 }
 

@@ -67,6 +67,7 @@ func readSize(in io.ByteReader) (int64, error) {
 
 // decoder holds the buffers for unpacking one object at a time.
 type decoder struct {
+	block    block
 	section  io.SectionReader
 	packed   *bufio.Reader
 	zlib     io.ReadCloser

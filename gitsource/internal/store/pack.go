@@ -26,9 +26,13 @@ type pack struct {
 	locate  func(Hash) (offset int64, err error)
 }
 
+// cached returns an object that read has lately returned.
+func (p *pack) cached(hash Hash) (Object, bool) { return p.cache.get(place{pack: p, hash: hash}) }
+
 func (p *pack) read(hash Hash, offset int64) (Object, error) {
 	d := decoders.Get().(*decoder)
 	defer decoders.Put(d)
+	d.block.reset(p.file)
 	chain, kind, base, err := p.chain(d, offset)
 	if err != nil {
 		return Object{}, err
@@ -40,23 +44,27 @@ func (p *pack) read(hash Hash, offset int64) (Object, error) {
 			return Object{}, err
 		}
 		base.release()
-		if base = next; base.file == nil {
-			p.cache.put(place{p, link}, Object{kind, base.data})
+		if base = next; base.file == nil && link != offset {
+			p.cache.put(place{pack: p, offset: link}, Object{kind, base.data})
 		}
 	}
 	o := Object{kind, base.data}
-	return o, o.check(hash)
+	if err := o.check(hash); err != nil {
+		return Object{}, err
+	}
+	p.cache.put(place{pack: p, hash: hash}, o)
+	return o, nil
 }
 
 // chain follows deltas back from an offset, to a whole object or one that is cached.
 // It returns the entries to unpack, last first, and the cached object if there is one.
 func (p *pack) chain(d *decoder, offset int64) (links []int64, kind plumbing.ObjectType, cached *content, err error) {
 	for len(links) < maxChain {
-		if o, ok := p.cache.get(place{p, offset}); ok {
+		if o, ok := p.cache.get(place{pack: p, offset: offset}); ok {
 			return links, o.Type, &content{data: o.Data, size: int64(len(o.Data))}, nil
 		}
 		links = append(links, offset)
-		e, err := d.entryAt(p.file, offset)
+		e, err := d.entryAt(&d.block, offset)
 		if err != nil || !e.kind.IsDelta() {
 			return links, e.kind, nil, err
 		}
@@ -72,7 +80,7 @@ func (p *pack) chain(d *decoder, offset int64) (links []int64, kind plumbing.Obj
 }
 
 func (p *pack) unpack(d *decoder, offset int64, base *content, wanted bool) (*content, error) {
-	_, size, err := d.open(p.file, offset)
+	_, size, err := d.open(&d.block, offset)
 	if err != nil {
 		return nil, err
 	}
@@ -95,4 +103,27 @@ func (p *pack) size(offset int64) (int64, error) {
 	defer decoders.Put(d)
 	_, size, err := d.open(p.file, offset)
 	return size, err
+}
+
+// block remembers the last part of a file that was read. Git stores a chain of
+// deltas close together, so following one then takes few system calls.
+type block struct {
+	file   *os.File
+	start  int64
+	length int64
+	data   [4 << 10]byte
+}
+
+func (b *block) reset(file *os.File) { b.file, b.length = file, 0 }
+
+// ReadAt stops at the end of a block without an error, which suits the buffered reader above it.
+func (b *block) ReadAt(p []byte, offset int64) (int, error) {
+	if offset < b.start || offset >= b.start+b.length {
+		b.start = offset - offset%int64(len(b.data))
+		n, err := b.file.ReadAt(b.data[:], b.start)
+		if b.length = int64(n); offset >= b.start+b.length {
+			return 0, err
+		}
+	}
+	return copy(p, b.data[offset-b.start:b.length]), nil
 }

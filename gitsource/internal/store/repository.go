@@ -130,7 +130,10 @@ func (r *Repository) closePacks() {
 // Read implements [Objects].
 func (r *Repository) Read(h Hash) (o Object, err error) {
 	err = r.visit(h, func(p *pack, offset int64) (err error) {
-		o, err = p.read(h, offset)
+		var ok bool
+		if o, ok = p.cached(h); !ok {
+			o, err = p.read(h, offset)
+		}
 		return err
 	}, func(d *decoder, kind plumbing.ObjectType, size int64) error {
 		if size > MaxObjectSize {
