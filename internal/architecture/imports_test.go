@@ -1,0 +1,89 @@
+package architecture
+
+import (
+	"go/parser"
+	"go/token"
+	"io/fs"
+	"os"
+	"path"
+	"regexp"
+	"strconv"
+	"strings"
+	"testing"
+
+	"github.com/sorsa-gitops/sorsa/internal/testenv"
+)
+
+const module = "github.com/sorsa-gitops/sorsa/"
+
+// In these patterns, a path that starts with ./ is one of the product's packages.
+const (
+	product  = `\./.*`
+	inputs   = `os|os/.*|net|net/http|syscall|log|log/slog|math/rand.*|k8s\.io/client-go/.*|sigs\.k8s\.io/controller-runtime.*`
+	pure     = `internal/(manifest|state|change|projection)`
+	loops    = `controllers/internal/(recorder|projector|observer|timekeeper|reporter|reviewer)`
+	operator = `(controllers/operator|cmd/sorsa-operator)`
+)
+
+var rules = []struct{ why, packages, forbidden, except string }{
+	{"the public libraries stand alone", `journal`, product, `\./journal/.*`},
+	{"the public libraries stand alone", `gitsource`, product, `\./gitsource/.*`},
+	{"the operator shares only the resource", operator, product, `\./(internal/(resource|version)|controllers/operator.*)`},
+	{"the control plane shares only the resource", `controllers/internal|internal|cmd/sorsa`, `\./controllers/operator.*`, ""},
+	{"loops never call each other", loops, `\./` + loops, ""},
+	{"decisions do no I/O", pure, inputs + `|\./(journal|gitsource|internal/ledger)`, ""},
+	{"past the resolver nothing sees a file", pure + `|internal/(ledger|server)|controllers/internal/(projector|observer)`, `\./internal/resolve.*`, ""},
+	{"the product needs no test bed", `cmd|controllers|internal|journal|gitsource`, `\./e2e/.*|k8s\.io/kubernetes/.*`, ""},
+	{"the control plane runs no program", `controllers/internal|gitsource|journal|internal/(server|forge|cli/run)`, `os/exec`, ""},
+}
+
+func matches(pattern, text string) bool {
+	return regexp.MustCompile(`^(?:` + pattern + `)$`).MatchString(text)
+}
+
+// imports lists what each package imports, tests apart.
+func imports(t *testing.T) map[string]map[string]bool {
+	found, root := map[string]map[string]bool{}, os.DirFS(testenv.Root())
+	err := fs.WalkDir(root, ".", func(name string, _ fs.DirEntry, err error) error {
+		if err != nil || path.Ext(name) != ".go" || strings.HasSuffix(name, "_test.go") || strings.HasSuffix(path.Dir(name), "test") {
+			return err
+		}
+		file, err := parser.ParseFile(token.NewFileSet(), path.Join(testenv.Root(), name), nil, parser.ImportsOnly)
+		if err != nil {
+			return err
+		}
+		if found[path.Dir(name)] == nil {
+			found[path.Dir(name)] = map[string]bool{}
+		}
+		for _, spec := range file.Imports {
+			imported, _ := strconv.Unquote(spec.Path.Value) // it parsed
+			found[path.Dir(name)][strings.Replace(imported, module, "./", 1)] = true
+		}
+		return nil
+	})
+	if err != nil {
+		t.Fatal(err)
+	}
+	return found
+}
+
+func TestImports(t *testing.T) {
+	all := imports(t)
+	for _, rule := range rules {
+		checked := 0
+		for pkg, imported := range all {
+			if !matches(`(?:`+rule.packages+`)(?:/.*)?`, pkg) {
+				continue
+			}
+			checked++
+			for name := range imported {
+				if matches(rule.forbidden, name) && !matches(rule.except, name) {
+					t.Errorf("%s imports %s, but %s", pkg, name, rule.why)
+				}
+			}
+		}
+		if checked == 0 {
+			t.Errorf("the rule that %s applies to no package", rule.why)
+		}
+	}
+}
