@@ -36,7 +36,7 @@ type Live struct {
 // Compute plans changes to a base as one commit, with a plan for each environment
 // in order of name. It reads only the projects that the changes need.
 func Compute(base Tree, changes []resolve.File, options Options) ([]*Plan, error) {
-	part, err := Load(base, pathsOf(changes))
+	part, err := Load(base, Paths(changes))
 	if err != nil {
 		return nil, err
 	}

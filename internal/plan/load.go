@@ -42,7 +42,8 @@ func Load(tree Tree, paths []string) (Part, error) {
 	return part, err
 }
 
-func pathsOf(files []resolve.File) []string {
+// Paths lists the paths of files.
+func Paths(files []resolve.File) []string {
 	paths := make([]string, len(files))
 	for i, file := range files {
 		paths[i] = file.Path

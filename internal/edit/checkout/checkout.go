@@ -1,0 +1,101 @@
+// Package checkout works on a user's Git checkout with the user's own git program,
+// so that their ignore rules, filters, signing, hooks and credentials all apply.
+package checkout
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"os/exec"
+	"slices"
+	"strings"
+	"time"
+)
+
+// Checkout is the deployment root inside a working tree. Paths are relative to it.
+type Checkout struct {
+	// Dir is the deployment root, and Prefix its path from the top of the working tree.
+	Dir, Prefix string
+	// Chatter receives what git and its hooks say while they commit, fetch and push.
+	Chatter io.Writer
+
+	config []string
+}
+
+// patience is how long an interrupted git has to remove its locks.
+const patience = 5 * time.Second
+
+func (c Checkout) command(ctx context.Context, args ...string) *exec.Cmd {
+	cmd := exec.CommandContext(ctx, "git", slices.Concat(c.config, args)...)
+	cmd.Dir, cmd.WaitDelay = c.Dir, patience
+	cmd.Cancel = func() error { return cmd.Process.Signal(os.Interrupt) }
+	return cmd
+}
+
+// pipe runs git on an input, and returns its output.
+func (c Checkout) pipe(ctx context.Context, input []byte, args ...string) ([]byte, error) {
+	var complaint bytes.Buffer
+	cmd := c.command(ctx, args...)
+	cmd.Stdin, cmd.Stderr = bytes.NewReader(input), &complaint
+	out, err := cmd.Output()
+	if err != nil && complaint.Len() > 0 {
+		return nil, fmt.Errorf("git: %s", strings.Join(strings.Fields(complaint.String()), " "))
+	}
+	return out, explain(err)
+}
+
+// ask returns git's one-line answer.
+func (c Checkout) ask(ctx context.Context, args ...string) (string, error) {
+	out, err := c.pipe(ctx, nil, args...)
+	return strings.TrimSuffix(string(out), "\n"), err
+}
+
+// attend runs a git command that may have something to tell or to ask the user.
+func (c Checkout) attend(ctx context.Context, args ...string) error {
+	cmd := c.command(ctx, args...)
+	cmd.Stdin, cmd.Stdout, cmd.Stderr = os.Stdin, c.Chatter, c.Chatter
+	return explain(cmd.Run())
+}
+
+func explain(err error) error {
+	if errors.Is(err, exec.ErrNotFound) {
+		return errors.New("this needs the git program, which is not on PATH: install it")
+	}
+	return err
+}
+
+// Init starts a repository on the branch main, unless the folder is inside one.
+func (c Checkout) Init(ctx context.Context) error {
+	_, err := c.ask(ctx, "rev-parse", "--git-dir")
+	if err != nil {
+		_, err = c.ask(ctx, "init", "--quiet", "--initial-branch=main")
+	}
+	return err
+}
+
+// Head returns the commit that is checked out.
+func (c Checkout) Head(ctx context.Context) (string, error) {
+	sha, err := c.ask(ctx, "rev-parse", "--quiet", "--verify", "HEAD")
+	if _, ok := errors.AsType[*exec.ExitError](err); ok {
+		return "", errors.New("this repository has no commit yet: commit its files first")
+	}
+	return sha, err
+}
+
+// Branch returns the branch that is checked out, or "" if there is none.
+func (c Checkout) Branch(ctx context.Context) string {
+	ref, _ := c.ask(ctx, "symbolic-ref", "--quiet", "HEAD")
+	return strings.TrimPrefix(ref, branchPrefix)
+}
+
+// pathspecs end a command's options, and keep git from reading a path as a pattern.
+func pathspecs(paths []string) []string {
+	specs := []string{"--"}
+	for _, path := range paths {
+		specs = append(specs, ":(literal)"+path)
+	}
+	return specs
+}

@@ -1,0 +1,73 @@
+package edit
+
+import (
+	"reflect"
+	"slices"
+	"strings"
+
+	"github.com/sorsa-gitops/sorsa/internal/edit/splice"
+	"github.com/sorsa-gitops/sorsa/internal/manifest"
+)
+
+// Field returns the way to a field in a descriptor, and as JSON the value that a service has for it.
+func Field(field string, service *manifest.Service) (path []splice.Step, value string) {
+	return stepsTo(field), valueOf(field, service)
+}
+
+// stepsTo turns a manifest.Field's path into the way to it in a file. The name of a
+// variable, label or annotation is one step, whatever dots it holds.
+func stepsTo(field string) []splice.Step {
+	switch head, key, _ := strings.Cut(field, "."); head {
+	case "env":
+		return append(splice.Keys("service", head), splice.Named(key))
+	case "labels", "annotations":
+		return splice.Keys("service", head, key)
+	default:
+		return splice.Keys(strings.Split("service."+field, ".")...)
+	}
+}
+
+func valueOf(field string, service *manifest.Service) string {
+	switch head, key, _ := strings.Cut(field, "."); head {
+	case "env":
+		return variable(service.Env[slices.IndexFunc(service.Env, func(v manifest.EnvVar) bool { return v.Name == key })])
+	case "labels":
+		return splice.Text(service.Labels[key])
+	case "annotations":
+		return splice.Text(service.Annotations[key])
+	}
+	shape, value := manifest.ServiceShape, reflect.ValueOf(*service)
+	for name := range strings.SplitSeq(field, ".") {
+		shape, value = shape.Field(name).Shape, shape.Field(name).Get(value)
+	}
+	return string(shape.AppendJSON(nil, value))
+}
+
+// variable spells out an empty value, which a descriptor may not leave out.
+func variable(v manifest.EnvVar) string {
+	if v.SecretKeyRef == nil {
+		return `{"name":` + splice.Text(v.Name) + `,"value":` + splice.Text(v.Value) + `}`
+	}
+	return string(manifest.ServiceShape.Field("env").Elem.AppendJSON(nil, reflect.ValueOf(v)))
+}
+
+// Descriptor writes a service as a YAML descriptor that leaves out every default.
+func Descriptor(name string, service manifest.Service) ([]byte, error) {
+	content := manifest.ServiceShape.AppendJSON(nil, reflect.ValueOf(service))
+	data, err := splice.YAML(`{"name":` + splice.Text(name) + `,"service":` + string(content) + `}`)
+	if err != nil {
+		return nil, err
+	}
+	file, err := splice.Open(name+".yaml", data)
+	if err != nil {
+		return nil, err
+	}
+	for _, v := range service.Env {
+		if v.SecretKeyRef == nil && v.Value == "" {
+			if err := file.Set(0, stepsTo("env."+v.Name), variable(v)); err != nil {
+				return nil, err
+			}
+		}
+	}
+	return file.Bytes(), nil
+}
