@@ -12,8 +12,11 @@ import (
 
 	"github.com/sorsa-gitops/sorsa/internal/cli/inspect"
 	"github.com/sorsa-gitops/sorsa/internal/cli/journalcmd"
+	"github.com/sorsa-gitops/sorsa/internal/cli/operate"
+	"github.com/sorsa-gitops/sorsa/internal/cli/preview"
 	"github.com/sorsa-gitops/sorsa/internal/cli/remote"
 	"github.com/sorsa-gitops/sorsa/internal/cli/run"
+	"github.com/sorsa-gitops/sorsa/internal/cli/scaffold"
 	"github.com/sorsa-gitops/sorsa/internal/cli/term"
 	"github.com/sorsa-gitops/sorsa/internal/version"
 )
@@ -32,9 +35,11 @@ func Root() *cobra.Command {
 	root := term.Group("sorsa", "Deploy services to Kubernetes from Git, and answer on every commit whether it worked")
 	root.AddCommand(versionCommand())
 	root.AddCommand(run.Command(), run.ReconcileCommand())
+	root.AddCommand(scaffold.Commands()...)
 	root.AddCommand(inspect.Commands()...)
+	root.AddCommand(preview.Command())
 	root.AddCommand(remote.Commands()...)
-	root.AddCommand(term.Group("services", "Show services, and change them through Git", remote.ServiceCommands()...))
+	root.AddCommand(term.Group("services", "Show services, and change them through Git", append(remote.ServiceCommands(), operate.Commands()...)...))
 	root.AddCommand(journalcmd.Command())
 	return root
 }
