@@ -2,6 +2,7 @@ package resolve
 
 import (
 	"fmt"
+	"reflect"
 	"slices"
 	"strings"
 	"time"
@@ -71,15 +72,16 @@ func (d *draft) check() {
 	d.checkStorage(s)
 	d.checkResources(s)
 	d.checkAdditions(s)
+	d.checkSizes(s)
+}
 
+func (d *draft) checkSizes(s *manifest.Service) {
 	size := 0
 	for key, value := range s.Annotations {
 		size += len(key) + len(value)
 	}
 	d.require(size <= maxAnnotationsSize, "annotations", "the annotations come to %d bytes: keep them under %d KiB", size, maxAnnotationsSize>>10)
-}
-
-func (d *draft) checkSize(size int) {
+	size = len(manifest.ServiceShape.AppendJSON(make([]byte, 0, 512), reflect.ValueOf(s).Elem()))
 	d.require(size <= maxServiceSize, "", "the service comes to %d bytes, too many to store in Kubernetes: keep it under %d KiB", size, maxServiceSize>>10)
 }
 

@@ -82,6 +82,9 @@ func (d *decoder) members(node *document.Node, object *shape.Shape, name string,
 	d.entries(node, name, func(entry document.Entry) {
 		switch field := object.Field(entry.Key); {
 		case field == nil && entry.Key == "$schema" && slices.Contains(formatShapes, object):
+		case field == nil && len(d.problems) > maxProblems:
+			// Advice is costly, and no one would see it.
+			d.failures++
 		case field == nil:
 			advice, near := adviseOnKey(entry.Key, object)
 			d.fail(entry.Position, "%s is unknown in %s: %s", d.key(entry.Key), name, advice)

@@ -59,7 +59,7 @@ func (e editor) edit() (path, content string) {
 		path = e.pick("layers/one.yaml", "layers/sub/two.yaml")
 		content = e.several(2, "\n---\n", func() string {
 			return fmt.Sprintf("precedence: %s\nmatch: {%s}\nservice: %s\nremove: {env: [%s]}", e.pick("50", "150", "200"),
-				e.pick("", "environment: prod", "environment: staging", "project: c", "service: [a, x]", "projectLabels: {tier: high}"), e.service(), e.pick("", "A"))
+				e.pick("", "environment: prod", "environment: staging", "environment: "+e.pick("dev", "dev", "dev", "prd"), "project: c", "service: [a, x]", "projectLabels: {tier: high}"), e.service(), e.pick("", "A"))
 		})
 	case n < 96:
 		path = RootFile

@@ -198,6 +198,7 @@ service:
     - {name: API_TOKEN, value: $(DB_PASSWORD)}
     - {name: SECRET, secretKeyRef: {name: s, key: k}}`,
 		"projects/shop/others.yaml": "name: a\nservice: {image: 'registry:5000/a'}\n---\nname: b\nservice: {image: 'b:latest@sha256:00'}",
+		"layers/b.yaml":             "",
 		"projects/lost.yaml":        cartYAML,
 		stateFile:                   "services: {old: {enabled: false}}",
 		"layers/a.yaml":             "precedence: 1\nmatch: {environment: prd}\n---\nprecedence: 1\nmatch: {project: shpo}",
@@ -207,6 +208,7 @@ service:
 		got = append(got, warning.String())
 	}
 	wantProblems(t, got,
-		`a.yaml:2:1: there is no environment "prd"`, "a.yaml:5:1: this layer matches no service", "lost.yaml:1:1: this file is not read",
+		`a.yaml:2:1: there is no environment "prd"`, "a.yaml:5:1: this layer matches no service", "b.yaml:1:1: this file holds no layer",
+		"lost.yaml:1:1: this file is not read",
 		"cart.yaml:3:3: …latest", "cart.yaml:5:7: DB_PASSWORD looks like a secret", "default.yaml:1:12: no descriptor…has the name old", "others.yaml:2:11: …latest")
 }

@@ -51,17 +51,14 @@ func (r *Resolver) outcome(key manifest.Key) manifest.Outcome {
 }
 
 func (r *Resolver) finish(d *draft) manifest.Outcome {
-	key := d.key
-	if len(d.problems) == 0 {
-		canonical := manifest.Canonical(key, d.service)
-		if d.checkSize(len(canonical)); len(d.problems) == 0 {
-			return manifest.Outcome{Key: key, Manifest: &manifest.Manifest{
-				ProjectID: key.Project, Name: key.Name, Digest: manifest.Sum(canonical),
-				Service: d.service, State: d.state, Refusal: r.context.refusal(&d.service),
-			}}
-		}
+	if len(d.problems) > 0 {
+		return manifest.Outcome{Key: d.key, Fault: &manifest.Fault{Fingerprint: d.fingerprint(), Problems: tidy(d.problems)}}
 	}
-	return manifest.Outcome{Key: key, Fault: &manifest.Fault{Fingerprint: d.fingerprint(), Problems: tidy(d.problems)}}
+	m := &manifest.Manifest{ProjectID: d.key.Project, Name: d.key.Name, Service: d.service, State: d.state, Refusal: r.context.refusal(&d.service)}
+	if !r.skipDigests {
+		m.Digest = manifest.Digest(d.key, d.service)
+	}
+	return manifest.Outcome{Key: d.key, Manifest: m}
 }
 
 // draft layers and checks a service that is declared.

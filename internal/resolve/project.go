@@ -154,7 +154,7 @@ func (r *Resolver) checkOrganization(file *parsed) *parsed {
 		return file
 	}
 	broken := &parsed{path: file.path, place: file.place}
-	broken.reject(file.config.sum, problemAt(file.path, file.config.organizationAt, "%s lists no organization %s: add it there, or %s",
+	broken.reject(file.config.sum, problemAt(file.path, file.config.organizationAt, "%s lists no organization %s: %s",
 		RootFile, quote(name), suggest(name, slices.Sorted(maps.Keys(r.context.organizations)))))
 	return broken
 }
@@ -182,29 +182,36 @@ func (r *Resolver) projectFaults(p *project, environments []*parsed) []manifest.
 // orphanFaults shows the entries that ask something of a service that does not exist.
 // The fault names no project, because it hides no service: deletions go on.
 func (p *project) orphanFaults() []manifest.FileFault {
-	var names []string
-	for name, e := range entriesOf(p.environment) {
-		asks := len(e.settings) > 0 || len(e.problems) > 0 || e.state != manifest.State{}
-		if asks && !e.disabled && p.declared[name] == nil {
-			names = append(names, name)
-		}
-	}
+	names := p.orphans(func(e *entry) bool {
+		return !e.disabled && (len(e.settings) > 0 || len(e.problems) > 0 || e.state != manifest.State{})
+	})
 	if len(names) == 0 {
 		return nil
 	}
-	slices.Sort(names)
 	file := &parsed{path: p.environment.path}
-	for _, name := range names[:min(len(names), maxProblems+1)] {
-		e := p.environment.entries[name]
-		file.reject(sha256.Sum256(append(e.sum[:], name...)), problemAt(e.file, e.at, "%s", p.explainOrphan(name)))
+	for _, name := range names {
+		file.reject(sha256.Sum256(append([]byte(name), p.environment.entries[name].sum[:]...)), p.explainOrphan(name))
 	}
 	return []manifest.FileFault{file.fault()}
 }
 
-func (p *project) explainOrphan(name string) string {
-	message := "no descriptor of project " + p.name + " has the name " + name + ": remove this entry, or add the descriptor"
-	if near := nearest(name, slices.Sorted(maps.Keys(p.declared))); near != "" {
-		message += "; did you mean " + quote(near) + "?"
+// orphans returns the names of the entries that have no descriptor and that counts accepts, as many as would be shown.
+func (p *project) orphans(counts func(*entry) bool) []string {
+	var names []string
+	for name, e := range entriesOf(p.environment) {
+		if p.declared[name] == nil && counts(e) {
+			names = append(names, name)
+		}
 	}
-	return message
+	slices.Sort(names)
+	return names[:min(len(names), maxProblems+1)]
+}
+
+func (p *project) explainOrphan(name string) manifest.Problem {
+	advice := "remove this entry, or add the descriptor"
+	if near := nearest(name, slices.Sorted(maps.Keys(p.declared))); near != "" {
+		advice += "; did you mean " + quote(near) + "?"
+	}
+	e := p.environment.entries[name]
+	return problemAt(e.file, e.at, "no descriptor of project %s has the name %s: %s", p.name, name, advice)
 }

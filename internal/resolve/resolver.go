@@ -38,7 +38,9 @@ type Resolver struct {
 	stale staleness
 	// started is set by the first resolution that is not a halt.
 	started bool
-	stats   Stats
+	// skipDigests spares Validate a fifth of its work.
+	skipDigests bool
+	stats       Stats
 }
 
 // staleness is what has changed since the last resolution that was not a halt.

@@ -142,6 +142,8 @@ func TestWhatIsNotTheFormatNamesTheCause(t *testing.T) {
 		"conflict.yaml":   {inYAML("  port", "<<<<<<< HEAD\n  port"), "4:1: this is a merge conflict marker"},
 		"conflict.json":   {inJSON(`    "port"`, "=======\n\"port\""), "5:1: this is a merge conflict marker"},
 		"lfs.yaml":        {"version https://git-lfs.github.com/spec/v1\noid sha256:0\nsize 1\n", "1:1: this is a Git LFS pointer"},
+		"fence.yaml":      {"```yaml\n" + cleanYAML + "```\n", "1:1: this is a Markdown code fence"},
+		"no-break.yaml":   {inYAML(" cart", "\u00a0cart"), "1:6: a no-break space follows the colon"},
 		"tab.yaml":        {inYAML("  port", "\tport"), "4:1: …replace the tab"},
 		"outdent.yaml":    {inYAML("  annotations", " annotations"), "6:2: …check its indentation"},
 		"indent.yaml":     {inYAML("  port", "   port"), "4:4: …check the indentation"},

@@ -2,8 +2,6 @@ package resolve
 
 import (
 	"fmt"
-	"os"
-	"path/filepath"
 	"runtime"
 	"testing"
 )
@@ -76,43 +74,4 @@ func TestWhatIsKeptOfAServiceIsSmall(t *testing.T) {
 		t.Errorf("over the budget of %d", budget)
 	}
 	runtime.KeepAlive(r)
-}
-
-// BenchmarkValidate is `sorsa validate` on 10,000 services in two environments, from disk.
-func BenchmarkValidate(b *testing.B) {
-	dir := b.TempDir()
-	for name, content := range fleet(10_000) {
-		path := filepath.Join(dir, name)
-		if err := os.MkdirAll(filepath.Dir(path), 0o755); err != nil {
-			b.Fatal(err)
-		}
-		if err := os.WriteFile(path, []byte(content), 0o644); err != nil {
-			b.Fatal(err)
-		}
-	}
-	b.ReportAllocs()
-	for b.Loop() {
-		files, err := ReadDir(dir)
-		if err != nil {
-			b.Fatal(err)
-		}
-		if report, err := Validate(files, ""); err != nil || len(report.Problems) > 0 || report.Services != 10_000 {
-			b.Fatal(report, err)
-		}
-	}
-}
-
-func BenchmarkOneChange(b *testing.B) {
-	for _, n := range []int{100, 10_000} {
-		b.Run(fmt.Sprint(n), func(b *testing.B) {
-			r, change := New("prod"), tree{"projects/project-0/service-1.yaml": fmt.Sprintf(fleetYAML, 1)}.files()
-			apply(b, r, fleet(n))
-			b.ReportAllocs()
-			for b.Loop() {
-				if resolution, err := r.Apply(change); err != nil || len(resolution.Services) != 1 {
-					b.Fatal(resolution, err)
-				}
-			}
-		})
-	}
 }

@@ -110,18 +110,35 @@ func (r *Resolver) refreshShared() {
 		}
 	}
 	r.stale.everything = !reflect.DeepEqual(before, r.context.inputs)
-	for _, file := range append(withRole(maps.Values(r.shared), layerRole), broken) {
-		if isBroken(file) {
-			r.halts = append(r.halts, file.fault())
-		}
+	if broken != nil {
+		r.halts = append(r.halts, broken.fault())
 	}
 	for _, file := range withRole(maps.Values(r.shared), layerRole) {
+		if file = r.checkEnvironments(file); isBroken(file) {
+			r.halts = append(r.halts, file.fault())
+		}
 		for _, l := range file.layers {
 			if l.match.Environment.admits(r.environment) {
 				r.layers = append(r.layers, l)
 			}
 		}
 	}
+}
+
+// checkEnvironments breaks a layer that seems to name this environment misspelt,
+// since it would stop applying without a word.
+func (r *Resolver) checkEnvironments(file *parsed) *parsed {
+	checked := *file
+	checked.problems = slices.Clone(file.problems)
+	for _, l := range file.layers {
+		for _, name := range l.match.Environment {
+			complaint := r.context.unknownEnvironment(name)
+			if complaint != "" && r.context.root != nil && name != r.environment && nearest(name, []string{r.environment}) != "" {
+				checked.refuseAt(l.matchAt, "%s", complaint)
+			}
+		}
+	}
+	return &checked
 }
 
 func (r *Resolver) faults() []manifest.FileFault {

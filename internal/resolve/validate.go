@@ -47,6 +47,7 @@ func Validate(files []File, environment string) (Report, error) {
 	}
 	for _, name := range report.Environments {
 		r := New(name)
+		r.skipDigests = true
 		for _, file := range all {
 			r.add(file)
 		}

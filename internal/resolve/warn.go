@@ -67,6 +67,9 @@ func isLatest(image string) bool {
 func (r *Resolver) layerWarnings() []manifest.Problem {
 	var warnings []manifest.Problem
 	for _, file := range r.shared {
+		if file.role == layerRole && len(file.layers) == 0 {
+			warnings = append(warnings, problemAt(file.path, document.Start, "this file holds no layer: write one, or remove it"))
+		}
 		for _, l := range file.layers {
 			for _, name := range l.match.Environment {
 				if complaint := r.context.unknownEnvironment(name); complaint != "" {
@@ -103,9 +106,9 @@ func (r *Resolver) projectWarnings() []manifest.Problem {
 			warnings = append(warnings, problemAt(first.file, first.at, "project %s runs in no environment: add %s, which may be empty",
 				p.name, path.Join(projectsDir, p.name, environmentsDir, r.context.listed[0]+".yaml")))
 		}
-		for name, e := range entriesOf(p.environment) {
-			if p.declared[name] == nil && len(p.faults) == 0 {
-				warnings = append(warnings, problemAt(e.file, e.at, "%s", p.explainOrphan(name)))
+		if len(p.faults) == 0 {
+			for _, name := range p.orphans(func(*entry) bool { return true }) {
+				warnings = append(warnings, p.explainOrphan(name))
 			}
 		}
 	}

@@ -6,6 +6,7 @@ import (
 	"io"
 	"maps"
 	"slices"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -121,7 +122,12 @@ func originRows(path string, origin manifest.Origin) [][]term.Cell {
 }
 
 func sourceRow(label string, source manifest.Source) []term.Cell {
-	return term.Cells(label, clip(cmp.Or(source.Value, "<removed>")), fmt.Sprint(source.Precedence), fmt.Sprintf("%s:%d", source.File, source.Line))
+	precedence := fmt.Sprint(source.Precedence)
+	if strings.HasPrefix(label, "state.") {
+		// State has one source, and is not layered.
+		precedence = ""
+	}
+	return term.Cells(label, clip(cmp.Or(source.Value, "<removed>")), precedence, fmt.Sprintf("%s:%d", source.File, source.Line))
 }
 
 // clip keeps one long value from pushing every source off the screen. An image with its digest fits.

@@ -29,6 +29,9 @@ func decodeText(data []byte) (string, *Error) {
 	if strings.HasPrefix(text, "version https://git-lfs.github.com/spec/") {
 		return "", &Error{Start, "this is a Git LFS pointer, which is not followed: take the file out of LFS and commit its content"}
 	}
+	if strings.HasPrefix(text, "```") {
+		return "", &Error{Start, "this is a Markdown code fence: remove it, and the one at the end"}
+	}
 	for _, marker := range []string{"<<<<<<<", "=======", ">>>>>>>"} {
 		if at := strings.Index("\n"+text, "\n"+marker); at >= 0 {
 			return "", &Error{positionOf(text, at), "this is a merge conflict marker: resolve the conflict and remove the markers"}

@@ -50,7 +50,11 @@ func explainYAML(text string, err error) *Error {
 	line = min(max(line, 1), len(lines))
 	content := strings.TrimLeft(lines[line-1], " ")
 	at := Position{int32(line), int32(len(lines[line-1]) - len(content) + 1)}
+	// Such a key reads as text that runs on, so the parser fails only on a later line.
+	afterColon := strings.Index(strings.Join(lines[:line], ""), ":\u00a0")
 	switch {
+	case afterColon >= 0:
+		return &Error{positionOf(text, afterColon+1), "a no-break space follows the colon: replace it with an ordinary one"}
 	case strings.HasPrefix(content, "\t"):
 		return &Error{at, "YAML is indented with spaces: replace the tab"}
 	case strings.HasPrefix(content, "\u00a0"):
