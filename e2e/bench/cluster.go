@@ -1,0 +1,159 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"strconv"
+	"strings"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/discovery"
+	"k8s.io/client-go/rest"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/sorsa-gitops/sorsa/e2e/internal/rig"
+	"github.com/sorsa-gitops/sorsa/e2e/internal/testbed"
+	"github.com/sorsa-gitops/sorsa/internal/projection"
+	"github.com/sorsa-gitops/sorsa/internal/resource"
+)
+
+const floorWorkers = 16
+
+// apiServer is a cluster with nothing running in it.
+type apiServer struct {
+	*testbed.Cluster
+	t   testbed.T
+	raw rest.Interface
+}
+
+func startAPIServer(t testbed.T) apiServer {
+	cluster := rig.StartCluster(t, testbed.ClusterOptions{NoControllers: true, NoAudit: true})
+	raw, err := discovery.NewDiscoveryClientForConfig(cluster.Config)
+	must(t, err)
+	time.Sleep(5 * time.Second) // until then, it delays the creates of a new CRD
+	return apiServer{Cluster: cluster, t: t, raw: raw.RESTClient()}
+}
+
+// apply is as bare as a write can be: ready bytes out, and the answer unread.
+func (a apiServer) apply(object *resource.AnkkaService, body []byte) error {
+	answer, err := a.raw.Patch(types.ApplyPatchType).
+		AbsPath("/apis", resource.Group, resource.Version, "namespaces", object.Namespace, resource.Plural, object.Name).
+		Param("fieldManager", "floor").Param("force", "true").Body(body).Stream(a.t.Context())
+	if err != nil {
+		return err
+	}
+	defer answer.Close()
+	_, err = io.Copy(io.Discard, answer)
+	return err
+}
+
+func (a apiServer) makeNamespace(name string) error {
+	return a.Client.Create(a.t.Context(), &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: name}})
+}
+
+func each(t testbed.T, n int, act func(i int) error) {
+	var group errgroup.Group
+	group.SetLimit(floorWorkers)
+	for i := range n {
+		group.Go(func() error { return act(i) })
+	}
+	must(t, group.Wait())
+}
+
+// revision counts the cluster's writes, at far less cost to it than a watch.
+func (a apiServer) revision() int {
+	var none resource.AnkkaServiceList
+	must(a.t, a.Client.List(a.t.Context(), &none, client.InNamespace("none")))
+	revision, err := strconv.Atoi(none.ResourceVersion)
+	must(a.t, err)
+	return revision
+}
+
+// timeWrites times from the call of start until the cluster has taken n writes.
+func (a apiServer) timeWrites(n int, start func()) time.Duration {
+	before := a.revision()
+	return timed(func() {
+		start()
+		until(a.t, 25*time.Millisecond, func() bool { return a.revision() >= before+n })
+	})
+}
+
+// calls counts the requests for services and namespaces that the API server has answered, watches apart.
+func (a apiServer) calls() int {
+	metrics, err := a.raw.Get().AbsPath("/metrics").DoRaw(a.t.Context())
+	must(a.t, err)
+	total := 0.0
+	for line := range strings.Lines(string(metrics)) {
+		ours := strings.Contains(line, `resource="ankkaservices"`) || strings.Contains(line, `resource="namespaces"`) || strings.Contains(line, `resource="customresourcedefinitions"`)
+		if strings.HasPrefix(line, "apiserver_request_total{") && ours && !strings.Contains(line, `verb="WATCH"`) {
+			fields := strings.Fields(line)
+			n, err := strconv.ParseFloat(fields[len(fields)-1], 64)
+			must(a.t, err)
+			total += n
+		}
+	}
+	return int(total)
+}
+
+// watch follows one resource. Each call of next waits until it has an image.
+func (a apiServer) watch(key client.ObjectKey) (next func(image string) *resource.AnkkaService, stop func()) {
+	ctx, stop := context.WithTimeout(a.t.Context(), 20*time.Minute)
+	stream, err := a.Client.Watch(ctx, &resource.AnkkaServiceList{}, client.InNamespace(key.Namespace), client.MatchingFields{"metadata.name": key.Name})
+	must(a.t, err)
+	return func(image string) *resource.AnkkaService {
+		for event := range stream.ResultChan() {
+			if live, ok := event.Object.(*resource.AnkkaService); ok && live.Spec.Image == image {
+				return live
+			}
+		}
+		a.t.Fatalf("the watch on %s ended before it showed %s", key, image)
+		return nil
+	}, stop
+}
+
+// bulkFloor is how long bare applies of a whole fleet take.
+type bulkFloor struct{ create, update time.Duration }
+
+func projects(size int) int { return (size + projectSize - 1) / projectSize }
+
+func measureBulkFloor(t testbed.T, size int) bulkFloor {
+	a := startAPIServer(t)
+	applyAll := func(layerVersion, namespaces int) time.Duration {
+		objects := intents(t, "floor", fleet(size, layerVersion))
+		bodies := make([][]byte, size)
+		for i, object := range objects {
+			var err error
+			bodies[i], err = projection.ApplyBody(object)
+			must(t, err)
+		}
+		done := make(chan struct{})
+		defer func() { <-done }()
+		return a.timeWrites(size+namespaces, func() {
+			go func() {
+				defer close(done)
+				each(t, namespaces, func(i int) error { return a.makeNamespace(fmt.Sprint("floor-", keyAt(i*projectSize).Project)) })
+				each(t, size, func(i int) error { return a.apply(objects[i], bodies[i]) })
+			}()
+		})
+	}
+	return bulkFloor{create: applyAll(0, projects(size)), update: applyAll(1, 0)}
+}
+
+// writtenSince counts the resources that were written after a revision.
+func (a apiServer) writtenSince(revision int) (written int) {
+	var all resource.AnkkaServiceList
+	must(a.t, a.Client.List(a.t.Context(), &all))
+	for i := range all.Items {
+		version, err := strconv.Atoi(all.Items[i].ResourceVersion)
+		must(a.t, err)
+		if version > revision {
+			written++
+		}
+	}
+	return written
+}

@@ -1,0 +1,156 @@
+// Command bench measures the built sorsa, as its own process, between a real Git
+// server and a real API server, beside the floors that those two set. It needs
+// Linux, for /proc, and a quiet machine. docs/performance.md gives the method.
+package main
+
+import (
+	"context"
+	"flag"
+	"fmt"
+	"os"
+	"runtime"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/sorsa-gitops/sorsa/e2e/internal/testbed"
+)
+
+var (
+	sizes   = flag.String("sizes", "100,1000,10000", "fleet sizes, smallest first")
+	samples = flag.Int("samples", 31, "single changes behind each median")
+	restFor = flag.Duration("rest", 30*time.Second, "how long to watch at rest")
+	events  = flag.Uint64("events", 1_000_000, "journal events for the restart, at the largest size; 0 skips it")
+	commits = flag.Int("commits", 50_000, "commits for --since, at the largest size; 0 skips it")
+	fetches = flag.Int("fetches", 5_000, "fetches to age a clone by, at the smallest size; 0 skips it")
+)
+
+func main() {
+	flag.Parse()
+	var fleets []int
+	for size := range strings.SplitSeq(*sizes, ",") {
+		n, err := strconv.Atoi(size)
+		if err != nil || n < 1 {
+			fmt.Fprintf(os.Stderr, "bench: -sizes: %q is not a number of services\n", size)
+			os.Exit(2)
+		}
+		fleets = append(fleets, n)
+	}
+	fmt.Printf("%d cores, %s/%s, %s\n\n| Services | Measure | Result | Target | Met |\n|--:|---|---|---|---|\n", runtime.NumCPU(), runtime.GOOS, runtime.GOARCH, runtime.Version())
+	var smallest time.Duration
+	for i, size := range fleets {
+		var floor bulkFloor
+		within(func(t testbed.T) { floor = measureBulkFloor(t, size) })
+		within(func(t testbed.T) {
+			b := newBench(t, size)
+			quiet := b.measure(floor, i == 0, i == len(fleets)-1)
+			if i == 0 {
+				smallest = quiet
+			} else {
+				b.ratio(fmt.Sprintf("One change, against %d services", fleets[0]), quiet, smallest, 1.5)
+			}
+		})
+	}
+}
+
+// within runs one part of the benchmark, with a cluster of its own.
+func within(part func(testbed.T)) {
+	if err := testbed.Run(context.Background(), part); err != nil {
+		fmt.Fprintln(os.Stderr, "bench:", err)
+		os.Exit(1)
+	}
+}
+
+// measure takes every measure at one size, and returns the time of one change.
+func (b *bench) measure(floor bulkFloor, smallest, largest bool) time.Duration {
+	bulkTarget := 1.3
+	if b.size < 1000 {
+		bulkTarget = 0 // starting a process is most of it
+	}
+	b.ratio("First sync, against its floor", b.firstSync(), floor.create, bulkTarget)
+	b.reportAll()
+	quiet := b.oneChange()
+	b.reactions()
+	b.ratio("A change to every service, against its floor", b.fleetChange(), floor.update, bulkTarget)
+	if b.size >= 1000 {
+		b.ratio("One change during that, against the quiet time", b.oneChangeUnderLoad(), quiet, 10)
+	}
+	b.reportAll()
+	b.atRest()
+	b.memory()
+	if smallest && *fetches > 0 {
+		b.agedClone()
+	}
+	if largest {
+		b.plan()
+	}
+	if largest && *events > 0 {
+		b.restart()
+	}
+	if largest && *commits > 0 {
+		b.importHistory()
+	}
+	return quiet
+}
+
+func (b *bench) row(measure, result, target string, met bool) {
+	verdict := "**no**"
+	if target == "" {
+		verdict = ""
+	} else if met {
+		verdict = "yes"
+	}
+	fmt.Printf("| %d | %s | %s | %s | %s |\n", b.size, measure, result, target, verdict)
+}
+
+// ratio reports a time against another. A limit of 0 is no target.
+func (b *bench) ratio(measure string, got, base time.Duration, limit float64) {
+	ratio, target := float64(got)/float64(base), ""
+	if limit > 0 {
+		target = fmt.Sprintf("≤ %g ×", limit)
+	}
+	b.row(measure, fmt.Sprintf("%s / %s = %.2f ×", show(got), show(base), ratio), target, ratio <= limit)
+}
+
+func (b *bench) limit(measure string, got, limit time.Duration) {
+	b.row(measure, show(got), "≤ "+show(limit), got <= limit)
+}
+
+func (b *bench) count(measure string, got, want int) {
+	b.row(measure, strconv.Itoa(got), strconv.Itoa(want), got == want)
+}
+
+func show(d time.Duration) string {
+	if d < time.Second {
+		return fmt.Sprintf("%.3g ms", d.Seconds()*1000)
+	}
+	return fmt.Sprintf("%.3g s", d.Seconds())
+}
+
+func median(times []time.Duration) time.Duration {
+	slices.Sort(times)
+	return times[len(times)/2]
+}
+
+func timed(act func()) time.Duration {
+	start := time.Now()
+	act()
+	return time.Since(start)
+}
+
+func must(t testbed.T, err error) {
+	if err != nil {
+		t.Fatalf("%v", err)
+	}
+}
+
+// until polls at a pace fine enough for what is being timed.
+func until(t testbed.T, pace time.Duration, done func() bool) {
+	for deadline := time.Now().Add(10 * time.Minute); !done(); time.Sleep(pace) {
+		must(t, t.Context().Err())
+		if time.Now().After(deadline) {
+			t.Fatalf("gave up waiting")
+		}
+	}
+}
