@@ -32,7 +32,7 @@ func (t Target) adopt(s Situation, firstLook bool) *state.Adopted {
 	default:
 		a.learnRollback()
 		same := t.sameContent(&a)
-		if unusable := s.Service.Fault != nil || s.Service.Presence == state.Held; unusable && !same && a.level() {
+		if unusable := s.Service.Fault != nil || s.Service.Presence == state.Held; unusable && (a.newer() || !same && a.level()) {
 			a.keep(s.Service.Presence, s.Service.Fault, "Git has no usable descriptor, so the live spec is kept")
 		} else {
 			a.renumber(same)
@@ -66,6 +66,12 @@ type adoption struct {
 
 // level reports whether the resource has come at least as far as the journal.
 func (a *adoption) level() bool { return a.spec.Generation >= a.Service.Generation }
+
+// newer reports whether the resource has had a life that the journal missed.
+func (a *adoption) newer() bool {
+	report := a.Service.Report
+	return a.spec.Generation > a.Service.Generation || report != nil && report.UID != string(a.Live.UID)
+}
 
 // stamped reports whether some sorsa wrote the resource.
 func (a *adoption) stamped() bool { return a.marks[AnnotationDigest] != "" }
@@ -164,7 +170,10 @@ func (a *adoption) keep(presence state.Presence, fault *manifest.Fault, why stri
 		a.event.Kept.Asked = &state.Content{Digest: rejected, Service: content.Service, Recovered: true}
 		a.event.Rollback = &state.Rollback{To: content, Reason: unrecordedFailure}
 	}
-	a.event.Generation, a.event.Restarts = max(a.Service.Generation, a.spec.Generation), int64(a.spec.Restarts)
+	a.event.Generation, a.event.Restarts = a.spec.Generation, int64(a.spec.Restarts)
+	if !a.level() {
+		a.event.Generation = a.Service.Generation + 1 // the journal's generation names other content
+	}
 	a.event.RestartedAt, a.event.Commit = a.marks[AnnotationRestartedAt], a.marks[AnnotationCommit]
 	a.detail = why
 }

@@ -132,7 +132,7 @@ func (e Adopted) fold(f *fold) {
 		if e.Kept != nil {
 			f.settle(service, every, Superseded, "the live resource is newer")
 			service.Presence, service.Asked, service.State = e.Kept.Presence, e.Kept.Asked, e.Kept.State
-			service.Fault, service.Refusal, service.Gone = e.Kept.Fault, "", false
+			service.Fault, service.Refusal, service.Gone, service.Report = e.Kept.Fault, "", false, nil
 		}
 		if e.Rollback != nil && service.Rollback == nil {
 			f.rollBack(service, e.Rollback)

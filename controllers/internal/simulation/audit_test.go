@@ -83,7 +83,8 @@ func (w *world) auditWrite(key manifest.Key, before, after *resource.AnkkaServic
 		if spec.Generation < last.Generation {
 			w.violate("the generation of %s went back from %d to %d", key, last.Generation, spec.Generation)
 		}
-		if spec.Generation == last.Generation && template(spec) != template(last) && spec.Image != handImage {
+		// A spec that was kept for want of a journal may hold an edit that was made by hand.
+		if spec.Generation == last.Generation && template(spec) != template(last) && spec.Image != handImage && last.Image != handImage {
 			w.violate("generation %d of %s names two contents: %s and %s", spec.Generation, key, template(last), template(spec))
 		}
 	}
