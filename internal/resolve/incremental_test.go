@@ -124,6 +124,9 @@ func TestIncrementalResolutionEqualsAFullOne(t *testing.T) {
 				changes := tree{}
 				for range 1 + e.IntN(3) {
 					path, content := e.edit()
+					if old := f.files[path]; strings.Contains(old, ":") && e.IntN(3) == 0 {
+						content = "# only the lines move\n" + old
+					}
 					changes[path] = content
 				}
 				full := f.follow(t, changes)
