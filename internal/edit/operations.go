@@ -17,8 +17,12 @@ func Pause() Operation { return toggle("Pause", "paused", true) }
 func Resume() Operation {
 	return func(e *editor) error {
 		err := toggle("Resume", "paused", false)(e)
-		if err == nil && e.meant.State.Suspended {
+		switch {
+		case err != nil:
+		case e.meant.State.Suspended:
 			e.note("%s stays stopped: its organization is disabled in sorsa.yaml.", e.Key)
+		case len(e.opened) == 0:
+			e.note("If it was paused with --now, resume it with --now.")
 		}
 		return err
 	}

@@ -1,0 +1,35 @@
+// Package operate tests the day-to-day commands end to end: the built programs, a
+// real Git server and a real API server.
+package operate
+
+import (
+	"strings"
+	"testing"
+
+	"github.com/sorsa-gitops/sorsa/e2e/internal/rig"
+	"github.com/sorsa-gitops/sorsa/e2e/internal/testbed"
+)
+
+var cluster *testbed.Cluster
+
+func TestMain(m *testing.M) {
+	testbed.Main(m, func(t testbed.T) {
+		cluster = rig.StartCluster(t, testbed.ClusterOptions{})
+		rig.StartOperator(t, cluster)
+	})
+}
+
+// says runs sorsa in the plane's checkout, and checks its exit code and its words.
+func says(t *testing.T, p *rig.Plane, wantCode int, commandLine string, words ...string) {
+	t.Helper()
+	args := strings.Fields(commandLine)
+	if args[0] == "import" || strings.Contains(commandLine, "--now") {
+		args = append(args, "--kubeconfig", cluster.Kubeconfig, "--namespace-prefix", p.Prefix)
+	}
+	output, code := p.Command(args...)
+	for _, word := range words {
+		if code != wantCode || !strings.Contains(output, word) {
+			t.Fatalf("sorsa %s: want exit code %d and %q, got %d and:\n%s", commandLine, wantCode, word, code, output)
+		}
+	}
+}
