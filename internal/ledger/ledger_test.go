@@ -167,7 +167,7 @@ func TestThePastCanBeRead(t *testing.T) {
 			t.Errorf("at second %d: got %q, want %q", second, got, want)
 		}
 	}
-	if _, _, err := l.Commit("0"); !errors.Is(err, ErrAmbiguous) {
+	if _, err := l.Commit("0"); !errors.Is(err, ErrAmbiguous) {
 		t.Errorf("the start of two SHAs gave %v", err)
 	}
 }

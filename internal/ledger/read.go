@@ -87,29 +87,41 @@ func (l *Ledger) Commits(before uint64, limit int) ([]*state.Commit, error) {
 	return readList[*state.Commit](l, keys, limit)
 }
 
-// Commit returns the latest recording of a commit, named by its SHA or the start
-// of it, and its services' answers in key order, both as of one instant.
-func (l *Ledger) Commit(sha string) (commit *state.Commit, answers []state.Answer, err error) {
+// Commit returns the latest recording of a commit, named by its SHA or the start of it.
+func (l *Ledger) Commit(sha string) (commit *state.Commit, err error) {
 	err = l.journal.Read(func(snapshot *journal.Snapshot) error {
-		numbers, err := list[uint64](snapshot, journal.Range{Prefix: shaPrefix + strings.ToLower(sha)}, 2)
-		switch {
-		case err != nil:
-			return err
-		case len(numbers) == 0:
-			return fmt.Errorf("commit %s is %w", sha, ErrNotFound)
-		case len(numbers) > 1:
-			return fmt.Errorf("%s %w: give more of the SHA", sha, ErrAmbiguous)
+		commit, err = findCommit(snapshot, sha)
+		return err
+	})
+	return commit, err
+}
+
+// CommitWithAnswers is Commit, with its services' answers in key order, both as of one instant.
+func (l *Ledger) CommitWithAnswers(sha string) (commit *state.Commit, answers []state.Answer, err error) {
+	err = l.journal.Read(func(snapshot *journal.Snapshot) error {
+		if commit, err = findCommit(snapshot, sha); err == nil {
+			answers, err = list[state.Answer](snapshot, answersOf(commit.Number), 0)
 		}
-		var found bool
-		if commit, found, err = get[*state.Commit](snapshot, commitPrefix+number(numbers[0])); err != nil {
-			return err
-		} else if !found {
-			return fmt.Errorf("%w: commit %s has no view", journal.ErrCorrupt, sha)
-		}
-		answers, err = list[state.Answer](snapshot, answersOf(commit.Number), 0)
 		return err
 	})
 	return commit, answers, err
+}
+
+func findCommit(snapshot *journal.Snapshot, sha string) (*state.Commit, error) {
+	numbers, err := list[uint64](snapshot, journal.Range{Prefix: shaPrefix + strings.ToLower(sha)}, 2)
+	switch {
+	case err != nil:
+		return nil, err
+	case len(numbers) == 0:
+		return nil, fmt.Errorf("commit %s is %w", sha, ErrNotFound)
+	case len(numbers) > 1:
+		return nil, fmt.Errorf("%s %w: give more of the SHA", sha, ErrAmbiguous)
+	}
+	commit, found, err := get[*state.Commit](snapshot, commitPrefix+number(numbers[0]))
+	if err == nil && !found {
+		return nil, fmt.Errorf("%w: commit %s has no view", journal.ErrCorrupt, sha)
+	}
+	return commit, err
 }
 
 // Answers returns the services' answers to one recording of a commit, in key order, limited as History is.

@@ -35,7 +35,7 @@ func (s *Server) commits(r *http.Request) ([]api.Commit, error) {
 }
 
 func (s *Server) commit(r *http.Request) (api.Commit, error) {
-	commit, answers, err := s.config.Ledger.Commit(r.PathValue("sha"))
+	commit, answers, err := s.config.Ledger.CommitWithAnswers(r.PathValue("sha"))
 	if err != nil {
 		return api.Commit{}, err
 	}

@@ -67,8 +67,12 @@ func (f *fold) change(service *Service, change Change, commit *Commit) {
 
 	f.settle(service, func(a Awaited) bool { return !service.pursues(a) }, Superseded, "superseded by "+Short(commit.SHA))
 	if len(change.Kinds) > 0 {
+		previous := before.Asked.digest()
+		if before.Presence == Deleted {
+			previous = ""
+		}
 		f.chronicle(service, change, commit, renewed)
-		f.await(service, change, commit, before.Asked.digest())
+		f.await(service, change, commit, previous)
 	}
 }
 

@@ -56,7 +56,7 @@ func (r *Recorder) unspentAcceptance() (string, error) {
 	if r.Accept == "" {
 		return "", nil
 	}
-	commit, _, err := r.Ledger.Commit(r.Accept)
+	commit, err := r.Ledger.Commit(r.Accept)
 	switch {
 	case errors.Is(err, ledger.ErrNotFound), err == nil && !commit.Accepted:
 		return r.Accept, nil

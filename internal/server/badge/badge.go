@@ -116,7 +116,7 @@ func ofCommit(l *ledger.Ledger, sha string) badge {
 	if len(sha) < shortestSHA {
 		return unknown("commit")
 	}
-	commit, _, err := l.Commit(sha)
+	commit, err := l.Commit(sha)
 	switch {
 	case errors.Is(err, ledger.ErrNotFound):
 		return unknown("commit")
