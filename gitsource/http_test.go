@@ -202,11 +202,12 @@ func TestIdentityIsTheSameForEverySpelling(t *testing.T) {
 	must(t, err)
 	for want, spellings := range map[string][]string{
 		"git.example.com/acme/deploy": {
-			"https://git.example.com/acme/deploy", "HTTP://user:token@Git.Example.com:8080/acme/deploy.git/",
+			"https://git.example.com/acme/deploy", "HTTP://user:token@Git.Example.com:80/acme/deploy.git/",
 			"ssh://git@git.example.com:2222/acme/deploy.git", "git@git.example.com:acme/deploy.git",
 			"git.example.com:/acme//deploy/", "https://git.example.com/acme/deploy/.git",
 		},
-		"::1/deploy":                  {"git@[::1]:deploy", "https://[::1]:8443/deploy.git"},
+		"::1/deploy":                  {"git@[::1]:deploy", "https://[::1]:443/deploy.git"},
+		"git.example.com:3000/deploy": {"http://git.example.com:3000/deploy.git"},
 		filepath.Join(here, "deploy"): {"deploy", "./x/../deploy/", "deploy/.git", "file://" + here + "/deploy"},
 		filepath.Join(here, "a:b"):    {"./a:b"},
 	} {

@@ -204,7 +204,7 @@ func TestARefusedCommitHoldsUpNoOtherAndIsGivenUp(t *testing.T) {
 		w.record(idle("c1"), idle("c2"))
 		w.posted("c1 success")
 		w.wait(time.Minute)
-		commit, _, err := w.ledger.Commit("c2")
+		commit, err := w.ledger.Commit("c2")
 		w.must(err)
 		w.same("reason", commit.Undeliverable, "set the status of c2: forge.example.com answered 422: No commit found for SHA: c2")
 		w.same("problem", w.problem.Load(), commit.Undeliverable)
@@ -233,7 +233,7 @@ func TestAPostWhoseAnswerWasLostIsNotRepeated(t *testing.T) {
 			}
 			w.wait(time.Minute)
 			w.posted("c1 success")
-			commit, _, err := w.ledger.Commit("c1")
+			commit, err := w.ledger.Commit("c1")
 			w.must(err)
 			w.same("owed", commit.Owed(), false)
 		})

@@ -3,6 +3,7 @@ package remote
 import (
 	"errors"
 	"fmt"
+	"net"
 	"net/url"
 	"path"
 	"path/filepath"
@@ -71,7 +72,12 @@ func (a Address) Identity() string {
 	if a.Local != "" {
 		return a.Local
 	}
-	return strings.ToLower(a.url.Hostname()) + strings.TrimSuffix(strings.TrimSuffix(path.Clean("/"+a.url.Path), ".git"), "/")
+	// Two web ports on one host are two servers, while an SSH port is only another way in.
+	host := strings.ToLower(a.url.Hostname())
+	if port := a.url.Port(); a.url.Scheme != "ssh" && port != "" && port != "80" && port != "443" {
+		host = net.JoinHostPort(host, port)
+	}
+	return host + strings.TrimSuffix(strings.TrimSuffix(path.Clean("/"+a.url.Path), ".git"), "/")
 }
 
 // Redact removes whatever could be a credential from a URL, even a malformed one.

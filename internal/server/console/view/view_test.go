@@ -66,7 +66,7 @@ func TestTheFleetIsDescribedOnceForEachChange(t *testing.T) {
 
 func changesOf(t *testing.T, f *fixture.Fleet, sha string) []view.Change {
 	t.Helper()
-	_, answers, err := f.Commit(sha)
+	_, answers, err := f.CommitWithAnswers(sha)
 	if err != nil {
 		t.Fatal(err)
 	}
