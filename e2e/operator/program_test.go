@@ -5,6 +5,7 @@ import (
 	"io"
 	"net/http"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"runtime"
 	"strings"
@@ -44,13 +45,6 @@ func TestTheOperatorCannotWriteASpecOrHarmData(t *testing.T) {
 	}
 }
 
-func TestTheShippedPodMeetsTheRestrictedProfile(t *testing.T) {
-	t.Parallel()
-	shared.Install(t, testbed.Path("manifests/operator/deployment.yaml"))
-	s := &service{t: t, bed: shared, namespace: home, name: program}
-	awaitObject(s, program, "an admitted pod", func(d *appsv1.Deployment) bool { return d.Status.Replicas == 1 })
-}
-
 // TestLifeOfTheProcess shares one cluster between stages that each need it to themselves.
 func TestLifeOfTheProcess(t *testing.T) {
 	t.Parallel()
@@ -81,6 +75,32 @@ func TestLifeOfTheProcess(t *testing.T) {
 	second.Stop(t)
 
 	testLeaderElection(t, s, flags)
+	testTheShippedPod(t, s)
+}
+
+// testTheShippedPod has the pod admitted to a namespace that enforces the restricted profile,
+// and then runs the program as if it were in that pod.
+func testTheShippedPod(t *testing.T, s *service) {
+	s.bed.Install(t, testbed.Path("manifests/operator/deployment.yaml"))
+	own := &service{t: t, bed: s.bed, namespace: home, name: program}
+	change(own, program, func(d *appsv1.Deployment) { d.Spec.Template.Spec.Containers[0].Image = "example.com/sorsa:7" })
+	var pods corev1.PodList
+	testbed.Eventually(t, "an admitted pod", func() error {
+		testbed.Must(t, s.bed.Client.List(t.Context(), &pods, client.InNamespace(home)))
+		return differs(true, len(pods.Items) == 1 && pods.Items[0].Spec.Containers[0].Image == "example.com/sorsa:7")
+	})
+
+	config, err := clientcmd.LoadFromFile(s.bed.identity.Kubeconfig)
+	testbed.Must(t, err)
+	config.Contexts[config.CurrentContext].Namespace = home
+	kubeconfig := filepath.Join(t.TempDir(), "kubeconfig")
+	testbed.Must(t, clientcmd.WriteToFile(*config, kubeconfig))
+	cmd := exec.Command(testbed.Binary(t, program), "--kubeconfig", kubeconfig)
+	cmd.Env = append(os.Environ(), pods.Items[0].Spec.Containers[0].Env[0].Name+"="+pods.Items[0].Name)
+	testbed.StartCommand(t, cmd)
+	awaitObject(s, s.name, "the pod's image as the runner", func(d *appsv1.Deployment) bool {
+		return d.Spec.Template.Spec.InitContainers[0].Image == "example.com/sorsa:7"
+	})
 }
 
 func testLeaderElection(t *testing.T, s *service, flags []string) {
