@@ -57,10 +57,11 @@ func prose(markdown string) string {
 		case fence == "":
 			from, open := 0, 0
 			for _, run := range ticks.FindAllStringIndex(line, -1) {
-				if open == 0 {
+				switch open {
+				case 0:
 					out.WriteString(line[from:run[0]])
 					from, open = run[1], run[1]-run[0]
-				} else if open == run[1]-run[0] {
+				case run[1] - run[0]:
 					from, open = run[1], 0
 				}
 			}
@@ -96,6 +97,7 @@ func TestMask(t *testing.T) {
 		{"env.TOKEN_URL", "https://example.com/token", "https://example.com/token"},
 		{"imagePullSecret", "registry", "registry"},
 		{"image", "registry:5000/app@sha256:abc", "registry:5000/app@sha256:abc"},
+		{"image", "sk-payments-gateway-api:1", "sk-payments-gateway-api:1"},
 		{"env.DSN", "host=db password=abc sslmode=on", "host=db password=<masked> sslmode=on"},
 		{"env.URL", "redis://:p@ss@cache:6379", "redis://:<masked>@cache:6379"},
 		{"env.GH", "ghp_" + strings.Repeat("x", 36), "<masked>"},

@@ -21,6 +21,9 @@ var credentials = []*regexp.Regexp{
 // Mask hides what looks like a credential in a field's value. A plan is read in
 // more places than the repository is: in mail, chat and CI logs.
 func Mask(path, value string) string {
+	if path == "image" {
+		return value // a reviewer must always see what will run
+	}
 	_, name, keyed := strings.Cut(path, ".")
 	isReference := strings.HasPrefix(value, "<secret ")
 	if keyed && value != "" && !isReference && manifest.LooksSecret(strings.ReplaceAll(name, "-", "_")) {

@@ -175,7 +175,8 @@ func TestRandomEditsMeanWhatAParserSays(t *testing.T) {
 	for seed := range uint64(300) {
 		r := rand.New(rand.NewPCG(seed, 0))
 		want := model{"a": randomValue(r, 3), "b": randomValue(r, 3), "z": "last"}
-		name, data := "f.yaml", []byte(nil)
+		name := "f.yaml"
+		var data []byte
 		switch seed % 3 {
 		case 0:
 			data, _ = yaml.Marshal(want)

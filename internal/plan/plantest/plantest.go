@@ -27,7 +27,7 @@ func (t Tree) Files(descend func(dir string) bool) ([]resolve.File, error) {
 	return files, nil
 }
 
-// Gone, as a content given to With, removes the file.
+// Gone is the content by which With removes a file.
 const Gone = "\x00gone"
 
 // With returns a copy of the tree with some files replaced.
