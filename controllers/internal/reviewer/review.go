@@ -17,44 +17,57 @@ import (
 const fetchTimeout = 2 * time.Minute
 
 // errRefLags means that Git and the forge's list disagree on a pull request's head, as they do just after a push.
-var errRefLags = errors.New("Git does not have its newest commit yet") //nolint:staticcheck // Git is a name
+var errRefLags = errors.New("its newest commit is not yet")
 
-// A review is the answer on one pull request.
+// footerRoom is kept in a comment for what follows the plan.
+const footerRoom = 128
+
+// A review is the answer on one pull request. Its fields are exported to cross from a worker.
 type review struct {
-	verdict     state.Verdict
-	description string
-	plan        *plan.Plan
+	Verdict               state.Verdict
+	Description, Markdown string
+	// Touched says that the pull request changes a deployment file.
+	Touched bool
 	// absorbed says that the base already has all that the pull request proposes.
 	absorbed bool
+	// costly says that it ran into a limit, which is not worth paying for again.
+	costly bool
 }
 
 // review plans a pull request. Its commits are let go afterwards, so that they take no room.
-func (c Config) review(ctx context.Context, base string, pull forge.PullRequest) (result review, err error) {
-	// Whatever a stranger's files may provoke, it must not stop deployments.
-	defer func() {
-		if cause := recover(); cause != nil {
-			err = fmt.Errorf("a fault in sorsa: %v", cause)
-		}
-	}()
+func (c Config) review(ctx context.Context, base string, pull forge.PullRequest) (review, error) {
 	defer c.Git.DropRef(pull.Ref)
-	ctx, cancel := context.WithTimeout(ctx, fetchTimeout)
+	fetching, cancel := context.WithTimeout(ctx, fetchTimeout)
 	defer cancel()
-	head, err := c.Git.FetchRef(ctx, pull.Ref)
+	head, err := c.Git.FetchRef(fetching, pull.Ref)
 	if errors.Is(err, gitsource.ErrNoBranch) || err == nil && head != pull.Head {
 		return review{}, fmt.Errorf("%w at %s", errRefLags, pull.Ref)
 	} else if err != nil {
 		return review{}, err
 	}
 
-	tree := plan.Commit{Source: c.Git, SHA: base, Root: c.Source.Path}
-	merged, err := mergeInto(tree, head)
-	switch {
+	switch result, err := c.planMerge(ctx, plan.Commit{Source: c.Git, SHA: base, Root: c.Source.Path}, head); {
 	case errors.Is(err, gitsource.ErrUnrelated):
 		return c.unplanned(errors.New("it shares no history with " + c.Source.Branch)), nil
 	case errors.Is(err, gitsource.ErrNoPath):
 		return c.unplanned(fmt.Errorf("the deployment folder %s would be gone, which stops all change", c.Source.Path)), nil
 	case errors.Is(err, errTooLarge):
-		return c.unplanned(err), nil
+		result = c.unplanned(err)
+		result.costly = true
+		return result, nil
+	default:
+		return result, err
+	}
+}
+
+func (c Config) planMerge(ctx context.Context, base plan.Commit, head string) (result review, err error) {
+	// Whatever a stranger's commits may provoke, it must not stop deployments.
+	defer func() {
+		if cause := recover(); cause != nil {
+			err = fmt.Errorf("a fault in sorsa: %v", cause)
+		}
+	}()
+	switch merged, err := mergeInto(base, head); {
 	case err != nil:
 		return review{}, err
 	case len(merged.conflicts) > 0:
@@ -63,25 +76,19 @@ func (c Config) review(ctx context.Context, base string, pull forge.PullRequest)
 		result = planned(&plan.Plan{Environment: c.Source.Environment, Touched: merged.proposed})
 		result.absorbed = merged.proposed || merged.contained
 		return result, nil
+	default:
+		return c.planApart(ctx, base, merged.changes, workerAllowance)
 	}
-	plans, err := plan.Compute(tree, merged.changes, plan.Options{
-		Environment: c.Source.Environment, Scope: c.Scope, Live: &plan.Live{Services: c.Ledger.Statuses("")},
-	})
-	if err != nil {
-		return review{}, err
-	}
-	return planned(plans[0]), nil
 }
 
 func planned(p *plan.Plan) review {
-	switch {
-	case p.Invalid():
-		return review{verdict: state.Failure, description: firstOf(p.Problems[0].String(), len(p.Problems)), plan: p}
-	case !p.Touched:
-		return review{verdict: state.Succeeded, description: "no deployment file changes", plan: p}
-	default:
-		return review{verdict: state.Succeeded, description: p.Summary(), plan: p}
+	r := review{Verdict: state.Succeeded, Description: p.Summary(), Markdown: p.Markdown(forge.CommentLimit - footerRoom), Touched: p.Touched}
+	if p.Invalid() {
+		r.Verdict, r.Description = state.Failure, firstOf(p.Problems[0].String(), len(p.Problems))
+	} else if !p.Touched {
+		r.Description = "no deployment file changes"
 	}
+	return r
 }
 
 func firstOf(first string, all int) string {
@@ -93,7 +100,9 @@ func firstOf(first string, all int) string {
 
 // failure words its problems as a plan does, which keeps a stranger's file names from being markup.
 func (c Config) failure(description string, problems ...manifest.Problem) review {
-	return review{verdict: state.Failure, description: description, plan: &plan.Plan{Environment: c.Source.Environment, Touched: true, Problems: problems}}
+	r := planned(&plan.Plan{Environment: c.Source.Environment, Touched: true, Problems: problems})
+	r.Description = description
+	return r
 }
 
 func (c Config) conflicted(paths []string) review {
@@ -112,15 +121,12 @@ func (c Config) unplanned(reason error) review {
 // comment names the head and not the base, so that a base that moves edits only the plans that it changes.
 func (c Config) comment(pull forge.PullRequest, r review) forge.Comment {
 	footer := fmt.Sprintf("\n<sub>sorsa planned the result of merging %s, and keeps this comment up to date.</sub>", state.Short(pull.Head))
-	return forge.Comment{
-		PullRequest: pull.Number, Marker: c.Name, EditOnly: !r.plan.Touched,
-		Body: r.plan.Markdown(forge.CommentLimit-len(footer)) + footer,
-	}
+	return forge.Comment{PullRequest: pull.Number, Marker: c.Name, Body: r.Markdown + footer, EditOnly: !r.Touched}
 }
 
 func (c Config) status(pull forge.PullRequest, r review) forge.Status {
 	return forge.Status{
-		SHA: pull.Head, Name: c.Name, Verdict: r.verdict, Description: forge.Describe(r.description), Link: pull.URL,
+		SHA: pull.Head, Name: c.Name, Verdict: r.Verdict, Description: forge.Describe(r.Description), Link: pull.URL,
 		Branch: pull.Branch, PullRequest: pull.Number,
 	}
 }

@@ -9,6 +9,7 @@ import (
 	"crypto/sha256"
 	"errors"
 	"fmt"
+	"math"
 	"slices"
 	"sync/atomic"
 	"time"
@@ -27,9 +28,11 @@ const (
 	// maxFailures is how often a review is tried before its failure is the answer.
 	maxFailures  = 5
 	longestRetry = 5 * time.Minute
-	// leastRest is between two reviews, and two listings. A review that took longer is followed
-	// by as long a rest, so that deployments always have the processor and the Git server.
-	leastRest = 250 * time.Millisecond
+	// A step is followed by a rest as long as it took, within these bounds, so
+	// that deployments always have the processor and the Git server.
+	leastRest, mostRest = 250 * time.Millisecond, 5 * time.Second
+	// never is a round that is never due.
+	never = math.MaxUint64
 	// closingTime is how long a forge may go on listing a pull request that it has merged.
 	closingTime = 10 * time.Second
 )
@@ -135,7 +138,7 @@ func (r *reviewer) step(ctx context.Context) time.Time {
 	if pull != nil {
 		r.attend(ctx, pull)
 	}
-	r.rest(max(time.Since(now), leastRest))
+	r.rest(min(max(time.Since(now), leastRest), mostRest))
 	return r.restUntil
 }
 
@@ -195,7 +198,7 @@ func (r *reviewer) next(now time.Time) (oldest *tracked, at time.Time) {
 	round, at := r.round.Load(), r.listAt
 	for _, pull := range r.pulls {
 		switch {
-		case pull.round == round:
+		case pull.round >= round:
 		case pull.notBefore.After(now):
 			if pull.notBefore.Before(at) {
 				at = pull.notBefore
@@ -221,6 +224,9 @@ func (r *reviewer) attend(ctx context.Context, pull *tracked) {
 		err = r.publish(ctx, pull, result)
 	}
 	if err == nil {
+		if result.costly {
+			round = never
+		}
 		pull.round, pull.failures, pull.closing = round, 0, result.absorbed
 		r.show(ctx, nil)
 		return

@@ -13,6 +13,7 @@ import (
 
 	"github.com/cockroachdb/pebble/v2/vfs"
 
+	"github.com/sorsa-gitops/sorsa/internal/change"
 	"github.com/sorsa-gitops/sorsa/internal/forge"
 	"github.com/sorsa-gitops/sorsa/internal/forge/forgetest"
 	"github.com/sorsa-gitops/sorsa/internal/ledger"
@@ -32,21 +33,28 @@ type world struct {
 	forge   *forgetest.Server
 	ledger  *ledger.Ledger
 	root    string
+	scope   change.Scope
 	main    string
 	prompt  chan struct{}
 	stop    func()
 	problem atomic.Pointer[error]
 }
 
+func newLedger(t *testing.T) *ledger.Ledger {
+	t.Helper()
+	store, err := journal.Open("journal", journal.Options{FS: vfs.NewMem()})
+	must(t, err)
+	t.Cleanup(func() { store.Close() })
+	l, err := ledger.Open(store, time.Now)
+	must(t, err)
+	return l
+}
+
 func inWorld(t *testing.T, kind forge.Kind, test func(*testing.T, *world)) {
 	t.Helper()
 	synctest.Test(t, func(t *testing.T) {
 		w := &world{repo: newRepo(t), forge: forgetest.New(kind), root: ".", prompt: make(chan struct{}), stop: func() {}}
-		store, err := journal.Open("journal", journal.Options{FS: vfs.NewMem()})
-		must(t, err)
-		defer store.Close()
-		w.ledger, err = ledger.Open(store, time.Now)
-		must(t, err)
+		w.ledger = newLedger(t)
 		w.ledger.SetLive(func(live *ledger.Live) { live.Fresh, live.Watching = true, true })
 		w.push(files{here: descriptor("cart", "1")})
 		defer func() { w.stop() }()
@@ -61,7 +69,7 @@ func (w *world) restart() {
 	done := make(chan struct{})
 	w.stop = func() { cancel(); <-done }
 	config := Config{
-		Ledger: w.ledger, Git: w.source, Forge: w.forge.Client(w.t), Name: name, Interval: time.Minute, Prompt: w.prompt,
+		Ledger: w.ledger, Git: w.source, Forge: w.forge.Client(w.t), Name: name, Interval: time.Minute, Prompt: w.prompt, Scope: w.scope,
 		Source: state.Source{Branch: "main", Path: w.root, Environment: "default"}, Show: func(err error) { w.problem.Store(&err) },
 	}
 	go func() {
@@ -170,10 +178,10 @@ func TestOtherFilesGetNoCommentAndAtRestThereIsOnlyASlowListing(t *testing.T) {
 
 func TestTheLastPlanOutlivesItsMerge(t *testing.T) {
 	inWorld(t, forge.GitHub, func(_ *testing.T, w *world) {
-		change := files{here: descriptor("cart", "2")}
-		w.propose(w.main, change)
+		release := files{here: descriptor("cart", "2")}
+		w.propose(w.main, release)
 		w.quietly("the forge is slow to close it", func() {
-			w.push(change)
+			w.push(release)
 			w.forge.Change(func(s *forgetest.State) { s.Pulls = nil })
 			wait(time.Hour)
 		})
@@ -252,5 +260,27 @@ func TestWhatCannotBePlannedFailsAndSaysWhy(t *testing.T) {
 		w.restart()
 		w.answered(w.propose(w.main, files{"deploy/" + here: ""}), "failure: no plan for this pull request: the deployment folder deploy", "would be gone")
 		w.answered(w.propose(older, files{"README.md": "Hello\n"}), "success: no deployment file changes", "no changes")
+	})
+}
+
+func TestOtherInstancesProjectsAreLeftOut(t *testing.T) {
+	inWorld(t, forge.GitHub, func(_ *testing.T, w *world) {
+		w.scope = func(project string) bool { return project == "shop" }
+		w.restart()
+		head := w.propose(w.main, files{here: descriptor("cart", "2"), "projects/bank/vault.yaml": descriptor("vault", "1")})
+		w.answered(head, "success: 1 to update", "shop/cart")
+		same(w.t, "the other's service is shown", strings.Contains(w.forge.State().Comments[0].Body, "vault"), false)
+	})
+}
+
+func TestAPullRequestOverALimitIsNotPlannedAgainUntilItMoves(t *testing.T) {
+	inWorld(t, forge.GitHub, func(t *testing.T, w *world) {
+		head := w.propose(w.main, files{there: strings.Repeat("x", maxBytes+1)})
+		w.answered(head, "failure: no plan for this pull request: it is too large to plan", "32 MiB")
+		w.git("update-ref", "-d", "refs/pull/1/head") // another look would be trouble
+		w.push(files{here: descriptor("cart", "2")})
+		wait(time.Hour)
+		same(t, "problem", *w.problem.Load(), nil)
+		w.answered(w.propose(w.main, files{here: descriptor("cart", "3")}), "success", "cart:3")
 	})
 }

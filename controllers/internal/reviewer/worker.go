@@ -1,0 +1,162 @@
+package reviewer
+
+import (
+	"encoding/gob"
+	"io"
+	"os"
+	"runtime/debug"
+	"runtime/metrics"
+	"sync"
+	"time"
+
+	"github.com/sorsa-gitops/sorsa/internal/plan"
+	"github.com/sorsa-gitops/sorsa/internal/resolve"
+	"github.com/sorsa-gitops/sorsa/internal/state"
+)
+
+// A few kilobytes of YAML can take gigabytes or hours to plan: an alias multiplies a value, and a
+// layer multiplies that by the fleet. No count of bytes foretells it, and Go cannot stop a
+// goroutine. So each plan is made by a worker: this program again, in a process that
+// can be lost. It is given no secret, and asks its parent for each file.
+
+const (
+	// workerVariable, when set, makes the program a worker.
+	workerVariable  = "SORSA_PLAN_WORKER"
+	exitOutOfMemory = 75
+)
+
+// A worker is told apart here, and not in main, so that every program that links the reviewer can be one.
+func init() {
+	if os.Getenv(workerVariable) != "" {
+		w := &worker{pipe: newPipe(os.Stdin, os.Stdout), inScope: map[string]bool{}}
+		w.work()
+		os.Exit(0)
+	}
+}
+
+// watchMemory ends a worker that outgrows its share, or outlives its parent.
+func watchMemory(limit int64, parent int) {
+	debug.SetMemoryLimit(limit * 5 / 4) // collects harder near the limit; the rest is the runtime's own
+	samples := []metrics.Sample{{Name: "/gc/heap/live:bytes"}}
+	for range time.Tick(5 * time.Millisecond) {
+		if metrics.Read(samples); samples[0].Value.Uint64() > uint64(limit) || os.Getppid() != parent {
+			os.Exit(exitOutOfMemory)
+		}
+	}
+}
+
+// A job is what a worker is told first.
+type job struct {
+	Memory      int64
+	Environment string
+	Changes     []fileEntry
+	Services    []state.Status
+}
+
+// fileEntry is a file without its content, which is asked for by Index.
+type fileEntry struct {
+	Index   int
+	Path    string
+	Kind    resolve.Kind
+	Removed bool
+	Size    int64
+}
+
+// A request is a worker's. Each but the last gets one reply.
+type request struct {
+	Kind requestKind
+	// Index is the file to read, Project the one that may be in scope, and Yes the answer about a folder.
+	Index   int
+	Project string
+	Yes     bool
+	// Review, or else Problem, ends the job.
+	Review  review
+	Problem string
+}
+
+type requestKind int
+
+const (
+	readFile requestKind = iota
+	checkScope
+	// listBase is answered by a Folder for each that might be entered, which decideFolder answers in turn, and then by the Files.
+	listBase
+	decideFolder
+	finish
+)
+
+type reply struct {
+	Data   []byte
+	Yes    bool
+	Folder string
+	Files  []fileEntry
+}
+
+type pipe struct {
+	*gob.Decoder
+	*gob.Encoder
+}
+
+func newPipe(r io.Reader, w io.Writer) pipe { return pipe{gob.NewDecoder(r), gob.NewEncoder(w)} }
+
+// worker is the base's plan.Tree, as seen from the other process.
+type worker struct {
+	pipe    pipe
+	mu      sync.Mutex // files are read concurrently
+	inScope map[string]bool
+}
+
+func (w *worker) work() {
+	var j job
+	orExit(w.pipe.Decode(&j))
+	go watchMemory(j.Memory, os.Getppid())
+	last := request{Kind: finish}
+	plans, err := plan.Compute(w, w.files(j.Changes), plan.Options{Environment: j.Environment, Scope: w.has, Live: &plan.Live{Services: j.Services}})
+	if err != nil {
+		last.Problem = err.Error()
+	} else {
+		last.Review = planned(plans[0])
+	}
+	orExit(w.pipe.Encode(last))
+}
+
+// orExit ends a worker whose parent has stopped listening. The parent knows why.
+func orExit(err error) {
+	if err != nil {
+		os.Exit(1)
+	}
+}
+
+func (w *worker) ask(question request) (answer reply) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	orExit(w.pipe.Encode(question))
+	orExit(w.pipe.Decode(&answer))
+	return answer
+}
+
+func (w *worker) has(project string) bool {
+	if _, known := w.inScope[project]; !known {
+		w.inScope[project] = w.ask(request{Kind: checkScope, Project: project}).Yes
+	}
+	return w.inScope[project]
+}
+
+// Files implements plan.Tree.
+func (w *worker) Files(descend func(dir string) bool) ([]resolve.File, error) {
+	answer := w.ask(request{Kind: listBase})
+	for answer.Folder != "" {
+		answer = w.ask(request{Kind: decideFolder, Yes: descend(answer.Folder)})
+	}
+	return w.files(answer.Files), nil
+}
+
+func (w *worker) files(entries []fileEntry) []resolve.File {
+	files := make([]resolve.File, len(entries))
+	for i, e := range entries {
+		files[i] = resolve.File{Path: e.Path, Kind: e.Kind, Removed: e.Removed, Size: e.Size, Read: func() ([]byte, error) {
+			return w.ask(request{Kind: readFile, Index: e.Index}).Data, nil
+		}}
+	}
+	return files
+}
