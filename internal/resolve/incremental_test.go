@@ -71,7 +71,7 @@ func (e editor) edit() (path, content string) {
 	}
 	switch n := e.IntN(100); {
 	case n < e.mischief:
-		return path, e.pick("", "{", "nmae: a", symlink, submodule)
+		return path, e.pick("", "{", "title: a", symlink, submodule)
 	case n > 88 && (path != RootFile || n > 97):
 		return path, gone
 	}

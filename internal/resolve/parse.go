@@ -124,9 +124,9 @@ func (p *parsed) read(file File) error {
 	documents, bad := document.Parse(data, strings.EqualFold(path.Ext(p.path), ".json"))
 	if bad != nil {
 		p.reject(sha256.Sum256(data), problemAt(p.path, bad.Position, "%s", bad.Message))
-		return nil
+	} else {
+		p.readDocuments(documents)
 	}
-	p.readDocuments(documents)
 	return nil
 }
 

@@ -22,7 +22,7 @@ func TestEachRuleNamesThePlaceAndTheFix(t *testing.T) {
 	const storage = "%s…set provisionObjectStorage: true"
 	for body, want := range map[string]string{
 		"runtime: 0.14":                             `4:12: runtime cannot be "0.14"…such as 0.14.0`,
-		"hosting: proces":                           `4:12: …did you mean "process"?`,
+		"hosting: procss":                           `4:12: …did you mean "process"?`,
 		"hosting: process":                          `4:3: process hosting needs…set protocol`,
 		"hosting: wasm":                             `4:3: wasm hosting needs…set protocol`,
 		"protocol: 1.2":                             `4:3: protocol is only for process and wasm`,

@@ -133,7 +133,7 @@ func TestSchemasAcceptGoodFilesAndCatchSlips(t *testing.T) {
 		"{image: a, port: null, protocol: 1.22}": true,
 		"{port: 0}":                              false,
 		"{port: '80'}":                           false,
-		"{hosting: proces}":                      false,
+		"{hosting: procss}":                      false,
 		"{env: {A: b}}":                          false,
 		"{env: [{value: b}]}":                    false,
 		"{resources: {size: large}}":             false,
