@@ -2,6 +2,7 @@ package operator
 
 import (
 	"context"
+	"errors"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -12,7 +13,7 @@ import (
 	"github.com/sorsa-gitops/sorsa/internal/resource"
 )
 
-const noGatewayAPI = "the cluster has no Gateway API: install it and a gateway, or set exposed to false"
+var errNoGatewayAPI = errors.New("the cluster has no Gateway API: install it and a gateway, or set exposed to false")
 
 func gatewayAPI() *optionalAPI {
 	return &optionalAPI{
@@ -41,26 +42,28 @@ func (p *pass) keepAddresses(ctx context.Context) error {
 // always work. What keeps a route from being made shows in its verdict, not in the lifecycle.
 func (p *pass) keepRoute(ctx context.Context) error {
 	installed, err := p.gateways.installed()
-	if !p.service.Spec.Exposed {
-		if installed {
-			return p.remove(ctx, &gatewayv1.HTTPRoute{ObjectMeta: p.namesake()})
-		}
-		if err != nil && p.service.Status.Route != "" {
-			p.found.Route = resource.RoutePending // It is not known to be gone.
-			return err
-		}
+	switch {
+	case err != nil && (p.service.Spec.Exposed || p.service.Status.Route != ""):
+		p.found.Route = resource.RoutePending
+		return err
+	case p.service.Spec.Exposed:
+		return p.expose(ctx, installed)
+	case installed:
+		return p.remove(ctx, &gatewayv1.HTTPRoute{ObjectMeta: p.namesake()})
+	default:
 		return nil
 	}
+}
+
+func (p *pass) expose(ctx context.Context, installed bool) error {
+	want, err := p.service.Route()
+	if !installed {
+		err = errNoGatewayAPI
+	}
 	p.found.Route = resource.RoutePending
-	want, unroutable := p.service.Route()
-	switch {
-	case err != nil:
-		// Every service gets another pass when there is an answer.
-	case !installed:
-		p.found.Route = resource.RouteRejected + noGatewayAPI
-	case unroutable != nil:
-		p.found.Route = resource.RouteRejected + unroutable.Error()
-	case p.found.Obstacle == nil:
+	if err != nil {
+		p.found.Route = resource.RouteRejected + err.Error()
+	} else if p.found.Obstacle == nil {
 		// With an obstacle, the Service that the route names may be someone else's.
 		return p.writeRoute(ctx, want)
 	}

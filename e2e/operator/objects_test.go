@@ -2,6 +2,7 @@ package operator
 
 import (
 	"fmt"
+	"os"
 	"strings"
 	"testing"
 
@@ -49,6 +50,17 @@ func TestAServiceOwnsItsObjectsAndTakesThemWithIt(t *testing.T) {
 		})
 	}
 	s.awaitPods("1", 0)
+}
+
+func TestTheManualsExampleRuns(t *testing.T) {
+	t.Parallel()
+	page, err := os.ReadFile(testbed.Path("docs/operator.md"))
+	testbed.Must(t, err)
+	_, example, _ := strings.Cut(string(page), "```yaml\n")
+	example, _, _ = strings.Cut(example, "```")
+	s := shared.service(t, "site")
+	shared.Apply(t, strings.Replace(example, "ankka-shop", s.namespace, 1))
+	s.awaitReady(1)
 }
 
 func TestEveryHostingRuns(t *testing.T) {
