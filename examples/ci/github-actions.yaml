@@ -1,0 +1,78 @@
+# Plans each pull request in CI, with no cluster and no secret.
+# Save it as .github/workflows/sorsa.yaml, and set two repository variables:
+#   SORSA_SOURCE  the Git URL of your copy of sorsa
+#   SORSA_REF     the tag or commit of it that your control plane runs
+name: sorsa
+
+# Never pull_request_target: that would run a fork's changes with your token.
+on: pull_request
+
+permissions:
+  contents: read
+  pull-requests: write
+
+concurrency:
+  group: sorsa-${{ github.event.pull_request.number }}
+  cancel-in-progress: true
+
+jobs:
+  plan:
+    runs-on: ubuntu-latest
+    timeout-minutes: 20
+    env:
+      DEPLOY_PATH: . # the folder that holds projects/
+    steps:
+      # This is the pull request merged into its base, which is the first parent.
+      - uses: actions/checkout@v4
+        with:
+          fetch-depth: 2
+          persist-credentials: false
+
+      - id: cache
+        uses: actions/cache@v4
+        with:
+          path: ~/go/bin/sorsa
+          key: sorsa-${{ runner.os }}-${{ runner.arch }}-${{ vars.SORSA_REF }}
+
+      - if: steps.cache.outputs.cache-hit != 'true'
+        uses: actions/setup-go@v5
+        with:
+          go-version: "1.26"
+          cache: false
+
+      - name: Build sorsa
+        if: steps.cache.outputs.cache-hit != 'true'
+        env:
+          SORSA_SOURCE: ${{ vars.SORSA_SOURCE }}
+          SORSA_REF: ${{ vars.SORSA_REF }}
+        run: |
+          git clone --quiet "$SORSA_SOURCE" "$RUNNER_TEMP/sorsa"
+          git -C "$RUNNER_TEMP/sorsa" checkout --quiet "$SORSA_REF"
+          go -C "$RUNNER_TEMP/sorsa" install ./cmd/sorsa
+
+      - name: Plan
+        run: |
+          export PATH="$PATH:$HOME/go/bin"
+          status=0
+          sorsa plan --base HEAD~1 --head HEAD -o markdown "$DEPLOY_PATH" >"$RUNNER_TEMP/plan.md" || status=$?
+          cat "$RUNNER_TEMP/plan.md" >>"$GITHUB_STEP_SUMMARY"
+          exit "$status"
+
+      # A fork's token cannot comment. Its plan is in the run's summary.
+      - name: Keep one comment
+        if: ${{ !cancelled() && github.event.pull_request.head.repo.full_name == github.repository }}
+        env:
+          GH_TOKEN: ${{ github.token }}
+          NUMBER: ${{ github.event.pull_request.number }}
+        run: |
+          cd "$RUNNER_TEMP"
+          [ -s plan.md ] || exit 0
+          { printf '<!-- sorsa/ci -->\n\n'; cat plan.md; } >comment.md
+          issues="repos/$GITHUB_REPOSITORY/issues"
+          gh api --paginate "$issues/$NUMBER/comments" >ours \
+            --jq '.[] | select(.user.login == "github-actions[bot]" and (.body | startswith("<!-- sorsa/ci -->"))) | .id'
+          if read -r id <ours; then
+            gh api --silent --method PATCH "$issues/comments/$id" --field body=@comment.md
+          else
+            gh api --silent "$issues/$NUMBER/comments" --field body=@comment.md
+          fi
