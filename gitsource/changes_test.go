@@ -184,6 +184,10 @@ func TestOddTrees(t *testing.T) {
 	unsorted := commit(r.rawTree("100644 b", file, "100664 a", file))
 	wantEqual(t, summary(t, s, commit(r.rawTree("100644 a", file)), unsorted, "", Filter{}), []string{"+b: file 1"})
 
+	folder := r.rawTree("100644 a", file)
+	oddModes := commit(r.rawTree("040755 d", folder, "0100600 f", file, "120777 l", file))
+	wantEqual(t, summary(t, s, "", oddModes, "", Filter{}), []string{"+d/a: file 1", "+f: file 1", "+l: symbolic link 1"})
+
 	vast := r.rawTree()
 	for _, mode := range []string{"100644", "40000"} {
 		var entries []string
@@ -193,10 +197,15 @@ func TestOddTrees(t *testing.T) {
 		vast = r.rawTree(entries...)
 	}
 	for tree, text := range map[string]string{
-		r.rawTree("100644 a", file, "100644 a", file): "twice",
-		r.rawTree("100644 ../a", file):                "malformed",
-		r.rawTree("40000 a", file):                    "not a tree",
-		vast:                                          "more than 1000000 paths",
+		r.rawTree("100644 a", file, "100644 a", file):                        "twice",
+		r.rawTree("40000 a", folder, "40000 a", folder):                      "twice",
+		r.rawTree("100644 a", file, "100644 a.txt", file, "40000 a", folder): "twice",
+		r.rawTree("40000 ..", folder):                                        "malformed",
+		r.rawTree("10064x a", file):                                          "malformed",
+		r.rawTree("20644 a", file):                                           "malformed",
+		r.rawTree("100644 ../a", file):                                       "malformed",
+		r.rawTree("40000 a", file):                                           "not a tree",
+		vast:                                                                 "more than 1000000 paths",
 	} {
 		_, err := s.Changes("", commit(tree), "", Filter{File: func(string) bool { return false }})
 		wantError(t, err, nil, text)

@@ -1,6 +1,7 @@
 package gitsource
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"strings"
@@ -12,7 +13,8 @@ import (
 	"github.com/sorsa-gitops/sorsa/gitsource/internal/store"
 )
 
-// Commit describes a commit. Its text is valid UTF-8, and otherwise as its author wrote it.
+// Commit describes a commit. Each text is valid UTF-8, cut short after 1,000 bytes,
+// and otherwise as its author wrote it.
 type Commit struct {
 	SHA     string
 	Parents []string
@@ -30,13 +32,12 @@ func (s *Source) Commit(sha string) (Commit, error) {
 	if err != nil {
 		return Commit{}, err
 	}
-	subject, _, _ := strings.Cut(strings.TrimSpace(c.Message), "\n")
 	commit := Commit{
 		SHA:       strings.ToLower(sha),
 		Author:    validText(c.Author.String()),
 		Committer: validText(c.Committer.String()),
 		Time:      c.Committer.When.UTC(),
-		Subject:   validText(subject),
+		Subject:   validText(c.Message),
 	}
 	if year := commit.Time.Year(); year < 1 || year > 9999 { // Git allows what RFC 3339 cannot write
 		commit.Time = time.Time{}
@@ -47,9 +48,14 @@ func (s *Source) Commit(sha string) (Commit, error) {
 	return commit, nil
 }
 
-// validText returns a copy, so that a short subject does not keep a long message in memory.
+// maxText bounds what a commit can put in the journal, which keeps it for good.
+const maxText = 1000
+
 func validText(text string) string {
-	return strings.Clone(strings.ToValidUTF8(strings.TrimSpace(text), "\uFFFD"))
+	if len(text) > maxText {
+		text = strings.ToValidUTF8(text[:maxText], "") + "…"
+	}
+	return strings.ToValidUTF8(strings.TrimSpace(text), "\uFFFD")
 }
 
 func parseSHA(sha string) (store.Hash, error) {
@@ -74,7 +80,7 @@ func (s *Source) commit(h store.Hash) (*object.Commit, error) {
 	} else if err != nil {
 		return nil, err
 	}
-	c, err := decodeCommit(o)
+	c, err := decodeCommit(h, o)
 	if err != nil {
 		return nil, fmt.Errorf("commit %s: %w", h, err)
 	}
@@ -90,10 +96,42 @@ func (s *Source) object(h store.Hash) (store.Object, error) {
 	return o, nil
 }
 
-func decodeCommit(o store.Object) (*object.Commit, error) {
+// decodeCommit reads the tree, parents, author, committer and subject. go-git is shown no other
+// header: it takes quadratic time over one of many lines, which anyone's pull request may hold.
+func decodeCommit(h store.Hash, o store.Object) (*object.Commit, error) {
+	headers, message := splitCommit(o.Data)
+	c, err := parseCommit(o.Type, leadingHeaders(headers))
+	subject, _, _ := bytes.Cut(bytes.TrimSpace(message), []byte("\n"))
+	c.Hash, c.Message = h, string(subject[:min(len(subject), maxText+1)])
+	return c, err
+}
+
+// splitCommit returns the headers with their last newline, and the message.
+func splitCommit(data []byte) (headers, message []byte) {
+	if end := bytes.Index(data, []byte("\n\n")); end >= 0 {
+		return data[:end+1], data[end+2:]
+	}
+	return data, nil
+}
+
+// leadingHeaders returns those that Git reads by their position, and which so must come first.
+func leadingHeaders(headers []byte) []byte {
+	end := 0
+	for line := range bytes.Lines(headers) {
+		switch name, _, _ := bytes.Cut(line, []byte(" ")); string(name) {
+		case "tree", "parent", "author", "committer":
+			end += len(line)
+		default:
+			return headers[:end]
+		}
+	}
+	return headers
+}
+
+func parseCommit(kind plumbing.ObjectType, data []byte) (*object.Commit, error) {
 	encoded := &plumbing.MemoryObject{}
-	encoded.SetType(o.Type)
-	_, _ = encoded.Write(o.Data) // it only appends
+	encoded.SetType(kind)
+	_, _ = encoded.Write(data) // it only appends
 	c := &object.Commit{}
 	return c, c.Decode(encoded)
 }

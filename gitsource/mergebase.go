@@ -10,11 +10,14 @@ import (
 	"github.com/sorsa-gitops/sorsa/gitsource/internal/store"
 )
 
-// maxMergeBaseSteps bounds the work that someone's pull request can cause.
-const maxMergeBaseSteps = 200_000
+// These bound the work that someone's pull request can cause. Each step costs as much as the queue is long.
+const (
+	maxMergeBaseSteps = 200_000
+	maxMergeBaseQueue = 2000
+)
 
 // MergeBase returns the best common ancestor of two commits, or an error that matches
-// [ErrUnrelated]. It gives up, with another error, after 200,000 commits.
+// [ErrUnrelated]. It gives up, with another error, after 200,000 commits, or 2,000 side by side.
 func (s *Source) MergeBase(a, b string) (string, error) {
 	p := painter{source: s, nodes: map[store.Hash]*node{}}
 	for i, sha := range []string{a, b} {
@@ -79,6 +82,9 @@ func (p *painter) paint(h store.Hash, marks int) error {
 	}
 	if n.absent || n.marks&marks == marks {
 		return nil
+	}
+	if len(p.queue) >= maxMergeBaseQueue {
+		return fmt.Errorf("the history has more than %d lines side by side", maxMergeBaseQueue)
 	}
 	n.marks |= marks
 	at, _ := slices.BinarySearchFunc(p.queue, n.time, func(n *node, time int64) int { return cmp.Compare(n.time, time) })

@@ -75,23 +75,45 @@ func parseTree(data []byte) ([]treeEntry, error) {
 	}
 	if !sorted { // as some old tools wrote them
 		slices.SortFunc(entries, compareEntries)
-		if len(slices.CompactFunc(entries, func(a, b treeEntry) bool { return compareEntries(a, b) == 0 })) < len(entries) {
-			return nil, errors.New("it holds one name twice")
-		}
+	}
+	if repeatsName(entries) {
+		return nil, errors.New("it holds one name twice")
 	}
 	return entries, nil
 }
 
-func kindOf(mode []byte) (_ Kind, known bool) {
-	switch string(mode) {
-	case "40000", "040000":
+// repeatsName also finds a file and a folder of one name, which need not be neighbours: a, a.txt, a/.
+func repeatsName(sorted []treeEntry) bool {
+	for i := 1; i < len(sorted); i++ {
+		name := sorted[i].name
+		if !bytes.HasPrefix(sorted[i-1].name, name) {
+			continue
+		}
+		if _, asFile := slices.BinarySearchFunc(sorted[:i], treeEntry{name: name}, compareEntries); asFile || len(sorted[i-1].name) == len(name) {
+			return true
+		}
+	}
+	return false
+}
+
+// kindOf looks only at the type's bits, as Git does: old tools wrote modes such as 040755.
+func kindOf(octal []byte) (_ Kind, known bool) {
+	mode := 0
+	for _, digit := range octal {
+		if digit < '0' || digit > '7' || mode > 0o177777>>3 {
+			return 0, false
+		}
+		mode = mode<<3 | int(digit-'0')
+	}
+	switch mode &^ 0o7777 {
+	case 0o040000:
 		return Folder, true
-	case "120000":
+	case 0o120000:
 		return Symlink, true
-	case "160000":
+	case 0o160000:
 		return Submodule, true
 	}
-	return Regular, len(mode) == 6 && string(mode[:3]) == "100"
+	return Regular, mode&^0o7777 == 0o100000
 }
 
 // emptyTree is known to every repository without being stored.

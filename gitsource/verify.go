@@ -34,15 +34,15 @@ func (s *Source) Verify(sha string) (signer string, err error) {
 	if err != nil {
 		return "", err
 	}
-	unsigned := &plumbing.MemoryObject{}
-	if err := c.EncodeWithoutSignature(unsigned); err != nil {
-		return "", err
-	}
-	payload, err := unsigned.Reader()
+	o, err := s.object(c.Hash)
 	if err != nil {
 		return "", err
 	}
-	switch signature := c.PGPSignature; {
+	payload, signature, err := splitSignature(o.Data)
+	switch {
+	case err != nil:
+	case strings.Count(signature, "-----BEGIN ") > 1:
+		err = errors.New("it has more than one signature")
 	case signature == "":
 		err = errors.New("it is not signed")
 	case strings.HasPrefix(signature, "-----BEGIN SSH SIGNATURE-----"):
@@ -56,6 +56,31 @@ func (s *Source) Verify(sha string) (signer string, err error) {
 		return "", fmt.Errorf("%w: %w", ErrUnverified, err)
 	}
 	return validText(signer), nil
+}
+
+// maxSignedHeaders leaves room for the signed tags of a large merge. See decodeCommit for why there is a limit.
+const maxSignedHeaders = 64 << 10
+
+// splitSignature returns a commit's signature, and what that covers: all its other bytes, as they are stored.
+func splitSignature(data []byte) (payload io.Reader, signature string, err error) {
+	headers, _ := splitCommit(data)
+	if len(headers) > maxSignedHeaders {
+		return nil, "", fmt.Errorf("its headers are larger than %d KiB", maxSignedHeaders>>10)
+	}
+	// No signature covers its own place. Moved up, it would still match, and hide the parents or the author below it.
+	if !bytes.Contains(leadingHeaders(headers), []byte("\ncommitter ")) {
+		return nil, "", errors.New("its headers are out of order")
+	}
+	c, err := parseCommit(plumbing.CommitObject, data)
+	unsigned := &plumbing.MemoryObject{}
+	if err == nil {
+		err = c.EncodeWithoutSignature(unsigned)
+	}
+	if err != nil {
+		return nil, "", err
+	}
+	payload, err = unsigned.Reader()
+	return payload, c.PGPSignature, err
 }
 
 func (k *keyring) verifySSH(payload io.Reader, armored string, now time.Time) (string, error) {

@@ -66,6 +66,9 @@ func TestVerifySSH(t *testing.T) {
 		{r.rewrite(signed, "\nauthor", "\nparent "+unsigned+"\nauthor"), "does not match"},
 		{r.rewrite(signed, "\ngpgsig", "\nextra header\ngpgsig"), "does not match"},
 		{r.rewrite(unsigned, "\n\n", "\ngpgsig "+strings.ReplaceAll(forFiles, "\n", "\n ")+"\n\n"), "does not match"},
+		{r.rewrite(signed, "\nauthor", "\ngpgsig-sha256 hides the rest\nauthor"), "out of order"},
+		{r.rewrite(signed, "\n\n", "\ngpgsig -----BEGIN SSH SIGNATURE-----\n\n"), "more than one"},
+		{r.rewrite(signed, "\n\n", strings.Repeat("\n ", maxSignedHeaders)+"\n\n"), "larger than 64 KiB"},
 		{r.rewrite(signed, "U1NI", "AAAA"), "malformed"},
 		{r.rewrite(signed, "SSH SIGNATURE", "SIGNED MESSAGE"), "neither"},
 	} {
