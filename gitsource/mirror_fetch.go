@@ -104,6 +104,9 @@ func (m *mirror) update(ctx context.Context, client *remote.Client, clone *store
 		}
 		return err
 	})
+	if clone != nil && errors.Is(err, store.ErrThin) { // none was asked for, and the pack of a new clone cannot be one
+		return m.update(ctx, client, nil)
+	}
 	return listing, clone, err
 }
 
@@ -129,7 +132,7 @@ func recentCommits(clone *store.Clone) (hashes []store.Hash) {
 		if err != nil {
 			break
 		}
-		commit, err := decodeCommit(o)
+		commit, err := decodeCommit(next[0], o)
 		if err != nil {
 			break
 		}
@@ -200,7 +203,7 @@ func (m *mirror) renew(successor *store.Clone) {
 	}
 }
 
-var extraLimits = store.Limits{Bytes: 512 << 20, Structure: 32 << 20, Objects: 200_000}
+var extraLimits = store.Limits{Bytes: 512 << 20, Structure: 32 << 20, Bases: 8 << 30, Objects: 200_000}
 
 func (m *mirror) fetchExtra(ctx context.Context, ref string) (listing remote.Listing, err error) {
 	m.mu.Lock()

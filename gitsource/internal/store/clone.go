@@ -108,6 +108,10 @@ func (c *Clone) load() (err error) {
 	if !c.Sound() || c.mark.packSize == 0 && index.count > 0 {
 		return errBadIndex
 	}
+	// Nothing is synced, so a power cut may also keep a new mark and lose its index.
+	if _, err := c.find(c.mark.tip); err != nil && !c.mark.tip.IsZero() {
+		return errBadIndex
+	}
 	leftovers, _ := filepath.Glob(filepath.Join(c.dir, spillPattern)) // the pattern is sound
 	for _, path := range leftovers {
 		_ = os.Remove(path) // it only wastes space

@@ -21,8 +21,13 @@ type Limits struct {
 	Bytes int64
 	// Structure bounds the sum of all but its blobs, which a reader has no way to skip.
 	Structure int64
-	Objects   int64
+	// Bases bounds the cost of reading each delta once: the sum, over them all, of the bases under each.
+	Bases   int64
+	Objects int64
 }
+
+// ErrThin means that a pack has deltas whose bases it does not hold.
+var ErrThin = errors.New("the pack lacks the bases of its deltas")
 
 // receiver appends a pack to a file and works out the hash of each object in it.
 type receiver struct {
@@ -33,7 +38,7 @@ type receiver struct {
 	start   int64 // of this pack in the file
 	end     int64
 
-	unpacked, structure int64
+	unpacked, structure, bases int64
 
 	records  []record // in the pack's order; a delta's hash and size wait for resolve
 	kinds    []plumbing.ObjectType
@@ -158,7 +163,7 @@ func (r *receiver) resolve(ctx context.Context) error {
 		}
 	}
 	if r.waiting > 0 {
-		return fmt.Errorf("the pack lacks the bases of %d deltas", r.waiting)
+		return ErrThin
 	}
 	return nil
 }
@@ -175,7 +180,9 @@ func (r *receiver) offsetDeltas(base int) (deltas []int) {
 type lineage struct {
 	kind  plumbing.ObjectType
 	base  *content
+	last  bool  // no later delta needs base
 	held  int64 // bytes of bases in memory
+	size  int64 // of all the bases
 	depth int
 }
 
@@ -186,6 +193,10 @@ func (r *receiver) descend(ctx context.Context, i int, from lineage) error {
 	if err := ctx.Err(); err != nil {
 		return err
 	}
+	r.bases += from.size
+	if err := checkSize(r.bases, r.limits.Bases, "work in chains of deltas"); err != nil {
+		return err
+	}
 	deltas := r.offsetDeltas(i)
 	c, err := r.identify(i, from, len(deltas)+len(r.byHash) > 0)
 	defer c.release()
@@ -194,8 +205,14 @@ func (r *receiver) descend(ctx context.Context, i int, from lineage) error {
 	}
 	deltas = append(deltas, r.byHash[r.records[i].hash]...)
 	delete(r.byHash, r.records[i].hash)
-	for _, delta := range deltas {
-		if err := r.descend(ctx, delta, lineage{from.kind, c, from.held + int64(len(c.data)), from.depth + 1}); err != nil {
+	if from.last { // or else a chain would hold every version of a file at once
+		from.held -= int64(len(from.base.data))
+		from.base.release()
+	}
+	next := lineage{kind: from.kind, base: c, held: from.held + int64(len(c.data)), size: from.size + c.size, depth: from.depth + 1}
+	for n, delta := range deltas {
+		next.last = n == len(deltas)-1
+		if err := r.descend(ctx, delta, next); err != nil {
 			return err
 		}
 		r.waiting--
