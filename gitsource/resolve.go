@@ -3,6 +3,7 @@ package gitsource
 import (
 	"bytes"
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"regexp"
@@ -49,6 +50,27 @@ func (s *Source) Resolve(rev string) (sha string, err error) {
 		return "", err
 	}
 	return h.String(), nil
+}
+
+// Locate is [Source.Resolve], but asks the server for a tag if the name is not known here. Only the
+// branch's commits stay readable. An error that does not match [ErrUnknownCommit] may pass by itself.
+func (s *Source) Locate(ctx context.Context, rev string) (sha string, err error) {
+	sha, err = s.Resolve(rev)
+	parts := revisionSyntax.FindStringSubmatch(rev)
+	if !errors.Is(err, ErrUnknownCommit) || parts == nil {
+		return sha, err
+	}
+	tag := "refs/tags/" + strings.TrimPrefix(strings.TrimPrefix(parts[1], "refs/"), "tags/")
+	if !store.ValidRef(tag) {
+		return "", err
+	}
+	defer s.DropRef(tag)
+	if _, fetchErr := s.FetchRef(ctx, tag); errors.Is(fetchErr, ErrNoBranch) {
+		return "", err
+	} else if fetchErr != nil {
+		return "", fetchErr
+	}
+	return s.Resolve(rev)
 }
 
 func (s *Source) nthParent(h store.Hash, n int) (store.Hash, error) {

@@ -116,7 +116,8 @@ func TestSinceImportsHistory(t *testing.T) {
 		shas = append(shas, p.Repo.Commit(tag))
 	}
 	p.Repo.Push()
-	p.Start("--since", shas[1][:10]).Verdict(shas[3], state.Succeeded)
+	p.Repo.Git("push", "origin", shas[1]+":refs/tags/v2")
+	p.Start("--since", "v2").Verdict(shas[3], state.Succeeded)
 	same(t, "imported", p.Verdict(shas[1], state.Superseded).Imported, true)
 	same(t, "history", p.Story("shop/cart"), []string{"applied 1", "applied 2", "applied 3"})
 	same(t, "writes: the namespace and the last state", len(p.Writes()), 2)

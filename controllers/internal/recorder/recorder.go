@@ -19,7 +19,7 @@ import (
 // Git is the part of gitsource.Source that recording needs.
 type Git interface {
 	Fetch(ctx context.Context) (tip string, err error)
-	Resolve(rev string) (sha string, err error)
+	Locate(ctx context.Context, rev string) (sha string, err error)
 	Commit(sha string) (gitsource.Commit, error)
 	Between(ctx context.Context, from, tip string) (shas []string, rewritten bool, err error)
 	Verify(sha string) (signer string, err error)
@@ -179,9 +179,12 @@ func (r *Recorder) firstSpan(ctx context.Context, tip string) (s span, err error
 		s.add(tip)
 		return s, nil
 	}
-	first, err := r.Git.Resolve(r.Since)
+	first, err := r.Git.Locate(ctx, r.Since)
 	if err != nil {
-		return s, flagError{fmt.Errorf("--since %s: %w", r.Since, err)}
+		if err = fmt.Errorf("--since %s: %w", r.Since, err); errors.Is(err, gitsource.ErrUnknownCommit) {
+			err = flagError{err}
+		}
+		return s, err
 	}
 	shas, rewritten, err := r.Git.Between(ctx, first, tip)
 	if rewritten {

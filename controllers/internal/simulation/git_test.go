@@ -95,7 +95,7 @@ func (g *git) Fetch(context.Context) (string, error) {
 	return g.tip.sha, nil
 }
 
-func (g *git) Resolve(rev string) (string, error) { return rev, nil }
+func (g *git) Locate(_ context.Context, rev string) (string, error) { return rev, nil }
 
 func (g *git) Verify(string) (string, error) { return "", gitsource.ErrUnverified }
 

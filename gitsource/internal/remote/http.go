@@ -152,6 +152,7 @@ func (t *httpTransport) do(c *Conversation, method string, target *url.URL, body
 		return nil, err
 	}
 	request.Header.Set("User-Agent", "git/2.0 (sorsa)") // some servers serve the protocol only to "git/"
+	request.Header.Set("Cache-Control", "no-cache")     // an old list of refs would pass for a rewind
 	if method == http.MethodGet || c.version2 {
 		request.Header.Set("Git-Protocol", "version=2")
 	}
@@ -178,8 +179,12 @@ func (t *httpTransport) checkResponse(response *http.Response) error {
 	if response.Request.Header.Get("Authorization") == "" && code/100 == 4 {
 		status += ", to a request without credentials"
 	}
+	if code >= http.StatusBadRequest {
+		status += reason(response)
+	}
 	switch {
-	case code == http.StatusUnauthorized, code == http.StatusForbidden && response.Header.Get("Retry-After") == "":
+	// Azure DevOps may answer a bad token with 203 and its sign-in page.
+	case code == http.StatusUnauthorized, code == http.StatusNonAuthoritativeInfo, code == http.StatusForbidden && response.Header.Get("Retry-After") == "":
 		return fmt.Errorf("%w: %s", ErrDenied, status)
 	case code == http.StatusNotFound, code == http.StatusGone:
 		return fmt.Errorf("%w: %s", ErrNotFound, status)
@@ -189,6 +194,20 @@ func (t *httpTransport) checkResponse(response *http.Response) error {
 		return errNotGit
 	}
 	return nil
+}
+
+// reason returns the plain text with which a forge explains a refusal, such as a token that has
+// expired. A long one is left out whole, since half of a credential could not be concealed.
+func reason(response *http.Response) string {
+	const longest = 2 << 10
+	if !strings.HasPrefix(response.Header.Get("Content-Type"), "text/plain") {
+		return ""
+	}
+	text, err := io.ReadAll(io.LimitReader(response.Body, longest+1))
+	if err != nil || len(text) > longest || len(bytes.TrimSpace(text)) == 0 {
+		return ""
+	}
+	return "; it says: " + string(text)
 }
 
 // finishBody reads the last answer to its end, without which the connection is not kept.

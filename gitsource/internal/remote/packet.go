@@ -2,6 +2,7 @@ package remote
 
 import (
 	"bufio"
+	"bytes"
 	"errors"
 	"fmt"
 	"io"
@@ -88,7 +89,8 @@ func refusal(message string) error {
 		return false
 	}
 	switch {
-	case says("not appear to be a git repository", "repository not found", "could not be found", "cannot find repository", "repository does not exist"):
+	case says("not appear to be a git repository", "repository not found", "could not be found", "cannot find repository", "repository does not exist",
+		"does not exist or you do not have permission"):
 		return fmt.Errorf("%w: %s", ErrNotFound, message)
 	case says("denied", "unauthorized", "not authorized"):
 		return fmt.Errorf("%w: %s", ErrDenied, message)
@@ -104,8 +106,9 @@ type bandReader struct {
 }
 
 const (
-	dataBand  = 1
-	errorBand = 3
+	dataBand     = 1
+	progressBand = 2
+	errorBand    = 3
 )
 
 func (r *bandReader) Read(p []byte) (int, error) {
@@ -123,6 +126,10 @@ func (r *bandReader) Read(p []byte) (int, error) {
 			r.pending = data[1:]
 		case data[0] == errorBand:
 			return 0, fmt.Errorf("the server says: %s", data[1:])
+		case bytes.HasPrefix(data, []byte("ERR ")):
+			return 0, refusal(string(data[len("ERR "):]))
+		case data[0] != progressBand:
+			return 0, errNotGit
 		}
 	}
 	n := copy(p, r.pending)
