@@ -65,6 +65,27 @@ func TestCompressingCacheInFrontOfTheServer(t *testing.T) {
 	wantTip(t, s, r.commit(parent(first), put("a", "2")))
 }
 
+func TestRenameBetweenTwoPollsFailsNeither(t *testing.T) {
+	t.Parallel()
+	r := newRepo(t)
+	first := r.commit(put("a", "1"))
+	server := serve(r)
+	server.handle(func(w http.ResponseWriter, request *http.Request) {
+		request.URL.Path = strings.Replace(request.URL.Path, "old", "deploy", 1)
+		server.backend.ServeHTTP(w, request)
+	})
+	s := open(t, Options{URL: server.URL + "/old.git"})
+	wantTip(t, s, first)
+	server.handle(func(w http.ResponseWriter, request *http.Request) {
+		if rest, old := strings.CutPrefix(request.URL.RequestURI(), "/old.git"); old {
+			http.Redirect(w, request, server.repoURL()+rest, http.StatusMovedPermanently)
+		} else {
+			server.backend.ServeHTTP(w, request)
+		}
+	})
+	wantTip(t, s, r.commit(parent(first), put("a", "2")))
+}
+
 func TestThinPackThatWasNotAskedFor(t *testing.T) {
 	t.Parallel()
 	r := newRepo(t)

@@ -184,7 +184,6 @@ func TestPrivateAuthorityThroughAProxy(t *testing.T) {
 	wantTip(t, s, tip)
 
 	server.handle(http.RedirectHandler(serve(r).repoURL()+"/info/refs?service=git-upload-pack", http.StatusFound).ServeHTTP)
-	wantError(t, fetchError(t, s), nil, "302")
 	wantError(t, fetchError(t, s), nil, "HTTPS to plain HTTP")
 }
 

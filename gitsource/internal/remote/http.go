@@ -188,6 +188,8 @@ func (t *httpTransport) checkResponse(response *http.Response) error {
 		return fmt.Errorf("%w: %s", ErrDenied, status)
 	case code == http.StatusNotFound, code == http.StatusGone:
 		return fmt.Errorf("%w: %s", ErrNotFound, status)
+	case code/100 == 3 && response.Request.Method == http.MethodPost:
+		return fmt.Errorf("%w: %s", errMoved, status)
 	case code != http.StatusOK:
 		return fmt.Errorf("the server answered %s", status)
 	case !strings.HasPrefix(response.Header.Get("Content-Type"), "application/x-git-upload-pack-"):

@@ -82,8 +82,20 @@ func (c *Client) Close() { c.transport.close() }
 // longestConversation ends one that the server keeps alive without ever finishing.
 const longestConversation = time.Hour
 
-// Talk has one conversation with the server. Its error holds no credential.
+// errMoved is a redirect of a request that cannot follow one. A new conversation's greeting can.
+var errMoved = errors.New("the repository has moved")
+
+// Talk has a conversation with the server, and a second if the repository has
+// just moved. Its error holds no credential.
 func (c *Client) Talk(ctx context.Context, talk func(*Conversation) error) error {
+	err := c.talkOnce(ctx, talk)
+	if errors.Is(err, errMoved) {
+		return c.talkOnce(ctx, talk)
+	}
+	return err
+}
+
+func (c *Client) talkOnce(ctx context.Context, talk func(*Conversation) error) error {
 	ctx, stop := context.WithTimeoutCause(ctx, longestConversation, errors.New("the server did not finish within an hour"))
 	defer stop()
 	ctx, cancel := context.WithCancelCause(ctx)
