@@ -19,6 +19,7 @@ import (
 
 	"github.com/sorsa-gitops/sorsa/e2e/internal/rig"
 	"github.com/sorsa-gitops/sorsa/e2e/internal/testbed"
+	"github.com/sorsa-gitops/sorsa/internal/forge"
 	"github.com/sorsa-gitops/sorsa/internal/testenv"
 )
 
@@ -157,11 +158,14 @@ func (h *hosted) open(branch, title string) (number int64, head string) {
 	h.t.Helper()
 	h.Repo.Git("checkout", "-b", branch)
 	head = h.Repo.CommitAndPush(title)
+	client, err := forge.New(forge.Config{
+		Location: forge.Location{Kind: forge.Gitea, API: h.url + "/api/v1", Repository: author + "/" + h.name},
+		Token:    func() (string, error) { return h.authorToken, nil },
+	})
+	testbed.Must(h.t, err)
 	h.Process.Await(h.t, "Gitea knows the branch", func() error {
-		pull, _, err := h.asAuthor.CreatePullRequest(author, h.name, gitea.CreatePullRequestOption{Head: branch, Base: "main", Title: title})
-		if err == nil {
-			number = pull.Index
-		}
+		pull, err := client.OpenPullRequest(h.t.Context(), forge.Proposal{Branch: branch, Base: "main", Title: title})
+		number = int64(pull.Number)
 		return err
 	})
 	return number, head

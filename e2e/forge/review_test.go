@@ -104,5 +104,5 @@ func TestAPlanIsOfTheMergeWhereverTheBaseGoes(t *testing.T) {
 
 	commit := h.Verdict(h.merge(number, gitea.MergeStyleMerge), state.Succeeded)
 	spec := h.Live("shop/cart").Spec
-	expect(t, "what the merge applied", []any{len(commit.Services), commit.Services[0].Name, spec.Image, int(*spec.Port)}, []any{1, "cart", "cart:4", 82})
+	expect(t, "what the merge applied", []any{len(commit.Services), commit.Services[0].Name, spec.Image, *spec.Port}, []any{1, "cart", "cart:4", 82})
 }

@@ -17,6 +17,7 @@ import (
 	"github.com/sorsa-gitops/sorsa/internal/forge"
 	"github.com/sorsa-gitops/sorsa/internal/forge/forgetest"
 	"github.com/sorsa-gitops/sorsa/internal/ledger"
+	"github.com/sorsa-gitops/sorsa/internal/manifest"
 	"github.com/sorsa-gitops/sorsa/internal/state"
 	"github.com/sorsa-gitops/sorsa/journal"
 )
@@ -282,5 +283,18 @@ func TestAPullRequestOverALimitIsNotPlannedAgainUntilItMoves(t *testing.T) {
 		wait(time.Hour)
 		same(t, "problem", *w.problem.Load(), nil)
 		w.answered(w.propose(w.main, files{here: descriptor("cart", "3")}), "success", "cart:3")
+	})
+}
+
+func TestAPlanLearnsOfAnOverrideWithNoPush(t *testing.T) {
+	inWorld(t, forge.GitHub, func(t *testing.T, w *world) {
+		cart := manifest.Key{Project: "shop", Name: "cart"}
+		must(t, w.ledger.Record(state.CommitRecorded{Commit: state.CommitInfo{SHA: w.main}, Plan: state.Plan{Changes: []state.Change{{
+			Key: cart, Desired: state.Desired{Presence: state.Present, Generation: 1}, Asked: &state.Content{Service: manifest.DefaultService()},
+		}}}}))
+		head := w.propose(w.main, files{here: descriptor("cart", "2")})
+		must(t, w.ledger.Record(state.Overridden{Key: cart, Override: state.OverrideHandsOff}))
+		wait(5 * time.Second)
+		w.answered(head, "success", "hands-off")
 	})
 }
