@@ -104,6 +104,9 @@ func (d *disk) OpenDir(name string) (vfs.File, error) {
 	return &file{dir, d}, nil
 }
 
+// MkdirAll keeps other users out: a journal repeats what a private repository holds.
+func (d *disk) MkdirAll(dir string, _ fs.FileMode) error { return d.FS.MkdirAll(dir, 0o700) }
+
 func (d *disk) Rename(from, to string) error {
 	d.write(func() error { return d.FS.Rename(from, to) })
 	return nil

@@ -258,3 +258,13 @@ func TestMissingJournalIsNotCreatedWhenItMustExist(t *testing.T) {
 	_, err := vfs.Default.Stat(dir)
 	wantError(t, err, fs.ErrNotExist, "")
 }
+
+func TestNewJournalIsPrivateToItsUser(t *testing.T) {
+	dir := filepath.Join(t.TempDir(), "journal")
+	j, err := Open(dir, Options{})
+	must(t, err)
+	must(t, j.Close())
+	info, err := vfs.Default.Stat(dir)
+	must(t, err)
+	wantEqual(t, info.Mode().Perm(), 0o700)
+}
