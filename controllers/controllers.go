@@ -45,10 +45,9 @@ type Config struct {
 	RequireSignatures bool
 	AcceptCommit      string
 
-	Cluster         *rest.Config
-	NamespacePrefix string
-	Adopt           bool
-	FailureGrace    time.Duration
+	Cluster      *rest.Config
+	Adopt        bool
+	FailureGrace time.Duration
 
 	// Forge is nil where no forge is to be told anything.
 	Forge *Forge
@@ -68,7 +67,7 @@ func Run(ctx context.Context, c Config) error {
 	group.Go(func() error { return c.recorder().Run(ctx, c.Interval, c.Prompt) })
 	group.Go(func() error { return timekeeper.Run(ctx, c.Ledger, c.FailureGrace) })
 	group.Go(func() error {
-		target := projection.Target{Owner: projection.Owner(c.Source), Prefix: c.NamespacePrefix, Adopt: c.Adopt}
+		target := projection.Target{Owner: projection.Owner(c.Source), Prefix: c.Source.NamespacePrefix, Adopt: c.Adopt}
 		return cluster.Keeper{Config: c.Cluster, Target: target, Ledger: c.Ledger, Logger: c.Logger}.Run(ctx, c.serve)
 	})
 	if c.Forge != nil {
@@ -87,6 +86,10 @@ func (c Config) recorder() *recorder.Recorder {
 
 // serve runs the loops that need the cluster, for one session.
 func (c Config) serve(session *cluster.Session) error {
+	observing := observer.Observer{Ledger: c.Ledger, FailureGrace: c.FailureGrace}
+	if err := observing.CatchUp(session); err != nil {
+		return err
+	}
 	var group errgroup.Group
 	run := func(name string, loop func() error) {
 		group.Go(func() error {
@@ -98,7 +101,7 @@ func (c Config) serve(session *cluster.Session) error {
 			return err
 		})
 	}
-	run("observer", func() error { return observer.Observer{Ledger: c.Ledger, FailureGrace: c.FailureGrace}.Run(session) })
+	run("observer", func() error { return observing.Run(session) })
 	run("projector", func() error {
 		return projector.New(c.Ledger, session, c.Scope, c.Logger).Run(func(depth func() int) { c.Metrics.Queue("projector", depth) })
 	})

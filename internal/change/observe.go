@@ -19,10 +19,11 @@ func Observe(service *state.Service, report *state.Report, now time.Time) (event
 		return nil, time.Time{}
 	case report == nil, !service.Current:
 		return observed, time.Time{}
-	case report.Equal(service.Report):
+	case report.Equal(service.Report) && !service.WouldAnswer(report):
 		return nil, time.Time{}
 	}
-	answered := service.Outcome() != "" && !service.Pending()
+	// An answer that is awaited and not pending has failed or timed out.
+	answered := !service.Pending() && (service.Outcome() != "" || len(service.Awaited) > 0)
 	due := service.ReportedAt.Add(flapInterval)
 	if answered && now.Before(due) && report.UID == service.Report.UID && !service.WouldAnswer(report) {
 		return nil, due

@@ -151,3 +151,41 @@ func TestADeletionAnswersTheRolloutThatItInterrupts(t *testing.T) {
 		t.Errorf("commit %d is still held in memory", commit.Number)
 	}
 }
+
+func TestAnAmendedCommitAnswersForWhatItReplaces(t *testing.T) {
+	s := ready(t, "p/a")
+	amend := func() uint64 {
+		s.record(state.CommitRecorded{Commit: state.CommitInfo{SHA: "amended"}, Restates: true})
+		return s.state.Commits
+	}
+	s.says(amend(), "succeeded: no service changed")
+	s.commit(files{"p/a": "image: v2"})
+	during := amend()
+	s.says(during, "pending")
+	s.report("p/a", state.Failed)
+	s.wait(grace)
+	s.report("p/a", state.Ready)
+	s.says(during, "failed: a: Failed; rolled back")
+	s.says(amend(), "failed: a: Failed; rolled back")
+}
+
+func TestASuccessNamesTheImageThatRan(t *testing.T) {
+	s := ready(t, "p/a")
+	s.commit(files{"p/a": "image: v2"})
+	s.report("p/a", state.Failed)
+	s.wait(grace)
+	s.commit(files{environment: "services: {a: {paused: true}}"})
+	s.commit(files{environment: gone})
+	s.report("p/a", state.Ready)
+	if last := s.effects.Answers[len(s.effects.Answers)-1].Answer; last.State != state.Succeeded || last.Image != "v1" || last.Detail != "still rolled back" {
+		t.Errorf("got %+v", last)
+	}
+}
+
+func TestFlappingIsDampedAfterATimeoutToo(t *testing.T) {
+	s := begin(t, files{"p/a": "image: v1"})
+	s.wait(time.Hour)
+	if !s.report("p/a", state.Unavailable) || s.report("p/a", state.UpdateInProgress) || !s.report("p/a", state.Ready) {
+		t.Error("want the first report and the Ready stored, and not the one between")
+	}
+}

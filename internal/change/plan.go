@@ -34,6 +34,11 @@ func Idle(current *state.State, plan state.Plan) bool {
 	return plan.Settings == nil && len(plan.Changes) == 0 && reflect.DeepEqual(plan.Faults, current.Faults)
 }
 
+// Quiet reports whether a plan is only bookkeeping, with nothing for a commit to answer for.
+func Quiet(plan state.Plan) bool {
+	return !slices.ContainsFunc(plan.Changes, func(c state.Change) bool { return len(c.Kinds) > 0 })
+}
+
 type planner struct {
 	current    *state.State
 	resolution manifest.Resolution
@@ -46,15 +51,16 @@ type planner struct {
 // planFaults carries the bad files over, and blames the commit for those that it
 // brought in or changed, or that stop its edits.
 func (p *planner) planFaults() {
+	p.plan.Faults.Halted = p.resolution.Halted
 	standing := map[string]string{}
-	for _, fault := range p.current.Faults {
+	for _, fault := range p.current.Faults.Files {
 		standing[fault.Path] = fault.Fingerprint
 	}
 	for _, fault := range p.resolution.Faults {
 		if !p.scope.Has(fault.Project) {
 			continue
 		}
-		p.plan.Faults = append(p.plan.Faults, fault)
+		p.plan.Faults.Files = append(p.plan.Faults.Files, fault)
 		fingerprint, stood := standing[fault.Path]
 		blocks := p.resolution.Halted && p.resolution.Touched && fault.Project == ""
 		if !stood || fingerprint != fault.Fingerprint || blocks {
@@ -109,7 +115,7 @@ func (p *planner) planService(service *state.Service, outcome manifest.Outcome) 
 	case !service.Deployed():
 		change.Fault = nil
 	default:
-		obscuring := state.Obscuring(p.plan.Faults, service.Key.Project)
+		obscuring := p.plan.Faults.Obscuring(service.Key.Project)
 		if obscuring == nil {
 			p.removed = append(p.removed, service)
 			return
@@ -117,6 +123,8 @@ func (p *planner) planService(service *state.Service, outcome manifest.Outcome) 
 		if service.Presence != state.Held {
 			change.Presence = state.Unreadable
 			p.reject(&change, obscuring, service.Presence != state.Unreadable)
+		} else if matchesAny(p.consents(), service.Key.String()) {
+			p.fail(&change, obscuring.Problems) // the consent cannot be acted on, and must not look as if it was
 		}
 	}
 	p.add(service, change)

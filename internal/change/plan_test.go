@@ -103,3 +103,28 @@ func TestScope(t *testing.T) {
 		}
 	}
 }
+
+func TestAStrayEntryBlocksNoDeletion(t *testing.T) {
+	s := ready(t, "p/a", "q/a", "q/b")
+	s.says(s.commit(files{environment: "services: {typo: {paused: true}}"}), "failed")
+	s.commit(files{"q/a": gone})
+	s.is("q/a", state.Deleted)
+}
+
+func TestAConsentThatCannotBeActedOnFailsItsCommit(t *testing.T) {
+	s := ready(t, "p/a")
+	s.commit(files{"p/a": gone})
+	s.commit(files{"projects/p/junk.yaml": "{"})
+	s.says(s.commit(files{"sorsa.yaml": "allowDelete: [p/a]"}), "failed: a: projects/p/junk.yaml:")
+	s.is("p/a", state.Held)
+}
+
+func TestRestoringAHeldServiceSucceedsOnlyOnceItIsSeenToRun(t *testing.T) {
+	s := ready(t, "p/a")
+	s.commit(files{"p/a": gone})
+	restore := s.commit(files{"p/a": "image: v1"})
+	s.says(restore, "pending")
+	s.report("p/a", state.Ready)
+	s.says(restore, "succeeded")
+	s.runs("p/a", 1, "v1")
+}

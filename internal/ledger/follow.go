@@ -19,6 +19,7 @@ func (l *Ledger) Follow(source state.Source, move bool) error {
 			{"branch", followed.Branch, source.Branch},
 			{"path", followed.Path, source.Path},
 			{"environment", followed.Environment, source.Environment},
+			{"namespace prefix", followed.NamespacePrefix, source.NamespacePrefix},
 		} {
 			if part.was != part.now {
 				return fmt.Errorf("the journal follows %s %q, not %q", part.name, part.was, part.now)

@@ -199,6 +199,7 @@ func everyEvent(t *testing.T, l *Ledger) {
 	must(t, errors.Join(deploy(l, "v2", a, b), report(l, a, state.Failed)))
 	must(t, l.Record(state.RolledBack{Key: a, Generation: 5}, state.Removed{Key: c}, state.DriftRepaired{Key: a, By: "kubectl", Detail: "edited"}))
 	must(t, l.Record(state.Overridden{Key: b, Override: state.OverridePaused}, state.StatusAbandoned{Commit: 2, Reason: "refused"}))
+	must(t, l.Record(state.HeadReread{}, state.LastReadyRevised{Key: b}))
 	must(t, l.Record(state.WriteBlocked{Key: b, Revision: l.Service(b).Revision, Reason: "another's"}))
 }
 

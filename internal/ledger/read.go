@@ -35,7 +35,7 @@ func (l *Ledger) Services(keep func(*state.Service) bool) []*state.Service {
 // Problems returns every problem that stands in the repository, each once.
 func (l *Ledger) Problems() []manifest.Problem {
 	problems := []manifest.Problem{}
-	for _, fault := range l.Summary().Faults {
+	for _, fault := range l.Summary().Faults.Files {
 		problems = append(problems, fault.Problems...)
 	}
 	for _, service := range l.Services(func(s *state.Service) bool { return s.Fault != nil }) {

@@ -38,7 +38,7 @@ func views(summary *state.Summary, effects *state.Effects) []journal.View {
 		put(summaryKey, encode(summary))
 	}
 	for key, service := range effects.Services {
-		put(servicePrefix+key.String(), encode(service))
+		put(servicePrefix+key.String(), encode(viewOf(service)))
 	}
 	for n, commit := range effects.Commits {
 		record := encode(commit)
@@ -73,7 +73,7 @@ func (l *Ledger) load() error {
 		if err != nil {
 			return err
 		}
-		services, err := list[*state.Service](snapshot, journal.Range{Prefix: servicePrefix}, 0)
+		services, err := loadServices(snapshot)
 		if err != nil {
 			return err
 		}

@@ -46,7 +46,7 @@ func (t Target) adopt(s Situation, firstLook bool) *state.Adopted {
 	} else if a.event == unchanged {
 		return nil
 	}
-	if a.replacing && caughtUp(s.Live) && s.Live.Status.Lifecycle == resource.LifecycleReady {
+	if a.replacing && ready(s.Live) {
 		a.event.Ready = a.liveContent()
 	}
 	a.event.Detail = a.detail
@@ -82,12 +82,18 @@ func (a *adoption) restarted() bool {
 		a.Service.State.RestartedAt == "" && a.level()
 }
 
-func (a *adoption) liveContent() *state.Content {
-	if known := a.Service.LastReady; known != nil && known.Digest == a.marks[AnnotationDigest] {
-		return known
+func (a *adoption) liveContent() *state.Content { return contentOf(a.Service, a.Live) }
+
+// contentOf returns what a live resource runs: as the journal has it, or else recovered from its spec.
+func contentOf(service *state.Service, live *resource.AnkkaService) *state.Content {
+	digest := live.Annotations[AnnotationDigest]
+	for _, known := range []*state.Content{service.LastReady, service.Content()} {
+		if known != nil && known.Digest == digest {
+			return known
+		}
 	}
-	service := Recover(a.spec)
-	return &state.Content{Digest: cmp.Or(a.marks[AnnotationDigest], manifest.Digest(a.Service.Key, service)), Service: service, Recovered: true}
+	recovered := Recover(&live.Spec)
+	return &state.Content{Digest: cmp.Or(digest, manifest.Digest(service.Key, recovered)), Service: recovered, Recovered: true}
 }
 
 // sameContent reports whether the resource runs what the service should, after any rollback.
@@ -149,7 +155,7 @@ func (a *adoption) renumber(sameContent bool) {
 func (a *adoption) keepUnknown() {
 	if a.Service.Fault != nil {
 		a.keep(state.Present, a.Service.Fault, "its descriptor is invalid, so the live spec is kept")
-	} else if fault := state.Obscuring(a.Faults, a.Service.Key.Project); fault != nil {
+	} else if fault := a.Faults.Obscuring(a.Service.Key.Project); fault != nil {
 		a.keep(state.Unreadable, fault, "its descriptor may be in a file that cannot be read, so the live spec is kept")
 	} else {
 		a.keep(state.Held, nil, "neither Git nor the journal knows it, so its deletion is held")

@@ -15,7 +15,7 @@ type Situation struct {
 	// Live is nil if the resource does not exist.
 	Live *resource.AnkkaService
 	// Faults are the repository's unreadable files.
-	Faults []manifest.FileFault
+	Faults state.Faults
 	// Fresh says that the journal is known to be level with Git.
 	Fresh  bool
 	Memory Memory

@@ -93,7 +93,7 @@ func sameMarks(intent, live *resource.AnkkaService) bool {
 }
 
 func sameSpec(a, b resource.Spec) bool {
-	return equality.Semantic.DeepEqual(normal(a), normal(b))
+	return reflect.DeepEqual(&a, &b) || equality.Semantic.DeepEqual(normal(a), normal(b))
 }
 
 // normal spells out what absence means.

@@ -89,7 +89,7 @@ func TestTheLiveOrderOfAnEquivalentEnvIsKept(t *testing.T) {
 
 func TestACRDsOwnDefaultsAreNoDrift(t *testing.T) {
 	schema := parse[apiextensions.JSONSchemaProps](t, `{x-kubernetes-preserve-unknown-fields: true, properties: {databaseCluster: {default: main}}}`)
-	target := Target{Schema: Schema{spec: &schema}}
+	target := Target{Schema: Schema{spec: compile(&schema)}}
 	if intent, lacking := target.Intent(deployed(t, `{image: a}`), nil); intent.Spec.DatabaseCluster != "main" || lacking != nil {
 		t.Errorf("got the cluster %q, lacking %v", intent.Spec.DatabaseCluster, lacking)
 	}

@@ -1,6 +1,7 @@
 package projection
 
 import (
+	"fmt"
 	"slices"
 	"strings"
 
@@ -37,6 +38,40 @@ func (t Target) Report(service *state.Service, live *resource.AnkkaService) *sta
 		report.Database = string(status.Database.Phase)
 	}
 	return report
+}
+
+// Absence returns the events that end a deleted service, once no resource of ours is left.
+func (t Target) Absence(service *state.Service, live *resource.AnkkaService) []state.Event {
+	removed := state.Removed{Key: service.Key}
+	switch {
+	case t.Owns(live):
+		return nil
+	case live != nil && service.Report != nil && service.Report.UID == string(live.UID):
+		reason := fmt.Sprintf("not deleted: the resource %s/%s has lost this control plane's owner mark", live.Namespace, live.Name)
+		return []state.Event{state.WriteBlocked{Key: service.Key, Revision: service.Revision, Reason: reason}, removed}
+	default:
+		return []state.Event{removed}
+	}
+}
+
+// Unwitnessed returns the event that keeps a rollback from reaching back past
+// deployments that were made while this journal was not being written; or nil.
+func (t Target) Unwitnessed(service *state.Service, live *resource.AnkkaService) state.Event {
+	if !service.Deployed() || !t.Owns(live) || service.LastReady == nil || service.LastReady.Digest == live.Annotations[AnnotationDigest] {
+		return nil
+	}
+	switch {
+	case ready(live):
+		return state.LastReadyRevised{Key: service.Key, Content: contentOf(service, live)}
+	case live.Spec.Generation > service.ReportedOn+1:
+		return state.LastReadyRevised{Key: service.Key}
+	default:
+		return nil
+	}
+}
+
+func ready(live *resource.AnkkaService) bool {
+	return caughtUp(live) && live.Status.Lifecycle == resource.LifecycleReady
 }
 
 // caughtUp reports whether a resource's status describes its present spec.

@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"slices"
+	"strings"
 
 	apiextensions "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -14,7 +15,37 @@ import (
 
 // Schema is what an installed CRD says about spec. The zero value takes any spec.
 type Schema struct {
-	spec *apiextensions.JSONSchemaProps
+	spec *node
+}
+
+// node is the little of a schema that matters here. The API's own type is slow to walk.
+type node struct {
+	fields map[string]*node
+	// open says that fields other than those are kept.
+	open     bool
+	defaults map[string][]byte
+	items    *node
+	choices  []string
+}
+
+func compile(schema *apiextensions.JSONSchemaProps) *node {
+	n := &node{
+		fields: map[string]*node{}, defaults: map[string][]byte{},
+		open: schema.AdditionalProperties != nil || ptr.Deref(schema.XPreserveUnknownFields, false),
+	}
+	for name, property := range schema.Properties {
+		n.fields[name] = compile(&property)
+		if property.Default != nil {
+			n.defaults[name] = property.Default.Raw
+		}
+	}
+	if schema.Items != nil && schema.Items.Schema != nil {
+		n.items = compile(schema.Items.Schema)
+	}
+	for _, choice := range schema.Enum {
+		n.choices = append(n.choices, strings.Trim(string(choice.Raw), `"`))
+	}
+	return n
 }
 
 // SchemaOf reads the schema of the version that sorsa writes.
@@ -24,7 +55,7 @@ func SchemaOf(crd *apiextensions.CustomResourceDefinition) Schema {
 			continue
 		}
 		if spec, ok := version.Schema.OpenAPIV3Schema.Properties["spec"]; ok {
-			return Schema{spec: &spec}
+			return Schema{spec: compile(&spec)}
 		}
 	}
 	return Schema{}
@@ -34,7 +65,7 @@ func (s Schema) has(field string) bool {
 	if s.spec == nil {
 		return true
 	}
-	_, ok := s.spec.Properties[field]
+	_, ok := s.spec.fields[field]
 	return ok
 }
 
@@ -56,7 +87,7 @@ func (s Schema) fit(spec *resource.Spec) (lacking []string) {
 		return []string{err.Error()}
 	}
 	var w schemaWalk
-	w.value("spec", tree, s.spec)
+	w.value(append(make([]string, 0, 4), "spec"), tree, s.spec)
 	if w.defaulted {
 		var filled resource.Spec
 		if err := runtime.DefaultUnstructuredConverter.FromUnstructured(tree, &filled); err != nil {
@@ -73,39 +104,34 @@ type schemaWalk struct {
 	defaulted bool
 }
 
-func (w *schemaWalk) value(path string, value any, schema *apiextensions.JSONSchemaProps) {
+func (w *schemaWalk) value(path []string, value any, schema *node) {
 	switch value := value.(type) {
 	case map[string]any:
 		w.object(path, value, schema)
 	case []any:
-		if schema.Items != nil && schema.Items.Schema != nil {
+		if schema.items != nil {
 			for _, item := range value {
-				w.value(path, item, schema.Items.Schema)
+				w.value(path, item, schema.items)
 			}
 		}
 	case string:
-		allows := func(choice apiextensions.JSON) bool { return string(choice.Raw) == `"`+value+`"` }
-		if len(schema.Enum) > 0 && !slices.ContainsFunc(schema.Enum, allows) {
-			w.lacking = append(w.lacking, fmt.Sprintf("%s: %s", path, value))
+		if schema.choices != nil && !slices.Contains(schema.choices, value) {
+			w.lacking = append(w.lacking, fmt.Sprintf("%s: %s", strings.Join(path, "."), value))
 		}
 	}
 }
 
-func (w *schemaWalk) object(path string, fields map[string]any, schema *apiextensions.JSONSchemaProps) {
-	open := schema.AdditionalProperties != nil || ptr.Deref(schema.XPreserveUnknownFields, false)
+func (w *schemaWalk) object(path []string, fields map[string]any, schema *node) {
 	for name, field := range fields {
-		if property, ok := schema.Properties[name]; ok {
-			w.value(path+"."+name, field, &property)
-		} else if !open {
-			w.lacking = append(w.lacking, path+"."+name)
+		if property, ok := schema.fields[name]; ok {
+			w.value(append(path, name), field, property)
+		} else if !schema.open {
+			w.lacking = append(w.lacking, strings.Join(append(path, name), "."))
 		}
 	}
-	for name := range schema.Properties {
-		if _, set := fields[name]; set || schema.Properties[name].Default == nil {
-			continue
-		}
+	for name, raw := range schema.defaults {
 		var fallback any
-		if json.Unmarshal(schema.Properties[name].Default.Raw, &fallback) == nil {
+		if _, set := fields[name]; !set && json.Unmarshal(raw, &fallback) == nil {
 			fields[name], w.defaulted = fallback, true
 		}
 	}

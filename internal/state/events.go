@@ -35,6 +35,16 @@ type CommitRecorded struct {
 	Report bool `json:"report,omitempty"`
 	// Behind says that more commits of the same fetch follow.
 	Behind bool `json:"behind,omitempty"`
+	// Restates says that the commit takes the place of recorded ones, as after an amend.
+	// It then answers for all that is unresolved, even where it changes nothing.
+	Restates bool `json:"restates,omitempty"`
+	Plan
+}
+
+// HeadReread is bookkeeping from reading the head again, such as the release of a
+// project to another instance. The head keeps its verdict.
+type HeadReread struct {
+	Behind bool `json:"behind,omitempty"`
 	Plan
 }
 
@@ -43,7 +53,7 @@ type Plan struct {
 	// Settings is nil where they stay as they were.
 	Settings *manifest.Settings `json:"settings,omitempty"`
 	// Faults are all the bad files that stand after the commit.
-	Faults []manifest.FileFault `json:"faults,omitempty"`
+	Faults Faults `json:"faults,omitzero"`
 	// Problems are those that the commit is to blame for.
 	Problems []manifest.Problem `json:"problems,omitempty"`
 	Changes  []Change           `json:"changes,omitempty"`
@@ -130,6 +140,13 @@ type Kept struct {
 	Fault    *manifest.Fault `json:"fault,omitempty"`
 }
 
+// LastReadyRevised corrects what a rollback would return to, after deployments that
+// the journal did not witness. With no content, there is nothing safe to return to.
+type LastReadyRevised struct {
+	Key     manifest.Key `json:"key"`
+	Content *Content     `json:"content"`
+}
+
 // WriteBlocked says why a revision of a resource cannot be written or, with no reason, that now it can.
 type WriteBlocked struct {
 	Key      manifest.Key `json:"key"`
@@ -199,10 +216,18 @@ func (StatusDelivered) Type() string { return "status-delivered" }
 // Type names the event in the journal.
 func (StatusAbandoned) Type() string { return "status-abandoned" }
 
+// Type names the event in the journal.
+func (HeadReread) Type() string { return "head-reread" }
+
+// Type names the event in the journal.
+func (LastReadyRevised) Type() string { return "last-ready-revised" }
+
 var decoders = map[string]func([]byte) (Event, error){
 	Followed{}.Type():         decode[Followed],
 	HistoryRewritten{}.Type(): decode[HistoryRewritten],
 	CommitRecorded{}.Type():   decode[CommitRecorded],
+	HeadReread{}.Type():       decode[HeadReread],
+	LastReadyRevised{}.Type(): decode[LastReadyRevised],
 	Observed{}.Type():         decode[Observed],
 	Removed{}.Type():          decode[Removed],
 	FailureConfirmed{}.Type(): decode[FailureConfirmed],

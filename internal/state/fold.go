@@ -43,7 +43,7 @@ func (s *State) Apply(stamp Stamp, event Event, effects *Effects) {
 		effects.Services = map[manifest.Key]*Service{}
 		effects.Commits = map[uint64]*Commit{}
 	}
-	f := fold{state: s, stamp: stamp, effects: effects, commits: map[uint64]*Commit{}}
+	f := fold{state: s, stamp: stamp, effects: effects, commits: map[uint64]*Commit{}, answering: map[manifest.Key]bool{}}
 	event.fold(&f)
 	f.saveCommits()
 }
@@ -55,6 +55,8 @@ type fold struct {
 	effects *Effects
 	// commits holds private copies of the commits that the event has touched.
 	commits map[uint64]*Commit
+	// answering holds the services that the event has made a commit await.
+	answering map[manifest.Key]bool
 	// entries counts the history entries that the event has made.
 	entries int
 }

@@ -11,6 +11,7 @@ func (f *fold) open(service *Service, awaited Awaited) {
 	commit := f.commit(awaited.Commit)
 	commit.Tally.Pending++
 	commit.Awaiting++
+	f.answering[service.Key] = true
 	service.Awaited = append(service.Awaited, awaited)
 	f.effects.Answers = append(f.effects.Answers, CommitAnswer{awaited.Commit, awaited.Answer})
 }

@@ -37,7 +37,11 @@ func (f *fold) succeed(service *Service, report *Report) {
 	f.settle(service, func(a Awaited) bool {
 		return a.Goal.metBy(report) && a.Goal.Stopped && slices.ContainsFunc(a.Kinds, unproven)
 	}, Succeeded, storedNotRun)
-	f.settle(service, func(a Awaited) bool { return a.Goal.metBy(report) }, Succeeded, "")
+	detail := ""
+	if service.Rollback != nil {
+		detail = "still rolled back"
+	}
+	f.settle(service, func(a Awaited) bool { return a.Goal.metBy(report) }, Succeeded, detail)
 }
 
 func (e Removed) fold(f *fold) {
@@ -96,8 +100,14 @@ func (e RolledBack) fold(f *fold) {
 
 func (f *fold) rollBack(service *Service, rollback *Rollback) {
 	f.conclude(service, OutcomeRolledBack, rollback.Reason)
-	f.settle(service, every, Failure, rollback.Reason+"; rolled back")
+	f.settle(service, every, Failure, rollback.failure())
 	service.Rollback = rollback
+}
+
+func (r *Rollback) failure() string { return r.Reason + "; rolled back" }
+
+func (e LastReadyRevised) fold(f *fold) {
+	f.edit(e.Key, func(service *Service) { service.LastReady = e.Content })
 }
 
 func (e DriftRepaired) fold(f *fold) {

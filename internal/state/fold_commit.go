@@ -1,8 +1,11 @@
 package state
 
 import (
+	"maps"
 	"slices"
 	"time"
+
+	"github.com/sorsa-gitops/sorsa/internal/manifest"
 )
 
 // deadlineFactor times a service's rollout deadline is how long a commit waits for it.
@@ -14,10 +17,7 @@ const handsOffDetail = "not written: the hands-off override is set"
 func (e CommitRecorded) fold(f *fold) {
 	summary := f.summary()
 	summary.Commits++
-	summary.Head, summary.Behind, summary.Faults = e.Commit.SHA, e.Behind, e.Faults
-	if e.Settings != nil {
-		summary.Settings = *e.Settings
-	}
+	summary.Head = e.Commit.SHA
 	// A forge has one status for a SHA, and it belongs to the latest recording.
 	if earlier := f.commit(f.state.openSHAs[e.Commit.SHA]); earlier != nil {
 		earlier.Report = false
@@ -30,15 +30,69 @@ func (e CommitRecorded) fold(f *fold) {
 	f.commits[commit.Number] = commit
 	f.effects.Recorded = append(f.effects.Recorded, commit)
 
-	for _, change := range e.Changes {
-		f.edit(change.Key, func(service *Service) { f.change(service, change, commit) })
+	f.plan(e.Plan, e.Behind, func(service *Service, change Change) {
+		before := *service
+		f.change(service, change)
+		f.chronicle(service, change, commit, service.Generation != before.Generation)
+		// Taking a service back from a hold changes nothing, but is no success until it is seen to run.
+		resumed := service.InGit() && (before.Presence == Held || before.Presence == Released)
+		if len(change.Kinds) > 0 || resumed {
+			f.await(service, change, commit, &before)
+		}
+	})
+	commit.RootDigest = summary.RootDigest
+	if e.Restates {
+		f.restate(commit)
 	}
-	commit.RootDigest = f.state.root.Digest()
-	summary.RootDigest = commit.RootDigest
 }
 
-func (f *fold) change(service *Service, change Change, commit *Commit) {
-	before := *service
+func (e HeadReread) fold(f *fold) { f.plan(e.Plan, e.Behind, f.change) }
+
+func (f *fold) plan(plan Plan, behind bool, apply func(*Service, Change)) {
+	summary := f.summary()
+	summary.Behind, summary.Faults = behind, plan.Faults
+	if plan.Settings != nil {
+		summary.Settings = *plan.Settings
+	}
+	for _, change := range plan.Changes {
+		f.edit(change.Key, func(service *Service) { apply(service, change) })
+	}
+	summary.RootDigest = f.state.root.Digest()
+}
+
+// restate makes a commit answer for each unresolved service that it has not changed.
+func (f *fold) restate(commit *Commit) {
+	problems := slices.Clone(commit.Problems)
+	for _, fault := range f.state.Faults.Files {
+		problems = append(problems, fault.Problems...)
+	}
+	for _, key := range slices.SortedFunc(maps.Keys(f.state.services), manifest.Key.Compare) {
+		service := f.state.Service(key)
+		if service.Fault != nil {
+			problems = append(problems, service.Fault.Problems...)
+		}
+		failure := service.standingFailure()
+		if !f.answering[key] && service.Listed() && (failure != "" || len(service.Awaited) > 0) {
+			f.edit(key, func(after *Service) { f.await(after, Change{Failure: failure}, commit, service) })
+		}
+	}
+	commit.Problems = manifest.SortProblems(problems)
+}
+
+// standingFailure is why the cluster will not come to what Git says about the service.
+func (s *Service) standingFailure() string {
+	switch {
+	case s.Presence == Held:
+		return "deletion held"
+	case s.InGit() && s.Rollback != nil:
+		return s.Rollback.failure()
+	default:
+		return s.Unwritable()
+	}
+}
+
+func (f *fold) change(service *Service, change Change) {
+	before, sha := *service, f.state.Head
 	service.Desired = change.Desired
 	if change.Asked != nil {
 		service.Asked = change.Asked
@@ -54,26 +108,18 @@ func (f *fold) change(service *Service, change Change, commit *Commit) {
 	}
 	if renewed || service.Presence == Deleted {
 		if service.Outcome() == "" {
-			f.conclude(service, OutcomeSuperseded, "by "+Short(commit.SHA))
+			f.conclude(service, OutcomeSuperseded, "by "+Short(sha))
 		}
 		service.Opened = nil
 	}
 	if slices.ContainsFunc(change.Kinds, Kind.writes) || service.RestartedAt != before.RestartedAt {
-		service.Commit = commit.SHA
+		service.Commit = sha
 		f.revise(service)
 	} else if service.InGit() != before.InGit() {
 		service.Revision = f.stamp.Sequence // writing stops or starts again, with the same intent
 	}
 
-	f.settle(service, func(a Awaited) bool { return !service.pursues(a) }, Superseded, "superseded by "+Short(commit.SHA))
-	if len(change.Kinds) > 0 {
-		previous := before.Asked.digest()
-		if before.Presence == Deleted {
-			previous = ""
-		}
-		f.chronicle(service, change, commit, renewed)
-		f.await(service, change, commit, previous)
-	}
+	f.settle(service, func(a Awaited) bool { return !service.pursues(a) }, Superseded, "superseded by "+Short(sha))
 }
 
 // writes reports whether a change of this kind concerns the resource.
@@ -110,12 +156,11 @@ func (f *fold) chronicle(service *Service, change Change, commit *Commit, renewe
 }
 
 // await opens the service's answer to a commit, and fails it at once if it cannot succeed.
-func (f *fold) await(service *Service, change Change, commit *Commit, previousDigest string) {
+func (f *fold) await(service *Service, change Change, commit *Commit, before *Service) {
 	awaited := Awaited{
 		Commit: commit.Number,
 		Answer: Answer{
-			ProjectID: service.Key.Project, Name: service.Key.Name, Kinds: change.Kinds,
-			Generation: service.Generation, PreviousDigest: previousDigest,
+			ProjectID: service.Key.Project, Name: service.Key.Name, Kinds: append([]Kind{}, change.Kinds...), Generation: service.Generation,
 		},
 		Goal: Goal{
 			Gone:     service.Presence == Deleted,
@@ -124,12 +169,18 @@ func (f *fold) await(service *Service, change Change, commit *Commit, previousDi
 			Unrouted: slices.Contains(change.Kinds, KindUnexposed),
 		},
 	}
+	if len(change.Kinds) == 0 {
+		awaited.Goal.Routed = slices.ContainsFunc(service.Awaited, func(a Awaited) bool { return a.Goal.Routed })
+	}
 	if service.Asked != nil {
-		awaited.Image = service.Asked.Service.Image
+		awaited.Image = service.Content().Service.Image
 		awaited.Deadline = f.stamp.Time.Add(service.patience())
 	}
 	if service.InGit() {
 		awaited.Digest = service.Asked.Digest
+	}
+	if before.Presence != Deleted {
+		awaited.PreviousDigest = before.Asked.digest()
 	}
 	f.open(service, awaited)
 
@@ -138,8 +189,8 @@ func (f *fold) await(service *Service, change Change, commit *Commit, previousDi
 	case failure != "":
 	case service.Override == OverrideHandsOff:
 		failure = handsOffDetail
-	case !awaited.Goal.Gone:
-		failure = service.Refusal
+	default:
+		failure = service.Unwritable()
 	}
 	if failure != "" {
 		f.settle(service, func(a Awaited) bool { return a.Commit == commit.Number }, Failure, failure)

@@ -41,10 +41,6 @@ type Content struct {
 	Recovered bool `json:"recovered,omitempty"`
 }
 
-func (c *Content) same(other *Content) bool {
-	return c.Digest == other.Digest && c.Recovered == other.Recovered
-}
-
 // digest is empty for no content.
 func (c *Content) digest() string {
 	if c == nil {
@@ -145,7 +141,7 @@ func (s *Service) Pending() bool {
 
 // WouldAnswer reports whether a report would change any commit's answer, or the generation's outcome.
 func (s *Service) WouldAnswer(report *Report) bool {
-	if report.Lifecycle == Ready && s.Outcome() != OutcomeReady {
+	if report.Lifecycle == Ready && s.Opened != nil && s.Outcome() != OutcomeReady {
 		return true
 	}
 	return slices.ContainsFunc(s.Awaited, func(a Awaited) bool { return a.Goal.metBy(report) })

@@ -16,6 +16,8 @@ type Source struct {
 	Branch      string `json:"branch"`
 	Path        string `json:"path"`
 	Environment string `json:"environment"`
+	// NamespacePrefix says where the services are written. It is no part of the owner mark.
+	NamespacePrefix string `json:"namespacePrefix"`
 }
 
 // Summary is the part of the state that belongs to no one service or commit.
@@ -26,21 +28,28 @@ type Summary struct {
 	Commits    uint64 `json:"commits"`
 	RootDigest string `json:"rootDigest,omitempty"`
 	// Behind says that Head is not the last commit of its fetch, and so must not be projected.
-	Behind   bool                 `json:"behind,omitempty"`
-	Settings manifest.Settings    `json:"settings"`
-	Faults   []manifest.FileFault `json:"faults,omitempty"`
+	Behind   bool              `json:"behind,omitempty"`
+	Settings manifest.Settings `json:"settings"`
+	Faults   Faults            `json:"faults,omitzero"`
 	// RewrittenFrom is the head that a force-push replaced, until the new tip is recorded.
 	RewrittenFrom string `json:"rewrittenFrom,omitempty"`
 	// ClusterProblem is why the cluster could not be reached when last tried.
 	ClusterProblem string `json:"clusterProblem,omitempty"`
 }
 
+// Faults are the bad files that no one service accounts for.
+type Faults struct {
+	Files []manifest.FileFault `json:"files,omitempty"`
+	// Halted says that one of them stops all change.
+	Halted bool `json:"halted,omitempty"`
+}
+
 // Obscuring returns the problems of the files that might describe a service of a
 // project, but cannot be read; or nil if there are none.
-func Obscuring(faults []manifest.FileFault, project string) *manifest.Fault {
+func (f Faults) Obscuring(project string) *manifest.Fault {
 	var problems []manifest.Problem
-	for _, fault := range faults {
-		if fault.Project == project || fault.Project == "" {
+	for _, fault := range f.Files {
+		if fault.Project == project || fault.Project == "" && f.Halted {
 			problems = append(problems, fault.Problems...)
 		}
 	}
@@ -81,9 +90,6 @@ func Resume(summary Summary, services []*Service, open []*Commit) *State {
 		openSHAs: map[string]uint64{},
 	}
 	for _, service := range services {
-		if service.LastReady != nil && service.Asked != nil && service.LastReady.same(service.Asked) {
-			service.LastReady = service.Asked // one copy in memory, as the fold had
-		}
 		s.putService(service)
 	}
 	for _, commit := range open {

@@ -142,7 +142,7 @@ func (s *Service) detail(report *Report, c Circumstances) string {
 	}
 	switch s.Presence {
 	case Held:
-		parts = append(parts, fmt.Sprintf("deletion held: add %s to allowDelete in sorsa.yaml, or restore its descriptor", s.Key))
+		parts = append(parts, fmt.Sprintf("deletion held: restore its descriptor, or add a new entry for %s to allowDelete in sorsa.yaml", s.Key))
 	case Deleted:
 		parts = append(parts, "being deleted")
 	}

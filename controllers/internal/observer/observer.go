@@ -23,24 +23,16 @@ type Observer struct {
 	FailureGrace time.Duration
 }
 
-// Run observes until the session ends.
-func (o Observer) Run(session *cluster.Session) error {
-	queue := wake.NewQueue(session.Context(), o.Ledger)
-	err := session.Watch(func(key manifest.Key, _ bool) { queue.Add(key) })
-	if err != nil {
-		return err
-	}
-	observe := func(keys []manifest.Key) error {
-		return o.Ledger.Update(func(tx *ledger.Tx) {
+// CatchUp compares every stored report with the cluster as it was found, before
+// anything is written to it. Until then, no status reads as confirmed.
+func (o Observer) CatchUp(session *cluster.Session) error {
+	for keys := range slices.Chunk(o.keys((*state.Service).Listed), wake.BatchSize) {
+		err := o.Ledger.Update(func(tx *ledger.Tx) {
 			for _, key := range keys {
-				queue.AddAt(key, o.Observe(tx, session.Target, key, session.Live(key)))
+				o.FirstLook(tx, session.Target, key, session.Live(key))
 			}
 		})
-	}
-
-	// No status reads as confirmed again until every stored report has been checked.
-	for keys := range slices.Chunk(o.keys((*state.Service).Listed), wake.BatchSize) {
-		if err := observe(keys); err != nil {
+		if err != nil {
 			return err
 		}
 	}
@@ -50,13 +42,38 @@ func (o Observer) Run(session *cluster.Session) error {
 		}
 	}
 	o.Ledger.SetLive(func(live *ledger.Live) { live.Watching, live.ClusterProblem = true, "" })
+	return nil
+}
 
+// FirstLook is Observe for a resource that may have changed while nobody watched.
+func (o Observer) FirstLook(tx *ledger.Tx, target projection.Target, key manifest.Key, live *resource.AnkkaService) {
+	if event := target.Unwitnessed(tx.State.Service(key), live); event != nil {
+		tx.Record(event)
+	}
+	o.Observe(tx, target, key, live)
+}
+
+// Run observes until the session ends.
+func (o Observer) Run(session *cluster.Session) error {
+	queue := wake.NewQueue(session.Context(), o.Ledger)
+	if err := session.Watch(func(key manifest.Key, _ bool) { queue.Add(key) }); err != nil {
+		return err
+	}
+	for _, key := range o.keys((*state.Service).Listed) {
+		queue.Add(key) // its resource may have gone since it was looked at
+	}
 	go wake.OnLevel(session.Context(), o.Ledger, func() {
 		for _, key := range o.keys(waitsForLevel) {
 			queue.Add(key)
 		}
 	})
-	return queue.Serve(observe)
+	return queue.Serve(func(keys []manifest.Key) error {
+		return o.Ledger.Update(func(tx *ledger.Tx) {
+			for _, key := range keys {
+				queue.AddAt(key, o.Observe(tx, session.Target, key, session.Live(key)))
+			}
+		})
+	})
 }
 
 // waitsForLevel reports whether Observe may have put off a decision about the service.
@@ -77,8 +94,8 @@ func (o Observer) keys(wanted func(*state.Service) bool) []manifest.Key {
 func (o Observer) Observe(tx *ledger.Tx, target projection.Target, key manifest.Key, live *resource.AnkkaService) time.Time {
 	service, level := tx.State.Service(key), o.Ledger.Level(tx.State)
 	if !service.Deployed() {
-		if service.Listed() && level && !target.Owns(live) {
-			tx.Record(state.Removed{Key: key})
+		if service.Listed() && level {
+			tx.Record(target.Absence(service, live)...)
 		}
 		return time.Time{}
 	}

@@ -59,6 +59,15 @@ type knowledge struct {
 	// written is the version that the last write made, until the cache has shown it.
 	written   string
 	writtenAt time.Time
+	// refusal is the last write that the cluster refused. A write that it alters
+	// wakes the projector again, so without this the two would never stop.
+	refusal *refusal
+}
+
+type refusal struct {
+	refusedError
+	revision uint64
+	at       time.Time
 }
 
 // New returns a projector for the projects in scope.
@@ -146,8 +155,7 @@ func (p *Projector) Reconcile(ctx context.Context, key manifest.Key) (reconcile.
 	}
 	_, err := p.Project(ctx, key)
 	service := p.ledger.Service(key)
-	if refusal, ok := errors.AsType[refusedError](err); ok {
-		p.logger.Warn("the cluster refused a resource", "service", key, "reason", refusal.reason)
+	if _, refused := errors.AsType[refusedError](err); refused {
 		return reconcile.Result{RequeueAfter: refusedRetry}, nil
 	}
 	if err == nil || ctx.Err() != nil {
@@ -190,16 +198,23 @@ func (p *Projector) Project(ctx context.Context, key manifest.Key) (projection.M
 	}
 
 	service, move, err := Next(p.ledger, p.session.Target, key, live, &known.Memory)
-	p.remember(key, knowledge{Memory: known.Memory})
+	known.written = ""
+	defer func() { p.remember(key, known) }()
 	if err != nil {
 		return move, err
 	}
-	written, err := p.act(ctx, key, move, live)
-	if refusal, ok := errors.AsType[refusedError](err); ok && service.Blocked != refusal.reason {
-		err = errors.Join(err, p.ledger.Record(state.WriteBlocked{Key: key, Revision: service.Revision, Reason: refusal.reason}))
+	if last := known.refusal; move.Write != nil && last != nil && last.revision == service.Revision && time.Since(last.at) < refusedRetry {
+		return move, last.refusedError
 	}
-	if err == nil {
-		p.remember(key, knowledge{Memory: move.Memory, written: written, writtenAt: time.Now()})
+	written, err := p.act(ctx, key, move, live)
+	if refused, ok := errors.AsType[refusedError](err); ok {
+		known.refusal = &refusal{refusedError: refused, revision: service.Revision, at: time.Now()}
+		if service.Blocked != refused.reason {
+			p.logger.Warn("the cluster refused a resource", "service", key, "reason", refused.reason)
+			err = errors.Join(err, p.ledger.Record(state.WriteBlocked{Key: key, Revision: service.Revision, Reason: refused.reason}))
+		}
+	} else if err == nil {
+		known = knowledge{Memory: move.Memory, written: written, writtenAt: time.Now()}
 	}
 	return move, err
 }

@@ -83,17 +83,22 @@ func (r *Recorder) reread(summary state.Summary, more bool) error {
 	} else if err != nil {
 		return err
 	}
-	idle := false
-	r.Ledger.Read(func(s *state.State) { idle = change.Idle(s, change.Plan(s, head.resolution, r.Scope)) })
-	if idle && !stranded {
-		return nil
+	answerable := false
+	err = r.Ledger.Update(func(tx *ledger.Tx) {
+		plan := change.Plan(tx.State, head.resolution, r.Scope)
+		if answerable = !change.Quiet(plan); !answerable && (stranded || !change.Idle(tx.State, plan)) {
+			tx.Record(state.HeadReread{Behind: more, Plan: plan})
+		}
+	})
+	if err != nil || !answerable {
+		return err
 	}
 	last, err := r.Ledger.Commits(0, 1)
 	if err != nil {
 		return err
 	}
 	head.event.Commit = last[0].CommitInfo
-	head.event.Behind, head.event.Backlog, head.event.Report = more, true, r.Report
+	head.event.Behind, head.event.Backlog, head.event.Restates, head.event.Report = more, true, true, r.Report
 	return r.append([]resolvedCommit{head}, false)
 }
 
@@ -152,6 +157,7 @@ func (r *Recorder) append(group []resolvedCommit, rewritten bool) error {
 	err := r.Ledger.Update(func(tx *ledger.Tx) {
 		if rewritten {
 			tx.Record(rewrite)
+			group[0].event.Restates = true
 		}
 		for i := range group {
 			group[i].event.Plan = change.Plan(tx.State, group[i].resolution, r.Scope)

@@ -128,6 +128,15 @@ func (w *world) restart() {
 
 func (w *world) connect() {
 	w.cache, w.memory = maps.Clone(w.cluster.resources), map[manifest.Key]projection.Memory{}
+	w.must(w.ledger.Update(func(tx *ledger.Tx) {
+		for _, key := range keys {
+			w.observer().FirstLook(tx, target, key, w.cache[key])
+		}
+	}))
+}
+
+func (w *world) observer() observer.Observer {
+	return observer.Observer{Ledger: w.ledger, FailureGrace: failureGrace}
 }
 
 func (w *world) poll() {
@@ -200,7 +209,7 @@ func (w *world) observe(key manifest.Key) {
 		live.Status.Generation, live.Status.ObservedGeneration = live.Spec.Generation, live.Generation
 	}
 	w.must(w.ledger.Update(func(tx *ledger.Tx) {
-		observer.Observer{Ledger: w.ledger, FailureGrace: failureGrace}.Observe(tx, target, key, live)
+		w.observer().Observe(tx, target, key, live)
 	}))
 }
 

@@ -130,7 +130,10 @@ func (o *options) check() (change.Scope, error) {
 }
 
 func (o *options) source() state.Source {
-	return state.Source{Repository: gitsource.Identity(o.git.URL), Branch: o.git.Branch, Path: o.path, Environment: o.environment}
+	return state.Source{
+		Repository: gitsource.Identity(o.git.URL), Branch: o.git.Branch, Path: o.path,
+		Environment: o.environment, NamespacePrefix: o.namespacePrefix,
+	}
 }
 
 func (o *options) logger() (*slog.Logger, error) {

@@ -99,7 +99,7 @@ func (o *options) configure() (*process, error) {
 		loops: controllers.Config{
 			Logger: logger, Source: o.source(), Scope: scope, Interval: o.interval, Prompt: prompt,
 			Since: o.since, RequireSignatures: o.git.TrustedKeysFile != "", AcceptCommit: o.acceptCommit,
-			Cluster: cluster, NamespacePrefix: o.namespacePrefix, Adopt: o.adopt, FailureGrace: o.failureGrace,
+			Cluster: cluster, Adopt: o.adopt, FailureGrace: o.failureGrace,
 		},
 		server: server.Config{Logger: logger, Listen: o.listen, Token: token, PublicBadges: o.publicBadges, Sync: func() {
 			select {
