@@ -15,8 +15,6 @@ type baseline struct {
 	live  map[manifest.Key]*state.Status
 	// blind holds the services whose content the base does not tell.
 	blind map[manifest.Key]bool
-	// unexplained says that the journal lists a service for which the base has no account.
-	unexplained bool
 }
 
 func recordIn(s *state.State, plan state.Plan) {
@@ -68,7 +66,7 @@ func (c *computation) headManifest(key manifest.Key) *manifest.Manifest {
 
 // learn brings a service into line with its live status. Where both have its content, the base's stands.
 func (c *computation) learn(b *baseline, service *state.Service, status *state.Status) {
-	obscuring := state.Obscuring(c.base.Faults, service.Key.Project)
+	obscuring := b.state.Faults.Obscuring(service.Key.Project)
 	switch {
 	case service.InGit():
 	case status.Deleting:
@@ -83,8 +81,7 @@ func (c *computation) learn(b *baseline, service *state.Service, status *state.S
 		b.assume(service, c.headManifest(service.Key), status)
 		service.Presence, service.Fault = state.Unreadable, obscuring
 	default:
-		b.unexplained = true // most likely it came after the base
-		return
+		return // most likely it came after the base
 	}
 	b.live[service.Key], service.Generation, service.Override = status, status.Generation, status.Override
 	if status.RolledBack {

@@ -102,16 +102,16 @@ func (c *computation) plan(base Tree) (*Plan, error) {
 	if err := c.resolve(); err != nil {
 		return nil, err
 	}
-	b := c.baseline()
-	settings := b.state.Settings
-	decided := change.Plan(b.state, c.head, c.Scope)
-	if len(c.part.skipped) > 0 && c.needsEveryProject(b, decided) {
+	if len(c.part.skipped) > 0 && c.needsEveryProject() {
 		var err error
 		if c.part, err = Load(base, []string{resolve.RootFile}); err != nil {
 			return nil, err
 		}
 		return c.plan(base)
 	}
+	b := c.baseline()
+	settings := b.state.Settings
+	decided := change.Plan(b.state, c.head, c.Scope)
 	transitions := b.record(decided, c.head, c.Scope)
 
 	plan := &Plan{
@@ -128,13 +128,9 @@ func (c *computation) plan(base Tree) (*Plan, error) {
 }
 
 // needsEveryProject reports whether the projects that were left out could alter the plan.
-// A fault that names no project can come from any of them, or be an effect of their
-// absence, and while one stands the planner deletes nothing anywhere.
-func (c *computation) needsEveryProject(b *baseline, decided state.Plan) bool {
-	namesNoProject := func(fault manifest.FileFault) bool { return fault.Project == "" }
-	removes := func(c state.Change) bool { return c.Presence != state.Present && c.Presence != "" }
-	return b.unexplained || slices.ContainsFunc(decided.Changes, removes) ||
-		slices.ContainsFunc(slices.Concat(c.base.Faults, c.head.Faults), namesNoProject)
+// A fault that names no project can come from any of them, or be an effect of their absence.
+func (c *computation) needsEveryProject() bool {
+	return slices.ContainsFunc(slices.Concat(c.base.Faults, c.head.Faults), func(fault manifest.FileFault) bool { return fault.Project == "" })
 }
 
 // resolve takes one resolver through the base and on to the head, as following the branch would.

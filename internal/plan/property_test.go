@@ -52,7 +52,7 @@ func (f *follower) operate(key manifest.Key, lifecycle state.Lifecycle) {
 
 // live also reports whether the repository alone tells all that the journal does.
 func (f *follower) live() (live *plan.Live, plain bool) {
-	live, plain = &plan.Live{}, len(f.state.Faults) == 0
+	live, plain = &plan.Live{}, len(f.state.Faults.Files) == 0
 	for service := range f.state.Services() {
 		plain = plain && service.Fault == nil && service.Presence != state.Held
 		if service.Listed() {
