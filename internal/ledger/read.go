@@ -49,6 +49,18 @@ func (l *Ledger) History(key manifest.Key, limit int) ([]state.HistoryEntry, err
 	return readList[state.HistoryEntry](l, journal.Range{Prefix: under(historyPrefix, key), Reverse: true}, limit)
 }
 
+// InHistory reports whether a service has a matching entry at a generation or since.
+func (l *Ledger) InHistory(key manifest.Key, generation int64, matches func(state.HistoryEntry) bool) (found bool, err error) {
+	err = l.journal.Read(func(snapshot *journal.Snapshot) error {
+		return snapshot.Scan(journal.Range{Prefix: under(historyPrefix, key), Reverse: true}, func(key string, value []byte) (bool, error) {
+			entry, err := decode[state.HistoryEntry](key, value)
+			found = matches(entry)
+			return !found && entry.Generation >= generation, err
+		})
+	})
+	return found, err
+}
+
 // Moments returns each status that a service has had, newest first, limited as History is.
 func (l *Ledger) Moments(key manifest.Key, limit int) ([]state.Moment, error) {
 	return readList[state.Moment](l, journal.Range{Prefix: under(momentPrefix, key), Reverse: true}, limit)

@@ -32,7 +32,8 @@ func (t Target) adopt(s Situation, firstLook bool) *state.Adopted {
 	default:
 		a.learnRollback()
 		same := t.sameContent(&a)
-		if unusable := s.Service.Fault != nil || s.Service.Presence == state.Held; unusable && (a.newer() || !same && a.level()) {
+		unusable := s.Service.Fault != nil || s.Service.Presence == state.Held || s.Faults.Halted
+		if unusable && (a.diverged() || !same && a.level()) {
 			a.keep(s.Service.Presence, s.Service.Fault, "Git has no usable descriptor, so the live spec is kept")
 		} else {
 			a.renumber(same)
@@ -64,14 +65,18 @@ type adoption struct {
 	replacing bool
 }
 
-// level reports whether the resource has come at least as far as the journal.
+// level reports whether the resource's generation is at least the journal's.
 func (a *adoption) level() bool { return a.spec.Generation >= a.Service.Generation }
 
-// newer reports whether the resource has had a life that the journal missed.
-func (a *adoption) newer() bool {
+// diverged reports whether the resource has had a life that the journal missed. A lower
+// generation does not rule that out: another journal may have counted fewer commits.
+func (a *adoption) diverged() bool {
 	report := a.Service.Report
-	return a.spec.Generation > a.Service.Generation || report != nil && report.UID != string(a.Live.UID)
+	return a.spec.Generation > a.Service.Generation || !a.level() && !a.InHistory || report != nil && report.UID != string(a.Live.UID)
 }
+
+// outdated reports whether the resource merely awaits a write that the journal has recorded.
+func (a *adoption) outdated() bool { return !a.level() && !a.diverged() }
 
 // stamped reports whether some sorsa wrote the resource.
 func (a *adoption) stamped() bool { return a.marks[AnnotationDigest] != "" }
@@ -79,7 +84,7 @@ func (a *adoption) stamped() bool { return a.marks[AnnotationDigest] != "" }
 // restarted reports whether the resource has had every restart that the journal asks for.
 func (a *adoption) restarted() bool {
 	return !a.stamped() || a.marks[AnnotationRestartedAt] == a.Service.RestartedAt ||
-		a.Service.State.RestartedAt == "" && a.level()
+		a.Service.State.RestartedAt == "" && !a.outdated()
 }
 
 func (a *adoption) liveContent() *state.Content { return contentOf(a.Service, a.Live) }
@@ -115,7 +120,7 @@ func (a *adoption) learnRollback() {
 	asked := a.Service.Asked.Digest
 	rejected := a.marks[AnnotationRejectedDigest] == asked && a.restarted()
 	switch {
-	case rejected && a.Service.Rollback == nil && (a.level() || a.marks[AnnotationCommit] == a.Service.Commit):
+	case rejected && a.Service.Rollback == nil && !a.outdated():
 		a.event.Rollback = &state.Rollback{To: a.liveContent(), Reason: unrecordedFailure}
 		if !a.level() {
 			a.event.Generation++ // the journal's generation names the content that failed

@@ -17,8 +17,10 @@ type Situation struct {
 	// Faults are the repository's unreadable files.
 	Faults state.Faults
 	// Fresh says that the journal is known to be level with Git.
-	Fresh  bool
-	Memory Memory
+	Fresh bool
+	// InHistory says that the service has had the generation that Live has. It is needed only until Memory.Compared.
+	InHistory bool
+	Memory    Memory
 }
 
 // Memory is what the projector knows of a resource since it began to watch the cluster.

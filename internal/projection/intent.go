@@ -56,6 +56,13 @@ func (t Target) Intent(service *state.Service, live *resource.AnkkaService) (int
 	return intent, lacking
 }
 
+// Records reports whether a history entry tells of the generation that a resource has.
+func Records(entry state.HistoryEntry, live *resource.AnkkaService) bool {
+	rolledBack := live.Annotations[AnnotationRejectedDigest] != ""
+	return entry.Generation == live.Spec.Generation && entry.Digest == live.Annotations[AnnotationDigest] &&
+		(!rolledBack || entry.Kind == state.KindRolledBack || entry.Kind == state.KindAdopted)
+}
+
 // equivalentEnv reports whether live has the same variables as want, each after those that it cites.
 func equivalentEnv(want, live []resource.EnvVar) bool {
 	same := func(a, b resource.EnvVar) bool {

@@ -219,28 +219,6 @@ func (p *Projector) Project(ctx context.Context, key manifest.Key) (projection.M
 	return move, err
 }
 
-// Next records the events that a resource calls for, and returns the move that
-// follows them, with the record that it was decided from.
-func Next(l *ledger.Ledger, target projection.Target, key manifest.Key, live *resource.AnkkaService, memory *projection.Memory) (service *state.Service, move projection.Move, err error) {
-	situation := func(s *state.State) projection.Situation {
-		service = s.Service(key)
-		return projection.Situation{Service: service, Live: live, Faults: s.Faults, Fresh: l.Level(s), Memory: *memory}
-	}
-	var now projection.Situation
-	l.Read(func(s *state.State) { now = situation(s) })
-	if move = target.Decide(now); move.Record == nil {
-		return service, move, nil
-	}
-	// Events are rare, so only they are decided with the ledger locked.
-	err = l.Update(func(tx *ledger.Tx) {
-		for move = target.Decide(situation(tx.State)); move.Record != nil; move = target.Decide(situation(tx.State)) {
-			tx.Record(move.Record)
-			*memory = move.Memory
-		}
-	})
-	return service, move, err
-}
-
 // act carries out a move, and returns the version of the resource that it made, if any.
 func (p *Projector) act(ctx context.Context, key manifest.Key, move projection.Move, live *resource.AnkkaService) (string, error) {
 	switch {

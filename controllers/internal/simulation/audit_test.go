@@ -90,7 +90,7 @@ func (w *world) auditWrite(key manifest.Key, before, after *resource.AnkkaServic
 	}
 	w.audit.byResource[after.UID], w.audit.byJournal[key] = spec, spec
 
-	if before == nil || template(before.Spec) == template(spec) || w.audit.cause[key] {
+	if before == nil || template(before.Spec) == template(spec) || w.audit.cause[key] || before.Spec.Image == handImage {
 		return
 	}
 	rolledBack := before.Annotations[projection.AnnotationRejectedDigest] == "" && after.Annotations[projection.AnnotationRejectedDigest] != ""

@@ -46,7 +46,6 @@ var steps = []struct {
 	{2, "lose or restore the journal", func(w *world, _ manifest.Key) { w.replaceJournal(pick(w, append(slices.Clip(w.backups), nil)...)) }},
 	{1, "edit by hand", func(w *world, key manifest.Key) {
 		w.cluster.edit(key, func(live *resource.AnkkaService) { live.Spec.Image = handImage })
-		w.audit.cause[key] = true
 	}},
 	{1, "delete by hand", func(w *world, key manifest.Key) { delete(w.cluster.resources, key) }},
 	{1, "override", func(w *world, key manifest.Key) { w.override(key, pick(w, "paused", "hands-off", "", "")) }},

@@ -1,0 +1,43 @@
+package projector
+
+import (
+	"github.com/sorsa-gitops/sorsa/internal/ledger"
+	"github.com/sorsa-gitops/sorsa/internal/manifest"
+	"github.com/sorsa-gitops/sorsa/internal/projection"
+	"github.com/sorsa-gitops/sorsa/internal/resource"
+	"github.com/sorsa-gitops/sorsa/internal/state"
+)
+
+// Next records the events that a resource calls for, and returns the move that
+// follows them, with the record that it was decided from.
+func Next(l *ledger.Ledger, target projection.Target, key manifest.Key, live *resource.AnkkaService, memory *projection.Memory) (*state.Service, projection.Move, error) {
+	situation := projection.Situation{Live: live, Memory: *memory}
+	look := func(s *state.State) {
+		situation.Service, situation.Faults, situation.Fresh = s.Service(key), s.Faults, l.Level(s)
+	}
+	l.Read(look)
+	if !memory.Compared && live != nil {
+		var err error
+		situation.InHistory, err = l.InHistory(key, live.Spec.Generation, func(entry state.HistoryEntry) bool { return projection.Records(entry, live) })
+		if err != nil {
+			return situation.Service, projection.Move{}, err
+		}
+	}
+	move := target.Decide(situation)
+	if move.Record == nil {
+		return situation.Service, move, nil
+	}
+
+	// Events are rare, so only they are decided with the ledger locked.
+	err := l.Update(func(tx *ledger.Tx) {
+		for {
+			look(tx.State)
+			if move = target.Decide(situation); move.Record == nil {
+				return
+			}
+			tx.Record(move.Record)
+			situation.Memory, *memory = move.Memory, move.Memory
+		}
+	})
+	return situation.Service, move, err
+}
