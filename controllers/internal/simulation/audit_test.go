@@ -90,6 +90,10 @@ func (w *world) auditWrite(key manifest.Key, before, after *resource.AnkkaServic
 	}
 	w.audit.byResource[after.UID], w.audit.byJournal[key] = spec, spec
 
+	// With no usable word from Git, a missing resource is made from the journal's last good state, which may be old.
+	if meant := w.git.tip.services[key]; before == nil && (meant.damage != sound || w.git.tip.halted) {
+		w.audit.cause[key] = true
+	}
 	if before == nil || template(before.Spec) == template(spec) || w.audit.cause[key] || before.Spec.Image == handImage {
 		return
 	}

@@ -66,7 +66,7 @@ func (o *options) addFlags(flags *pflag.FlagSet) {
 	flags.StringVar(&o.git.SSHKeyFile, "ssh-key-file", "", "file with a private key for Git over SSH")
 	flags.StringVar(&o.git.KnownHostsFile, "known-hosts-file", "", "file with the SSH host keys to trust")
 	flags.StringVar(&o.git.CAFile, "ca-file", "", "file with more certificate authorities to trust, in PEM")
-	flags.StringVar(&o.git.ProxyURL, "proxy", "", "URL of a proxy for Git")
+	flags.StringVar(&o.git.ProxyURL, "proxy", "", "URL of a proxy for Git and the forge")
 	flags.DurationVar(&o.git.Timeout, "git-timeout", time.Minute, "how long the Git server may be silent")
 	flags.StringVar(&o.git.TrustedKeysFile, "trusted-keys", "", "file with the SSH and OpenPGP keys that must have signed each commit")
 	flags.StringVar(&o.acceptCommit, "accept-commit", "", "full SHA of an unverified or force-pushed commit that you have reviewed")

@@ -101,12 +101,7 @@ func (o *options) configure() (*process, error) {
 			Since: o.since, RequireSignatures: o.git.TrustedKeysFile != "", AcceptCommit: o.acceptCommit,
 			Cluster: cluster, Adopt: o.adopt, FailureGrace: o.failureGrace,
 		},
-		server: server.Config{Logger: logger, Listen: o.listen, Token: token, PublicBadges: o.publicBadges, Sync: func() {
-			select {
-			case prompt <- struct{}{}:
-			default: // one is waiting already
-			}
-		}},
+		server: server.Config{Logger: logger, Listen: o.listen, Token: token, PublicBadges: o.publicBadges, Sync: nudge(prompt)},
 	}
 	p.git.Dir = filepath.Join(o.dataDir, "git")
 	if gitToken != nil {

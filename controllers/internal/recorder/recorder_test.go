@@ -1,0 +1,135 @@
+package recorder
+
+import (
+	"fmt"
+	"log/slog"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"testing"
+	"time"
+
+	"github.com/cockroachdb/pebble/v2/vfs"
+
+	"github.com/sorsa-gitops/sorsa/gitsource"
+	"github.com/sorsa-gitops/sorsa/internal/ledger"
+	"github.com/sorsa-gitops/sorsa/internal/state"
+	"github.com/sorsa-gitops/sorsa/internal/testenv"
+	"github.com/sorsa-gitops/sorsa/journal"
+)
+
+// following is a recorder of a local repository.
+type following struct {
+	*Recorder
+	t      *testing.T
+	dir    string
+	source *gitsource.Source
+}
+
+func (f following) must(err error) {
+	f.t.Helper()
+	if err != nil {
+		f.t.Fatal(err)
+	}
+}
+
+func follow(t *testing.T, services int) following {
+	f := following{t: t, dir: t.TempDir()}
+	f.git("init", "--initial-branch=main")
+	for i := range services {
+		f.write(i, "v1")
+	}
+	f.commit()
+
+	var err error
+	f.source, err = gitsource.Open(gitsource.Options{URL: f.dir, Branch: "main", Dir: t.TempDir()})
+	f.must(err)
+	t.Cleanup(func() { f.must(f.source.Close()) })
+	store, err := journal.Open("journal", journal.Options{FS: vfs.NewMem()})
+	f.must(err)
+	t.Cleanup(func() { f.must(store.Close()) })
+	l, err := ledger.Open(store, time.Now)
+	f.must(err)
+	f.Recorder = &Recorder{Git: f.source, Ledger: l, Source: state.Source{Path: ".", Environment: "default"}, Logger: slog.New(slog.DiscardHandler)}
+	f.must(f.Poll(t.Context()))
+	return f
+}
+
+func (f following) git(args ...string) {
+	f.t.Helper()
+	cmd := exec.Command(testenv.Program(f.t, "git"), append([]string{"-c", "user.name=Author", "-c", "user.email=author@example.com"}, args...)...)
+	cmd.Dir, cmd.Env = f.dir, append(os.Environ(), "GIT_CONFIG_GLOBAL="+os.DevNull, "GIT_CONFIG_NOSYSTEM=1")
+	if output, err := cmd.CombinedOutput(); err != nil {
+		f.t.Fatalf("%v: %s", err, output)
+	}
+}
+
+func (f following) write(service int, image string) {
+	file := filepath.Join(f.dir, "projects", fmt.Sprint("p", service/50), fmt.Sprintf("s%d.yaml", service))
+	f.must(os.MkdirAll(filepath.Dir(file), 0o755))
+	f.must(os.WriteFile(file, fmt.Appendf(nil, "name: s%d\nservice: {image: %s}\n", service, image), 0o644))
+}
+
+func (f following) commit() {
+	f.git("add", "--all")
+	f.git("commit", "--message=change")
+}
+
+// work is what one poll did.
+type work struct{ objects, parsed, resolved, events, services int }
+
+func (f following) poll() work {
+	var did work
+	defer f.Ledger.Watch(func(effects *state.Effects) { did.services += len(effects.Services) })()
+	objects, stats, events := f.source.ObjectsRead(), f.resolver.Stats(), f.Ledger.Journal().Sequence()
+	f.must(f.Poll(f.t.Context()))
+	did.objects, did.events = int(f.source.ObjectsRead()-objects), int(f.Ledger.Journal().Sequence()-events)
+	did.parsed, did.resolved = f.resolver.Stats().FilesParsed-stats.FilesParsed, f.resolver.Stats().ServicesResolved-stats.ServicesResolved
+	return did
+}
+
+func TestOneChangeCostsTheSameInAnyFleet(t *testing.T) {
+	var costs []work
+	for _, services := range []int{50, 1000} {
+		f := follow(t, services)
+		if idle := f.poll(); idle.objects > 1 || idle.parsed+idle.resolved+idle.events+idle.services > 0 {
+			t.Errorf("an idle poll among %d services did %+v", services, idle)
+		}
+		f.write(7, "v2")
+		f.commit()
+		costs = append(costs, f.poll())
+	}
+	// Two commits, three levels of tree on each side, and the file; some are read twice.
+	const mostObjects = 16
+	if want := (work{objects: costs[0].objects, parsed: 1, resolved: 1, events: 1, services: 1}); costs[0] != want || costs[1] != want || want.objects > mostObjects {
+		t.Errorf("one change cost %+v", costs)
+	}
+}
+
+func TestALongCatchUpIsNeverProjectedHalfDone(t *testing.T) {
+	f := follow(t, groupWeight)
+	for _, image := range []string{"v2", "v3", "v4"} {
+		for i := range groupWeight {
+			f.write(i, image)
+		}
+		f.commit()
+	}
+	levelled, batches := f.Ledger.Levelled(), 0
+	defer f.Ledger.Watch(func(*state.Effects) {
+		batches++
+		select {
+		case <-levelled:
+			t.Errorf("the journal was level before batch %d", batches)
+		default:
+		}
+	})()
+	f.must(f.Poll(t.Context()))
+	if batches != 3 {
+		t.Fatalf("%d batches, want 3", batches)
+	}
+	select {
+	case <-levelled:
+	default:
+		t.Error("the loops were not woken at the end")
+	}
+}
