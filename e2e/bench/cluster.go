@@ -34,7 +34,7 @@ type apiServer struct {
 func startAPIServer(t testbed.T) apiServer {
 	cluster := rig.StartCluster(t, testbed.ClusterOptions{NoControllers: true, NoAudit: true})
 	raw, err := discovery.NewDiscoveryClientForConfig(cluster.Config)
-	must(t, err)
+	testbed.Must(t, err)
 	time.Sleep(5 * time.Second) // until then, it delays the creates of a new CRD
 	return apiServer{Cluster: cluster, t: t, raw: raw.RESTClient()}
 }
@@ -62,15 +62,15 @@ func each(t testbed.T, n int, act func(i int) error) {
 	for i := range n {
 		group.Go(func() error { return act(i) })
 	}
-	must(t, group.Wait())
+	testbed.Must(t, group.Wait())
 }
 
 // revision counts the cluster's writes, at far less cost to it than a watch.
 func (a apiServer) revision() int {
 	var none resource.AnkkaServiceList
-	must(a.t, a.Client.List(a.t.Context(), &none, client.InNamespace("none")))
+	testbed.Must(a.t, a.Client.List(a.t.Context(), &none, client.InNamespace("none")))
 	revision, err := strconv.Atoi(none.ResourceVersion)
-	must(a.t, err)
+	testbed.Must(a.t, err)
 	return revision
 }
 
@@ -86,14 +86,14 @@ func (a apiServer) timeWrites(n int, start func()) time.Duration {
 // calls counts the requests for services and namespaces that the API server has answered, watches apart.
 func (a apiServer) calls() int {
 	metrics, err := a.raw.Get().AbsPath("/metrics").DoRaw(a.t.Context())
-	must(a.t, err)
+	testbed.Must(a.t, err)
 	total := 0.0
 	for line := range strings.Lines(string(metrics)) {
 		ours := strings.Contains(line, `resource="ankkaservices"`) || strings.Contains(line, `resource="namespaces"`) || strings.Contains(line, `resource="customresourcedefinitions"`)
 		if strings.HasPrefix(line, "apiserver_request_total{") && ours && !strings.Contains(line, `verb="WATCH"`) {
 			fields := strings.Fields(line)
 			n, err := strconv.ParseFloat(fields[len(fields)-1], 64)
-			must(a.t, err)
+			testbed.Must(a.t, err)
 			total += n
 		}
 	}
@@ -104,7 +104,7 @@ func (a apiServer) calls() int {
 func (a apiServer) watch(key client.ObjectKey) (next func(image string) *resource.AnkkaService, stop func()) {
 	ctx, stop := context.WithTimeout(a.t.Context(), 20*time.Minute)
 	stream, err := a.Client.Watch(ctx, &resource.AnkkaServiceList{}, client.InNamespace(key.Namespace), client.MatchingFields{"metadata.name": key.Name})
-	must(a.t, err)
+	testbed.Must(a.t, err)
 	return func(image string) *resource.AnkkaService {
 		for event := range stream.ResultChan() {
 			if live, ok := event.Object.(*resource.AnkkaService); ok && live.Spec.Image == image {
@@ -129,7 +129,7 @@ func measureBulkFloor(t testbed.T, size int) bulkFloor {
 		for i, object := range objects {
 			var err error
 			bodies[i], err = projection.ApplyBody(object)
-			must(t, err)
+			testbed.Must(t, err)
 		}
 		done := make(chan struct{})
 		defer func() { <-done }()
@@ -147,10 +147,10 @@ func measureBulkFloor(t testbed.T, size int) bulkFloor {
 // writtenSince counts the resources that were written after a revision.
 func (a apiServer) writtenSince(revision int) (written int) {
 	var all resource.AnkkaServiceList
-	must(a.t, a.Client.List(a.t.Context(), &all))
+	testbed.Must(a.t, a.Client.List(a.t.Context(), &all))
 	for i := range all.Items {
 		version, err := strconv.Atoi(all.Items[i].ResourceVersion)
-		must(a.t, err)
+		testbed.Must(a.t, err)
 		if version > revision {
 			written++
 		}

@@ -66,7 +66,7 @@ func intents(t testbed.T, prefix string, files edit) []*resource.AnkkaService {
 		list = append(list, resolve.File{Path: path, Size: int64(len(text)), Read: func() ([]byte, error) { return []byte(text), nil }})
 	}
 	resolution, err := resolve.New(resolve.DefaultEnvironment).Apply(list)
-	must(t, err)
+	testbed.Must(t, err)
 	s := state.New()
 	s.Apply(state.Stamp{}, state.CommitRecorded{Commit: state.CommitInfo{SHA: strings.Repeat("0", 40)}, Plan: change.Plan(s, resolution, nil)}, &state.Effects{})
 	target := projection.Target{Owner: projection.Owner(state.Source{}), Prefix: prefix}
@@ -101,8 +101,8 @@ func (b *branch) prepare(edits ...edit) (shas []string) {
 	cmd := exec.CommandContext(b.t.Context(), "git", "--git-dir", b.remote, "fast-import", "--quiet")
 	cmd.Stdin, cmd.Stderr, cmd.Env = &script, os.Stderr, testbed.GitEnv()
 	marks, err := cmd.Output()
-	must(b.t, err)
-	must(b.t, os.Remove(filepath.Join(b.remote, "refs", "prepared")))
+	testbed.Must(b.t, err)
+	testbed.Must(b.t, os.Remove(filepath.Join(b.remote, "refs", "prepared")))
 	shas = strings.Fields(string(marks))
 	b.last = shas[len(shas)-1]
 	return shas
@@ -111,6 +111,6 @@ func (b *branch) prepare(edits ...edit) (shas []string) {
 // show moves the branch to a commit, as a push would.
 func (b *branch) show(sha string) {
 	staged := filepath.Join(b.remote, "next")
-	must(b.t, os.WriteFile(staged, []byte(sha+"\n"), 0o644))
-	must(b.t, os.Rename(staged, filepath.Join(b.remote, "refs", "heads", "main")))
+	testbed.Must(b.t, os.WriteFile(staged, []byte(sha+"\n"), 0o644))
+	testbed.Must(b.t, os.Rename(staged, filepath.Join(b.remote, "refs", "heads", "main")))
 }

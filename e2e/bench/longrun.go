@@ -7,6 +7,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/sorsa-gitops/sorsa/e2e/internal/testbed"
 	"github.com/sorsa-gitops/sorsa/internal/api"
 	"github.com/sorsa-gitops/sorsa/internal/ledger"
 	"github.com/sorsa-gitops/sorsa/internal/state"
@@ -67,11 +68,11 @@ func (b *bench) restart() {
 // fillJournal has each service lose an instance and regain it, over and over, through the real fold.
 func (b *bench) fillJournal() {
 	store, err := journal.Open(filepath.Join(b.plane.DataDir, "journal"), journal.Options{})
-	must(b.t, err)
+	testbed.Must(b.t, err)
 	l, err := ledger.Open(store, time.Now)
-	must(b.t, err)
+	testbed.Must(b.t, err)
 	for i := 0; store.Sequence() < *events; i += projectSize {
-		must(b.t, l.Update(func(tx *ledger.Tx) {
+		testbed.Must(b.t, l.Update(func(tx *ledger.Tx) {
 			for j := range projectSize {
 				service := tx.State.Service(keyAt((i + j) % b.size))
 				troubled := *service.Report
@@ -82,13 +83,13 @@ func (b *bench) fillJournal() {
 			}
 		}))
 	}
-	must(b.t, store.Close())
+	testbed.Must(b.t, store.Close())
 }
 
 // importHistory times --since from the start of the process, with no clone and no journal.
 func (b *bench) importHistory() {
 	b.plane.Process.Kill()
-	must(b.t, os.RemoveAll(b.plane.DataDir))
+	testbed.Must(b.t, os.RemoveAll(b.plane.DataDir))
 	first, edits := b.branch.last, make([]edit, *commits)
 	for i := range edits {
 		b.version++

@@ -139,16 +139,10 @@ func timed(act func()) time.Duration {
 	return time.Since(start)
 }
 
-func must(t testbed.T, err error) {
-	if err != nil {
-		t.Fatalf("%v", err)
-	}
-}
-
 // until polls at a pace fine enough for what is being timed.
 func until(t testbed.T, pace time.Duration, done func() bool) {
 	for deadline := time.Now().Add(10 * time.Minute); !done(); time.Sleep(pace) {
-		must(t, t.Context().Err())
+		testbed.Must(t, t.Context().Err())
 		if time.Now().After(deadline) {
 			t.Fatalf("gave up waiting")
 		}

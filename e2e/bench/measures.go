@@ -41,7 +41,7 @@ func newBench(t testbed.T, size int) *bench {
 
 func (b *bench) service() string { return keyAt(b.subject).String() }
 
-func (b *bench) sync() { must(b.t, b.plane.API.Sync(b.t.Context())) }
+func (b *bench) sync() { testbed.Must(b.t, b.plane.API.Sync(b.t.Context())) }
 
 // step is one prepared change to the subject.
 type step struct {
@@ -80,7 +80,7 @@ func (b *bench) firstSync() time.Duration {
 func (b *bench) reportAll() {
 	until(b.t, time.Second, func() bool {
 		var all resource.AnkkaServiceList
-		must(b.t, b.server.Client.List(b.t.Context(), &all))
+		testbed.Must(b.t, b.server.Client.List(b.t.Context(), &all))
 		reported := 0
 		each(b.t, len(all.Items), func(i int) error {
 			if live := &all.Items[i]; live.Status.ObservedGeneration != live.Generation {
@@ -89,7 +89,7 @@ func (b *bench) reportAll() {
 			return nil
 		})
 		commits, err := b.plane.API.Commits(b.t.Context(), 0, 50)
-		must(b.t, err)
+		testbed.Must(b.t, err)
 		for _, commit := range commits {
 			if commit.State != state.Pending {
 				reported++
@@ -102,18 +102,18 @@ func (b *bench) reportAll() {
 // oneChange takes turns between sorsa and the floor, a bare fetch of the same commit and one apply.
 func (b *bench) oneChange() time.Duration {
 	clone, err := git.PlainClone(b.t.TempDir(), true, &git.CloneOptions{URL: b.plane.Git.URL, Tags: git.NoTags})
-	must(b.t, err)
+	testbed.Must(b.t, err)
 	floorAt := func(version int) (*resource.AnkkaService, []byte) {
 		files := release(b.subject, version)
 		maps.Copy(files, layer(0))
 		object := intents(b.t, "floor", files)[0]
 		body, err := projection.ApplyBody(object)
-		must(b.t, err)
+		testbed.Must(b.t, err)
 		return object, body
 	}
 	object, body := floorAt(0)
-	must(b.t, b.server.makeNamespace(object.Namespace))
-	must(b.t, b.server.apply(object, body))
+	testbed.Must(b.t, b.server.makeNamespace(object.Namespace))
+	testbed.Must(b.t, b.server.apply(object, body))
 	nextFloor, stopFloor := b.server.watch(client.ObjectKeyFromObject(object))
 	defer stopFloor()
 	next, stop := b.server.watch(b.plane.Object(b.service()))
@@ -126,8 +126,8 @@ func (b *bench) oneChange() time.Duration {
 		time.Sleep(20 * time.Millisecond)
 		object, body := floorAt(s.version)
 		floor = append(floor, timed(func() {
-			must(b.t, clone.Fetch(&git.FetchOptions{Tags: git.NoTags}))
-			must(b.t, b.server.apply(object, body))
+			testbed.Must(b.t, clone.Fetch(&git.FetchOptions{Tags: git.NoTags}))
+			testbed.Must(b.t, b.server.apply(object, body))
 			nextFloor(object.Spec.Image)
 		}))
 		time.Sleep(20 * time.Millisecond)
@@ -206,7 +206,7 @@ func (b *bench) atRest() {
 
 func (b *bench) proc(file string) string {
 	text, err := os.ReadFile(fmt.Sprintf("/proc/%d/%s", b.plane.Process.PID(), file))
-	must(b.t, err)
+	testbed.Must(b.t, err)
 	return string(text)
 }
 
@@ -214,7 +214,7 @@ func (b *bench) cpu() (used time.Duration) {
 	const tick, userTime, systemTime = 10 * time.Millisecond, 13, 14
 	for _, field := range strings.Fields(b.proc("stat"))[userTime : systemTime+1] {
 		ticks, err := strconv.Atoi(field)
-		must(b.t, err)
+		testbed.Must(b.t, err)
 		used += time.Duration(ticks) * tick
 	}
 	return used
@@ -222,7 +222,7 @@ func (b *bench) cpu() (used time.Duration) {
 
 func (b *bench) peakMiB() int {
 	kib, err := strconv.Atoi(regexp.MustCompile(`VmHWM:\s+(\d+)`).FindStringSubmatch(b.proc("status"))[1])
-	must(b.t, err)
+	testbed.Must(b.t, err)
 	return (kib + 1023) / 1024
 }
 

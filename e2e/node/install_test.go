@@ -42,6 +42,7 @@ func TestGettingStarted(t *testing.T) {
 	shell.Dir = clone
 	shell.Env = append(testbed.GitEnv(), "KUBECONFIG="+node.Kubeconfig,
 		"PATH="+filepath.Dir(testbed.Binary(t, "sorsa"))+":"+os.Getenv("PATH"),
+		"GIT_AUTHOR_NAME=Author", "GIT_AUTHOR_EMAIL=author@example.com", "GIT_COMMITTER_NAME=Author", "GIT_COMMITTER_EMAIL=author@example.com",
 		// The test's Git server only serves fetches.
 		"GIT_CONFIG_COUNT=1", "GIT_CONFIG_KEY_0=url."+repo.Remote+".pushInsteadOf", "GIT_CONFIG_VALUE_0="+remote)
 	process := testbed.StartCommand(t, shell)

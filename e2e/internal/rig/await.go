@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/sorsa-gitops/sorsa/e2e/internal/testbed"
 	"github.com/sorsa-gitops/sorsa/internal/api"
 	"github.com/sorsa-gitops/sorsa/internal/manifest"
 	"github.com/sorsa-gitops/sorsa/internal/state"
@@ -12,19 +13,24 @@ import (
 func (p *Plane) key(service string) manifest.Key {
 	p.t.Helper()
 	key, err := manifest.ParseKey(service)
-	p.must(err)
+	testbed.Must(p.t, err)
 	return key
 }
 
 // await polls until what read returns is accepted, and fails with the last value if it never is.
 func await[T any](p *Plane, what string, read func() (*T, error), accept func(*T) bool) (value *T) {
 	p.t.Helper()
-	p.Process.Await(p.t, what, func() (err error) {
+	check := func() (err error) {
 		if value, err = read(); err == nil && !accept(value) {
 			return fmt.Errorf("got %+v", *value)
 		}
 		return err
-	})
+	}
+	if p.Process == nil {
+		testbed.Eventually(p.t, what, check)
+	} else {
+		p.Process.Await(p.t, what, check)
+	}
 	return value
 }
 
@@ -77,7 +83,7 @@ func (p *Plane) Polls(n int) *api.Status {
 func (p *Plane) History(service string) []api.HistoryEntry {
 	p.t.Helper()
 	history, err := p.API.History(p.t.Context(), p.key(service), 0)
-	p.must(err)
+	testbed.Must(p.t, err)
 	slices.Reverse(history)
 	return history
 }

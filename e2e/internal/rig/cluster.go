@@ -23,7 +23,7 @@ func (p *Plane) Object(service string) client.ObjectKey {
 func (p *Plane) Live(service string) *resource.AnkkaService {
 	p.t.Helper()
 	live, err := p.read(service)
-	p.must(err)
+	testbed.Must(p.t, err)
 	return live
 }
 
@@ -58,7 +58,7 @@ func (p *Plane) Gone(service string) {
 // Edit changes a service's resource with a merge patch, as a person would under the name "kubectl-edit".
 func (p *Plane) Edit(service, patch string) {
 	p.t.Helper()
-	p.must(p.Cluster.Client.Patch(p.t.Context(), p.Live(service), client.RawPatch(types.MergePatchType, []byte(patch)), client.FieldOwner("kubectl-edit")))
+	testbed.Must(p.t, p.Cluster.Client.Patch(p.t.Context(), p.Live(service), client.RawPatch(types.MergePatchType, []byte(patch)), client.FieldOwner("kubectl-edit")))
 }
 
 // Report writes a status on a resource as it was read, in place of an operator.
@@ -66,7 +66,7 @@ func (p *Plane) Report(live *resource.AnkkaService, lifecycle resource.Lifecycle
 	p.t.Helper()
 	patch := fmt.Sprintf(`{"status":{"generation":%d,"observedGeneration":%d,"lifecycle":%q,"detail":%q,"readyInstances":1,"desiredInstances":1}}`,
 		live.Spec.Generation, live.Generation, lifecycle, detail)
-	p.must(p.Cluster.Client.Status().Patch(p.t.Context(), live.DeepCopy(), client.RawPatch(types.MergePatchType, []byte(patch))))
+	testbed.Must(p.t, p.Cluster.Client.Status().Patch(p.t.Context(), live.DeepCopy(), client.RawPatch(types.MergePatchType, []byte(patch))))
 }
 
 // Writes returns the requests by which this instance has changed the cluster, or tried to.
@@ -79,7 +79,7 @@ func (p *Plane) Writes() []testbed.Request {
 func (p *Plane) Pods(project string) []types.UID {
 	p.t.Helper()
 	var pods corev1.PodList
-	p.must(p.Cluster.Client.List(p.t.Context(), &pods, client.InNamespace(p.Prefix+"-"+project)))
+	testbed.Must(p.t, p.Cluster.Client.List(p.t.Context(), &pods, client.InNamespace(p.Prefix+"-"+project)))
 	var uids []types.UID
 	for _, pod := range pods.Items {
 		if pod.DeletionTimestamp == nil {

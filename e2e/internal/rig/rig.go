@@ -94,7 +94,7 @@ func (p *Plane) ListenOn(address string) {
 	var err error
 	p.Address = address
 	p.API, err = api.NewClient(p.URL(), "")
-	p.must(err)
+	testbed.Must(p.t, err)
 }
 
 // URL is where the plane serves.
@@ -129,7 +129,7 @@ func (p *Plane) Push(message string) string {
 	p.t.Helper()
 	sha := p.Repo.CommitAndPush(message)
 	if p.Process != nil && p.Process.Running() {
-		p.must(p.API.Sync(p.t.Context()))
+		testbed.Must(p.t, p.API.Sync(p.t.Context()))
 	}
 	return sha
 }
@@ -156,7 +156,7 @@ func (p *Plane) Command(args ...string) (output string, code int) {
 	cmd.Dir, cmd.Env = p.Repo.Dir, append(testbed.GitEnv(), "SORSA_SERVER="+p.URL())
 	out, err := cmd.CombinedOutput()
 	if _, exited := errors.AsType[*exec.ExitError](err); !exited {
-		p.must(err)
+		testbed.Must(p.t, err)
 	}
 	return string(out), cmd.ProcessState.ExitCode()
 }
@@ -169,11 +169,4 @@ func (p *Plane) MustCommand(args ...string) string {
 		p.t.Fatalf("sorsa %s exited with %d:\n%s", strings.Join(args, " "), code, output)
 	}
 	return output
-}
-
-func (p *Plane) must(err error) {
-	p.t.Helper()
-	if err != nil {
-		p.t.Fatalf("%v", err)
-	}
 }
