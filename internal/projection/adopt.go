@@ -33,7 +33,7 @@ func (t Target) adopt(s Situation, firstLook bool) *state.Adopted {
 		a.learnRollback()
 		same := t.sameContent(&a)
 		unusable := s.Service.Fault != nil || s.Service.Presence == state.Held || s.Faults.Halted
-		if unusable && (a.diverged() || !same && a.level()) {
+		if unusable && (a.diverged() && (!same || !a.sameState()) || a.level() && !same) {
 			a.keep(s.Service.Presence, s.Service.Fault, "Git has no usable descriptor, so the live spec is kept")
 		} else {
 			a.renumber(same)
@@ -47,8 +47,8 @@ func (t Target) adopt(s Situation, firstLook bool) *state.Adopted {
 	} else if a.event == unchanged {
 		return nil
 	}
-	if a.replacing && ready(s.Live) {
-		a.event.Ready = a.liveContent()
+	if a.replacing {
+		a.event.Ready = t.readyContent(s.Service, s.Live)
 	}
 	a.event.Detail = a.detail
 	return &a.event
@@ -87,6 +87,17 @@ func (a *adoption) restarted() bool {
 		a.Service.State.RestartedAt == "" && !a.outdated()
 }
 
+// sameState reports whether the resource agrees with the journal in all but its content and generation.
+func (a *adoption) sameState() bool {
+	rolledBack := a.marks[AnnotationRejectedDigest] != ""
+	return a.restarted() && rolledBack == (a.event.Rollback != nil) && a.spec.Exposed == a.Service.State.Exposed &&
+		a.pausedByGit() == (a.Service.State.Paused || a.Service.State.Suspended)
+}
+
+func (a *adoption) pausedByGit() bool {
+	return a.spec.Paused && a.marks[AnnotationPausedByOverride] == ""
+}
+
 func (a *adoption) liveContent() *state.Content { return contentOf(a.Service, a.Live) }
 
 // contentOf returns what a live resource runs: as the journal has it, or else recovered from its spec.
@@ -103,16 +114,33 @@ func contentOf(service *state.Service, live *resource.AnkkaService) *state.Conte
 
 // sameContent reports whether the resource runs what the service should, after any rollback.
 func (t Target) sameContent(a *adoption) bool {
-	service := *a.Service
-	service.Rollback = a.event.Rollback
-	if a.stamped() {
-		return a.marks[AnnotationDigest] == service.Content().Digest
+	content := a.Service.Asked
+	if a.event.Rollback != nil {
+		content = a.event.Rollback.To
 	}
-	intent, _ := t.Intent(&service, a.Live)
-	want := intent.Spec
-	want.Generation, want.Restarts, want.Paused, want.Exposed = a.spec.Generation, a.spec.Restarts, a.spec.Paused, a.spec.Exposed
-	want.Database = a.spec.Database
-	return sameSpec(want, *a.spec)
+	if a.stamped() {
+		return a.marks[AnnotationDigest] == content.Digest
+	}
+	return t.runs(a.Live, a.Service.Key, content)
+}
+
+// runs reports whether a resource's spec is that of some content, whatever its counters and state.
+func (t Target) runs(live *resource.AnkkaService, key manifest.Key, content *state.Content) bool {
+	intent, _ := t.Intent(&state.Service{Key: key, Asked: content}, live)
+	want, has := intent.Spec, live.Spec
+	want.Generation, want.Restarts, want.Paused, want.Exposed, want.Database = has.Generation, has.Restarts, has.Paused, has.Exposed, has.Database
+	return sameSpec(want, has)
+}
+
+// readyContent returns the content that a resource shows to be Ready, if any. An edit by hand shows nothing of it.
+func (t Target) readyContent(service *state.Service, live *resource.AnkkaService) *state.Content {
+	if !caughtUp(live) || live.Status.Lifecycle != resource.LifecycleReady {
+		return nil
+	}
+	if content := contentOf(service, live); t.runs(live, service.Key, content) {
+		return content
+	}
+	return nil
 }
 
 // learnRollback takes the resource's word on whether what Git asks for has been rolled back.
@@ -170,10 +198,9 @@ func (a *adoption) keepUnknown() {
 // keep makes the live resource itself the desired state.
 func (a *adoption) keep(presence state.Presence, fault *manifest.Fault, why string) {
 	content := a.liveContent()
-	paused := a.spec.Paused && a.marks[AnnotationPausedByOverride] == ""
 	a.event.Kept = &state.Kept{
 		Presence: presence, Asked: content, Fault: fault,
-		State: manifest.State{Paused: paused, Exposed: a.spec.Exposed, RestartedAt: a.marks[AnnotationRestartedAt]},
+		State: manifest.State{Paused: a.pausedByGit(), Exposed: a.spec.Exposed, RestartedAt: a.marks[AnnotationRestartedAt]},
 	}
 	a.event.Rollback = nil
 	if rejected := a.marks[AnnotationRejectedDigest]; rejected != "" {

@@ -60,18 +60,11 @@ func (t Target) Unwitnessed(service *state.Service, live *resource.AnkkaService)
 	if !service.Deployed() || !t.Owns(live) || service.LastReady == nil || service.LastReady.Digest == live.Annotations[AnnotationDigest] {
 		return nil
 	}
-	switch {
-	case ready(live):
-		return state.LastReadyRevised{Key: service.Key, Content: contentOf(service, live)}
-	case live.Spec.Generation > service.ReportedOn+1:
-		return state.LastReadyRevised{Key: service.Key}
-	default:
+	ready := t.readyContent(service, live)
+	if ready == nil && live.Spec.Generation <= service.ReportedOn+1 {
 		return nil
 	}
-}
-
-func ready(live *resource.AnkkaService) bool {
-	return caughtUp(live) && live.Status.Lifecycle == resource.LifecycleReady
+	return state.LastReadyRevised{Key: service.Key, Content: ready}
 }
 
 // caughtUp reports whether a resource's status describes its present spec.
