@@ -110,6 +110,8 @@ type RolloutStatus struct {
 	Template string `json:"template"`
 	// StartedAt is when the operator began on this template, or on this generation of it.
 	StartedAt metav1.Time `json:"startedAt"`
+	// StuckSince is when a new pod was first seen unable to start a container, while one still is.
+	StuckSince *metav1.Time `json:"stuckSince,omitempty"`
 	// Complete means that every instance has been ready with this template.
 	Complete bool `json:"complete,omitempty"`
 }

@@ -771,6 +771,11 @@ spec:
                       or on this generation of it.
                     format: date-time
                     type: string
+                  stuckSince:
+                    description: StuckSince is when a new pod was first seen unable
+                      to start a container, while one still is.
+                    format: date-time
+                    type: string
                   template:
                     description: Template identifies the pod template, as the pods'
                       annotation sorsa/template does.

@@ -38,6 +38,8 @@ func judge(service render.Service, found Findings, rollout *resource.RolloutStat
 		return v
 	case found.Obstacle != nil:
 		return judgeObstacle(service, found, rollout)
+	case service.Spec.Paused:
+		return inProgress(reasonRollingOut, "the cluster does not keep the Deployment's count at zero: see its admission policies", time.Time{})
 	case isUp(found, pods):
 		return verdict{lifecycle: resource.LifecycleReady, reason: reasonReady, detail: scalingTrouble(found.Autoscaler)}
 	case rollout.Complete:

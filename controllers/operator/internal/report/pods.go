@@ -15,7 +15,8 @@ import (
 
 // stuckPeriod turns time into failures. The kubelet counts restarts, but not its attempts
 // to pull an image or to find a Secret, so a container that is stuck on one of those has
-// failed once, and once more for each such period.
+// failed once, and once more for each such period. Nor does it say when the first attempt
+// failed, which may be long after the pod started, so the rollout remembers that.
 const stuckPeriod = 10 * time.Second
 
 // The reasons for which a container waits, other than its turn.
@@ -29,6 +30,8 @@ var (
 type census struct {
 	now   time.Time
 	began time.Time // when the rollout did
+	// stuckSince is when the rollout was first seen stuck, or now if it has not been.
+	stuckSince time.Time
 
 	ready        int
 	readyCurrent int
@@ -47,9 +50,12 @@ type census struct {
 }
 
 func survey(service render.Service, found Findings, rollout *resource.RolloutStatus) census {
-	c := census{now: found.Now}
+	c := census{now: found.Now, stuckSince: timestamp(found.Now).Time}
 	if rollout != nil {
 		c.began = rollout.StartedAt.Time
+		if rollout.StuckSince != nil {
+			c.stuckSince = rollout.StuckSince.Time
+		}
 	}
 	var current []*corev1.Pod
 	for _, pod := range alive(found.Pods) {
@@ -122,6 +128,7 @@ func (c *census) examineContainer(container corev1.ContainerStatus, since time.T
 		c.hopeless = true
 		trouble = joined(waiting.Reason, waiting.Message)
 	case slices.Contains(stuckReasons, waiting.Reason):
+		since = latest(since, c.stuckSince)
 		periods := max(c.now.Sub(since), 0) / stuckPeriod
 		c.stuck = max(c.stuck, 1+int(periods))
 		c.nextFailure = Earliest(c.nextFailure, since.Add((periods+1)*stuckPeriod))

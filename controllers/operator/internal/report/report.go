@@ -18,6 +18,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/utils/ptr"
 
 	"github.com/sorsa-gitops/sorsa/controllers/operator/internal/render"
 	"github.com/sorsa-gitops/sorsa/internal/resource"
@@ -94,11 +95,16 @@ type Report struct {
 // Of reports on a service. The same findings give the same status as before, so a caller
 // writes only on a difference.
 func Of(service render.Service, found Findings) Report {
+	found.Replicas = expectedReplicas(service, found)
 	rollout := rolloutOf(service, found)
 	pods := survey(service, found, rollout)
 	v := judge(service, found, rollout, pods)
-	if v.lifecycle == resource.LifecycleReady {
-		rollout.Complete = true
+	if rollout != nil {
+		rollout.Complete = rollout.Complete || v.lifecycle == resource.LifecycleReady
+		rollout.StuckSince = nil
+		if pods.stuck > 0 && !rollout.Complete {
+			rollout.StuckSince = new(timestamp(pods.stuckSince))
+		}
 	}
 	previous := &service.Status
 	status := resource.Status{
@@ -120,6 +126,15 @@ func Of(service render.Service, found Findings) Report {
 	}
 	setConditions(&status, v.reason, found.Now)
 	return Report{Status: status, Reason: v.reason, Recheck: v.recheck}
+}
+
+// expectedReplicas allows for an admission policy that raises the count. One that lowers
+// it is not allowed for: the service then has fewer instances than it needs.
+func expectedReplicas(service render.Service, found Findings) int32 {
+	if service.Spec.Paused || found.Obstacle != nil {
+		return found.Replicas
+	}
+	return max(found.Replicas, ptr.Deref(found.Deployment.Spec.Replicas, 0))
 }
 
 // rolloutOf carries the memory of a rollout on, or starts a new one. A paused service has

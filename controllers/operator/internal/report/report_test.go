@@ -150,6 +150,36 @@ func TestAStuckContainerFailsWithTime(t *testing.T) {
 	s.reads(down, "CreateContainerConfigError")
 }
 
+func TestBeingStuckCountsFromTheFirstErrorOfThisGeneration(t *testing.T) {
+	s := newScene(t, pod("new", waiting("ContainerCreating")))
+	s.reads(updating, "0 of 2")
+	s.Pods[0] = pod("new", waiting("ErrImagePull"))
+	s.at(2*time.Minute).reads(updating, "ErrImagePull") // A slow pull has broken off once.
+
+	s.Pods[0] = pod("new", waiting("ContainerCreating"))
+	s.reads(updating, "0 of 2")
+	s.Pods[0] = pod("new", waiting("CreateContainerConfigError"))
+	s.at(3*time.Minute).reads(updating, "CreateContainerConfigError")
+	s.at(3*time.Minute+2*stuckPeriod).reads(down, "CreateContainerConfigError")
+
+	s.service.Spec.Generation++ // The Secret is there now, and the kubelet has yet to try again.
+	s.at(4*time.Minute).reads(updating, "CreateContainerConfigError")
+	s.at(4*time.Minute+2*stuckPeriod).reads(down, "CreateContainerConfigError")
+}
+
+func TestACountThatAdmissionOverrules(t *testing.T) {
+	s := newScene(t, ready("new"), ready("new")).rolledOut()
+	s.Deployment.Spec.Replicas = new(int32(2))
+	s.Replicas = 3
+	s.reads(updating, "2 of 3")
+	s.Replicas = 1
+	if got := s.reads(up, "").Status.DesiredInstances; got != 2 {
+		t.Errorf("got %d desired instances, want the 2 that the policy asks for", got)
+	}
+	s.Replicas, s.service.Spec.Paused = 0, true
+	s.reads(updating, "admission policies")
+}
+
 func TestGoingBackIsNotChargedWithAPodsOldRestarts(t *testing.T) {
 	newScene(t, ready("new"), pod("new", restarted(crashed(9, 1, "")))).at(time.Hour).reads(updating, "1 of 2")
 }
