@@ -14,6 +14,7 @@ import (
 	"io"
 	"os"
 	"strings"
+	"syscall"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -26,7 +27,7 @@ import (
 const programName = "sorsa-operator"
 
 // Main runs the sorsa-operator program until ctx ends. It returns the exit code: 0 for a
-// clean stop, 1 for a failure and 2 for wrong usage.
+// clean stop, 1 for a failure, 2 for wrong usage and 143 for an init step that was stopped.
 func Main(ctx context.Context, args []string, stdout, stderr io.Writer) int {
 	root := rootCommand()
 	root.SetArgs(append([]string{}, args...)) // Given nil, cobra reads the process's own.
@@ -36,6 +37,9 @@ func Main(ctx context.Context, args []string, stdout, stderr io.Writer) int {
 	if err == nil {
 		return 0
 	}
+	if errors.Is(err, errInterrupted) {
+		return 128 + int(syscall.SIGTERM)
+	}
 	line := strings.Join(strings.Fields(err.Error()), " ")
 	if errors.As(err, new(failure)) {
 		_, _ = fmt.Fprintf(stderr, "%s: %s\n", programName, line)
@@ -44,6 +48,10 @@ func Main(ctx context.Context, args []string, stdout, stderr io.Writer) int {
 	_, _ = fmt.Fprintf(stderr, "%s: %s (see --help)\n", programName, line)
 	return 2
 }
+
+// errInterrupted keeps a step that the kubelet stopped, as when it rebuilds a pod's sandbox,
+// from reading as one that ran out of attempts, which would fail the rollout at once.
+var errInterrupted = errors.New("interrupted")
 
 // failure marks an error as one that is not the command line's fault.
 type failure struct{ error }
@@ -108,6 +116,9 @@ func runStepCommand() *cobra.Command {
 			err := step.Run(cmd.Context())
 			if err == nil {
 				return nil
+			}
+			if errors.Is(err, context.Canceled) {
+				return errInterrupted
 			}
 			return failure{errors.Join(err, leaveMessage(messageFile, err.Error()))}
 		},

@@ -2,6 +2,7 @@ package operator
 
 import (
 	"bytes"
+	"context"
 	"fmt"
 	"net/http"
 	"net/http/httptest"
@@ -73,5 +74,16 @@ func TestAFailedStepLeavesItsMessageForTheKubelet(t *testing.T) {
 	got, err := os.ReadFile(message)
 	if want := "attempt 1 of 1: exit status 200; last output: bad token [redacted]"; err != nil || code != 1 || string(got) != want {
 		t.Errorf("got %d and %q (%v), want 1 and %q", code, got, err, want)
+	}
+}
+
+func TestAStoppedStepExitsAsKilledAndLeavesNoMessage(t *testing.T) {
+	ctx, stop := context.WithCancel(t.Context())
+	stop()
+	message := write(t, "")
+	var output bytes.Buffer
+	code := Main(ctx, []string{"init-step", "run", "--message-file=" + message, "--", "sleep", "60"}, &output, &output)
+	if got, err := os.ReadFile(message); err != nil || code != 143 || len(got) > 0 {
+		t.Errorf("got %d and %q (%v), want 143 and no message", code, got, err)
 	}
 }
