@@ -19,6 +19,10 @@ const (
 	defaultFailureThreshold = 3
 	// keptReplicaSets is low because going back is done in Git, not by kubectl.
 	keptReplicaSets = 2
+
+	// annotationRevision is the Deployment controller's. It comes into a spec with annotations
+	// copied from a live Deployment, and each of us would undo the other's value without end.
+	annotationRevision = "deployment.kubernetes.io/revision"
 )
 
 // Live is what a rendering may depend on besides the spec.
@@ -31,8 +35,10 @@ type Live struct {
 // Deployment returns the service's Deployment. The service must have passed Check.
 func (s Service) Deployment(live Live) *appsv1.Deployment {
 	meta := s.stampedMeta(s.Name)
-	meta.Annotations = overlay(s.Spec.Annotations, meta.Annotations)
-	recordKeys(&meta, annotationOwnAnnotations, s.Spec.Annotations)
+	annotations := overlay(s.Spec.Annotations)
+	delete(annotations, annotationRevision)
+	meta.Annotations = overlay(annotations, meta.Annotations)
+	recordKeys(&meta, annotationOwnAnnotations, annotations)
 	template := s.template()
 	setContactPoints(&template, s.contactPoints(TemplateID(&template), live.Deployment))
 	unavailable, extra := s.pace()

@@ -252,3 +252,11 @@ func TestCredentialsFromElsewhereAreInheritedIfOlder(t *testing.T) {
 		expect(t, fmt.Sprint("older by ", age), want, cart(t, ``).Inherited(&metav1.ObjectMeta{CreationTimestamp: metav1.NewTime(noon.Add(-age))}))
 	}
 }
+
+func TestTheRevisionIsLeftToTheDeploymentController(t *testing.T) {
+	want := cart(t, `annotations: {deployment.kubernetes.io/revision: "7", team: shop}`).Deployment(Live{Now: noon})
+	live := want.DeepCopy()
+	live.Annotations[annotationRevision] = "1"
+	expect(t, "annotations", live.Annotations, Merge(live, want).GetAnnotations())
+	expect(t, "another annotation", "shop", want.Annotations["team"])
+}
