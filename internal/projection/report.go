@@ -60,7 +60,11 @@ func (t Target) Unwitnessed(service *state.Service, live *resource.AnkkaService)
 	if !service.Deployed() || !t.Owns(live) || service.LastReady == nil || service.LastReady.Digest == live.Annotations[AnnotationDigest] {
 		return nil
 	}
-	ready := t.readyContent(service, live)
+	var ready *state.Content
+	// Where edits are not undone, what is Ready may be anyone's.
+	if service.InGit() && OverrideOf(live) != state.OverrideHandsOff {
+		ready = t.readyContent(service, live)
+	}
 	if ready == nil && live.Spec.Generation <= service.ReportedOn+1 {
 		return nil
 	}

@@ -1,6 +1,7 @@
 package simulation
 
 import (
+	"fmt"
 	"maps"
 
 	"k8s.io/apimachinery/pkg/types"
@@ -10,6 +11,7 @@ import (
 	"github.com/sorsa-gitops/sorsa/internal/projection"
 	"github.com/sorsa-gitops/sorsa/internal/resource"
 	"github.com/sorsa-gitops/sorsa/internal/state"
+	"github.com/sorsa-gitops/sorsa/journal"
 )
 
 // audit is an account of the run that owes nothing to the control plane's own.
@@ -156,9 +158,11 @@ func (w *world) auditEnd() {
 			w.violate("%s was written after a restart at rest", key)
 		}
 	}
-	if w.journal.Sequence() != sequence {
-		w.violate("the journal grew after a restart at rest")
-	}
+	w.must(w.journal.Read(func(snapshot *journal.Snapshot) error {
+		return snapshot.Events(sequence+1, func(event journal.Event) error {
+			return fmt.Errorf("the journal grew after a restart at rest: %s %s", event.Type, event.Data)
+		})
+	}))
 	w.checkReplay()
 }
 
