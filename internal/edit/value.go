@@ -30,7 +30,8 @@ func stepsTo(field string) []splice.Step {
 func valueOf(field string, service *manifest.Service) string {
 	switch head, key, _ := strings.Cut(field, "."); head {
 	case "env":
-		return variable(service.Env[slices.IndexFunc(service.Env, func(v manifest.EnvVar) bool { return v.Name == key })])
+		variable := service.Env[slices.IndexFunc(service.Env, func(v manifest.EnvVar) bool { return v.Name == key })]
+		return string(manifest.ServiceShape.Field(head).Elem.AppendJSON(nil, reflect.ValueOf(variable)))
 	case "labels":
 		return splice.Text(service.Labels[key])
 	case "annotations":
@@ -43,31 +44,8 @@ func valueOf(field string, service *manifest.Service) string {
 	return string(shape.AppendJSON(nil, value))
 }
 
-// variable spells out an empty value, which a descriptor may not leave out.
-func variable(v manifest.EnvVar) string {
-	if v.SecretKeyRef == nil {
-		return `{"name":` + splice.Text(v.Name) + `,"value":` + splice.Text(v.Value) + `}`
-	}
-	return string(manifest.ServiceShape.Field("env").Elem.AppendJSON(nil, reflect.ValueOf(v)))
-}
-
 // Descriptor writes a service as a YAML descriptor that leaves out every default.
 func Descriptor(name string, service manifest.Service) ([]byte, error) {
 	content := manifest.ServiceShape.AppendJSON(nil, reflect.ValueOf(service))
-	data, err := splice.YAML(`{"name":` + splice.Text(name) + `,"service":` + string(content) + `}`)
-	if err != nil {
-		return nil, err
-	}
-	file, err := splice.Open(name+".yaml", data)
-	if err != nil {
-		return nil, err
-	}
-	for _, v := range service.Env {
-		if v.SecretKeyRef == nil && v.Value == "" {
-			if err := file.Set(0, stepsTo("env."+v.Name), variable(v)); err != nil {
-				return nil, err
-			}
-		}
-	}
-	return file.Bytes(), nil
+	return splice.YAML(`{"name":` + splice.Text(name) + `,"service":` + string(content) + `}`)
 }

@@ -31,7 +31,7 @@ func parse(t *testing.T, text string) (s Service) {
 // everyField gives each field a value other than its default. No real service could.
 const everyField = `{
 	"image": "cart:1", "runtime": "0.14.0", "hosting": "web", "protocol": "1.22", "http": false, "port": 1,
-	"env": [{"name": "B", "secretKeyRef": {"name": "s", "key": "k"}}, {"name": "A", "value": "$(B) <\"é\"> \n\u001f\u2028🦆"}, {"name": "C"}],
+	"env": [{"name": "B", "secretKeyRef": {"name": "s", "key": "k"}}, {"name": "A", "value": "$(B) <\"é\"> \n\u001f\u2028🦆"}, {"name": "C", "value": ""}],
 	"labels": {"b": "", "a": "1"}, "annotations": {"a": "b"},
 	"resources": {"instanceType": "large", "autoscaling": {"minInstances": 2, "maxInstances": 3, "targetCpuPercent": 4}, "process": {"cpu": "500m", "memory": "1024Mi"}},
 	"database": "none", "grpc": true, "grpcPort": 2, "mounts": [{"path": "/a", "service": "a"}], "callers": ["b", "a"], "processPort": 3,
@@ -54,7 +54,7 @@ func TestDigestsNeverChange(t *testing.T) {
 		`{"image": "registry.example.com/cart:1.4.2"}`:            "sha256:183df1dca3aee690121c4265f47a88a68e5315cc2b99811d32404e15195647f3",
 		`{"image": "cart:1", "rollout": {"autoRollback": false}}`: "sha256:0c868fbe9c07a93dad66a6ad9dee21e56f0bd91267c32ddf880003c15756b5e0",
 		everyDefault: "sha256:b2ec4bf69a9a89fb0ec8655189d302d82f994bef7ad616885293a1a68fca31e5",
-		everyField:   "sha256:844538ae0a168c215bfcf76655e7043abd8f9737cde44b79bd9ede2fbe07879b",
+		everyField:   "sha256:b391e4303749120cbb75c7b7b52501a4b7855bd549e4c0f00d305e71fd8921c1",
 	} {
 		if got := Digest(cart, parse(t, service)); got != want {
 			t.Errorf("%s has the digest %s, want %s", Canonical(cart, parse(t, service)), got, want)

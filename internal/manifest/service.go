@@ -1,6 +1,7 @@
 package manifest
 
 import (
+	"bytes"
 	"encoding/json"
 
 	"github.com/sorsa-gitops/sorsa/internal/manifest/shape"
@@ -71,8 +72,25 @@ func (s *Service) UnmarshalJSON(data []byte) error {
 // EnvVar is an environment variable. Without SecretKeyRef it has Value, which may be empty.
 type EnvVar struct {
 	Name         string        `json:"name" required:"true" doc:"The variable's name."`
-	Value        string        `json:"value,omitempty" doc:"A literal value. $(NAME) cites another variable."`
+	Value        string        `json:"value,omitempty" unless:"SecretKeyRef" doc:"A literal value. $(NAME) cites another variable."`
 	SecretKeyRef *SecretKeyRef `json:"secretKeyRef,omitempty" doc:"The key of a Secret that holds the value."`
+}
+
+// MarshalJSON spells out an empty value, as a descriptor must.
+func (v EnvVar) MarshalJSON() ([]byte, error) {
+	written := struct {
+		Name         string        `json:"name"`
+		Value        *string       `json:"value,omitempty"`
+		SecretKeyRef *SecretKeyRef `json:"secretKeyRef,omitempty"`
+	}{Name: v.Name, SecretKeyRef: v.SecretKeyRef}
+	if v.SecretKeyRef == nil {
+		written.Value = &v.Value
+	}
+	var out bytes.Buffer
+	encoder := json.NewEncoder(&out)
+	encoder.SetEscapeHTML(false) // that is for the caller's encoder to decide
+	err := encoder.Encode(written)
+	return out.Bytes(), err
 }
 
 // SecretKeyRef names one key of a Secret in the project's namespace.

@@ -7,6 +7,7 @@
 //	doc:"…"          what it is for
 //	default:"9000"   its value when absent; without the tag, the zero value
 //	required:"true"  it has no default
+//	unless:"Other"   it has no default while the pointer field Other is nil
 //	enum:"a,b"       the words it may be
 //	min:"1" max:"9"  the range of a number
 package shape
@@ -55,6 +56,8 @@ type Field struct {
 	Min, Max int
 	// Default is never a pointer, and must not be modified.
 	Default reflect.Value
+	// unless is the index of the field that the tag names, or nil.
+	unless []int
 }
 
 // For describes T. It panics on a type or a tag that it cannot describe.
@@ -85,7 +88,7 @@ func of(t reflect.Type) *Shape {
 	case reflect.Struct:
 		s.Kind = Object
 		for i := range t.NumField() {
-			s.Fields = append(s.Fields, fieldOf(t.Field(i)))
+			s.Fields = append(s.Fields, fieldOf(t, t.Field(i)))
 		}
 	default:
 		panic(fmt.Sprintf("shape: a document cannot hold a %s", t))
@@ -93,11 +96,18 @@ func of(t reflect.Type) *Shape {
 	return s
 }
 
-func fieldOf(sf reflect.StructField) *Field {
+func fieldOf(parent reflect.Type, sf reflect.StructField) *Field {
 	f := &Field{Shape: of(sf.Type), Index: sf.Index[0], Doc: sf.Tag.Get("doc"), Required: sf.Tag.Get("required") != ""}
 	f.Name, _, _ = strings.Cut(sf.Tag.Get("json"), ",")
 	if words := sf.Tag.Get("enum"); words != "" {
 		f.Enum = strings.Split(words, ",")
+	}
+	if name := sf.Tag.Get("unless"); name != "" {
+		other, ok := parent.FieldByName(name)
+		if !ok {
+			panic("shape: bad tag: there is no field " + name)
+		}
+		f.unless = other.Index
 	}
 	// Kubernetes holds every one of our numbers in 32 bits.
 	f.Min, f.Max = 0, math.MaxInt32
@@ -187,6 +197,9 @@ func (f *Field) Reach(parent reflect.Value) reflect.Value {
 // IsDefault reports whether the field could be left out of parent with no change
 // of meaning. A pointer to a scalar exists to tell absent from zero, so only nil can.
 func (f *Field) IsDefault(parent reflect.Value) bool {
+	if f.unless != nil && parent.FieldByIndex(f.unless).IsNil() {
+		return false
+	}
 	v := parent.Field(f.Index)
 	if v.Kind() == reflect.Pointer && (v.IsNil() || f.Kind != Object) {
 		return v.IsNil()
