@@ -67,7 +67,7 @@ func (e *editor) remove() error {
 func (e *editor) allowDelete() error {
 	name := resolve.RootFile
 	for _, file := range e.files {
-		if strings.TrimSuffix(file.Path, path.Ext(file.Path)) == "sorsa" {
+		if strings.TrimSuffix(file.Path, path.Ext(file.Path)) == "sorsa" && !strings.EqualFold(path.Ext(file.Path), ".json") {
 			name = file.Path
 		}
 	}

@@ -70,6 +70,8 @@ type editor struct {
 	environments []string
 	// explanations lacks the environments in which the service is not declared.
 	explanations map[string]resolve.Explanation
+	// near is the service that an undeclared key may be a slip for, or nil.
+	near *manifest.Key
 
 	opened map[string]*openFile
 	// meant is the manifest that the edit must give. It is nil for a deletion.
@@ -120,6 +122,9 @@ func open(tree plan.Tree, target Target) (*editor, error) {
 			e.explanations[environment] = explanation
 			continue
 		}
+		if near, ok := resolver.Nearest(e.Key); ok {
+			e.near = &near
+		}
 		for _, fault := range resolution.Faults {
 			if fault.Project == e.Key.Project || resolution.Halted && fault.Project == "" {
 				return nil, mendFirst(fault.Problems)
@@ -146,6 +151,8 @@ func (e *editor) valid(environment string) (*manifest.Manifest, error) {
 		return nil, err
 	}
 	switch explanation, declared := e.explanations[environment]; {
+	case !declared && e.near != nil:
+		return nil, fmt.Errorf("no committed descriptor declares %s: did you mean %s?", e.Key, e.near)
 	case !declared:
 		return nil, fmt.Errorf("no committed descriptor declares %s: check the name, and that this folder is the deployment root", e.Key)
 	case explanation.Fault != nil:

@@ -67,6 +67,7 @@ func TestEachOperationEditsTheRightFile(t *testing.T) {
 			want: tree{cartFile: plantest.Gone, prodFile: "services: {}"}},
 		"delete one document": {files: one.With(tree{cartFile: one[cartFile] + "---\n{name: a, service: {image: a}}"}), operation: Delete(false), want: tree{cartFile: "{name: a, service: {image: a}}"}},
 		"a held deletion":     {files: tree{cartFile: one[cartFile]}, operation: Delete(false), want: tree{cartFile: plantest.Gone}, says: "will be held"},
+		"beside a sorsa.json": {files: tree{cartFile: one[cartFile], "sorsa.json": "{}"}, operation: Delete(true), want: tree{cartFile: plantest.Gone, "sorsa.yaml": "allowDelete:\n  - shop/cart\n"}},
 		"an allowed deletion": {files: tree{cartFile: one[cartFile]}, operation: Delete(true), want: tree{cartFile: plantest.Gone, "sorsa.yaml": "allowDelete:\n  - shop/cart\n"}},
 		"a release":           {files: tree{"sorsa.yml": "allowDelete: [a/b]"}, operation: Delete(true), want: tree{"sorsa.yml": "allowDelete: [a/b, shop/cart]"}, says: "already gone"},
 
@@ -110,6 +111,7 @@ func TestAnEditThatCannotWorkSaysWhy(t *testing.T) {
 	}{
 		"add --environment with one of prod, staging":  {two, Pause()},
 		"no committed descriptor declares shop/cart":   {tree{}, Pause()},
+		"did you mean shop/carts?":                     {tree{cartFile: "{name: carts, service: {image: a}}"}, Pause()},
 		"shop/cart is invalid":                         {tree{cartFile: "{name: cart, service: {}}"}, Pause()},
 		"mend this first":                              {tree{cartFile: "{"}, Delete(true)},
 		"it is not enabled":                            {one.With(tree{defaultFile: "services: {cart: {enabled: false}}"}), Expose()},

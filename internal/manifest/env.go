@@ -84,13 +84,15 @@ func findCycle(env []EnvVar, cites [][]int, waiting []int) *CycleError {
 }
 
 var secretEndings = []string{
-	"PASSWORD", "PASSWD", "PASSPHRASE", "TOKEN", "SECRET", "CREDENTIAL", "CREDENTIALS",
-	"APIKEY", "API_KEY", "ACCESS_KEY", "SECRET_KEY", "PRIVATE_KEY", "SIGNING_KEY", "ENCRYPTION_KEY",
+	"PASSWORD", "PASSWD", "_PASS", "_PWD", "PASSPHRASE", "TOKEN", "SECRET", "CREDENTIAL", "CREDENTIALS",
+	"APIKEY", "API_KEY", "ACCESS_KEY", "SECRET_KEY", "SECRET_KEY_BASE", "PRIVATE_KEY", "SIGNING_KEY", "ENCRYPTION_KEY",
 }
+
+var underscores = strings.NewReplacer("-", "_", ".", "_")
 
 // LooksSecret reports whether a variable's name suggests that its value is a
 // credential. DB_PASSWORD does; PASSWORD_FILE and TOKEN_URL do not.
 func LooksSecret(name string) bool {
-	name = strings.ToUpper(name)
+	name = underscores.Replace(strings.ToUpper(name))
 	return slices.ContainsFunc(secretEndings, func(ending string) bool { return strings.HasSuffix(name, ending) })
 }

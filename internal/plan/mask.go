@@ -26,7 +26,7 @@ func Mask(path, value string) string {
 	}
 	_, name, keyed := strings.Cut(path, ".")
 	isReference := strings.HasPrefix(value, "<secret ")
-	if keyed && value != "" && !isReference && manifest.LooksSecret(strings.ReplaceAll(name, "-", "_")) {
+	if keyed && value != "" && !isReference && manifest.LooksSecret(name) {
 		return masked
 	}
 	return maskText(value)

@@ -102,7 +102,7 @@ func TestPlanSaysWhatChangesAndWithWhatEffect(t *testing.T) {
 		"secrets": {change: tree{cartFile: cart("image: cart:1, env: [{name: DB_PASSWORD, value: hunter2}, {name: URL, value: 'pg://app:hunter2@db/x'}, {name: X_TOKEN, secretKeyRef: {name: s, key: k}}]")},
 			want: []string{
 				"Update shop/cart", "env.DB_PASSWORD:  > <masked> @projects/shop/cart.yaml:2", "env.URL:  > pg://app:<masked>@db/x @projects/shop/cart.yaml:2",
-				"env.X_TOKEN:  > <secret s/k> @projects/shop/cart.yaml:2", "rolls 1", "warning in " + cartFile,
+				"env.X_TOKEN:  > <secret s/k> @projects/shop/cart.yaml:2", "rolls 1", "warning in " + cartFile, "warning in " + cartFile,
 			}},
 	} {
 		t.Run(name, func(t *testing.T) {

@@ -86,6 +86,8 @@ func classify(name string, kind Kind) place {
 	switch {
 	case len(parts) == 1 && isYAML && stem == "sorsa":
 		return place{role: rootRole}
+	case len(parts) == 1 && (isYAML || extension == ".json") && strings.EqualFold(stem, "sorsa"):
+		return place{role: stray}
 	case name == "" || name == "." || !Descend(name) || slices.Contains(otherExtensions, extension):
 		return place{}
 	case !isYAML && extension != ".json":

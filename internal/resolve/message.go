@@ -69,11 +69,17 @@ func suggest(word string, choices []string) string {
 	return "choose from " + strings.Join(choices, ", ")
 }
 
-const inEnvironmentFile = "it is set in the project's environments/<environment>.yaml, under services.<name>"
+const (
+	inEnvironmentFile = "it is set in the project's environments/<environment>.yaml, under services.<name>"
+	sizedByType       = "write service.resources.instanceType: small, medium or large"
+)
 
 // foreignKeys are keys that people bring from other files and other tools.
 var foreignKeys = map[string]string{
 	"replicas":   "write service.resources.autoscaling.minInstances",
+	"maxSurge":   "write service.rollout.maxExtra",
+	"limits":     sizedByType,
+	"requests":   sizedByType,
 	"valueFrom":  "write secretKeyRef: {name, key} beside the variable's name",
 	"apiVersion": "Kubernetes objects are not read; keep them outside projects/ and layers/",
 	"paused":     inEnvironmentFile,

@@ -18,8 +18,8 @@ type descriptor struct {
 }
 
 func (p *parsed) readDescriptor(node *document.Node, index int) {
-	if node.Kind == document.List {
-		p.reject(node.Sum(), problemAt(p.path, node.Position, "a descriptor is a map, and this is a list: give each service its own file, or in YAML put --- between them"))
+	if complaint := p.notADescriptor(node); complaint != "" {
+		p.reject(node.Sum(), problemAt(p.path, node.Position, "%s", complaint))
 		return
 	}
 	r := newFragmentReader(p.path, "descriptor", descriptorPrecedence, node)
@@ -35,6 +35,25 @@ func (p *parsed) readDescriptor(node *document.Node, index int) {
 		return
 	}
 	p.descriptors = append(p.descriptors, &descriptor{fragment: r.done(), name: name, document: index})
+}
+
+// notADescriptor recognises a document of another kind, for which advice on each key would mislead.
+func (p *parsed) notADescriptor(node *document.Node) (complaint string) {
+	switch {
+	case node.Kind == document.List:
+		return "a descriptor is a map, and this is a list: give each service its own file, or in YAML put --- between them"
+	case has(node, "name"):
+		return ""
+	case has(node, "apiVersion") && has(node, "kind"):
+		return "Kubernetes objects are not read: keep this one outside projects/ and layers/"
+	case has(node, "services"):
+		return "this is read as a descriptor, and looks like an environment file: name it " + path.Join(projectsDir, p.project, environmentsDir, "<environment>.yaml")
+	case has(node, "precedence"):
+		return "this is read as a descriptor, and looks like a layer: make it a YAML file under " + layersDir + "/"
+	case has(node, "organization") || strings.HasPrefix(strings.ToLower(p.path), path.Join(projectsDir, p.project, "project.")):
+		return "this is read as a descriptor, and looks like a project's settings: name it " + path.Join(projectsDir, p.project, "project.yaml")
+	}
+	return ""
 }
 
 // A layer is a document under layers/ whose match can be told, though it may have problems.

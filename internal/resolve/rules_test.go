@@ -43,6 +43,8 @@ func TestEachRuleNamesThePlaceAndTheFix(t *testing.T) {
 		"Port: 80":                                  `4:3: …did you mean "port"?`,
 		"image_pull_secret: a":                      `4:3: …did you mean "imagePullSecret"?`,
 		"minInstances: 2":                           `4:3: …move it under resources.autoscaling`,
+		"rollout: {maxSurge: 1}":                    `4:13: …write service.rollout.maxExtra`,
+		"resources: {limits: {cpu: 1}}":             `4:15: …write service.resources.instanceType`,
 		"replicas: 2":                               `4:3: …write service.resources.autoscaling.minInstances`,
 		"paused: true":                              `4:3: …environments/<environment>.yaml`,
 		"image: cart:2":                             `4:3: the key "image" is on line 3 and again on line 4`,

@@ -3,6 +3,7 @@ package resolve
 import (
 	"maps"
 	"path"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -15,8 +16,7 @@ func (r *Resolver) Warnings() []manifest.Problem {
 	var warnings []manifest.Problem
 	for _, file := range r.files {
 		if file.role == stray {
-			warnings = append(warnings, problemAt(file.path, document.Start,
-				"this file is not read: descriptors go under %s/<project>/, and layers are YAML files under %s/", projectsDir, layersDir))
+			warnings = append(warnings, problemAt(file.path, document.Start, "this file is not read: %s", adviseOnStray(file.path)))
 		}
 		for _, f := range file.fragments() {
 			warnings = f.appendWarnings(warnings)
@@ -25,8 +25,16 @@ func (r *Resolver) Warnings() []manifest.Problem {
 	if len(r.halts) == 0 {
 		warnings = append(warnings, r.layerWarnings()...)
 		warnings = append(warnings, r.projectWarnings()...)
+		warnings = append(warnings, r.folderWarnings()...)
 	}
 	return manifest.SortProblems(warnings)
+}
+
+func adviseOnStray(name string) string {
+	if path.Dir(name) == "." {
+		return "the repository's settings go in " + RootFile + ", named exactly so"
+	}
+	return "descriptors go under " + projectsDir + "/<project>/, and layers are YAML files under " + layersDir + "/"
 }
 
 func (p *parsed) fragments() []*fragment {
@@ -48,7 +56,7 @@ func (p *parsed) fragments() []*fragment {
 
 func (f *fragment) appendWarnings(warnings []manifest.Problem) []manifest.Problem {
 	for _, s := range f.settings {
-		if v, ok := s.value.(manifest.EnvVar); ok && manifest.LooksSecret(v.Name) && v.Value != "" && !strings.HasPrefix(v.Value, "$(") {
+		if v, ok := s.value.(manifest.EnvVar); ok && holdsSecret(v) {
 			warnings = append(warnings, problemAt(f.file, s.at, "%s looks like a secret, and anyone who can read this repository can read it: use secretKeyRef", v.Name))
 		}
 		if s.slot.Field == imageField && isLatest(s.value.(string)) {
@@ -56,6 +64,18 @@ func (f *fragment) appendWarnings(warnings []manifest.Problem) []manifest.Proble
 		}
 	}
 	return warnings
+}
+
+// urlPassword captures what may be a password in a URL.
+var urlPassword = regexp.MustCompile(`://[^/@:\s]*:([^/@\s]+)@`)
+
+// holdsSecret guesses from the name or the value. Citing another variable gives nothing away.
+func holdsSecret(v manifest.EnvVar) bool {
+	isLiteral := func(text string) bool { return text != "" && !strings.HasPrefix(text, "$(") }
+	if url := urlPassword.FindStringSubmatch(v.Value); url != nil && isLiteral(url[1]) {
+		return true
+	}
+	return strings.Contains(v.Value, "PRIVATE KEY-----") || manifest.LooksSecret(v.Name) && isLiteral(v.Value)
 }
 
 // isLatest is also true of an image with no tag. A colon before the last slash belongs to a port.
@@ -109,6 +129,30 @@ func (r *Resolver) projectWarnings() []manifest.Problem {
 		if len(p.faults) == 0 {
 			for _, name := range p.orphans(func(*entry) bool { return true }) {
 				warnings = append(warnings, p.explainOrphan(name))
+			}
+		}
+	}
+	return warnings
+}
+
+// folderWarnings names the services that run here though their descriptor is in a folder
+// named for another environment. In other tools, such a folder would keep them there.
+func (r *Resolver) folderWarnings() []manifest.Problem {
+	var warnings []manifest.Problem
+	for _, file := range r.files {
+		if len(file.descriptors) == 0 || strings.Count(file.path, "/") == 2 {
+			continue
+		}
+		folders := strings.Split(path.Dir(file.path), "/")[2:]
+		other := slices.IndexFunc(folders, func(name string) bool { return slices.Contains(r.context.listed, name) })
+		if other < 0 || slices.Contains(folders, r.environment) {
+			continue
+		}
+		p := r.projects[file.project]
+		for _, d := range file.descriptors {
+			if r.absence(p.key(d.name)) == "" {
+				warnings = append(warnings, problemAt(d.file, d.at, "a folder named %s does not keep %s out of %s: give it enabled: false in %s, or move this file",
+					folders[other], d.name, r.environment, r.environmentPath(p)))
 			}
 		}
 	}

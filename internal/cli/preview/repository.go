@@ -36,7 +36,10 @@ func (r *Repository) Close() error { return r.source.Close() }
 // At returns the deployment root at a revision.
 func (r *Repository) At(revision string) (plan.Commit, error) {
 	sha, err := r.source.Resolve(revision)
-	if errors.Is(err, gitsource.ErrUnknownCommit) {
+	switch unknown := errors.Is(err, gitsource.ErrUnknownCommit); {
+	case unknown && revision == "HEAD":
+		err = errors.New("this branch has no commit yet: commit its files first")
+	case unknown:
 		err = fmt.Errorf("%w: check the name, or fetch it", err)
 	}
 	return plan.Commit{Source: r.source, SHA: sha, Root: r.Prefix}, err
