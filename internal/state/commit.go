@@ -128,7 +128,8 @@ func (c *Commit) Reason() string {
 }
 
 func (c *Commit) failureReason() string {
-	reason, others := "", c.Tally.Failed-1
+	var reason string
+	others := c.Tally.Failed - 1
 	switch {
 	case c.Failure != "":
 		reason = c.Failure

@@ -158,14 +158,16 @@ func (p *Projector) Reconcile(ctx context.Context, key manifest.Key) (reconcile.
 	if _, refused := errors.AsType[refusedError](err); refused {
 		return reconcile.Result{RequeueAfter: refusedRetry}, nil
 	}
-	if err == nil || ctx.Err() != nil {
+	var result reconcile.Result
+	if err == nil {
 		p.backoff.Forget(key)
 		p.ledger.SetTrouble(service, misspeltOverride(p.session.Live(key)))
-		return reconcile.Result{}, nil
+	} else if ctx.Err() == nil { // the end of the session is not this service's trouble
+		p.logger.Warn("could not write a resource", "service", key, "error", err)
+		p.ledger.SetTrouble(service, "could not write the resource: "+err.Error())
+		result.RequeueAfter = p.backoff.When(key)
 	}
-	p.logger.Warn("could not write a resource", "service", key, "error", err)
-	p.ledger.SetTrouble(service, "could not write the resource: "+err.Error())
-	return reconcile.Result{RequeueAfter: p.backoff.When(key)}, nil
+	return result, nil
 }
 
 // ahead reports whether a write is known that the cached resource does not show.
