@@ -176,8 +176,9 @@ func (r *reporter) needless(ctx context.Context, commit *state.Commit) (bool, er
 	if _, retrying := r.failing[commit.Number]; !inherited && !retrying {
 		return false, nil
 	}
-	// These verdicts say only that we know of no outcome, so they never replace one.
-	yields := inherited && (verdict == state.Pending || verdict == state.Superseded)
+	// These verdicts say only that we know of no outcome, so they never replace one. But
+	// on a commit that a force-push brought back, the outcome there is of an earlier deployment.
+	yields := inherited && commit.Rewrote == "" && (verdict == state.Pending || verdict == state.Superseded)
 
 	there, err := r.Forge.Status(ctx, commit.SHA, r.Name)
 	if err != nil {

@@ -272,3 +272,15 @@ func TestACommitThatComesAgainIsPendingAgain(t *testing.T) {
 		w.posted("c1 success", "c2 success", "c1 pending")
 	})
 }
+
+func TestACommitForcedBackWhileSorsaIsDownDoesNotKeepItsOldSuccess(t *testing.T) {
+	inWorld(t, func(w *world) {
+		w.record(deploy("c1", 1), ready(1))
+		w.record(deploy("c2", 2), ready(2))
+		w.stop()
+		w.record(state.HistoryRewritten{From: "c2"}, backlog(deploy("c1", 3)))
+		w.restart()
+		w.record(deploy("c3", 4))
+		w.posted("c1 success", "c2 success", "c1 pending", "c3 pending", "c1 error")
+	})
+}
