@@ -17,8 +17,13 @@ import (
 // AppUsername goes with an App's token when Git fetches over HTTPS.
 const AppUsername = "x-access-token"
 
-// An installation's token lasts an hour. It is replaced well before, so that none expires during a long fetch.
-const appTokenUse = 45 * time.Minute
+// An installation's token lasts an hour. It is replaced well before, so that none expires during a long
+// fetch. If that fails, it serves until appTokenLife, so that a short outage of the API does not stop Git.
+const (
+	appTokenUse   = 45 * time.Minute
+	appTokenRetry = time.Minute
+	appTokenLife  = 57 * time.Minute
+)
 
 // AppConfig identifies a GitHub App.
 type AppConfig struct {
@@ -37,9 +42,9 @@ type App struct {
 	config AppConfig
 	api    *gitHub // as the App itself, and not as an installation
 
-	mu      sync.Mutex
-	token   string
-	renewAt time.Time
+	mu                 sync.Mutex
+	token              string
+	renewAt, expiresAt time.Time
 }
 
 // NewApp checks the key, and makes no call.
@@ -83,7 +88,10 @@ func (a *App) Token(ctx context.Context) (string, error) {
 		return a.token, nil
 	}
 	token, err := a.mint(ctx)
-	if err != nil {
+	if retryAt := time.Now().Add(appTokenRetry); err != nil && retryAt.Before(a.expiresAt) {
+		a.renewAt = retryAt
+		return a.token, nil
+	} else if err != nil {
 		// Whatever GitHub said, it was not about the call that needed the token.
 		e := &Error{Message: failed("get a token for the GitHub App", err).Error()}
 		if class, wait := Classify(err); class == Throttled {
@@ -91,7 +99,7 @@ func (a *App) Token(ctx context.Context) (string, error) {
 		}
 		return "", e
 	}
-	a.token, a.renewAt = token, time.Now().Add(appTokenUse)
+	a.token, a.renewAt, a.expiresAt = token, time.Now().Add(appTokenUse), time.Now().Add(appTokenLife)
 	return token, nil
 }
 
@@ -117,7 +125,7 @@ func (a *App) mint(ctx context.Context) (string, error) {
 func (a *App) forget() {
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	a.renewAt = time.Time{}
+	a.renewAt, a.expiresAt = time.Time{}, time.Time{}
 }
 
 // login returns the name under which the App comments.

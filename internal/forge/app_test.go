@@ -5,6 +5,7 @@ import (
 	"crypto/rsa"
 	"crypto/x509"
 	"encoding/pem"
+	"net/http"
 	"os"
 	"path/filepath"
 	"strings"
@@ -45,6 +46,33 @@ func TestAnAppsTokenIsReusedThenRenewedBeforeItExpires(t *testing.T) {
 			time.Sleep(10 * time.Minute)
 		}
 		equal(t, "tokens issued", len(server.State().App.Issued), 3)
+	})
+}
+
+func TestAnAppsTokenOutlastsAFailedRenewalButNotItsHour(t *testing.T) {
+	on(t, forge.GitHub, func(t *testing.T, server *forgetest.Server, _ forge.Forge) {
+		client := asApp(t, server, 34)
+		must(t, client.SetStatus(t.Context(), pending))
+		renewals := 0
+		server.Change(func(s *forgetest.State) {
+			s.Intercept = func(w http.ResponseWriter, r *http.Request, _ http.Handler) bool {
+				renewal := strings.HasSuffix(r.URL.Path, "/access_tokens")
+				if renewal {
+					renewals++
+					w.WriteHeader(http.StatusBadGateway)
+				}
+				return renewal
+			}
+		})
+		time.Sleep(46 * time.Minute)
+		for range 3 {
+			must(t, client.SetStatus(t.Context(), pending))
+		}
+		equal(t, "renewals tried", renewals, 1)
+		time.Sleep(14 * time.Minute)
+		if err := client.SetStatus(t.Context(), pending); err == nil || !strings.Contains(err.Error(), "get a token") {
+			t.Errorf("got %v, want the renewal's failure", err)
+		}
 	})
 }
 
