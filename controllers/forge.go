@@ -28,6 +28,12 @@ type Forge struct {
 	ReviewPrompt   <-chan struct{}
 }
 
+// ReviewWorkerCommand is the argument with which reviews start this program again, to make one plan.
+const ReviewWorkerCommand = reviewer.WorkerCommand
+
+// ReviewWorker is what the program must run, and nothing else, when given ReviewWorkerCommand.
+func ReviewWorker() { reviewer.Work() }
+
 func (c Config) runForge(ctx context.Context) error {
 	trouble := &forgeTrouble{Config: c}
 	group, ctx := errgroup.WithContext(ctx)

@@ -34,7 +34,7 @@ var rules = []struct{ why, packages, forbidden, except string }{
 	{"decisions do no I/O", pure, inputs + `|\./(journal|gitsource|internal/ledger)`, ""},
 	{"past the resolver nothing sees a file", pure + `|internal/(ledger|server)|controllers/internal/(projector|observer)`, `\./internal/resolve.*`, ""},
 	{"the product needs no test bed", `cmd|controllers|internal|journal|gitsource`, `\./e2e/.*|k8s\.io/kubernetes/.*`, ""},
-	{"the control plane runs no program", `controllers/internal|gitsource|journal|internal/(server|forge|cli/run)`, `os/exec`, ""},
+	{"only the reviewer starts a process: sorsa itself, to make a plan", `controllers/internal/(recorder|projector|observer|timekeeper|reporter|cluster|wake)|gitsource|journal|internal/(ledger|resolve|plan|server|forge|cli/run)`, `os/exec`, ""},
 }
 
 func matches(pattern, text string) bool {

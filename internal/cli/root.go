@@ -34,7 +34,7 @@ func Main() int {
 func Root() *cobra.Command {
 	root := term.Group("sorsa", "Deploy services to Kubernetes from Git, and answer on every commit whether it worked")
 	root.AddCommand(versionCommand())
-	root.AddCommand(run.Command(), run.ReconcileCommand())
+	root.AddCommand(run.Command(), run.ReconcileCommand(), run.ReviewWorkerCommand())
 	root.AddCommand(scaffold.Commands()...)
 	root.AddCommand(inspect.Commands()...)
 	root.AddCommand(preview.Command())

@@ -40,6 +40,7 @@ func contents(t *testing.T, tree plan.Commit, changes []resolve.File) files {
 }
 
 func TestAMergeIsWhatGitMakes(t *testing.T) {
+	t.Parallel()
 	image, otherImage, value := edited("cart:1", "cart:2"), edited("cart:1", "cart:3"), edited("value: x", "value: y")
 	r := newRepo(t)
 	ancestor := r.commit("", files{here: original, "README.md": "Deployments\n"})
@@ -82,7 +83,7 @@ func TestAMergeIsWhatGitMakes(t *testing.T) {
 		if conflict := len(merged.conflicts) > 0; conflict != c.conflict || conflict != (gitErr != nil) {
 			t.Errorf("%s: got conflicts %q where Git says %v, want conflict = %t", title, merged.conflicts, gitErr, c.conflict)
 		} else if !conflict {
-			byGit := plan.Commit{Source: r.source, SHA: r.git("rev-parse", "HEAD")}
+			byGit := plan.Commit{Source: r.source, SHA: r.head()}
 			same(t, title, contents(t, base, merged.changes), contents(t, byGit, nil))
 			differing, err := byGit.Since(base.SHA)
 			must(t, err)
@@ -92,6 +93,7 @@ func TestAMergeIsWhatGitMakes(t *testing.T) {
 }
 
 func TestLinesMergeAsInGit(t *testing.T) {
+	t.Parallel()
 	r := newRepo(t)
 	outcomes := map[bool]int{}
 	for seed := range uint64(150) {
@@ -126,6 +128,7 @@ func TestLinesMergeAsInGit(t *testing.T) {
 }
 
 func TestACostlyMergeIsRefusedEarly(t *testing.T) {
+	t.Parallel()
 	r := newRepo(t)
 	long := strings.Repeat("a\n", 20_000)
 	ancestor := r.commit("", files{here: long})

@@ -54,7 +54,7 @@ func (r *repo) git(args ...string) string {
 // commit makes a child of a commit, or with "" the first, and moves no branch but for the first.
 func (r *repo) commit(parent string, changes files) string {
 	r.t.Helper()
-	if parent != "" {
+	if parent != "" && parent != r.head() {
 		r.git("checkout", "--quiet", "--force", "--detach", parent)
 	}
 	for name, content := range changes {
@@ -68,7 +68,21 @@ func (r *repo) commit(parent string, changes files) string {
 	}
 	r.git("add", "--all")
 	r.git("commit", "--quiet", "--allow-empty", "--message", "A change")
-	return r.git("rev-parse", "HEAD")
+	if parent == "" {
+		r.git("checkout", "--quiet", "--detach")
+	}
+	return r.head()
+}
+
+// head returns the commit that is checked out, or "" in the middle of a merge. It starts no process, since those are most of these tests' cost.
+func (r *repo) head() string {
+	r.t.Helper()
+	if _, err := os.Stat(filepath.Join(r.dir, ".git", "MERGE_HEAD")); err == nil {
+		return ""
+	}
+	sha, err := os.ReadFile(filepath.Join(r.dir, ".git", "HEAD"))
+	must(r.t, err)
+	return strings.TrimSpace(string(sha))
 }
 
 func must(t *testing.T, err error) {

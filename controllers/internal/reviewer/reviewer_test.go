@@ -144,6 +144,7 @@ func (w *world) quietly(what string, act func()) {
 }
 
 func TestOneCommentFollowsAPullRequestAndItsBase(t *testing.T) {
+	t.Parallel()
 	for kind, failure := range map[forge.Kind]string{forge.GitHub: "failure", forge.GitLab: "failed"} {
 		inWorld(t, kind, func(t *testing.T, w *world) {
 			head := w.propose(w.main, files{here: descriptor("cart", "2")})
@@ -165,6 +166,7 @@ func TestOneCommentFollowsAPullRequestAndItsBase(t *testing.T) {
 }
 
 func TestOtherFilesGetNoCommentAndAtRestThereIsOnlyASlowListing(t *testing.T) {
+	t.Parallel()
 	inWorld(t, forge.GitHub, func(t *testing.T, w *world) {
 		w.answered(w.propose(w.main, files{"README.md": "Hello\n", "projects/shop/notes.txt": "Hello\n"}), "success: no deployment file changes")
 		before := len(w.forge.State().Calls)
@@ -178,6 +180,7 @@ func TestOtherFilesGetNoCommentAndAtRestThereIsOnlyASlowListing(t *testing.T) {
 }
 
 func TestTheLastPlanOutlivesItsMerge(t *testing.T) {
+	t.Parallel()
 	inWorld(t, forge.GitHub, func(_ *testing.T, w *world) {
 		release := files{here: descriptor("cart", "2")}
 		w.propose(w.main, release)
@@ -190,6 +193,7 @@ func TestTheLastPlanOutlivesItsMerge(t *testing.T) {
 }
 
 func TestAChangeThatTheBaseMadeFirstIsNoChange(t *testing.T) {
+	t.Parallel()
 	inWorld(t, forge.GitHub, func(_ *testing.T, w *world) {
 		head := w.propose(w.main, files{here: descriptor("cart", "2"), "README.md": "Hello\n"})
 		w.push(files{here: descriptor("cart", "2")})
@@ -199,6 +203,7 @@ func TestAChangeThatTheBaseMadeFirstIsNoChange(t *testing.T) {
 }
 
 func TestCommitsThatTheJournalHasYetToSeeAreNotThePullRequests(t *testing.T) {
+	t.Parallel()
 	inWorld(t, forge.GitHub, func(_ *testing.T, w *world) {
 		tip := w.commit(w.main, files{here: descriptor("cart", "2")})
 		w.git("update-ref", "refs/heads/main", tip)
@@ -207,6 +212,7 @@ func TestCommitsThatTheJournalHasYetToSeeAreNotThePullRequests(t *testing.T) {
 }
 
 func TestAHeadIsNotAnsweredWithAnothersPlan(t *testing.T) {
+	t.Parallel()
 	inWorld(t, forge.GitHub, func(_ *testing.T, w *world) {
 		broken := w.commit(w.propose(w.main, files{here: descriptor("cart", "2")}), files{here: "name: [\n"})
 		w.quietly("the ref lags behind the list", func() { w.list(broken) })
@@ -217,6 +223,7 @@ func TestAHeadIsNotAnsweredWithAnothersPlan(t *testing.T) {
 }
 
 func TestAReviewWaitsOutARateLimit(t *testing.T) {
+	t.Parallel()
 	inWorld(t, forge.GitLab, func(t *testing.T, w *world) {
 		before := len(w.forge.State().Calls)
 		w.forge.Answer(http.StatusTooManyRequests, "slow down", "Retry-After", "300")
@@ -231,6 +238,7 @@ func TestAReviewWaitsOutARateLimit(t *testing.T) {
 }
 
 func TestALockedPullRequestGetsItsStatusAndIsThenLeft(t *testing.T) {
+	t.Parallel()
 	inWorld(t, forge.GitHub, func(t *testing.T, w *world) {
 		w.forge.Change(func(s *forgetest.State) {
 			s.Intercept = func(rw http.ResponseWriter, r *http.Request, _ http.Handler) bool {
@@ -251,6 +259,7 @@ func TestALockedPullRequestGetsItsStatusAndIsThenLeft(t *testing.T) {
 }
 
 func TestWhatCannotBePlannedFailsAndSaysWhy(t *testing.T) {
+	t.Parallel()
 	inWorld(t, forge.GitHub, func(_ *testing.T, w *world) {
 		orphan := w.git("commit-tree", "-m", "Unrelated", w.main+"^{tree}")
 		w.answered(w.propose(orphan, nil), "failure: no plan for this pull request: it shares no history with main", "shares no history")
@@ -265,6 +274,7 @@ func TestWhatCannotBePlannedFailsAndSaysWhy(t *testing.T) {
 }
 
 func TestOtherInstancesProjectsAreLeftOut(t *testing.T) {
+	t.Parallel()
 	inWorld(t, forge.GitHub, func(_ *testing.T, w *world) {
 		w.scope = func(project string) bool { return project == "shop" }
 		w.restart()
@@ -275,6 +285,7 @@ func TestOtherInstancesProjectsAreLeftOut(t *testing.T) {
 }
 
 func TestAPullRequestOverALimitIsNotPlannedAgainUntilItMoves(t *testing.T) {
+	t.Parallel()
 	inWorld(t, forge.GitHub, func(t *testing.T, w *world) {
 		head := w.propose(w.main, files{there: strings.Repeat("x", maxBytes+1)})
 		w.answered(head, "failure: no plan for this pull request: it is too large to plan", "32 MiB")
@@ -287,6 +298,7 @@ func TestAPullRequestOverALimitIsNotPlannedAgainUntilItMoves(t *testing.T) {
 }
 
 func TestAPlanLearnsOfAnOverrideWithNoPush(t *testing.T) {
+	t.Parallel()
 	inWorld(t, forge.GitHub, func(t *testing.T, w *world) {
 		cart := manifest.Key{Project: "shop", Name: "cart"}
 		must(t, w.ledger.Record(state.CommitRecorded{Commit: state.CommitInfo{SHA: w.main}, Plan: state.Plan{Changes: []state.Change{{

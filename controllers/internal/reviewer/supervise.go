@@ -43,8 +43,8 @@ func (c Config) planApart(ctx context.Context, base plan.Tree, changes []resolve
 	}
 	ctx, cancel := context.WithTimeout(ctx, limit.time)
 	defer cancel()
-	cmd := exec.CommandContext(ctx, program)
-	cmd.Env, cmd.Stderr = []string{workerVariable + "=1", "GOMAXPROCS=1"}, os.Stderr
+	cmd := exec.CommandContext(ctx, program, WorkerCommand)
+	cmd.Env, cmd.Stderr = []string{"GOMAXPROCS=1"}, os.Stderr
 	in, errIn := cmd.StdinPipe()
 	out, errOut := cmd.StdoutPipe()
 	if err := cmp.Or(errIn, errOut); err != nil {

@@ -19,19 +19,16 @@ import (
 // goroutine. So each plan is made by a worker: this program again, in a process that
 // can be lost. It is given no secret, and asks its parent for each file.
 
-const (
-	// workerVariable, when set, makes the program a worker.
-	workerVariable  = "SORSA_PLAN_WORKER"
-	exitOutOfMemory = 75
-)
+// WorkerCommand is the one argument with which a worker is started. A program that calls Run must answer it by calling Work.
+const WorkerCommand = "review-worker"
 
-// A worker is told apart here, and not in main, so that every program that links the reviewer can be one.
-func init() {
-	if os.Getenv(workerVariable) != "" {
-		w := &worker{pipe: newPipe(os.Stdin, os.Stdout), inScope: map[string]bool{}}
-		w.work()
-		os.Exit(0)
-	}
+const exitOutOfMemory = 75
+
+// Work makes one plan for the parent process, over standard input and output.
+// It must have the process to itself: it limits its memory, and may end it.
+func Work() {
+	w := &worker{pipe: newPipe(os.Stdin, os.Stdout), inScope: map[string]bool{}}
+	w.work()
 }
 
 // watchMemory ends a worker that outgrows its share, or outlives its parent.

@@ -3,6 +3,8 @@ package reviewer
 import (
 	"errors"
 	"fmt"
+	"os"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -11,6 +13,14 @@ import (
 	"github.com/sorsa-gitops/sorsa/internal/resolve"
 	"github.com/sorsa-gitops/sorsa/internal/state"
 )
+
+func TestMain(m *testing.M) {
+	if slices.Equal(os.Args[1:], []string{WorkerCommand}) {
+		Work()
+		return
+	}
+	m.Run()
+}
 
 type emptyTree struct{}
 
@@ -30,6 +40,7 @@ func fleet(services, variables int) []resolve.File {
 }
 
 func TestAWorkerPlansAsItsParentWould(t *testing.T) {
+	t.Parallel()
 	config := Config{Ledger: newLedger(t), Source: state.Source{Environment: "default"}}
 	got, err := config.planApart(t.Context(), emptyTree{}, fleet(30, 3), workerAllowance)
 	must(t, err)
@@ -41,10 +52,11 @@ func TestAWorkerPlansAsItsParentWould(t *testing.T) {
 }
 
 func TestASmallChangeThatMultipliesStopsOnlyItsWorker(t *testing.T) {
+	t.Parallel()
 	config := Config{Ledger: newLedger(t), Source: state.Source{Environment: "default"}}
 	for want, limit := range map[string]allowance{
 		"more than 16 MiB": {memory: 16 << 20, time: time.Minute},
-		"more than 500ms":  {memory: workerAllowance.memory, time: 500 * time.Millisecond},
+		"more than 100ms":  {memory: workerAllowance.memory, time: 100 * time.Millisecond},
 	} {
 		_, err := config.planApart(t.Context(), emptyTree{}, fleet(2000, 1000), limit)
 		if !errors.Is(err, errTooLarge) || !strings.Contains(err.Error(), want) {
@@ -54,6 +66,7 @@ func TestASmallChangeThatMultipliesStopsOnlyItsWorker(t *testing.T) {
 }
 
 func TestAFileThatCannotBeReadFailsThePlan(t *testing.T) {
+	t.Parallel()
 	damaged, changes := errors.New("the clone is damaged"), fleet(1, 1)
 	changes[1].Read = func() ([]byte, error) { return nil, damaged }
 	config := Config{Ledger: newLedger(t), Source: state.Source{Environment: "default"}}

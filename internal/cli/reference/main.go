@@ -47,7 +47,7 @@ func main() {
 
 // walk visits the commands that do something themselves.
 func walk(cmd *cobra.Command, visit func(*cobra.Command)) {
-	if !cmd.HasSubCommands() {
+	if !cmd.HasSubCommands() && !cmd.Hidden {
 		visit(cmd)
 	}
 	for _, child := range cmd.Commands() {

@@ -12,6 +12,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
 	"github.com/sorsa-gitops/sorsa/controllers"
@@ -20,6 +21,17 @@ import (
 	"github.com/sorsa-gitops/sorsa/internal/forge"
 	"github.com/sorsa-gitops/sorsa/internal/secret"
 )
+
+// ReviewWorkerCommand returns the hidden command by which run plans a pull request in a process of its own.
+func ReviewWorkerCommand() *cobra.Command {
+	return &cobra.Command{
+		Use:    controllers.ReviewWorkerCommand,
+		Short:  "Plan one pull request for the 'sorsa run' that started this process",
+		Hidden: true,
+		Args:   cobra.NoArgs,
+		Run:    func(*cobra.Command, []string) { controllers.ReviewWorker() },
+	}
+}
 
 // forgeOptions are the flags that concern a forge.
 type forgeOptions struct {
