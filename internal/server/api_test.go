@@ -65,7 +65,7 @@ func TestRefusalsAreJSON(t *testing.T) {
 	plane, _ := serve(t, server.Config{})
 	plane.Push("a1", "Add", "shop/cart=cart:1", "shop/old=old:1", "shop/bad=invalid")
 	plane.Push("a2", "Remove", "shop/old=")
-	plane.Record(state.Removed{Key: plane.Key("shop/old")})
+	plane.Record(state.Removed{Key: servertest.Key("shop/old")})
 	for request, want := range map[string]string{
 		"GET /api/v1/nothing":                          "404 there is no route",
 		"GET /api/v1/sync":                             "405 /api/v1/sync takes POST",
@@ -95,7 +95,7 @@ func TestRefusalsAreJSON(t *testing.T) {
 
 func TestThePastStaysReadable(t *testing.T) {
 	plane, client := serve(t, server.Config{})
-	cart := plane.Key("shop/cart")
+	cart := servertest.Key("shop/cart")
 	plane.Push("a1", "Add", "shop/cart=cart:1", "mail/relay=relay:1") // 10:01
 	plane.Report("shop/cart", state.Ready, "")                        // 10:02
 	plane.Push("b2", "Break", "shop/cart=cart:2")                     // 10:03

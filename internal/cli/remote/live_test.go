@@ -157,7 +157,7 @@ func TestWatchPrintsOnlyRowsThatChange(t *testing.T) {
 	watch.prints("pay Ready")
 	plane.Push("b2", "Remove", "shop/pay=")
 	watch.prints("being deleted")
-	plane.Record(state.Removed{Key: plane.Key("shop/pay")})
+	plane.Record(state.Removed{Key: servertest.Key("shop/pay")})
 	watch.prints("pay Gone")
 	watch.interrupt()
 	watch.exits(0)

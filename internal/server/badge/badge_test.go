@@ -1,4 +1,4 @@
-package badge
+package badge_test
 
 import (
 	"encoding/xml"
@@ -8,8 +8,9 @@ import (
 	"testing"
 
 	"github.com/sorsa-gitops/sorsa/internal/ledger"
-	"github.com/sorsa-gitops/sorsa/internal/server/console/fixture"
+	"github.com/sorsa-gitops/sorsa/internal/server/badge"
 	"github.com/sorsa-gitops/sorsa/internal/server/console/standing"
+	"github.com/sorsa-gitops/sorsa/internal/server/servertest"
 )
 
 // image is what a viewer makes of a badge.
@@ -29,13 +30,13 @@ func parse(t *testing.T, svg []byte) (parsed image) {
 	return parsed
 }
 
-func get(f *fixture.Fleet, path string) *httptest.ResponseRecorder {
+func get(f *servertest.Plane, path string) *httptest.ResponseRecorder {
 	response := httptest.NewRecorder()
-	Handler(f.Ledger).ServeHTTP(response, httptest.NewRequest(http.MethodGet, "/badge/"+path, nil))
+	badge.Handler(f.Ledger).ServeHTTP(response, httptest.NewRequest(http.MethodGet, "/badge/"+path, nil))
 	return response
 }
 
-func expect(t *testing.T, f *fixture.Fleet, path, words string, tone standing.Tone) {
+func expect(t *testing.T, f *servertest.Plane, path, words string, tone standing.Tone) {
 	t.Helper()
 	response := get(f, path+".svg")
 	header := response.Header()
@@ -43,14 +44,14 @@ func expect(t *testing.T, f *fixture.Fleet, path, words string, tone standing.To
 		t.Errorf("%s: got %d %v, want an image that no proxy keeps", path, response.Code, header)
 	}
 	got := parse(t, response.Body.Bytes())
-	if shown := strings.Join(got.Texts, ": "); shown != words || got.Title != words || got.Rects[1].Fill != colours[tone] {
+	if shown := strings.Join(got.Texts, ": "); shown != words || got.Title != words || got.Rects[1].Fill != badge.Colours[tone] {
 		t.Errorf("%s: got %+v, want %q, %s", path, got, words, tone)
 	}
 }
 
 func TestBadgesFollowARelease(t *testing.T) {
-	f := fixture.New(t)
-	first := f.Push("Start", fixture.Service("shop/cart", "cart:1"), fixture.Service("shop/web", "web:1"))
+	f := servertest.New(t)
+	first := f.Commit("Start", servertest.Service("shop/cart", "cart:1"), servertest.Service("shop/web", "web:1"))
 	expect(t, f, "shop/cart", "cart: updating", standing.Updating)
 	expect(t, f, "shop", "shop: 2 of 2 updating", standing.Updating)
 	expect(t, f, "commits/"+first, first[:7]+": pending", standing.Updating)
@@ -65,7 +66,7 @@ func TestBadgesFollowARelease(t *testing.T) {
 	expect(t, f, "shop", "shop: 2 of 2 unconfirmed", standing.Unconfirmed)
 	f.SetLive(func(live *ledger.Live) { live.Watching = true })
 
-	second, third := f.Push("Release 2", fixture.Service("shop/cart", "cart:2")), f.Push("Release 3", fixture.Service("shop/cart", "cart:3"))
+	second, third := f.Commit("Release 2", servertest.Service("shop/cart", "cart:2")), f.Commit("Release 3", servertest.Service("shop/cart", "cart:3"))
 	f.RollBack("shop/cart", "ImagePullBackOff")
 	f.Settle()
 	expect(t, f, "shop/cart", "cart: rolled back", standing.Attention)
@@ -79,8 +80,8 @@ func TestBadgesFollowARelease(t *testing.T) {
 }
 
 func TestAPausedServiceIsNotGreenAndDoesNotSpoilItsProject(t *testing.T) {
-	f := fixture.New(t)
-	f.Push("Start", fixture.Service("shop/cart", "a:1"), fixture.Service("shop/old", "a:1", fixture.Paused), fixture.Service("idle/old", "a:1", fixture.Paused))
+	f := servertest.New(t)
+	f.Commit("Start", servertest.Service("shop/cart", "a:1"), servertest.Service("shop/old", "a:1", servertest.Paused), servertest.Service("idle/old", "a:1", servertest.Paused))
 	f.Settle()
 	expect(t, f, "shop/old", "old: paused", standing.Stopped)
 	expect(t, f, "shop", "shop: 1 ready, 1 stopped", standing.Healthy)
@@ -88,16 +89,16 @@ func TestAPausedServiceIsNotGreenAndDoesNotSpoilItsProject(t *testing.T) {
 }
 
 func TestAProjectMayBeNamedCommits(t *testing.T) {
-	f := fixture.New(t)
-	sha := f.Push("Start", fixture.Service("commits/api", "api:1"))
+	f := servertest.New(t)
+	sha := f.Commit("Start", servertest.Service("commits/api", "api:1"))
 	expect(t, f, "commits", "commits: 1 of 1 updating", standing.Updating)
 	expect(t, f, "commits/api", "api: updating", standing.Updating)
 	expect(t, f, "commits/"+sha, sha[:7]+": pending", standing.Updating)
 }
 
 func TestAnUnknownThingStillGivesAnImage(t *testing.T) {
-	f := fixture.New(t)
-	sha := f.Push("Start", fixture.Service("shop/cart", "cart:1"))
+	f := servertest.New(t)
+	sha := f.Commit("Start", servertest.Service("shop/cart", "cart:1"))
 	expect(t, f, "shop/%3Cscript%3E", "service: unknown", standing.Stopped)
 	expect(t, f, "absent", "project: unknown", standing.Stopped)
 	expect(t, f, "commits/0000000", "commit: unknown", standing.Stopped)
@@ -111,8 +112,8 @@ func TestAnUnknownThingStillGivesAnImage(t *testing.T) {
 
 func TestTextStaysText(t *testing.T) {
 	const hostile = `"/></text><script>alert('&')</script>%s`
-	got := parse(t, badge{hostile, "a\x00\xff" + strings.Repeat("é", 1000), standing.Attention}.svg())
-	if want := "a\ufffd\ufffd" + strings.Repeat("é", maxRunes-4) + "…"; got.Texts[0] != hostile || got.Texts[1] != want {
+	got := parse(t, badge.SVG(hostile, "a\x00\xff"+strings.Repeat("é", 1000)))
+	if want := "a\ufffd\ufffd" + strings.Repeat("é", badge.MaxRunes-4) + "…"; got.Texts[0] != hostile || got.Texts[1] != want {
 		t.Errorf("got %q", got.Texts)
 	}
 }
@@ -120,9 +121,9 @@ func TestTextStaysText(t *testing.T) {
 func TestEveryToneHasAColourOfItsOwn(t *testing.T) {
 	seen := map[string]bool{"": true}
 	for _, tone := range standing.Tones() {
-		if seen[colours[tone]] {
-			t.Errorf("%s has the colour %q", tone, colours[tone])
+		if seen[badge.Colours[tone]] {
+			t.Errorf("%s has the colour %q", tone, badge.Colours[tone])
 		}
-		seen[colours[tone]] = true
+		seen[badge.Colours[tone]] = true
 	}
 }

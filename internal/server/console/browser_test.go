@@ -16,13 +16,14 @@ import (
 	"github.com/chromedp/chromedp"
 
 	"github.com/sorsa-gitops/sorsa/internal/server"
+	"github.com/sorsa-gitops/sorsa/internal/server/servertest"
 	"github.com/sorsa-gitops/sorsa/internal/testenv"
 )
 
 // patience is generous, because a browser is slow on a busy machine.
 const patience = 60 * time.Second
 
-// One browser serves all tests, one tab at a time: a tab in the background stops listening.
+// One tab of one browser serves all tests in turn: a new tab costs more than most tests, and one in the background stops listening.
 var browser struct {
 	start sync.Once
 	ctx   context.Context
@@ -39,13 +40,18 @@ func TestMain(m *testing.M) {
 
 func startBrowser(path string) {
 	options := append(chromedp.DefaultExecAllocatorOptions[:], chromedp.ExecPath(path), chromedp.DisableGPU,
-		chromedp.Flag("disable-quic", true), chromedp.Flag("disable-component-update", true))
+		chromedp.Flag("disable-quic", true), chromedp.Flag("disable-component-update", true), chromedp.Flag("disable-back-forward-cache", true))
 	if os.Geteuid() == 0 {
 		options = append(options, chromedp.NoSandbox) // Chromium will not start as root with it
 	}
 	allocator, release := chromedp.NewExecAllocator(context.Background(), options...)
 	ctx, cancel := chromedp.NewContext(allocator)
 	browser.ctx, browser.err = ctx, chromedp.Do(ctx)
+	if browser.err == nil {
+		// With no timer to refresh it, a page can learn of a change only from the event stream.
+		noTimer := page.AddScriptToEvaluateOnNewDocumentParams{Source: "setInterval = () => {}"}
+		_, browser.err = chromedp.Call(ctx, page.AddScriptToEvaluateOnNewDocument, noTimer)
+	}
 	browser.stop = func() {
 		_ = chromedp.Cancel(ctx) // lets it tidy up; release kills it if it will not
 		cancel()
@@ -54,23 +60,9 @@ func startBrowser(path string) {
 }
 
 // serve runs the real server until the test ends, and returns its URL.
-func serve(t *testing.T, config server.Config) string {
-	t.Helper()
-	config.Listen = "127.0.0.1:0"
-	s, err := server.Listen(config)
-	if err != nil {
-		t.Fatal(err)
-	}
-	ctx, cancel := context.WithCancel(context.Background())
-	served := make(chan error, 1)
-	go func() { served <- s.Serve(ctx) }()
-	t.Cleanup(func() {
-		cancel()
-		if err := <-served; err != nil {
-			t.Error(err)
-		}
-	})
-	return "http://" + s.Addr().String()
+func serve(plane *servertest.Plane, config server.Config) string {
+	plane.Serve(config)
+	return plane.URL
 }
 
 // tab fails its test on any exception, and on anything that the page's policy had to block.
@@ -85,7 +77,7 @@ func openTab(t *testing.T, url string) *tab {
 	if browser.start.Do(func() { startBrowser(path) }); browser.err != nil {
 		t.Fatalf("start Chromium: %v", browser.err)
 	}
-	ctx, cancel := chromedp.NewContext(browser.ctx)
+	ctx, cancel := context.WithCancel(browser.ctx)
 	messages := chromedp.Console(ctx)
 	var reading sync.WaitGroup
 	reading.Go(func() {
@@ -99,16 +91,15 @@ func openTab(t *testing.T, url string) *tab {
 			}
 		}
 	})
-	t.Cleanup(func() {
-		cancel()
-		reading.Wait()
-	})
-	// With no timer to refresh it, a page can learn of a change only from the event stream.
-	noTimer := page.AddScriptToEvaluateOnNewDocumentParams{Source: "setInterval = () => {}"}
-	if _, err := chromedp.Call(ctx, page.AddScriptToEvaluateOnNewDocument, noTimer); err != nil {
-		t.Fatal(err)
-	}
 	b := &tab{t, ctx}
+	t.Cleanup(func() {
+		defer reading.Wait()
+		defer cancel()
+		// A later test's server may get the same port, and so the same storage.
+		b.eval("[localStorage.clear(), sessionStorage.clear()]")
+		b.do(chromedp.Navigate("about:blank"))
+	})
+	b.prefer("light")
 	b.do(chromedp.EmulateViewport(1280, 720), chromedp.Navigate(url))
 	return b
 }

@@ -10,16 +10,16 @@ import (
 
 	"github.com/sorsa-gitops/sorsa/internal/ledger"
 	"github.com/sorsa-gitops/sorsa/internal/server"
-	"github.com/sorsa-gitops/sorsa/internal/server/console/fixture"
+	"github.com/sorsa-gitops/sorsa/internal/server/servertest"
 	"github.com/sorsa-gitops/sorsa/internal/state"
 )
 
 func TestTheTokenIsAskedForAndStaysOutOfAddresses(t *testing.T) {
-	f := fixture.New(t)
-	f.Push("Start", many(1, "app:1")...)
+	f := servertest.New(t)
+	f.Commit("Start", many(1, "app:1")...)
 	var token atomic.Pointer[string]
 	token.Store(new("first-s3cret"))
-	url := serve(t, server.Config{Ledger: f.Ledger, Token: func() (string, error) { return *token.Load(), nil }})
+	url := serve(f, server.Config{Token: func() (string, error) { return *token.Load(), nil }})
 
 	b := openTab(t, url+"/services/shop/s00000")
 	b.await("document.activeElement.id", "token")
@@ -56,9 +56,9 @@ func TestTextFromGitAndTheClusterStaysText(t *testing.T) {
 	}
 	f, url := readyFleet(t, 2)
 	f.Author = hostile("author")
-	sha := f.Push(hostile("subject")+"\u202e"+strings.Repeat("W", 500),
-		fixture.Service("shop/s00000", hostile("image"), env("MOTD", "hello "+hostile("value")[3:20])), fixture.Invalid("shop/s00001", hostile("problem")))
-	f.Report("shop/s00000", state.Report{
+	sha := f.Commit(hostile("subject")+"\u202e"+strings.Repeat("W", 500),
+		servertest.Service("shop/s00000", hostile("image"), env("MOTD", "hello "+hostile("value")[3:20])), servertest.Invalid("shop/s00001", hostile("problem")))
+	f.Observe("shop/s00000", state.Report{
 		Lifecycle: state.Failed, Detail: hostile("detail"),
 		Conditions: []state.Condition{{Type: hostile("type"), Status: "False", Message: hostile("message")}},
 		Steps:      []state.Step{{Name: "migrate", State: hostile("state"), Detail: hostile("output")}},

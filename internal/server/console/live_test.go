@@ -16,7 +16,7 @@ import (
 	"github.com/sorsa-gitops/sorsa/internal/ledger"
 	"github.com/sorsa-gitops/sorsa/internal/manifest"
 	"github.com/sorsa-gitops/sorsa/internal/server"
-	"github.com/sorsa-gitops/sorsa/internal/server/console/fixture"
+	"github.com/sorsa-gitops/sorsa/internal/server/servertest"
 	"github.com/sorsa-gitops/sorsa/internal/state"
 )
 
@@ -26,18 +26,18 @@ const focused = "document.activeElement.textContent"
 func many(n int, image string) []manifest.Outcome {
 	services := make([]manifest.Outcome, n)
 	for i := range services {
-		services[i] = fixture.Service(fmt.Sprintf("shop/s%05d", i), image)
+		services[i] = servertest.Service(fmt.Sprintf("shop/s%05d", i), image)
 	}
 	return services
 }
 
 // readyFleet serves n services that are all Ready.
-func readyFleet(t *testing.T, n int) (*fixture.Fleet, string) {
+func readyFleet(t *testing.T, n int) (*servertest.Plane, string) {
 	t.Helper()
-	f := fixture.New(t)
-	f.Push("Start", many(n, "app:1")...)
+	f := servertest.New(t)
+	f.Commit("Start", many(n, "app:1")...)
 	f.Settle()
-	return f, serve(t, server.Config{Ledger: f.Ledger})
+	return f, serve(f, server.Config{})
 }
 
 func TestALiveUpdateKeepsTypedTextFocusAndScroll(t *testing.T) {
@@ -63,18 +63,18 @@ func TestALiveUpdateKeepsTypedTextFocusAndScroll(t *testing.T) {
 
 func TestACommitPageWaitsForItsCommitAndFollowsItsVerdict(t *testing.T) {
 	f, url := readyFleet(t, 1)
-	b := openTab(t, url+"/commits/"+fixture.SHA("Release 2"))
+	b := openTab(t, url+"/commits/"+servertest.SHAOf("Release 2"))
 	b.see("main", "Not in the journal")
 
-	f.Happen(state.HistoryRewritten{From: fixture.SHA("Start")})
-	f.Push("Release 2", fixture.Service("shop/s00000", "app:2", env("DB_PASSWORD", "hunter2")))
+	f.Record(state.HistoryRewritten{From: servertest.SHAOf("Start")})
+	f.Commit("Release 2", servertest.Service("shop/s00000", "app:2", env("DB_PASSWORD", "hunter2")))
 	b.await(texts(".verdict .mark"), "Pending")
 	b.await(texts("del, ins"), "<masked>|app:1|app:2")
-	b.see(".notes", "force-push, and replaced "+fixture.SHA("Start")[:7], "yet to be told")
+	b.see(".notes", "force-push, and replaced "+servertest.SHAOf("Start")[:7], "yet to be told")
 
 	f.Settle()
 	b.await(texts(".mark.healthy:not(.filters *)"), "Succeeded|Succeeded")
-	f.Happen(state.StatusAbandoned{Commit: 2, Reason: "422 No commit found"})
+	f.Record(state.StatusAbandoned{Commit: 2, Reason: "422 No commit found"})
 	b.see(".notes", "not being asked again: 422 No commit found")
 }
 
@@ -82,7 +82,7 @@ func TestADeletedServiceKeepsItsTimeline(t *testing.T) {
 	f, url := readyFleet(t, 2)
 	b := openTab(t, url+"/services/shop/s00001")
 	b.click("summary")
-	f.Push("Retire it", fixture.Absent("shop/s00001"))
+	f.Commit("Retire it", servertest.Absent("shop/s00001"))
 	b.await(texts(".heading .mark"), "Deleting")
 	b.await(count("details[open]"), "1")
 	f.Settle()
@@ -109,15 +109,15 @@ func TestBannersComeAndGo(t *testing.T) {
 	f.SetLive(func(live *ledger.Live) { *live = ledger.Live{Watching: true, FetchedAt: live.FetchedAt} })
 	b.await(count(".banner"), "0")
 
-	changes := []manifest.Outcome{fixture.Service("shop/s00006", "app:2"), fixture.Invalid("shop/s00007", `unknown key "imgae"`)}
+	changes := []manifest.Outcome{servertest.Service("shop/s00006", "app:2"), servertest.Invalid("shop/s00007", `unknown key "imgae"`)}
 	for i := range 6 {
-		changes = append(changes, fixture.Absent(fmt.Sprintf("shop/s%05d", i)))
+		changes = append(changes, servertest.Absent(fmt.Sprintf("shop/s%05d", i)))
 	}
-	f.Push("Tidy up", changes...)
+	f.Commit("Tidy up", changes...)
 	f.RollBack("shop/s00006", "CrashLoopBackOff")
-	f.Happen(state.Overridden{Key: fixture.Key("shop/s00008"), Override: state.OverridePaused})
+	f.Record(state.Overridden{Key: servertest.Key("shop/s00008"), Override: state.OverridePaused})
 	b.await(texts(".banner .mark"), "1 problem in Git|6 deletions held|1 service rolled back|1 emergency override")
-	b.see("[data-banner=problems]", `projects/shop/s00007.yaml:7:5 unknown key "imgae"`)
+	b.see("[data-banner=problems]", `projects/shop/s00007.yaml:3:5 unknown key "imgae"`)
 	b.photograph("banners")
 	b.click(`[data-banner="deletion held"] a:last-of-type`)
 	b.await(count(".row"), "6")
@@ -142,7 +142,7 @@ func TestItWorksUnderAPrefixAndSaysWhenItLosesTheServer(t *testing.T) {
 
 	b := openTab(t, proxy.URL+"/ops/sorsa/services/shop/s00001")
 	b.click(".facts a")
-	b.await("location.pathname", "/ops/sorsa/commits/"+fixture.SHA("Start"))
+	b.await("location.pathname", "/ops/sorsa/commits/"+servertest.SHAOf("Start"))
 	b.await(count(".changes .row"), "2")
 	b.press("s")
 	b.await(count(".fleet .row"), "2")
@@ -160,9 +160,9 @@ func TestItWorksUnderAPrefixAndSaysWhenItLosesTheServer(t *testing.T) {
 }
 
 func TestTenThousandServicesCostAScreenOfRowsAndBytes(t *testing.T) {
-	f := fixture.New(t)
-	sha := f.Push("Start", many(10_000, "registry.example.com/app:1")...)
-	b := openTab(t, serve(t, server.Config{Ledger: f.Ledger}))
+	f := servertest.New(t)
+	sha := f.Commit("Start", many(10_000, "registry.example.com/app:1")...)
+	b := openTab(t, serve(f, server.Config{}))
 	bounded := func(rows string) {
 		t.Helper()
 		b.await(count(".row"), rows)

@@ -12,9 +12,10 @@ import (
 
 	"github.com/chromedp/chromedp"
 
+	"github.com/sorsa-gitops/sorsa/internal/ledger"
 	"github.com/sorsa-gitops/sorsa/internal/manifest"
 	"github.com/sorsa-gitops/sorsa/internal/server"
-	"github.com/sorsa-gitops/sorsa/internal/server/console/fixture"
+	"github.com/sorsa-gitops/sorsa/internal/server/servertest"
 	"github.com/sorsa-gitops/sorsa/internal/state"
 )
 
@@ -22,7 +23,7 @@ var pictures = flag.String("pictures", "", "a folder in which to save a picture 
 
 func release(key, version string, instances int, edits ...func(*manifest.Manifest)) manifest.Outcome {
 	edits = append(edits, func(m *manifest.Manifest) { m.Service.Resources.Autoscaling.MinInstances = instances })
-	return fixture.Service(key, "registry.example.com/"+fixture.Key(key).Name+":"+version, edits...)
+	return servertest.Service(key, "registry.example.com/"+servertest.Key(key).Name+":"+version, edits...)
 }
 
 func env(name, value string) func(*manifest.Manifest) {
@@ -32,56 +33,58 @@ func env(name, value string) func(*manifest.Manifest) {
 }
 
 // busyDay plays out an ordinary day with some trouble in it, and returns the commit that was rolled back.
-func busyDay(f *fixture.Fleet) string {
+func busyDay(f *servertest.Plane) string {
+	f.BaseDomain = "apps.example.com"
+	f.SetLive(func(live *ledger.Live) { live.FetchedAt = time.Now() })
 	f.Ago(26 * time.Hour)
-	f.Happen(state.Followed{Source: state.Source{Repository: "git.example.com/acme/deploy", Branch: "main", Path: ".", Environment: "prod"}})
+	f.Record(state.Followed{Source: state.Source{Repository: "git.example.com/acme/deploy", Branch: "main", Path: ".", Environment: "prod"}})
 	push := func(ago time.Duration, subject string, services ...manifest.Outcome) string {
 		f.Ago(ago)
 		defer f.Ago(ago - 9*time.Second - ago%(37*time.Second))
-		return f.Push(subject, services...)
+		return f.Commit(subject, services...)
 	}
 	push(26*time.Hour, "Describe production",
-		release("shop/cart", "1.4.0", 3, fixture.Exposed, env("CACHE_TTL", "30s")), release("shop/catalog", "2.11.0", 4), release("shop/checkout", "3.2.0", 3),
-		release("shop/search", "0.19.2", 2), release("shop/storefront", "5.0.7", 6, fixture.Exposed), release("billing/invoices", "1.8.3", 2),
+		release("shop/cart", "1.4.0", 3, servertest.Exposed, env("CACHE_TTL", "30s")), release("shop/catalog", "2.11.0", 4), release("shop/checkout", "3.2.0", 3),
+		release("shop/search", "0.19.2", 2), release("shop/storefront", "5.0.7", 6, servertest.Exposed), release("billing/invoices", "1.8.3", 2),
 		release("billing/ledger", "4.1.0", 2), release("billing/payments", "2.6.1", 4), release("identity/accounts", "7.3.0", 3),
 		release("identity/sessions", "1.2.9", 2), release("data/exports", "0.7.0", 1), release("data/reports", "1.0.4", 1))
 	f.Settle()
-	push(7*time.Hour, "Release cart 1.4.1", release("shop/cart", "1.4.1", 3, fixture.Exposed, env("CACHE_TTL", "30s")))
+	push(7*time.Hour, "Release cart 1.4.1", release("shop/cart", "1.4.1", 3, servertest.Exposed, env("CACHE_TTL", "30s")))
 	f.Settle()
-	push(5*time.Hour, "Pause exports until the warehouse has moved", release("data/exports", "0.7.0", 1, fixture.Paused))
+	push(5*time.Hour, "Pause exports until the warehouse has moved", release("data/exports", "0.7.0", 1, servertest.Paused))
 	f.Settle()
-	f.Happen(state.DriftRepaired{Key: fixture.Key("shop/cart"), By: "kubectl-edit", Detail: "spec.image was changed"})
+	f.Record(state.DriftRepaired{Key: servertest.Key("shop/cart"), By: "kubectl-edit", Detail: "spec.image was changed"})
 	push(3*time.Hour, "Release catalog 2.12.0", release("shop/catalog", "2.12.0", 4))
 	push(179*time.Minute, "Release catalog 2.12.1", release("shop/catalog", "2.12.1", 4))
 	f.Settle()
 	failed := push(42*time.Minute, "Move the cart to the new pricing API",
-		release("shop/cart", "1.5.0", 3, fixture.Exposed, env("CACHE_TTL", "5m"), env("PRICING_URL", "http://catalog:9000/v2")), release("shop/checkout", "3.3.0", 4))
+		release("shop/cart", "1.5.0", 3, servertest.Exposed, env("CACHE_TTL", "5m"), env("PRICING_URL", "http://catalog:9000/v2")), release("shop/checkout", "3.3.0", 4))
 	f.RollBack("shop/cart", "CrashLoopBackOff: exit code 1")
 	f.Ago(40 * time.Minute)
 	f.Settle()
-	f.Report("shop/cart", state.Report{Lifecycle: state.Ready, Ready: 3, Desired: 3, Route: state.RouteAccepted, Database: "provisioned", Conditions: []state.Condition{
+	f.Observe("shop/cart", state.Report{Lifecycle: state.Ready, Ready: 3, Desired: 3, Route: state.RouteAccepted, Database: "provisioned", Conditions: []state.Condition{
 		{Type: "Ready", Status: "True", Reason: "InstancesReady", Message: "3 of 3 instances are ready"}, {Type: "Progressing", Status: "False", Reason: "RolloutComplete"},
 	}})
 	push(12*time.Minute, "Add currency columns to invoices", release("billing/invoices", "1.9.0", 2, func(m *manifest.Manifest) {
 		m.Service.Init = []manifest.InitStep{{Name: "migrate", Command: []string{"db-migrate", "--run"}}, {Name: "warm", Command: []string{"warm-cache"}}}
 	}))
 	f.Fail("billing/invoices", "init step migrate failed: exit code 2")
-	f.Report("billing/invoices", state.Report{Lifecycle: state.Failed, Desired: 2, Detail: "init step migrate failed: exit code 2", Steps: []state.Step{
+	f.Observe("billing/invoices", state.Report{Lifecycle: state.Failed, Desired: 2, Detail: "init step migrate failed: exit code 2", Steps: []state.Step{
 		{Name: "migrate", State: "failed", Detail: `column "currency" of relation "invoice" already exists`}, {Name: "warm", State: "pending"},
 	}})
 	push(time.Minute, "Release search 0.20.0", release("shop/search", "0.20.0", 2))
-	f.Report("shop/search", state.Report{Lifecycle: state.UpdateInProgress, Ready: 1, Desired: 2})
+	f.Observe("shop/search", state.Report{Lifecycle: state.UpdateInProgress, Ready: 1, Desired: 2})
 	commits, _ := f.Commits(0, 0)
 	for _, commit := range commits {
-		f.Happen(state.StatusDelivered{Commit: commit.Number, Verdict: commit.Verdict()})
+		f.Record(state.StatusDelivered{Commit: commit.Number, Verdict: commit.Verdict()})
 	}
 	return failed
 }
 
 func TestEveryPageShowsItsFactsAndFitsItsScreen(t *testing.T) {
-	f := fixture.New(t)
+	f := servertest.New(t)
 	sha := busyDay(f)
-	url := serve(t, server.Config{Ledger: f.Ledger})
+	url := serve(f, server.Config{})
 	b := openTab(t, url)
 	for _, page := range []struct {
 		name, path string
@@ -90,12 +93,14 @@ func TestEveryPageShowsItsFactsAndFitsItsScreen(t *testing.T) {
 		{"fleet", "/", map[string]string{
 			".row:nth-child(-n+4) .primary": "billing/invoices|shop/cart|shop/search|data/exports",
 			".filters b":                    "12|1|1|0|1|1|8",
+			".row:nth-child(2) .detail":     "CrashLoopBackOff: exit code 1",
 		}},
 		{"service", "/services/shop/cart", map[string]string{
-			".differs th":        "Image|Digest",
-			".outcome .mark":     "Ready|Rolled back|Ready|Ready",
-			".checks b":          "Ready|Progressing",
-			".comparison .image": "registry.example.com/cart:1.5.0|registry.example.com/cart:1.4.1",
+			".differs th":           "Image|Digest",
+			".outcome .mark":        "Ready|Rolled back|Ready|Ready",
+			".checks b":             "Ready|Progressing",
+			".checks li:last-child": "ProgressingFalse (RolloutComplete)",
+			".comparison .image":    "registry.example.com/cart:1.5.0|registry.example.com/cart:1.4.1",
 		}},
 		{"steps", "/services/billing/invoices", map[string]string{".checks .mark": "Failed|Pending", ".differs th": "State|Image|Digest|Instances"}},
 		{"commits", "/commits", map[string]string{"td.state": "Pending|Failed|Failed|Succeeded|Superseded|Succeeded|Succeeded|Succeeded"}},
@@ -119,13 +124,13 @@ func TestEveryPageShowsItsFactsAndFitsItsScreen(t *testing.T) {
 }
 
 func TestBadgesAreImagesOnAnotherSite(t *testing.T) {
-	f := fixture.New(t)
+	f := servertest.New(t)
 	sha := busyDay(f)
-	f.Happen(state.Observed{Key: fixture.Key("data/exports"), Generation: 1})
-	url := serve(t, server.Config{Ledger: f.Ledger, PublicBadges: true, Token: func() (string, error) { return "token", nil }})
+	f.Record(state.Observed{Key: servertest.Key("data/exports"), Generation: 1})
+	url := serve(f, server.Config{PublicBadges: true, Token: func() (string, error) { return "token", nil }})
 	badges := []string{
 		"shop/catalog", "shop/search", "shop/cart", "billing/invoices", "data/exports", "shop/absent",
-		"identity", "shop", "billing", "commits/" + fixture.SHA("Release cart 1.4.1"), "commits/" + fixture.SHA("Release catalog 2.12.0"), "commits/" + sha,
+		"identity", "shop", "billing", "commits/" + servertest.SHAOf("Release cart 1.4.1"), "commits/" + servertest.SHAOf("Release catalog 2.12.0"), "commits/" + sha,
 	}
 	site := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
 		fmt.Fprint(w, `<!doctype html><meta name="color-scheme" content="light dark"><body>`)

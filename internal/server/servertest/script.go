@@ -42,7 +42,7 @@ func RunScripts(t *testing.T) {
 			"report": on(func(p *Plane, args []string) {
 				p.Report(args[0], state.Lifecycle(args[1]), unescape(strings.Join(args[2:], " ")))
 			}),
-			"removed": on(func(p *Plane, args []string) { p.Record(state.Removed{Key: p.Key(args[0])}) }),
+			"removed": on(func(p *Plane, args []string) { p.Record(state.Removed{Key: Key(args[0])}) }),
 			"outage": on(func(p *Plane, args []string) {
 				p.Ledger.SetLive(func(live *ledger.Live) { live.Watching, live.ClusterProblem, live.GitProblem = false, args[0], args[0] })
 			}),

@@ -8,19 +8,19 @@ import (
 
 	"github.com/sorsa-gitops/sorsa/internal/ledger"
 	"github.com/sorsa-gitops/sorsa/internal/manifest"
-	"github.com/sorsa-gitops/sorsa/internal/server/console/fixture"
 	"github.com/sorsa-gitops/sorsa/internal/server/console/standing"
 	"github.com/sorsa-gitops/sorsa/internal/server/console/view"
+	"github.com/sorsa-gitops/sorsa/internal/server/servertest"
 	"github.com/sorsa-gitops/sorsa/internal/state"
 )
 
 var firstPage = view.Query{Page: 1, Size: 50}
 
 func TestTheFleetIsSearchedFilteredAndPagedWithTroubleFirst(t *testing.T) {
-	f := fixture.New(t)
-	f.Push("Start", fixture.Service("eshop/api", "api:1"), fixture.Service("shop/cart", "cart:1"), fixture.Service("shop/old", "old:1", fixture.Paused), fixture.Service("shop/web", "web:1"))
+	f := servertest.New(t)
+	f.Commit("Start", servertest.Service("eshop/api", "api:1"), servertest.Service("shop/cart", "cart:1"), servertest.Service("shop/old", "old:1", servertest.Paused), servertest.Service("shop/web", "web:1"))
 	f.Settle()
-	f.Push("Release", fixture.Service("shop/cart", "cart:2"))
+	f.Commit("Release", servertest.Service("shop/cart", "cart:2"))
 	f.RollBack("shop/cart", "ImagePullBackOff")
 	f.Fail("shop/web", "OOMKilled")
 	views := view.New(f.Ledger)
@@ -51,8 +51,8 @@ func TestTheFleetIsSearchedFilteredAndPagedWithTroubleFirst(t *testing.T) {
 }
 
 func TestTheFleetIsDescribedOnceForEachChange(t *testing.T) {
-	f := fixture.New(t)
-	f.Push("Start", fixture.Service("shop/cart", "cart:1"))
+	f := servertest.New(t)
+	f.Commit("Start", servertest.Service("shop/cart", "cart:1"))
 	f.Settle()
 	views := view.New(f.Ledger)
 	if first, second := views.Fleet(firstPage), views.Fleet(firstPage); first.Services[0] != second.Services[0] {
@@ -64,7 +64,7 @@ func TestTheFleetIsDescribedOnceForEachChange(t *testing.T) {
 	}
 }
 
-func changesOf(t *testing.T, f *fixture.Fleet, sha string) []view.Change {
+func changesOf(t *testing.T, f *servertest.Plane, sha string) []view.Change {
 	t.Helper()
 	_, answers, err := f.CommitWithAnswers(sha)
 	if err != nil {
@@ -84,10 +84,10 @@ func TestACommitsDiffs(t *testing.T) {
 			m.Service.Env = []manifest.EnvVar{{Name: "API_TOKEN", SecretKeyRef: &manifest.SecretKeyRef{Name: value, Key: "token"}}, {Name: "DB_PASSWORD", Value: value}}
 		}
 	}
-	f := fixture.New(t)
-	f.Push("Start", fixture.Service("shop/changed", "a:1", secrets("one")), fixture.Service("shop/deleted", "a:1", port), fixture.Service("shop/paused", "a:1"))
-	sha := f.Push("Change", fixture.Service("shop/changed", "a:1", secrets("two")), fixture.Service("shop/created", "a:1", port),
-		fixture.Absent("shop/deleted"), fixture.Service("shop/paused", "a:1", fixture.Paused), fixture.Invalid("shop/rejected", "no image"))
+	f := servertest.New(t)
+	f.Commit("Start", servertest.Service("shop/changed", "a:1", secrets("one")), servertest.Service("shop/deleted", "a:1", port), servertest.Service("shop/paused", "a:1"))
+	sha := f.Commit("Change", servertest.Service("shop/changed", "a:1", secrets("two")), servertest.Service("shop/created", "a:1", port),
+		servertest.Absent("shop/deleted"), servertest.Service("shop/paused", "a:1", servertest.Paused), servertest.Invalid("shop/rejected", "no image"))
 
 	got := map[string][]manifest.FieldChange{}
 	for _, change := range changesOf(t, f, sha) {
@@ -105,10 +105,10 @@ func TestACommitsDiffs(t *testing.T) {
 }
 
 func TestAVersionFromTheClusterHasNoDiff(t *testing.T) {
-	f := fixture.New(t)
+	f := servertest.New(t)
 	live := &state.Content{Digest: "sha256:live", Service: manifest.DefaultService(), Recovered: true}
-	f.Happen(state.Adopted{Key: fixture.Key("shop/cart"), Generation: 4, Kept: &state.Kept{Presence: state.Held, Asked: live}})
-	change := changesOf(t, f, f.Push("Describe the cart", fixture.Service("shop/cart", "cart:2")))[0]
+	f.Record(state.Adopted{Key: servertest.Key("shop/cart"), Generation: 4, Kept: &state.Kept{Presence: state.Held, Asked: live}})
+	change := changesOf(t, f, f.Commit("Describe the cart", servertest.Service("shop/cart", "cart:2")))[0]
 	if !change.Incomparable || len(change.Fields) > 0 {
 		t.Errorf("got %+v, want no fields, and to be told so", change)
 	}
@@ -116,11 +116,11 @@ func TestAVersionFromTheClusterHasNoDiff(t *testing.T) {
 
 // BenchmarkFleetAfterAChange is the server's work for a browser's refresh at 10,000 services.
 func BenchmarkFleetAfterAChange(b *testing.B) {
-	f, services := fixture.New(b), make([]manifest.Outcome, 10_000)
+	f, services := servertest.New(b), make([]manifest.Outcome, 10_000)
 	for i := range services {
-		services[i] = fixture.Service(fmt.Sprintf("p%d/s%d", i/100, i), "registry.example.com/app:1")
+		services[i] = servertest.Service(fmt.Sprintf("p%d/s%d", i/100, i), "registry.example.com/app:1")
 	}
-	f.Push("Start", services...)
+	f.Commit("Start", services...)
 	f.Settle()
 	views := view.New(f.Ledger)
 	for b.Loop() {

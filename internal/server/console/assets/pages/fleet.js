@@ -31,13 +31,16 @@ const nothing = ({ q, show, project }) =>
     ? empty("No service matches", "The search covers project, name, image, state and detail.")
     : empty("No services yet", "Push a descriptor under projects/<project>/, and it will appear here.");
 
+// A row has one line for its detail, and its tags have said this much already.
+const brief = (detail) => detail.replace(/^(rolled back|last change rejected|deletion held): /, "");
+
 function row(service) {
   const { projectId, name, detail, readyInstances, desiredInstances } = service;
   return h(
     "tr.row",
     { key: `${projectId}/${name}` },
     h("td.state", mark(service.tone, service.word)),
-    h("td.name", serviceLink(projectId, name), qualifiers(service), detail && h("p.detail", { title: detail }, detail)),
+    h("td.name", serviceLink(projectId, name), qualifiers(service), detail && h("p.detail", { title: detail }, brief(detail))),
     h("td.instances", { class: readyInstances < desiredInstances && "short" }, `${readyInstances}/${desiredInstances}`),
     h("td.picture", image(service.image)),
     h("td.generation", service.generation),

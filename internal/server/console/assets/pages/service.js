@@ -72,8 +72,9 @@ function comparison(service) {
 const check = (key, state, name, detail) => h("li", { key }, state, h("div", name, detail && h("p.detail", detail)));
 
 // True is not good news for every type of condition, so none is coloured.
-const conditions = (status) =>
-  h("ul.checks", status.conditions.map((c) => check(c.type, h("span", c.status), [h("b", c.type), " ", h("span.faint", c.reason)], c.message)));
+const condition = (c) => check(c.type, h("b", c.type), [c.status, c.reason && h("span.faint", ` (${c.reason})`)], c.message);
+
+const conditions = (status) => h("ul.checks", status.conditions.map(condition));
 
 const stepTones = { pending: "void", running: "updating", complete: "healthy", failed: "failing" };
 
