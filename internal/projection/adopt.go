@@ -68,11 +68,16 @@ type adoption struct {
 // level reports whether the resource's generation is at least the journal's.
 func (a *adoption) level() bool { return a.spec.Generation >= a.Service.Generation }
 
-// diverged reports whether the resource has had a life that the journal missed. A lower
-// generation does not rule that out: another journal may have counted fewer commits.
+// diverged reports whether the resource may have had a life that the journal missed.
 func (a *adoption) diverged() bool {
-	report := a.Service.Report
-	return a.spec.Generation > a.Service.Generation || !a.level() && !a.InHistory || report != nil && report.UID != string(a.Live.UID)
+	if report := a.Service.Report; report != nil && report.UID != string(a.Live.UID) {
+		return true
+	}
+	if a.level() {
+		return a.spec.Generation > a.Service.Generation
+	}
+	// Another journal may have counted fewer commits, or a force-push withdrawn what this one has yet to write.
+	return !a.InHistory || a.Service.Opened != nil && a.Service.Opened.Sequence < a.LastRewrite
 }
 
 // outdated reports whether the resource merely awaits a write that the journal has recorded.

@@ -16,6 +16,8 @@ type Situation struct {
 	Live *resource.AnkkaService
 	// Faults are the repository's unreadable files.
 	Faults state.Faults
+	// LastRewrite is the sequence of the last force-push.
+	LastRewrite uint64
 	// Fresh says that the journal is known to be level with Git.
 	Fresh bool
 	// InHistory says that the service has had the generation that Live has. It is needed only until Memory.Compared.

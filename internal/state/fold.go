@@ -157,7 +157,10 @@ func (f *fold) conclude(service *Service, outcome Outcome, detail string) {
 
 func (e Followed) fold(f *fold) { f.summary().Source = e.Source }
 
-func (e HistoryRewritten) fold(f *fold) { f.summary().RewrittenFrom = e.From }
+func (e HistoryRewritten) fold(f *fold) {
+	summary := f.summary()
+	summary.RewrittenFrom, summary.LastRewrite = e.From, f.stamp.Sequence
+}
 
 func (e ClusterChanged) fold(f *fold) { f.summary().ClusterProblem = e.Problem }
 

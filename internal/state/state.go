@@ -33,6 +33,8 @@ type Summary struct {
 	Faults   Faults            `json:"faults,omitzero"`
 	// RewrittenFrom is the head that a force-push replaced, until the new tip is recorded.
 	RewrittenFrom string `json:"rewrittenFrom,omitempty"`
+	// LastRewrite is the sequence of the last force-push.
+	LastRewrite uint64 `json:"lastRewrite,omitempty"`
 	// ClusterProblem is why the cluster could not be reached when last tried.
 	ClusterProblem string `json:"clusterProblem,omitempty"`
 }

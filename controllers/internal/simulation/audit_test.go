@@ -19,8 +19,10 @@ type audit struct {
 	// removed holds the services that Git has plainly lacked since they last agreed with it.
 	removed map[manifest.Key]bool
 	// cause holds the services whose pods something has given cause to roll since then.
-	cause    map[manifest.Key]bool
-	reported map[ran]bool
+	cause map[manifest.Key]bool
+	// restartOwed holds the services whose last restart in Git no journal has carried out.
+	restartOwed map[manifest.Key]bool
+	reported    map[ran]bool
 	// The last write of each resource, and of each service by the present journal.
 	byResource map[types.UID]resource.Spec
 	byJournal  map[manifest.Key]resource.Spec
@@ -39,7 +41,7 @@ type ran struct {
 
 func newAudit() audit {
 	return audit{
-		removed: map[manifest.Key]bool{}, cause: map[manifest.Key]bool{},
+		removed: map[manifest.Key]bool{}, cause: map[manifest.Key]bool{}, restartOwed: map[manifest.Key]bool{},
 		reported: map[ran]bool{}, byResource: map[types.UID]resource.Spec{}, seen: map[state.Kind]int{},
 	}
 }
@@ -57,6 +59,9 @@ func (w *world) auditPush(before, after *commit) {
 		}
 		if was.image != is.image || was.restartedAt != is.restartedAt {
 			w.audit.cause[key] = true
+		}
+		if is.restartedAt != "" && is.restartedAt != was.restartedAt {
+			w.audit.restartOwed[key] = true
 		}
 	}
 }
@@ -95,6 +100,12 @@ func (w *world) auditWrite(key manifest.Key, before, after *resource.AnkkaServic
 	// With no usable word from Git, a missing resource is made from the journal's last good state, which may be old.
 	if meant := w.git.tip.services[key]; before == nil && (meant.damage != sound || w.git.tip.halted) {
 		w.audit.cause[key] = true
+	}
+	if before != nil && before.Spec.Restarts != spec.Restarts && w.audit.restartOwed[key] {
+		w.audit.restartOwed[key] = false
+		if before.Spec.Image == spec.Image {
+			return
+		}
 	}
 	if before == nil || template(before.Spec) == template(spec) || w.audit.cause[key] || before.Spec.Image == handImage {
 		return
