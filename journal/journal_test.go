@@ -268,3 +268,14 @@ func TestNewJournalIsPrivateToItsUser(t *testing.T) {
 	must(t, err)
 	wantEqual(t, info.Mode().Perm(), 0o700)
 }
+
+func TestACrashWhileAStoreIsFirstMadeLeavesNothingToRepair(t *testing.T) {
+	disk := vfs.NewMem()
+	must(t, disk.MkdirAll("journal", 0o700))
+	marker, err := disk.Create("journal/marker.manifest.000001.MANIFEST-000001", vfs.WriteCategoryUnspecified)
+	must(t, err)
+	must(t, marker.Close())
+	j, err := Open("journal", Options{FS: disk})
+	must(t, err)
+	must(t, j.Close())
+}

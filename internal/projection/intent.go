@@ -87,7 +87,7 @@ func equivalentEnv(want, live []resource.EnvVar) bool {
 
 // Matches reports whether a live resource is all that the intent asks. Others' labels and annotations do not count.
 func Matches(intent, live *resource.AnkkaService) bool {
-	return live != nil && sameMarks(intent, live) && sameSpec(intent.Spec, live.Spec)
+	return live != nil && sameMarks(intent, live) && (reflect.DeepEqual(&intent.Spec, &live.Spec) || sameSpec(intent.Spec, live.Spec))
 }
 
 func sameMarks(intent, live *resource.AnkkaService) bool {
@@ -100,7 +100,7 @@ func sameMarks(intent, live *resource.AnkkaService) bool {
 }
 
 func sameSpec(a, b resource.Spec) bool {
-	return reflect.DeepEqual(&a, &b) || equality.Semantic.DeepEqual(normal(a), normal(b))
+	return equality.Semantic.DeepEqual(normal(a), normal(b))
 }
 
 // normal spells out what absence means.

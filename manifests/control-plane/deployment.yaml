@@ -60,6 +60,9 @@ spec:
             - --listen=:8080
             - --token-file=/etc/sorsa/token
             - --log-format=json
+          env:
+            # Collect harder near the limit below, in a change to thousands of services at once.
+            - {name: GOMEMLIMIT, value: 400MiB}
           envFrom:
             - configMapRef: {name: sorsa}
           ports:

@@ -161,6 +161,7 @@ func (r *Recorder) append(group []resolvedCommit, rewritten bool) error {
 		}
 		for i := range group {
 			group[i].event.Plan = change.Plan(tx.State, group[i].resolution, r.Scope)
+			group[i].resolution = manifest.Resolution{} // it can be as large as the fleet, and the batch is yet to be built
 			tx.Record(group[i].event)
 		}
 	})

@@ -7,7 +7,9 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"os"
 	"path/filepath"
+	"runtime/debug"
 	"time"
 
 	"github.com/go-logr/logr"
@@ -31,6 +33,10 @@ import (
 // so that a quick restart does not show every service as unconfirmed.
 const firstContact = time.Second
 
+// gcPercent trades some CPU during a fleet-wide change, when the API server is the
+// limit anyway, for a much lower peak of memory. At rest nothing is allocated.
+const gcPercent = 40
+
 // Command returns the run command.
 func Command() *cobra.Command {
 	var o options
@@ -51,6 +57,9 @@ Every flag has a variable: --data-dir is SORSA_DATA_DIR.`,
 			p, err := o.configure()
 			if err != nil {
 				return err
+			}
+			if os.Getenv("GOGC") == "" {
+				debug.SetGCPercent(gcPercent)
 			}
 			return p.run(cmd.Context())
 		},
