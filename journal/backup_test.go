@@ -15,6 +15,8 @@ import (
 
 	"github.com/cockroachdb/pebble/v2/vfs"
 	"github.com/cockroachdb/pebble/v2/vfs/errorfs"
+
+	"github.com/sorsa-gitops/sorsa/internal/testenv/crashtest"
 )
 
 // backedUp returns the backup of a journal that is being appended to, and what it held at the start.
@@ -83,7 +85,7 @@ func TestDamagedBackupLeavesNothingBehind(t *testing.T) {
 func TestInterruptedRestoreNeverPassesForAJournal(t *testing.T) {
 	t.Parallel()
 	backup, want := backedUp(t, 3, 200<<10)
-	memory := vfs.NewCrashableMem()
+	memory := crashtest.New()
 	crashes := make(chan vfs.FS, 1000)
 	must(t, Restore(testDir, bytes.NewReader(backup), Options{FS: beforeWrites(memory, func(op errorfs.Op) error {
 		if op.Kind == errorfs.OpFileWrite {

@@ -20,6 +20,8 @@ import (
 	"github.com/cockroachdb/pebble/v2"
 	"github.com/cockroachdb/pebble/v2/vfs"
 	"github.com/cockroachdb/pebble/v2/vfs/errorfs"
+
+	"github.com/sorsa-gitops/sorsa/internal/testenv/crashtest"
 )
 
 // beforeWrites calls hook before each operation that changes the disk. Its error fails the operation.
@@ -92,7 +94,7 @@ func TestCrashAtEveryWrite(t *testing.T) {
 		crashes      []crash
 		acknowledged atomic.Int64
 	)
-	memory, random := vfs.NewCrashableMem(), rand.New(rand.NewPCG(1, 2))
+	memory, random := crashtest.New(), rand.New(rand.NewPCG(1, 2))
 	must(t, live(beforeWrites(memory, func(errorfs.Op) error {
 		mu.Lock()
 		defer mu.Unlock()
@@ -114,7 +116,7 @@ func TestDiskFullAtEveryWrite(t *testing.T) {
 	t.Parallel()
 	for allowed := int64(0); ; allowed++ {
 		var writes, acknowledged atomic.Int64
-		memory := vfs.NewCrashableMem()
+		memory := crashtest.New()
 		err := live(beforeWrites(memory, func(op errorfs.Op) error {
 			if writes.Add(1) > allowed {
 				return &fs.PathError{Op: "write", Path: op.Path, Err: syscall.ENOSPC}

@@ -20,6 +20,7 @@ import (
 	"github.com/sorsa-gitops/sorsa/internal/change"
 	"github.com/sorsa-gitops/sorsa/internal/manifest"
 	"github.com/sorsa-gitops/sorsa/internal/state"
+	"github.com/sorsa-gitops/sorsa/internal/testenv/crashtest"
 	"github.com/sorsa-gitops/sorsa/journal"
 )
 
@@ -74,7 +75,7 @@ func TestACrashAtAnyWriteLeavesWholeCommits(t *testing.T) {
 	var mu sync.Mutex
 	var crashes []crash
 	var acknowledged atomic.Uint64
-	disk, random := vfs.NewCrashableMem(), rand.New(rand.NewPCG(1, 0))
+	disk, random := crashtest.New(), rand.New(rand.NewPCG(1, 0))
 	l := open(t, errorfs.Wrap(disk, errorfs.InjectorFunc(func(op errorfs.Op) error {
 		if op.Kind.ReadOrWrite() == errorfs.OpIsWrite {
 			mu.Lock()

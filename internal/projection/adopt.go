@@ -33,7 +33,7 @@ func (t Target) adopt(s Situation, firstLook bool) *state.Adopted {
 		a.learnRollback()
 		same := t.sameContent(&a)
 		unusable := s.Service.Fault != nil || s.Service.Presence == state.Held || s.Faults.Halted
-		if unusable && (a.diverged() && (!same || !a.sameState()) || a.level() && !same) {
+		if unusable && (a.diverged() && (!same || !a.sameState()) || a.level() && (!same || !a.restarted())) {
 			a.keep(s.Service.Presence, s.Service.Fault, "Git has no usable descriptor, so the live spec is kept")
 		} else {
 			a.renumber(same)
