@@ -172,7 +172,7 @@ func (l *Ledger) commit(tx *Tx) {
 		l.watchers.announce(&tx.effects)
 		return
 	}
-	l.err = fmt.Errorf("write the journal: %w", err)
+	l.err = err
 	close(l.broken)
 	// The state in memory is now ahead of the disk, and nobody may see it.
 	if err := l.load(); err != nil {

@@ -4,7 +4,6 @@ package run
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"log/slog"
 	"os"
@@ -136,7 +135,8 @@ func (p *process) run(ctx context.Context) (err error) {
 	if err != nil {
 		return err
 	}
-	defer func() { err = errors.Join(err, store.Close()) }()
+	// A journal that has failed says so again as it closes, and once is enough.
+	defer func() { err = cmp.Or(err, store.Close()) }()
 	l, err := ledger.Open(store, time.Now)
 	if err != nil {
 		return err
@@ -147,7 +147,7 @@ func (p *process) run(ctx context.Context) (err error) {
 	if p.loops.Git, err = gitsource.Open(p.git); err != nil {
 		return err
 	}
-	defer func() { err = errors.Join(err, p.loops.Git.Close()) }()
+	defer func() { err = cmp.Or(err, p.loops.Git.Close()) }()
 
 	l.SetLive(func(live *ledger.Live) { live.Standby = p.lease != nil })
 	p.loops.Ledger, p.loops.Metrics = l, metrics.New(l)
