@@ -72,7 +72,7 @@ func TestMetricsShowTrouble(t *testing.T) {
 	plane.Push("a1", "Add", "shop/cart=cart:1")
 	plane.Report("shop/cart", state.Ready, "")
 	plane.Push("b2", "Break", "shop/cart=invalid")
-	plane.Ledger.SetLive(func(live *ledger.Live) {
+	plane.SetLive(func(live *ledger.Live) {
 		live.GitProblem, live.Watching, live.Stalled, live.Backlog = "503", false, "unsigned", 4
 	})
 	m.FetchFailed()

@@ -44,7 +44,7 @@ func TestEventsTellOfStoredAndLiveChanges(t *testing.T) {
 	equal(t, "on connecting", next(), `{"sequence":1}`)
 	plane.Push("a1", "Add", "shop/cart=cart:1")
 	equal(t, "after a commit", next(), `{"sequence":2}`)
-	plane.Ledger.SetLive(func(live *ledger.Live) { live.GitProblem = "503" })
+	plane.SetLive(func(live *ledger.Live) { live.GitProblem = "503" })
 	equal(t, "after an outage", next(), `{"sequence":2}`)
 	plane.Stop()
 	equal(t, "after a stop", next(), "")
@@ -56,7 +56,7 @@ func TestEventsCoalesceAndLoseNoLastChange(t *testing.T) {
 	next()
 	const changes = 10000
 	for i := range changes {
-		plane.Ledger.SetLive(func(live *ledger.Live) { live.Backlog = i })
+		plane.SetLive(func(live *ledger.Live) { live.Backlog = i })
 	}
 	plane.Push("a1", "Add", "shop/cart=cart:1")
 	for seen := 1; next() != `{"sequence":2}`; seen++ {

@@ -79,7 +79,7 @@ func TestWaitFollowsACommitFromBeforeItIsRecordedAndThroughARestart(t *testing.T
 	if n := plane.Fetches.Load(); n != 1 {
 		t.Errorf("prompted %d fetches, want 1", n)
 	}
-	plane.Ledger.SetLive(func(live *ledger.Live) { live.Stalled = "a100000 is not signed" })
+	plane.SetLive(func(live *ledger.Live) { live.Stalled = "a100000 is not signed" })
 	wait.prints("a100000 is not signed")
 
 	plane.Push("a1", "Add", "shop/cart=cart:1", "shop/pay=pay:1")

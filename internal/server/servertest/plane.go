@@ -56,7 +56,7 @@ func open(dataDir string, check func(error)) *Plane {
 	if j.Sequence() == 0 {
 		p.Record(state.Followed{Source: state.Source{Repository: "https://git.example.com/deploy.git", Branch: "main", Path: ".", Environment: "default"}})
 	}
-	p.Ledger.SetLive(func(live *ledger.Live) { live.Watching, live.FetchedAt = true, Start })
+	p.SetLive(func(live *ledger.Live) { live.Watching, live.FetchedAt = true, Start })
 	return p
 }
 
@@ -66,7 +66,7 @@ func (p *Plane) Serve(config server.Config) {
 	fetch := config.Sync
 	config.Sync = func() {
 		n := p.Fetches.Add(1)
-		p.Ledger.SetLive(func(live *ledger.Live) { live.FetchedAt = Start.Add(time.Duration(n)) })
+		p.SetLive(func(live *ledger.Live) { live.FetchedAt = Start.Add(time.Duration(n)) })
 		if fetch != nil {
 			fetch()
 		}

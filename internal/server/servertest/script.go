@@ -44,7 +44,7 @@ func RunScripts(t *testing.T) {
 			}),
 			"removed": on(func(p *Plane, args []string) { p.Record(state.Removed{Key: Key(args[0])}) }),
 			"outage": on(func(p *Plane, args []string) {
-				p.Ledger.SetLive(func(live *ledger.Live) { live.Watching, live.ClusterProblem, live.GitProblem = false, args[0], args[0] })
+				p.SetLive(func(live *ledger.Live) { live.Watching, live.ClusterProblem, live.GitProblem = false, args[0], args[0] })
 			}),
 			"tamper": on(func(p *Plane, _ []string) { p.Tamper() }),
 		},
