@@ -3,7 +3,6 @@
 package node
 
 import (
-	"context"
 	"fmt"
 	"os"
 	"os/exec"
@@ -25,12 +24,10 @@ func TestGettingStarted(t *testing.T) {
 	for _, tag := range []string{"1.0.0", "1.0.1"} {
 		node.Load(t, testnode.Image{Name: "registry.example.com/cart:" + tag, Program: testnode.BuildStatic(t, "testdata/hello")})
 	}
+	// The next tests need the operator gone, and the node's CPU free.
 	t.Cleanup(func() {
-		remove := exec.CommandContext(context.WithoutCancel(t.Context()), "kubectl", "--kubeconfig", node.Kubeconfig,
-			"--namespace", "sorsa-system", "delete", "deployments", "--all", "--cascade=foreground")
-		if output, err := remove.CombinedOutput(); err != nil {
-			t.Errorf("%v: %s", err, output)
-		}
+		node.Kubectl(background{t}, "--namespace", "sorsa-system", "delete", "deployments", "--all", "--cascade=foreground")
+		node.Kubectl(background{t}, "delete", "namespace", "ankka-shop", "--ignore-not-found")
 	})
 	repo := testbed.NewRepo(t)
 	remote := repo.Serve(testbed.GitServerOptions{Host: testnode.HostIP}).URL
