@@ -74,7 +74,7 @@ func (b *bench) measure(floor bulkFloor, smallest, largest bool) time.Duration {
 	b.reactions()
 	b.ratio("A change to every service, against its floor", b.fleetChange(), floor.update, bulkTarget)
 	if b.size >= 1000 {
-		b.ratio("One change during that, against the quiet time", b.oneChangeUnderLoad(), quiet, 10)
+		b.ratio("One change during a change to every service, against the quiet time", b.oneChangeUnderLoad(), quiet, 10)
 	}
 	b.reportAll()
 	b.atRest()
