@@ -89,7 +89,26 @@ func (d *disk) writable(open func() (vfs.File, error)) (vfs.File, error) {
 }
 
 func (d *disk) Create(name string, category vfs.DiskWriteCategory) (vfs.File, error) {
+	if strings.HasPrefix(d.PathBase(name), markerPrefix) {
+		// Pebble creates a file, then the marker that names it, then removes the old marker,
+		// and only then syncs the folder. A crash could keep any of the three without the others.
+		d.syncFolderOf(name)
+		defer d.syncFolderOf(name)
+	}
 	return d.writable(func() (vfs.File, error) { return d.FS.Create(name, category) })
+}
+
+// markerPrefix starts the names by which Pebble finds its format and its current list of files.
+const markerPrefix = "marker."
+
+func (d *disk) syncFolderOf(name string) {
+	d.write(func() error {
+		folder, err := d.FS.OpenDir(d.PathDir(name))
+		if err != nil {
+			return err
+		}
+		return errors.Join(folder.Sync(), folder.Close())
+	})
 }
 
 func (d *disk) ReuseForWrite(from, to string, category vfs.DiskWriteCategory) (vfs.File, error) {

@@ -11,6 +11,7 @@ import (
 	"os"
 	"path/filepath"
 	"runtime"
+	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -109,6 +110,36 @@ func TestCrashAtEveryWrite(t *testing.T) {
 	}
 	for _, c := range crashes {
 		wantWholeBatches(t, c.files, c.acknowledged)
+	}
+}
+
+// A crash keeps the unsynced entries of a folder at random, so the test above meets this order only by chance.
+func TestAMarkerIsNeverAheadOfWhatItNeeds(t *testing.T) {
+	t.Parallel()
+	memory := crashtest.New()
+	var created, removed atomic.Int64
+	must(t, live(beforeWrites(memory, func(op errorfs.Op) error {
+		marker := filepath.Base(op.Path)
+		if !strings.HasPrefix(marker, markerPrefix+"manifest.") {
+			return nil
+		}
+		durable, _ := memory.CrashClone(vfs.CrashCloneCfg{}).List(testDir) // no folder, no names
+		switch named := filepath.Ext(marker)[1:]; {
+		case op.Kind == errorfs.OpCreate:
+			created.Add(1)
+			if !slices.Contains(durable, named) {
+				t.Errorf("%s is created while a crash would leave only %v", marker, durable)
+			}
+		case op.Kind == errorfs.OpRemove:
+			removed.Add(1)
+			if !slices.ContainsFunc(durable, func(name string) bool { return name > marker && strings.HasPrefix(name, markerPrefix) }) {
+				t.Errorf("%s is removed while a crash would leave no later one among %v", marker, durable)
+			}
+		}
+		return nil
+	}), new(atomic.Int64)))
+	if created.Load() < 2 || removed.Load() < 1 {
+		t.Fatalf("%d markers created and %d removed", created.Load(), removed.Load())
 	}
 }
 

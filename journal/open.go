@@ -86,11 +86,8 @@ func inspect(dir string, options Options) error {
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return err
 	}
-	if names, err = dropStillborn(dir, names, options); err != nil {
-		return err
-	}
 	switch {
-	case slices.ContainsFunc(names, func(name string) bool { return strings.HasPrefix(name, "marker.manifest.") }):
+	case slices.ContainsFunc(names, func(name string) bool { return strings.HasPrefix(name, markerPrefix+"manifest.") }):
 		return nil
 	case slices.ContainsFunc(names, dataFile.MatchString):
 		return fmt.Errorf("%w: its list of files is missing; %s", ErrCorrupt, remedy)
@@ -98,18 +95,6 @@ func inspect(dir string, options Options) error {
 		return fmt.Errorf("no journal here: %w", fs.ErrNotExist)
 	}
 	return nil
-}
-
-// firstMarker names a new store's first list of files. A crash can keep it and lose that list.
-const firstMarker = "marker.manifest.000001.MANIFEST-000001"
-
-// dropStillborn removes what a crash left of a store that was never finished, and so never held anything.
-func dropStillborn(dir string, names []string, options Options) ([]string, error) {
-	other := func(name string) bool { return name != firstMarker && name != "LOCK" }
-	if options.MustExist || !slices.Contains(names, firstMarker) || slices.ContainsFunc(names, other) {
-		return names, nil
-	}
-	return nil, options.FS.Remove(options.FS.PathJoin(dir, firstMarker))
 }
 
 const remedy = "restore a backup, or move the folder away to start a new history"
