@@ -1,6 +1,9 @@
 package journal
 
-import "testing"
+import (
+	"fmt"
+	"testing"
+)
 
 func BenchmarkAppend(b *testing.B) {
 	j, err := Open(b.TempDir(), Options{})
@@ -17,11 +20,13 @@ func BenchmarkOpenMillionEvents(b *testing.B) {
 	must(b, err)
 	for n := 0; j.Sequence() < 1_000_000; {
 		var batch Batch
+		var all []View
 		for range 500 {
 			n++
 			one := numbered(n, 200)
-			batch.Events, batch.Views = append(batch.Events, one.Events...), append(batch.Views, one.Views...)
+			batch.Events, all = append(batch.Events, one.Events...), append(all, View{fmt.Sprintf("batch/%08d", n), []byte("1")})
 		}
+		batch.Views = views(all...)
 		must(b, j.Append(batch))
 	}
 	must(b, j.Close())

@@ -131,6 +131,15 @@ func (d *disk) Rename(from, to string) error {
 	return nil
 }
 
+// Link copies where the file system has no links, or will not make this one.
+func (d *disk) Link(from, to string) error {
+	d.parkIfStopped()
+	if d.FS.Link(from, to) != nil {
+		d.write(func() error { return vfs.Copy(d.FS, from, to) })
+	}
+	return nil
+}
+
 // Remove may fail: Pebble then only leaves a file that it no longer needs.
 func (d *disk) Remove(name string) error {
 	d.parkIfStopped()

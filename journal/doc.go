@@ -3,7 +3,8 @@
 // a restart need not replay them. It does not know what either means.
 //
 // [Journal.Append] writes events and views atomically and returns once they are
-// on disk. [Journal.Read] shows only what such a call has made durable.
+// on disk, holding little of a large batch in memory meanwhile. [Journal.Read]
+// shows only what such a call has made durable.
 //
 // # The chain
 //

@@ -7,6 +7,7 @@ import (
 	"encoding/hex"
 	"encoding/json"
 	"fmt"
+	"iter"
 	"strings"
 	"time"
 )
@@ -34,10 +35,12 @@ type View struct {
 	Value []byte
 }
 
-// Batch is what one Append writes: all of it, or none. Of two views with one key, the later wins.
+// Batch is what one Append writes: all of it, or none.
 type Batch struct {
 	Events []Event
-	Views  []View
+	// Views, if not nil, yields each key once, in ascending order. That lets a batch of
+	// any size go to disk as it is made. A value may be reused once it has been yielded.
+	Views iter.Seq[View]
 }
 
 const (

@@ -35,8 +35,8 @@ func beforeWrites(files vfs.FS, hook func(errorfs.Op) error) vfs.FS {
 	}))
 }
 
-// live takes a journal through its whole life: creation, small batches, one too large
-// for a memtable, closing, reopening and compaction. It counts the batches acknowledged.
+// live takes a journal through its whole life: creation, small batches, one large
+// enough to spill, closing, reopening and compaction. It counts the batches acknowledged.
 func live(files vfs.FS, acknowledged *atomic.Int64) error {
 	for session := range 2 {
 		j, err := Open(testDir, Options{FS: files})
@@ -46,7 +46,13 @@ func live(files vfs.FS, acknowledged *atomic.Int64) error {
 		for i := 0; i < 3 && err == nil; i++ {
 			batch := numbered(int(acknowledged.Load())+1, 100)
 			if session == 1 && i == 1 {
-				batch.Views = append(batch.Views, View{"large", make([]byte, 1<<20)}, View{"large", nil})
+				// Deleting long keys leaves nothing that each crash must then read back.
+				long := "long" + strings.Repeat("g", spillSize/64)
+				all := slices.Collect(batch.Views)
+				for i := range 80 {
+					all = append(all, View{Key: fmt.Sprintf("%s%02d", long, i)})
+				}
+				batch.Views = views(all...)
 			}
 			if err = j.Append(batch); err == nil {
 				acknowledged.Add(1)
@@ -75,7 +81,7 @@ func wantWholeBatches(t *testing.T, files vfs.FS, acknowledged int64) {
 	}
 	views := map[string]string{}
 	for n := 1; n <= batches; n++ {
-		for _, view := range numbered(n, 0).Views {
+		for view := range numbered(n, 0).Views {
 			views[view.Key] = string(view.Value)
 		}
 	}

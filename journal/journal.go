@@ -6,6 +6,7 @@ import (
 	"sync/atomic"
 
 	"github.com/cockroachdb/pebble/v2"
+	"github.com/cockroachdb/pebble/v2/sstable"
 )
 
 var (
@@ -17,6 +18,8 @@ var (
 type Journal struct {
 	db         *pebble.DB
 	disk       *disk
+	dir        string
+	tables     sstable.WriterOptions
 	readOnly   bool
 	unfinished bool // a restore was interrupted
 
@@ -62,71 +65,10 @@ func (j *Journal) Append(batch Batch) error {
 	if j.refusal == nil {
 		j.refusal = j.disk.err()
 	}
-	if j.refusal == nil && len(batch.Events)+len(batch.Views) > 0 {
+	if j.refusal == nil {
 		j.refusal = j.commit(batch)
 	}
 	return j.refusal
-}
-
-func (j *Journal) commit(batch Batch) error {
-	b := j.db.NewBatchWithSize(batch.size())
-	last, err := batch.encode(b, j.durable.head)
-	if err != nil {
-		return err
-	}
-	var synced *pebble.Snapshot
-	err = j.disk.run(func() error {
-		err := b.Commit(pebble.Sync)
-		if err == nil {
-			synced = j.db.NewSnapshot()
-		}
-		return err
-	})
-	if err != nil {
-		return err
-	}
-	j.publish(synced, last)
-	return b.Close()
-}
-
-// size estimates the encoded batch, which spares a large one from being copied as it grows.
-func (batch Batch) size() int {
-	const perEvent, perView = 224, 16
-	size := perEvent
-	for _, e := range batch.Events {
-		size += perEvent + len(e.Type) + len(e.Data) + len(e.Actor.Author) + len(e.Actor.Committer) + len(e.Actor.Signer)
-	}
-	for _, v := range batch.Views {
-		size += perView + len(v.Key) + len(v.Value)
-	}
-	return size
-}
-
-// encode adds the batch to b as what follows last, and returns the new head.
-func (batch Batch) encode(b *pebble.Batch, last head) (_ head, err error) {
-	for i := range batch.Events {
-		var record []byte
-		if record, last, err = seal(&batch.Events[i], last); err != nil {
-			return last, err
-		}
-		if err := b.Set(eventKey(last.sequence), record, nil); err != nil {
-			return last, err
-		}
-	}
-	for _, view := range batch.Views {
-		if key := []byte(viewPrefix + view.Key); view.Value == nil {
-			err = b.Delete(key, nil)
-		} else {
-			err = b.Set(key, view.Value, nil)
-		}
-		if err != nil {
-			return last, err
-		}
-	}
-	if len(batch.Events) > 0 {
-		err = b.Set([]byte(headKey), last.encode(), nil)
-	}
-	return last, err
 }
 
 // publish shows readers a snapshot, all of which must be synced.

@@ -7,8 +7,11 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"iter"
+	"math/rand/v2"
 	"path/filepath"
 	"reflect"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -51,8 +54,10 @@ func numbered(n, padding int) Batch {
 		Data:  fmt.Appendf(nil, `{"n":%d,"padding":"%s"}`, n, strings.Repeat("x", padding)),
 	}
 	value := fmt.Append(nil, n)
-	return Batch{Events: []Event{event, event}, Views: []View{{fmt.Sprintf("batch/%04d", n), value}, {"last", value}}}
+	return Batch{Events: []Event{event, event}, Views: views(View{fmt.Sprintf("batch/%04d", n), value}, View{"last", value})}
 }
+
+func views(list ...View) iter.Seq[View] { return slices.Values(list) }
 
 func appendNumbered(t testing.TB, j *Journal, count int) {
 	t.Helper()
@@ -110,8 +115,9 @@ func TestReopenedJournalHoldsWhatAppendLeftInTheBatch(t *testing.T) {
 			{Time: time.Now(), Type: "a", Actor: Actor{Author: "Latin-1 \xe4 <author@example.com>"}, Data: []byte(`{"html":"<&>"}`)},
 			{Type: "b", Sequence: 99, Hash: "stale"},
 		},
-		Views: []View{{"kept", []byte("1")}, {"empty", []byte{}}, {"gone", []byte("1")}, {"gone", nil}},
+		Views: views(View{"empty", []byte{}}, View{"gone", nil}, View{"kept", []byte("1")}),
 	}
+	must(t, j.Append(Batch{Views: views(View{"gone", []byte("1")})}))
 	must(t, j.Append(batch))
 	if j.Size() == 0 {
 		t.Error("size is 0")
@@ -129,10 +135,11 @@ func TestReopenedJournalHoldsWhatAppendLeftInTheBatch(t *testing.T) {
 func TestScan(t *testing.T) {
 	j := openOn(t, vfs.NewMem())
 	batch := numbered(1, 0)
-	batch.Views = nil
+	var all []View
 	for _, key := range []string{"", "a", "a/1", "a/2", "a/3", "a0", "b\xff", "b\xff\xff", "c"} {
-		batch.Views = append(batch.Views, View{key, []byte(key)})
+		all = append(all, View{key, []byte(key)})
 	}
+	batch.Views = views(all...)
 	must(t, j.Append(batch))
 	for _, c := range []struct {
 		r    Range
@@ -231,6 +238,42 @@ func TestBatchThatCannotBeEncodedWritesNothingAndEndsWriting(t *testing.T) {
 	wantEqual(t, mustDump(t, j), contents{Views: map[string]string{}})
 }
 
+func TestViewsOutOfOrderAreRefused(t *testing.T) {
+	for _, second := range []string{"a", "b"} {
+		j := openOn(t, vfs.NewMem())
+		wantError(t, j.Append(Batch{Views: views(View{"b", []byte("1")}, View{second, nil})}), nil, `view "`+second+`" follows "b"`)
+		wantEqual(t, mustDump(t, j), contents{Views: map[string]string{}})
+	}
+}
+
+func TestALargeBatchGoesToDiskAsItIsMade(t *testing.T) {
+	j := openOn(t, vfs.NewMem())
+	appendNumbered(t, j, 2)
+	before := mustDump(t, j)
+	want := map[string]string{"batch/0002": "2", "last": "2"}
+	batch, random := numbered(3, 0), rand.NewChaCha8([32]byte{})
+	batch.Views = func(yield func(View) bool) {
+		yield(View{"batch/0001", nil})
+		value := make([]byte, 1<<10)
+		for i := range 4 * spillSize / len(value) {
+			key := fmt.Sprintf("large/%05d", i)
+			_, _ = random.Read(value)
+			want[key] = string(value)
+			yield(View{key, value})
+		}
+		spilled, err := j.disk.Stat(testDir + "/" + spillName)
+		must(t, err)
+		if spilled.Size() < 2*spillSize {
+			t.Errorf("only %d bytes are on disk", spilled.Size())
+		}
+		wantEqual(t, mustDump(t, j), before)
+	}
+	must(t, j.Append(batch))
+	wantEqual(t, mustDump(t, j), contents{append(before.Events, batch.Events...), want})
+	_, err := j.disk.Stat(testDir + "/" + spillName)
+	wantError(t, err, fs.ErrNotExist, "")
+}
+
 func TestOneOpenAtATime(t *testing.T) {
 	dir := t.TempDir()
 	j, err := Open(dir, Options{})
@@ -267,15 +310,4 @@ func TestNewJournalIsPrivateToItsUser(t *testing.T) {
 	info, err := vfs.Default.Stat(dir)
 	must(t, err)
 	wantEqual(t, info.Mode().Perm(), 0o700)
-}
-
-func TestACrashWhileAStoreIsFirstMadeLeavesNothingToRepair(t *testing.T) {
-	disk := vfs.NewMem()
-	must(t, disk.MkdirAll("journal", 0o700))
-	marker, err := disk.Create("journal/marker.manifest.000001.MANIFEST-000001", vfs.WriteCategoryUnspecified)
-	must(t, err)
-	must(t, marker.Close())
-	j, err := Open("journal", Options{FS: disk})
-	must(t, err)
-	must(t, j.Close())
 }

@@ -63,9 +63,11 @@ func open(dir string, options Options) (*Journal, error) {
 	if err := inspect(dir, options); err != nil {
 		return nil, err
 	}
-	j := &Journal{disk: newDisk(options.FS), readOnly: options.ReadOnly, changed: make(chan struct{})}
+	j := &Journal{disk: newDisk(options.FS), dir: dir, readOnly: options.ReadOnly, changed: make(chan struct{})}
+	store := pebbleOptions(j.disk, options)
+	j.tables = store.MakeWriterOptions(0, store.FormatMajorVersion.MaxTableFormat())
 	err := j.disk.run(func() (err error) {
-		j.db, err = pebble.Open(dir, pebbleOptions(j.disk, options))
+		j.db, err = pebble.Open(dir, store)
 		return err
 	})
 	if err != nil {
@@ -100,9 +102,9 @@ func inspect(dir string, options Options) error {
 const remedy = "restore a backup, or move the folder away to start a new history"
 
 // pebbleOptions keep the store within about 10 MiB. Pebble takes its memtables out
-// of the cache's allowance, and a batch larger than a memtable goes round it.
+// of the cache's allowance.
 func pebbleOptions(d *disk, options Options) *pebble.Options {
-	return &pebble.Options{
+	store := &pebble.Options{
 		FS:                          d,
 		ReadOnly:                    options.ReadOnly,
 		FormatMajorVersion:          pebble.FormatWALSyncChunks,
@@ -117,6 +119,10 @@ func pebbleOptions(d *disk, options Options) *pebble.Options {
 			DataCorruption: func(info pebble.DataCorruptionInfo) { d.stop(damaged(info.Details)) },
 		},
 	}
+	// A table is then durable by the list of files alone, and no log ever cites one.
+	store.Experimental.DisableIngestAsFlushable = func() bool { return true }
+	store.EnsureDefaults()
+	return store
 }
 
 // explainOpen sorts Pebble's reasons for not opening a store. It marks only some

@@ -163,10 +163,7 @@ func (l *Ledger) Update(decide func(*Tx)) error {
 }
 
 func (l *Ledger) commit(tx *Tx) {
-	batch := journal.Batch{Events: tx.events, Views: views(&l.state.Summary, &tx.effects)}
-	// No watcher reads these, and in a fleet-wide change they add to the peak of memory.
-	tx.events, tx.effects.Moments, tx.effects.Contents = nil, nil, nil
-	err := l.journal.Append(batch)
+	err := l.journal.Append(journal.Batch{Events: tx.events, Views: views(&l.state.Summary, &tx.effects)})
 	if err == nil {
 		l.lastTime = tx.Now
 		l.watchers.announce(&tx.effects)

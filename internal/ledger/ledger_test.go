@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"os"
+	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -141,7 +142,7 @@ func TestVerifyNamesAViewThatNoReplayGives(t *testing.T) {
 	} {
 		l := open(t, vfs.NewMem())
 		must(t, deploy(l, "v1", fleet...))
-		must(t, l.journal.Append(journal.Batch{Views: []journal.View{view}}))
+		must(t, l.journal.Append(journal.Batch{Views: slices.Values([]journal.View{view})}))
 		if _, err := Verify(l.journal); !errors.Is(err, journal.ErrCorrupt) || !strings.Contains(err.Error(), says) {
 			t.Errorf("got %v, want %q", err, says)
 		}

@@ -45,7 +45,7 @@ func (r *replay) event(stored journal.Event) error {
 	}
 	var effects state.Effects
 	r.state.Apply(state.Stamp{Sequence: stored.Sequence, Time: stored.Time.UTC()}, event, &effects)
-	for _, view := range views(&r.state.Summary, &effects) {
+	for view := range views(&r.state.Summary, &effects) {
 		value, _, err := r.snapshot.Get(view.Key)
 		if err != nil {
 			return err

@@ -3,6 +3,9 @@ package ledger
 import (
 	"encoding/json"
 	"fmt"
+	"iter"
+	"maps"
+	"slices"
 	"time"
 
 	"github.com/sorsa-gitops/sorsa/internal/manifest"
@@ -29,41 +32,63 @@ func timeKey(t time.Time) string { return number(uint64(max(t.UnixNano(), 0))) }
 
 func under(prefix string, key manifest.Key) string { return prefix + key.String() + "/" }
 
-// views turns the fold's effects into writes.
-func views(summary *state.Summary, effects *state.Effects) []journal.View {
-	var out []journal.View
-	put := func(key string, value []byte) { out = append(out, journal.View{Key: key, Value: value}) }
+// views turns the fold's effects into writes, in key order. Each is encoded only
+// when it is asked for, since those of a fleet-wide change outweigh the whole state.
+func views(summary *state.Summary, effects *state.Effects) iter.Seq[journal.View] {
+	return func(yield func(journal.View) bool) {
+		commits := slices.Collect(maps.Values(effects.Commits))
+		_ = yieldAll(yield, effects.Answers, answerKey, func(a state.CommitAnswer) []byte { return encode(a.Answer) }) &&
+			yieldAll(yield, commits, commitKey, encode) &&
+			yieldAll(yield, effects.Contents, contentKey, func(c *state.Content) []byte { return encode(&c.Service) }) &&
+			yieldAll(yield, effects.History, historyKey, encodeRecord) &&
+			yieldAll(yield, effects.Moments, momentKey, encodeRecord) &&
+			yieldAll(yield, commits, openKey, encodeIfOpen) &&
+			yieldAll(yield, slices.Collect(maps.Values(effects.Services)), serviceKey, func(s *state.Service) []byte { return encode(viewOf(s)) }) &&
+			yieldAll(yield, effects.Recorded, shaKey, func(c *state.Commit) []byte { return encode(c.Number) }) &&
+			effects.Summary && yield(journal.View{Key: summaryKey, Value: encode(summary)})
+	}
+}
 
-	if effects.Summary {
-		put(summaryKey, encode(summary))
+// yieldAll yields the views of some records in key order; of two with one key, only
+// the later. It reports whether more are wanted.
+func yieldAll[T any](yield func(journal.View) bool, records []T, keyOf func(T) string, valueOf func(T) []byte) bool {
+	latest := make(map[string]int, len(records))
+	for i, record := range records {
+		latest[keyOf(record)] = i
 	}
-	for key, service := range effects.Services {
-		put(servicePrefix+key.String(), encode(viewOf(service)))
-	}
-	for n, commit := range effects.Commits {
-		record := encode(commit)
-		put(commitPrefix+number(n), record)
-		if !commit.Open() {
-			record = nil
+	for _, key := range slices.Sorted(maps.Keys(latest)) {
+		if !yield(journal.View{Key: key, Value: valueOf(records[latest[key]])}) {
+			return false
 		}
-		put(openPrefix+number(n), record)
 	}
-	for _, commit := range effects.Recorded {
-		put(shaPrefix+commit.SHA, encode(commit.Number))
+	return true
+}
+
+func answerKey(a state.CommitAnswer) string {
+	return answerPrefix + number(a.Commit) + "/" + a.Answer.Key().String()
+}
+
+func historyKey(h state.Of[state.HistoryEntry]) string {
+	return under(historyPrefix, h.Key) + number(h.Record.Sequence) + "/" + number(uint64(h.Record.Index))
+}
+
+func momentKey(m state.Of[state.Moment]) string {
+	return under(momentPrefix, m.Key) + timeKey(m.Record.At) + "/" + number(m.Record.Sequence)
+}
+
+func commitKey(c *state.Commit) string   { return commitPrefix + number(c.Number) }
+func contentKey(c *state.Content) string { return contentPrefix + c.Digest }
+func openKey(c *state.Commit) string     { return openPrefix + number(c.Number) }
+func serviceKey(s *state.Service) string { return servicePrefix + s.Key.String() }
+func shaKey(c *state.Commit) string      { return shaPrefix + c.SHA }
+
+func encodeRecord[T any](of state.Of[T]) []byte { return encode(of.Record) }
+
+func encodeIfOpen(commit *state.Commit) []byte {
+	if !commit.Open() {
+		return nil
 	}
-	for _, a := range effects.Answers {
-		put(answerPrefix+number(a.Commit)+"/"+a.Answer.Key().String(), encode(a.Answer))
-	}
-	for _, h := range effects.History {
-		put(under(historyPrefix, h.Key)+number(h.Record.Sequence)+"/"+number(uint64(h.Record.Index)), encode(h.Record))
-	}
-	for _, m := range effects.Moments {
-		put(under(momentPrefix, m.Key)+timeKey(m.Record.At)+"/"+number(m.Record.Sequence), encode(m.Record))
-	}
-	for _, content := range effects.Contents {
-		put(contentPrefix+content.Digest, encode(content.Service))
-	}
-	return out
+	return encode(commit)
 }
 
 // load replaces the state in memory with the one in the views.

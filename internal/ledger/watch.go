@@ -46,7 +46,7 @@ func (l *Ledger) Changed() <-chan struct{} { return l.watchers.changed.wait() }
 // Git, which is when work that was put off for that reason can be done.
 func (l *Ledger) Levelled() <-chan struct{} { return l.watchers.levelled.wait() }
 
-// Watch calls hook with the effects of each batch, less its moments and contents, once it is synced, until stop is
+// Watch calls hook with the effects of each batch once it is synced, until stop is
 // called. The ledger is locked meanwhile: the hook must be brief, and must not use it.
 func (l *Ledger) Watch(hook func(*state.Effects)) (stop func()) {
 	w := &l.watchers

@@ -6,6 +6,7 @@ import (
 	"cmp"
 	"context"
 	"path/filepath"
+	"slices"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -102,5 +103,5 @@ func (p *Plane) Record(events ...state.Event) { p.check(p.Ledger.Record(events..
 
 // Tamper writes a view that no event made, which only a replay can notice.
 func (p *Plane) Tamper() {
-	p.check(p.Ledger.Journal().Append(journal.Batch{Views: []journal.View{{Key: "content/stray", Value: []byte("{}")}}}))
+	p.check(p.Ledger.Journal().Append(journal.Batch{Views: slices.Values([]journal.View{{Key: "content/stray", Value: []byte("{}")}})}))
 }

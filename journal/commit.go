@@ -1,0 +1,146 @@
+package journal
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/cockroachdb/pebble/v2"
+	"github.com/cockroachdb/pebble/v2/objstorage/objstorageprovider"
+	"github.com/cockroachdb/pebble/v2/sstable"
+	"github.com/cockroachdb/pebble/v2/vfs"
+)
+
+const (
+	// spillSize is how much of a batch is held in memory. A batch within it goes
+	// through Pebble's log. A larger one is written as a table, which Pebble takes whole.
+	spillSize = 1 << 20
+	// spillName is the table's file, named so that Pebble clears it away after a crash.
+	spillName = "temporary.000000.dbtmp"
+)
+
+// commit makes a batch durable, and then readable.
+func (j *Journal) commit(batch Batch) error {
+	w := &write{journal: j, held: j.db.NewBatch()}
+	last, err := w.add(batch, j.durable.head)
+	if err != nil || w.empty() {
+		w.abandon()
+		return err
+	}
+	var synced *pebble.Snapshot
+	err = j.disk.run(func() error {
+		err := w.finish()
+		if err == nil {
+			synced = j.db.NewSnapshot()
+		}
+		return err
+	})
+	if err != nil {
+		return err
+	}
+	j.publish(synced, last)
+	return w.held.Close()
+}
+
+// write is a batch on its way to the disk. It is given its keys in order.
+type write struct {
+	journal *Journal
+	held    *pebble.Batch
+	// table is nil until the batch outgrows spillSize.
+	table *sstable.Writer
+}
+
+func (w *write) empty() bool { return w.table == nil && w.held.Empty() }
+
+// add takes the batch as what follows last, and returns the new head.
+func (w *write) add(batch Batch, last head) (_ head, err error) {
+	for i := range batch.Events {
+		var record []byte
+		if record, last, err = seal(&batch.Events[i], last); err != nil {
+			return last, err
+		}
+		if err := w.put(eventKey(last.sequence), record); err != nil {
+			return last, err
+		}
+	}
+	if len(batch.Events) > 0 {
+		if err := w.put([]byte(headKey), last.encode()); err != nil {
+			return last, err
+		}
+	}
+	if batch.Views == nil {
+		return last, nil
+	}
+	var key []byte
+	for view := range batch.Views {
+		if key != nil && view.Key <= string(key[len(viewPrefix):]) {
+			return last, fmt.Errorf("view %q follows %q: give each key once, in ascending order", view.Key, key[len(viewPrefix):])
+		}
+		key = append(append(key[:0], viewPrefix...), view.Key...)
+		if err := w.put(key, view.Value); err != nil {
+			return last, err
+		}
+	}
+	return last, nil
+}
+
+// put sets a key, or with no value deletes it.
+func (w *write) put(key, value []byte) (err error) {
+	if value == nil {
+		err = w.held.Delete(key, nil)
+	} else {
+		err = w.held.Set(key, value, nil)
+	}
+	if err == nil && w.held.Len() > spillSize {
+		return w.journal.disk.run(w.spill)
+	}
+	return err
+}
+
+func (w *write) spillPath() string { return w.journal.disk.PathJoin(w.journal.dir, spillName) }
+
+// spill moves what is held to the table.
+func (w *write) spill() error {
+	if w.table == nil {
+		file, err := w.journal.disk.Create(w.spillPath(), vfs.WriteCategoryUnspecified)
+		if err != nil {
+			return err
+		}
+		w.table = sstable.NewWriter(objstorageprovider.NewFileWritable(file), w.journal.tables)
+	}
+	defer w.held.Reset()
+	for reader := w.held.Reader(); ; {
+		kind, key, value, more, err := reader.Next()
+		switch {
+		case !more:
+			return err
+		case kind == pebble.InternalKeyKindDelete:
+			err = w.table.Delete(key)
+		default:
+			err = w.table.Set(key, value)
+		}
+		if err != nil {
+			return err
+		}
+	}
+}
+
+// finish returns once all of the batch is synced.
+func (w *write) finish() error {
+	if w.table == nil {
+		return w.held.Commit(pebble.Sync)
+	}
+	if err := w.spill(); err != nil {
+		return err
+	}
+	if err := w.table.Close(); err != nil {
+		return err
+	}
+	return w.journal.db.Ingest(context.Background(), []string{w.spillPath()})
+}
+
+// abandon closes the table's file, which the next Open removes.
+func (w *write) abandon() {
+	if w.table != nil {
+		_ = w.journal.disk.run(w.table.Close) // the reason for abandoning it matters more
+	}
+}
