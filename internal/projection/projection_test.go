@@ -88,10 +88,30 @@ func TestTheLiveOrderOfAnEquivalentEnvIsKept(t *testing.T) {
 }
 
 func TestACRDsOwnDefaultsAreNoDrift(t *testing.T) {
-	schema := parse[apiextensions.JSONSchemaProps](t, `{x-kubernetes-preserve-unknown-fields: true, properties: {databaseCluster: {default: main}}}`)
-	target := Target{Schema: Schema{spec: compile(&schema)}}
-	if intent, lacking := target.Intent(deployed(t, `{image: a}`), nil); intent.Spec.DatabaseCluster != "main" || lacking != nil {
-		t.Errorf("got the cluster %q, lacking %v", intent.Spec.DatabaseCluster, lacking)
+	schema := parse[apiextensions.JSONSchemaProps](t, `{x-kubernetes-preserve-unknown-fields: true, properties: {
+	  databaseCluster: {default: main}, instanceType: {default: large},
+	  init: {items: {x-kubernetes-preserve-unknown-fields: true, properties: {timeout: {default: 1m}}}}}}`)
+	intent, lacking := Target{Schema: compile(&schema)}.Intent(deployed(t, `{image: a, init: [{name: m, command: [m]}]}`), nil)
+	if spec := intent.Spec; spec.DatabaseCluster != "main" || spec.InstanceType != "small" || spec.Init[0].Timeout != "1m" || lacking != nil {
+		t.Errorf("got %+v, lacking %v", spec, lacking)
+	}
+}
+
+func TestWhatACRDLacksIsNamedAtAnyDepth(t *testing.T) {
+	schema := parse[apiextensions.JSONSchemaProps](t, `{x-kubernetes-preserve-unknown-fields: true, properties: {
+	  hosting: {enum: [embedded]}, callers: {items: {enum: [a]}}, readiness: {properties: {port: {}}},
+	  env: {items: {properties: {name: {}, value: {}}}}}}`)
+	for text, want := range map[string][]string{
+		`{image: a, env: [{name: A}], callers: [a], readiness: {port: 1}}`: nil,
+		`{image: a, hosting: web, callers: [a, b]}`:                        {"spec.callers: b", "spec.hosting: web"},
+		`{image: a, readiness: {path: /}, env: [{name: A}, {name: B, secretKeyRef: {name: s, key: k}}, {name: C, secretKeyRef: {name: s, key: k}}]}`: {
+			"spec.env.secretKey", "spec.env.secretName", "spec.readiness.path",
+		},
+	} {
+		_, lacking := Target{Schema: compile(&schema)}.Intent(deployed(t, text), nil)
+		if diff := cmp.Diff(want, lacking); diff != "" {
+			t.Errorf("%s (-want +got):\n%s", text, diff)
+		}
 	}
 }
 

@@ -2,12 +2,11 @@ package projection
 
 import (
 	"encoding/json"
-	"fmt"
+	"reflect"
 	"slices"
 	"strings"
 
 	apiextensions "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
-	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/utils/ptr"
 
 	"github.com/sorsa-gitops/sorsa/internal/resource"
@@ -15,37 +14,23 @@ import (
 
 // Schema is what an installed CRD says about spec. The zero value takes any spec.
 type Schema struct {
-	spec *node
+	rules []rule
+	// These two only repeat what other fields imply, so a CRD without them loses nothing.
+	noDatabase, noBroker bool
 }
 
-// node is the little of a schema that matters here. The API's own type is slow to walk.
-type node struct {
-	fields map[string]*node
-	// open says that fields other than those are kept.
-	open     bool
-	defaults map[string][]byte
-	items    *node
-	choices  []string
-}
+// rule is what a CRD says about one field, where that is more than that it takes any value.
+type rule struct {
+	path  string
+	index int
+	// optional says that the field is left out when it is empty.
+	optional bool
 
-func compile(schema *apiextensions.JSONSchemaProps) *node {
-	n := &node{
-		fields: map[string]*node{}, defaults: map[string][]byte{},
-		open: schema.AdditionalProperties != nil || ptr.Deref(schema.XPreserveUnknownFields, false),
-	}
-	for name, property := range schema.Properties {
-		n.fields[name] = compile(&property)
-		if property.Default != nil {
-			n.defaults[name] = property.Default.Raw
-		}
-	}
-	if schema.Items != nil && schema.Items.Schema != nil {
-		n.items = compile(schema.Items.Schema)
-	}
-	for _, choice := range schema.Enum {
-		n.choices = append(n.choices, strings.Trim(string(choice.Raw), `"`))
-	}
-	return n
+	undeclared bool
+	choices    []string
+	fallback   []byte
+	// inner holds the rules for the field's members, or for those of each of its items.
+	inner []rule
 }
 
 // SchemaOf reads the schema of the version that sorsa writes.
@@ -55,84 +40,107 @@ func SchemaOf(crd *apiextensions.CustomResourceDefinition) Schema {
 			continue
 		}
 		if spec, ok := version.Schema.OpenAPIV3Schema.Properties["spec"]; ok {
-			return Schema{spec: compile(&spec)}
+			return compile(&spec)
 		}
 	}
 	return Schema{}
 }
 
-func (s Schema) has(field string) bool {
-	if s.spec == nil {
-		return true
+func compile(spec *apiextensions.JSONSchemaProps) Schema {
+	_, database := spec.Properties["database"]
+	_, broker := spec.Properties["provisionBroker"]
+	return Schema{rules: rulesFor("spec", reflect.TypeFor[resource.Spec](), spec), noDatabase: !database, noBroker: !broker}
+}
+
+// rulesFor compares a struct with its schema once, so that each spec is checked only where they differ.
+func rulesFor(path string, object reflect.Type, schema *apiextensions.JSONSchemaProps) (rules []rule) {
+	open := schema.AdditionalProperties != nil || ptr.Deref(schema.XPreserveUnknownFields, false)
+	for field := range object.Fields() {
+		name, options, _ := strings.Cut(field.Tag.Get("json"), ",")
+		r := rule{path: path + "." + name, index: field.Index[0], optional: options != ""}
+		if property, declared := schema.Properties[name]; declared {
+			r.read(field.Type, &property)
+		} else {
+			r.undeclared = !open
+		}
+		if r.undeclared || r.choices != nil || r.fallback != nil || r.inner != nil {
+			rules = append(rules, r)
+		}
 	}
-	_, ok := s.spec.fields[field]
-	return ok
+	return rules
+}
+
+func (r *rule) read(t reflect.Type, schema *apiextensions.JSONSchemaProps) {
+	if schema.Default != nil {
+		r.fallback = schema.Default.Raw
+	}
+	for ; t.Kind() == reflect.Pointer || t.Kind() == reflect.Slice; t = t.Elem() {
+		if t.Kind() == reflect.Slice {
+			if schema.Items == nil || schema.Items.Schema == nil {
+				return
+			}
+			schema = schema.Items.Schema
+		}
+	}
+	for _, choice := range schema.Enum {
+		r.choices = append(r.choices, strings.Trim(string(choice.Raw), `"`))
+	}
+	if t.Kind() == reflect.Struct {
+		r.inner = rulesFor(r.path, t, schema)
+	}
 }
 
 // fit makes a spec what the API server would store, and lists what the CRD lacks for it.
+// It sets defaults in place, so the spec's structs must be its own.
 func (s Schema) fit(spec *resource.Spec) (lacking []string) {
-	// These two only repeat what other fields imply, so a CRD without them loses nothing.
-	if !s.has("database") {
+	if s.noDatabase {
 		spec.Database = ""
 	}
-	if !s.has("provisionBroker") {
+	if s.noBroker {
 		spec.ProvisionBroker = nil
 	}
-	if s.spec == nil {
-		return nil
-	}
-	// A schema is data, so the spec is walked as data too.
-	tree, err := runtime.DefaultUnstructuredConverter.ToUnstructured(spec)
-	if err != nil {
-		return []string{err.Error()}
-	}
-	var w schemaWalk
-	w.value(append(make([]string, 0, 4), "spec"), tree, s.spec)
-	if w.defaulted {
-		var filled resource.Spec
-		if err := runtime.DefaultUnstructuredConverter.FromUnstructured(tree, &filled); err != nil {
-			return []string{err.Error()}
-		}
-		*spec = filled
-	}
-	slices.Sort(w.lacking)
-	return slices.Compact(w.lacking)
+	lacking = fitFields(nil, reflect.ValueOf(spec).Elem(), s.rules)
+	slices.Sort(lacking)
+	return slices.Compact(lacking)
 }
 
-type schemaWalk struct {
-	lacking   []string
-	defaulted bool
-}
-
-func (w *schemaWalk) value(path []string, value any, schema *node) {
-	switch value := value.(type) {
-	case map[string]any:
-		w.object(path, value, schema)
-	case []any:
-		if schema.items != nil {
-			for _, item := range value {
-				w.value(path, item, schema.items)
+func fitFields(lacking []string, object reflect.Value, rules []rule) []string {
+	for i := range rules {
+		r := &rules[i]
+		switch field := object.Field(r.index); {
+		case r.optional && isEmpty(field):
+			if r.fallback != nil {
+				field.SetZero()
+				_ = json.Unmarshal(r.fallback, field.Addr().Interface()) // a default of another type is none of ours
 			}
-		}
-	case string:
-		if schema.choices != nil && !slices.Contains(schema.choices, value) {
-			w.lacking = append(w.lacking, fmt.Sprintf("%s: %s", strings.Join(path, "."), value))
+		case r.undeclared:
+			lacking = append(lacking, r.path)
+		default:
+			lacking = r.fitValue(lacking, field)
 		}
 	}
+	return lacking
 }
 
-func (w *schemaWalk) object(path []string, fields map[string]any, schema *node) {
-	for name, field := range fields {
-		if property, ok := schema.fields[name]; ok {
-			w.value(append(path, name), field, property)
-		} else if !schema.open {
-			w.lacking = append(w.lacking, strings.Join(append(path, name), "."))
+func (r *rule) fitValue(lacking []string, value reflect.Value) []string {
+	switch value = reflect.Indirect(value); value.Kind() {
+	case reflect.Struct:
+		lacking = fitFields(lacking, value, r.inner)
+	case reflect.Slice:
+		for i := range value.Len() {
+			lacking = r.fitValue(lacking, value.Index(i))
+		}
+	case reflect.String:
+		if r.choices != nil && !slices.Contains(r.choices, value.String()) {
+			lacking = append(lacking, r.path+": "+value.String())
 		}
 	}
-	for name, raw := range schema.defaults {
-		var fallback any
-		if _, set := fields[name]; !set && json.Unmarshal(raw, &fallback) == nil {
-			fields[name], w.defaulted = fallback, true
-		}
+	return lacking
+}
+
+func isEmpty(value reflect.Value) bool {
+	if kind := value.Kind(); kind == reflect.Slice || kind == reflect.Map {
+		return value.Len() == 0
 	}
+	return value.IsZero()
 }
