@@ -39,6 +39,7 @@ type reporter struct {
 	Config
 	// inherited is the number of the last commit that an earlier process recorded.
 	inherited uint64
+	repeats   repeats
 	// failing holds the owed commits whose last delivery failed.
 	failing map[uint64]attempts
 	// streak counts the failures since the last success, which pause all calls until pausedUntil.
@@ -117,6 +118,9 @@ func (r *reporter) dueAt(commit *state.Commit, head uint64) time.Time {
 }
 
 func (r *reporter) attempt(ctx context.Context, commit *state.Commit) error {
+	if err := r.lookBack(commit); err != nil {
+		return err
+	}
 	err := r.deliver(ctx, commit)
 	if err == nil {
 		r.streak, r.pausedUntil = 0, time.Time{}
@@ -132,6 +136,19 @@ func (r *reporter) attempt(ctx context.Context, commit *state.Commit) error {
 		}
 	}
 	return nil
+}
+
+// isInherited reports whether another process may have told the forge about a commit.
+func (r *reporter) isInherited(commit *state.Commit) bool {
+	return commit.Backlog || commit.Number <= r.inherited
+}
+
+// lookBack learns whether an inherited commit is a repeat, and the same of all that are open with it.
+func (r *reporter) lookBack(commit *state.Commit) (err error) {
+	if _, known := r.repeats[commit.Number]; !known && r.isInherited(commit) {
+		r.repeats, err = findRepeats(r.Ledger)
+	}
+	return err
 }
 
 // postpone pauses all calls, so that an outage is not hammered. Where the failure may
@@ -171,14 +188,14 @@ func (r *reporter) deliver(ctx context.Context, commit *state.Commit) error {
 // needless asks the forge first where it may know more than the journal: a post may
 // have arrived without its answer, or another process may have seen the commit through.
 func (r *reporter) needless(ctx context.Context, commit *state.Commit) (bool, error) {
-	verdict := commit.Verdict()
-	inherited := commit.Backlog || commit.Number <= r.inherited
+	verdict, inherited := commit.Verdict(), r.isInherited(commit)
 	if _, retrying := r.failing[commit.Number]; !inherited && !retrying {
 		return false, nil
 	}
-	// These verdicts say only that we know of no outcome, so they never replace one. But
-	// on a commit that a force-push brought back, the outcome there is of an earlier deployment.
-	yields := inherited && commit.Rewrote == "" && (verdict == state.Pending || verdict == state.Superseded)
+	// Until this recording has put a status on a repeat, the one there may be an earlier deployment's.
+	stale := r.repeats[commit.Number] && commit.Delivered == ""
+	// These verdicts say only that we know of no outcome, so they never replace one of this deployment.
+	yields := inherited && !stale && (verdict == state.Pending || verdict == state.Superseded)
 
 	there, err := r.Forge.Status(ctx, commit.SHA, r.Name)
 	if err != nil {
@@ -187,5 +204,9 @@ func (r *reporter) needless(ctx context.Context, commit *state.Commit) (bool, er
 		}
 		return false, nil // better twice than never
 	}
-	return there.Verdict == verdict || yields && there.Verdict != "" && there.Verdict != state.Pending, nil
+	if there.Verdict == verdict {
+		// An earlier deployment may have come to the same outcome for another reason.
+		return !stale || verdict == state.Pending || there.Description == forge.Describe(commit.Reason()), nil
+	}
+	return yields && there.Verdict != "" && there.Verdict != state.Pending, nil
 }

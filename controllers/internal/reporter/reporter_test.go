@@ -284,3 +284,99 @@ func TestACommitForcedBackWhileSorsaIsDownDoesNotKeepItsOldSuccess(t *testing.T)
 		w.posted("c1 success", "c2 success", "c1 pending", "c3 pending", "c1 error")
 	})
 }
+
+// whileDown records events with no reporter running, and then starts one.
+func (w *world) whileDown(events ...state.Event) {
+	w.t.Helper()
+	w.stop()
+	w.record(events...)
+	w.restart()
+	w.wait(time.Minute)
+}
+
+// answeredElsewhere puts a status on the forge, as another leader or a lost journal would have.
+func (w *world) answeredElsewhere(sha, word string) {
+	w.forge.Change(func(s *forgetest.State) {
+		s.Statuses = append(s.Statuses, forgetest.Status{SHA: sha, Name: name, State: word})
+	})
+}
+
+func (w *world) states(sha string, want ...string) {
+	w.t.Helper()
+	w.same("states of "+sha, w.forge.State().States(sha, name), want)
+}
+
+func committed(commit state.CommitRecorded, fromNow time.Duration) state.CommitRecorded {
+	commit.Commit.CommittedAt = time.Now().Add(fromNow)
+	return commit
+}
+
+func TestCommitsPushedAgainAfterARewindDoNotKeepTheirOldSuccess(t *testing.T) {
+	// A commit is owed to a later process if it was pushed while sorsa was down, or recorded just before a crash.
+	for _, pushedWhileDown := range []bool{true, false} {
+		inWorld(t, func(w *world) {
+			// The committer's clock is wrong, so only the SHAs say that these are the same commits.
+			release := func(sha string, generation int64) state.CommitRecorded {
+				commit := committed(deploy(sha, generation), 24*time.Hour)
+				commit.Backlog = pushedWhileDown
+				return commit
+			}
+			for i, sha := range []string{"c1", "c2", "c3"} {
+				w.record(release(sha, int64(i+1)), ready(int64(i+1)))
+			}
+			w.record(state.HistoryRewritten{From: "c3"}, deploy("c1", 4), ready(4))
+			var long []state.Event
+			for i := range 600 {
+				long = append(long, state.CommitRecorded{Commit: state.CommitInfo{SHA: fmt.Sprint("filler", i)}})
+			}
+			w.record(long...)
+			w.whileDown(release("c2", 5), release("c3", 6))
+			w.states("c2", "success", "error")
+			w.states("c3", "success", "pending")
+		})
+	}
+}
+
+func TestAHeadThatMeansSomethingNewDoesNotKeepItsOldSuccess(t *testing.T) {
+	inWorld(t, func(w *world) {
+		w.record(deploy("c1", 1), ready(1))
+		w.whileDown(backlog(deploy("c1", 2)))
+		w.states("c1", "success", "pending")
+	})
+}
+
+func TestARewindMayWithdrawCommitsThatTheJournalNeverHad(t *testing.T) {
+	inWorld(t, func(w *world) {
+		older := committed(deploy("c2", 3), -time.Hour)
+		w.answeredElsewhere("c2", "success")
+		w.record(backlog(deploy("c3", 1)), ready(1))
+		w.record(state.HistoryRewritten{From: "c3"}, deploy("c1", 2), ready(2))
+		// This one was made after the rewind, so its outcome can only be of the deployment that the journal missed.
+		newer := committed(deploy("c4", 4), 0)
+		w.answeredElsewhere("c4", "success")
+		w.whileDown(backlog(older), backlog(newer))
+		w.states("c2", "success", "error")
+		w.states("c4", "success")
+	})
+}
+
+func TestAnOutcomeThatFollowsOurOwnPendingStandsEvenOnACommitThatCameAgain(t *testing.T) {
+	inWorld(t, func(w *world) {
+		w.record(deploy("c1", 1), ready(1))
+		w.record(deploy("c2", 2), ready(2))
+		w.record(state.HistoryRewritten{From: "c2"}, deploy("c1", 3))
+		w.answeredElsewhere("c1", "success")
+		w.whileDown(backlog(deploy("c3", 4)))
+		w.states("c1", "success", "pending", "success")
+	})
+}
+
+func TestACommitThatComesAgainToTheSameVerdictGetsItsNewReason(t *testing.T) {
+	inWorld(t, func(w *world) {
+		w.record(deploy("c1", 1), deploy("c2", 2))
+		w.whileDown(state.HistoryRewritten{From: "c2"}, backlog(deploy("c1", 3)), backlog(deploy("c3", 4)))
+		status, err := w.forge.Client(w.t).Status(w.t.Context(), "c1", name)
+		w.must(err)
+		w.same("reason", status.Description, "superseded by c3")
+	})
+}
