@@ -95,6 +95,7 @@ func TestAPlanReadsWellAndHostileTextStaysText(t *testing.T) {
 	h.Deploy("shop/cart", "registry.example.com/cart:1.5.0", three, env)
 	h.Deploy("shop/storefront", "registry.example.com/storefront:3.2.0", strconv.Quote(strings.Join(hostile[:2], " "))+": 1")
 	h.Repo.Write("projects/shop/`@author <img src=x> #1.yaml", "name: [")
+	h.Repo.Write("projects/shop/@author "+strings.Repeat("`", 100)+" #1.yaml", "name: [")
 	seen = render(browser, t, h.plan(number, h.Repo.CommitAndPush("Misbehave"), gitea.StatusFailure), "plan-comment-hostile")
 	has(t, seen.Text, "@author #1 :smile:", "[link](/explore)", "<script>", "<img src=x>")
 	expect(t, "active elements", seen.Active, []string{"h3", "a"})

@@ -2,6 +2,7 @@ package plan
 
 import (
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 	"unicode/utf8"
@@ -18,6 +19,10 @@ const (
 	MinMarkdown = 1024
 	// maxValue bounds the characters shown of one value.
 	maxValue = 300
+	// leadIn is how many of them come before the first difference between two long values.
+	leadIn = 40
+	// maxSpan bounds the characters of one code span.
+	maxSpan = 2 * maxValue
 	// fewNames is how many of a group's services are listed in its heading's paragraph.
 	fewNames = 10
 	// omissionRoom is kept for the lines that say what was left out.
@@ -34,10 +39,14 @@ func (p *Plan) Markdown(limit int) string {
 	out := fmt.Sprintf("### Plan for %s: %s\n", code(clip(p.Environment, 63)), p.Summary())
 	out += problemList("Problems", p.Problems, (room-len(out))/2)
 	out += problemList("Warnings", p.Warnings, (room-len(out))/4)
-	if settings := "\n**Settings**\n" + diffBlock(settingFields(p)); len(p.Settings) > 0 && len(out)+len(settings) <= room {
-		out += settings
+	shortened := false
+	if len(p.Settings) > 0 {
+		settings := "\n**Settings**\n" + diffBlock(settingFields(p))
+		if shortened = len(out)+len(settings) > room; !shortened {
+			out += settings
+		}
 	}
-	return out + fitGroups(p.Groups(), room-len(out))
+	return out + fitGroups(p.Groups(), room-len(out), shortened)
 }
 
 func settingFields(p *Plan) []GroupField {
@@ -55,7 +64,7 @@ func problemList(title string, problems []manifest.Problem, room int) string {
 	var out strings.Builder
 	out.WriteString("\n**" + title + "**\n\n")
 	for i, problem := range problems {
-		line := "- " + code(clip(problem.String(), 2*maxValue)) + "\n"
+		line := "- " + code(problem.String()) + "\n"
 		if out.Len()+len(line) > room {
 			fmt.Fprintf(&out, "- and %d more\n", len(problems)-i)
 			break
@@ -66,7 +75,8 @@ func problemList(title string, problems []manifest.Problem, room int) string {
 }
 
 // fitGroups gives as many groups as it can their headline, then their changes, then all their names.
-func fitGroups(groups []Group, room int) string {
+// It ends with a word on what is missing, also if the plan was shortened before.
+func fitGroups(groups []Group, room int, shortened bool) string {
 	var sections []string
 	omitted := 0
 	for _, g := range groups {
@@ -76,7 +86,6 @@ func fitGroups(groups []Group, room int) string {
 			omitted += len(g.Services)
 		}
 	}
-	shortened := false
 	for _, part := range []func(Group) string{changes, allNames} {
 		for i := range sections {
 			if more := part(groups[i]); len(more) <= room {
@@ -160,39 +169,46 @@ func diffBlock(fields []GroupField) string {
 			}
 			lines.WriteByte('\n')
 		}
-		if f.New == "" {
-			line("-", f.Old, f.Place)
+		before, after := fromDifference(f.Old, f.New)
+		if after == "" {
+			line("-", before, f.Place)
 			continue
 		}
-		if f.Old != "" {
-			line("-", f.Old, "")
+		if before != "" {
+			line("-", before, "")
 		}
-		line("+", f.New, f.Place)
+		line("+", after, f.Place)
 	}
-	fence := "``" + backticksFor(lines.String())
-	return "\n" + fence + "diff\n" + lines.String() + fence + "\n"
+	return "\n```diff\n" + lines.String() + "```\n"
 }
 
-// code makes any text one code span.
+// fromDifference drops the start that two values share, if clipping would otherwise hide how they differ.
+func fromDifference(before, after string) (string, string) {
+	a, b := []rune(before), []rune(after)
+	shared := 0
+	for shared < min(len(a), len(b)) && a[shared] == b[shared] {
+		shared++
+	}
+	if max(len(a), len(b)) <= maxValue || shared < maxValue-leadIn {
+		return before, after
+	}
+	return "…" + string(a[shared-leadIn:]), "…" + string(b[shared-leadIn:])
+}
+
+// code makes any text one code span. Its delimiter is the shortest run of backticks that the
+// text lacks, because GitHub and GitLab open no span with more than 80. To have every
+// run up to 35 takes 664 characters, which is more than maxSpan.
 func code(text string) string {
-	text = printable(text)
-	ticks := backticksFor(text)
-	if len(ticks) > 1 || text == "" {
+	text = printable(clip(text, maxSpan))
+	runs := strings.FieldsFunc(text, func(r rune) bool { return r != '`' })
+	ticks := "`"
+	for slices.Contains(runs, ticks) {
+		ticks += "`"
+	}
+	if len(runs) > 0 || text == "" {
 		text = " " + text + " "
 	}
 	return ticks + text + ticks
-}
-
-// backticksFor returns a run of backticks longer than any in text.
-func backticksFor(text string) string {
-	longest, run := 0, 0
-	for _, r := range text {
-		if run++; r != '`' {
-			run = 0
-		}
-		longest = max(longest, run)
-	}
-	return strings.Repeat("`", longest+1)
 }
 
 // printable spells out line breaks, invisible characters and broken UTF-8.

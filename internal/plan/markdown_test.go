@@ -7,6 +7,7 @@ import (
 	"testing"
 	"unicode/utf8"
 
+	"github.com/sorsa-gitops/sorsa/internal/manifest"
 	"github.com/sorsa-gitops/sorsa/internal/plan"
 )
 
@@ -44,7 +45,10 @@ func TestMarkdownKeepsToItsLimitAndCountsTheRest(t *testing.T) {
 	}
 }
 
-// prose returns what CommonMark would not take for code.
+// longestDelimiter is the most backticks with which GitHub's and GitLab's parsers open a code span.
+const longestDelimiter = 80
+
+// prose returns what a forge would not take for code.
 func prose(markdown string) string {
 	var out strings.Builder
 	ticks, fence := regexp.MustCompile("`+"), ""
@@ -57,11 +61,12 @@ func prose(markdown string) string {
 		case fence == "":
 			from, open := 0, 0
 			for _, run := range ticks.FindAllStringIndex(line, -1) {
-				switch open {
-				case 0:
+				switch length := run[1] - run[0]; {
+				case length > longestDelimiter:
+				case open == 0:
 					out.WriteString(line[from:run[0]])
-					from, open = run[1], run[1]-run[0]
-				case run[1] - run[0]:
+					from, open = run[1], length
+				case open == length:
 					from, open = run[1], 0
 				}
 			}
@@ -72,7 +77,10 @@ func prose(markdown string) string {
 }
 
 func TestRepositoryTextStaysText(t *testing.T) {
-	for _, text := range []string{"` @all `", "``` @all", "\n```\n@all", "\n/close @all", "\r/merge @all", "</details> @all", "\u202e@all", "````@all``"} {
+	for _, text := range []string{
+		"` @all `", "``` @all", "\n```\n@all", "\n/close @all", "\r/merge @all", "</details> @all", "\u202e@all", "````@all``",
+		"@all " + strings.Repeat("`", longestDelimiter), "` `` ``` @all", "| a |\n|---|\n| @all |",
+	} {
 		value := strconv.Quote(text)
 		base := shop.With(tree{"layers/pin.yaml": "precedence: 200\nservice: {annotations: {a: " + value + "}}"})
 		p := compute(t, base, base.With(tree{
@@ -87,6 +95,39 @@ func TestRepositoryTextStaysText(t *testing.T) {
 		if strings.Contains(prose(got), "@") || strings.ContainsAny(got, "\r\u202e") || regexp.MustCompile(`(?m)^\s*/`).MatchString(got) {
 			t.Errorf("%q breaks out:\n%s", text, got)
 		}
+	}
+}
+
+func TestAPathWithEveryRunOfBackticksStaysText(t *testing.T) {
+	path := "@all"
+	for n := range longestDelimiter {
+		path += "/" + strings.Repeat("`", n+1)
+	}
+	source := manifest.Source{File: path}
+	p := &plan.Plan{Services: []plan.Service{{Action: plan.None, Overridden: []plan.Overridden{{Edit: source, By: source}}}}}
+	if got := p.Markdown(0); !strings.Contains(got, "@all") || strings.Contains(prose(got), "@") {
+		t.Errorf("the path is missing, or breaks out:\n%s", got)
+	}
+}
+
+func TestALongValueIsShownWhereItDiffers(t *testing.T) {
+	flags := strings.Repeat("-Dcafé=1 ", 100)
+	with := func(heap string) tree {
+		return shop.With(tree{cartFile: cart(`image: cart:1, env: [{name: OPTS, value: "` + flags + heap + " " + flags + `"}]`)})
+	}
+	got := compute(t, with("-Xmx1g"), with("-Xmx9g"), plan.Options{}).Markdown(0)
+	if !regexp.MustCompile(`\n- env.OPTS: ….*=1 -Xmx1g .*…\n\+ env.OPTS: ….*=1 -Xmx9g .*…`).MatchString(got) {
+		t.Errorf("the difference is not shown:\n%s", got)
+	}
+}
+
+func TestSettingsAreNotLeftOutInSilence(t *testing.T) {
+	p := &plan.Plan{Environment: "default"}
+	for i := range 100 {
+		p.Settings = append(p.Settings, manifest.FieldChange{Path: "organizations.o" + strconv.Itoa(i) + ".disabled", New: "true"})
+	}
+	if got := p.Markdown(plan.MinMarkdown); len(got) > plan.MinMarkdown || !strings.Contains(got, "no room for every detail") {
+		t.Errorf("got %d bytes:\n%s", len(got), got)
 	}
 }
 
