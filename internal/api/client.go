@@ -42,7 +42,9 @@ func NewClient(server, token string) (*Client, error) {
 	switch {
 	case strings.Contains(server, "@"):
 		return nil, errors.New("the server's URL must not hold a user or password: give a token instead")
-	case err != nil || base.Scheme != "http" && base.Scheme != "https" || base.Host == "" || base.RawQuery != "" || base.Fragment != "":
+	case strings.ContainsAny(server, "?#"):
+		return nil, errors.New("the server's URL must end before any ? or #") // what follows may be a token
+	case err != nil || base.Scheme != "http" && base.Scheme != "https" || base.Host == "":
 		return nil, fmt.Errorf("%q is not a server's URL: write one like http://127.0.0.1:8080", server)
 	}
 	// The API never redirects, so a redirect comes from something that must not be sent the token again.

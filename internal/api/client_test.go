@@ -21,7 +21,10 @@ func clientOf(t *testing.T, prefix string, handler http.HandlerFunc) *Client {
 }
 
 func TestBadURLsAreRefusedWithoutRepeatingAPassword(t *testing.T) {
-	for _, server := range []string{"", "localhost:8080", "127.0.0.1:8080", "ftp://example.com", "http://", "http://example.com?x=1", "http://user:hunter2@example.com"} {
+	for _, server := range []string{
+		"", "localhost:8080", "127.0.0.1:8080", "ftp://example.com", "http://",
+		"http://example.com?", "http://example.com?token=hunter2", "http://example.com#hunter2", "http://user:hunter2@example.com",
+	} {
 		if _, err := NewClient(server, ""); err == nil || strings.Contains(err.Error(), "hunter2") {
 			t.Errorf("NewClient(%q) = %v", server, err)
 		}
