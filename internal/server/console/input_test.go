@@ -50,6 +50,19 @@ func TestTheTokenIsAskedForAndStaysOutOfAddresses(t *testing.T) {
 	b.await("[document.activeElement.id, sessionStorage.length, localStorage.length]", "token,0,0")
 }
 
+func TestForgettingTheTokenClearsThePageEvenWithNoServer(t *testing.T) {
+	f := servertest.New(t)
+	f.Commit("Start", many(1, "app:1")...)
+	b := openTab(t, serve(f, server.Config{Token: func() (string, error) { return "s3cret", nil }}))
+	b.await("document.activeElement.id", "token")
+	b.press("s3cret" + kb.Enter)
+	b.see("main", "app:1")
+	f.Stop()
+	b.see("[data-banner=connection]", "What you see is from")
+	b.click("#forget")
+	b.await("[document.activeElement.id, document.body.textContent.includes('app:1'), sessionStorage.length]", "token,false,0")
+}
+
 func TestTextFromGitAndTheClusterStaysText(t *testing.T) {
 	hostile := func(where string) string {
 		return `"'><img class=injected src=x onerror="document.title='hit'"><script class=injected>document.title='hit'</script>` + where

@@ -29,6 +29,8 @@ const app = {
   locked: false,
 };
 
+const lockedOut = { status: null, loaded: null, heardAt: null, lost: "", locked: true };
+
 function pageAt({ segments }) {
   if (segments[0] === "services") return service;
   if (segments[0] === "commits") return segments.length > 1 ? commit : commits;
@@ -50,7 +52,7 @@ async function refresh() {
     const [status, loaded] = await Promise.all([get(["console", "overview"]), page]);
     news = { status, loaded: { ...loaded, path }, heardAt: new Date(), lost: "", locked: false };
   } catch (error) {
-    news = error.status === 401 ? { status: null, loaded: null, lost: "", locked: true } : { lost: error.message };
+    news = error.status === 401 ? lockedOut : { lost: error.message };
   }
   if (turn !== latest) return; // a later question has been asked
   Object.assign(app, news);
@@ -79,7 +81,7 @@ function draw() {
     header(app, place),
     h("div.banners", { role: "status" }, banners(app)),
     h("main", { tabindex: -1, class: app.lost && "stale" }, h("div", { key: app.locked ? "locked" : location.pathname }, content(place))),
-    footer(app, () => changeToken("")),
+    footer(app, forgetToken),
     help(),
   );
   if (app.locked) document.querySelector("form:not(:focus-within) #token")?.focus();
@@ -97,6 +99,13 @@ function moved(scroll) {
 function changeToken(token, options) {
   setToken(token, options);
   refresh();
+}
+
+// The page is cleared at once: the server's refusal, which would do it too, may never come.
+function forgetToken() {
+  Object.assign(app, lockedOut);
+  changeToken("");
+  draw();
 }
 
 const prompt = paced(refresh, 400);
