@@ -4,6 +4,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
@@ -11,6 +12,8 @@ import (
 
 	"github.com/sorsa-gitops/sorsa/e2e/internal/rig"
 	"github.com/sorsa-gitops/sorsa/e2e/internal/testbed"
+	"github.com/sorsa-gitops/sorsa/internal/manifest"
+	"github.com/sorsa-gitops/sorsa/internal/plan"
 	"github.com/sorsa-gitops/sorsa/internal/testenv"
 )
 
@@ -23,8 +26,8 @@ func readExample[T any](t *testing.T, name string) (example T) {
 }
 
 // planInCI runs a job's script on a valid and then an invalid proposal, whose base has since gained a
-// service. checkOut leaves a new clone as the runner would, and the script must write the plan to plan.txt.
-func planInCI(t *testing.T, script string, checkOut func(git func(...string))) {
+// service. checkOut leaves a new clone as the runner would and returns its variables, and the script must write the plan to plan.txt.
+func planInCI(t *testing.T, script string, checkOut func(repo *testbed.Repo, git func(...string)) []string) {
 	t.Helper()
 	repo := testbed.NewRepo(t)
 	repo.Write(rig.File("shop/cart"), rig.Descriptor("cart", "cart:1"))
@@ -44,40 +47,93 @@ func planInCI(t *testing.T, script string, checkOut func(git func(...string))) {
 		dir := t.TempDir()
 		repo.Git("init", dir)
 		repo.Git("-C", dir, "remote", "add", "origin", "file://"+repo.Remote)
-		checkOut(func(args ...string) { repo.Git(append([]string{"-C", dir}, args...)...) })
+		variables := checkOut(repo, func(args ...string) { repo.Git(append([]string{"-C", dir}, args...)...) })
 		cmd := exec.CommandContext(t.Context(), testenv.Program(t, "bash"), "-ec", script)
-		cmd.Dir, cmd.Env = dir, append(testbed.GitEnv(), "PATH="+filepath.Dir(testbed.Binary(t, "sorsa"))+":"+os.Getenv("PATH"),
-			"DEPLOY_PATH=.", "CI_MERGE_REQUEST_TARGET_BRANCH_NAME=main", "RUNNER_TEMP="+t.TempDir(), "GITHUB_STEP_SUMMARY=plan.txt")
+		cmd.Dir, cmd.Env = dir, append(testbed.GitEnv(), "PATH="+filepath.Dir(testbed.Binary(t, "sorsa"))+":"+os.Getenv("PATH"), "DEPLOY_PATH=.")
+		cmd.Env = append(cmd.Env, variables...)
 		output, _ := cmd.CombinedOutput()
 		expect(t, "the exit code after "+string(output), cmd.ProcessState.ExitCode(), code)
-		plan, err := os.ReadFile(filepath.Join(dir, "plan.txt"))
+		written, err := os.ReadFile(filepath.Join(dir, "plan.txt"))
 		testbed.Must(t, err)
-		has(t, string(plan), c.want, "!pay")
+		has(t, string(written), c.want, "!pay")
 	}
+}
+
+// workflowStep returns the script of a step in the GitHub workflow.
+func workflowStep(t *testing.T, name string) string {
+	t.Helper()
+	type step struct{ Name, Run string }
+	steps := readExample[struct {
+		Jobs map[string]struct{ Steps []step }
+	}](t, "github-actions.yaml").Jobs["plan"].Steps
+	i := slices.IndexFunc(steps, func(s step) bool { return s.Name == name })
+	if i < 0 {
+		t.Fatalf("the workflow has no step %q", name)
+	}
+	return steps[i].Run
 }
 
 func TestTheGitHubWorkflowPlansTheMerge(t *testing.T) {
 	t.Parallel()
-	type step struct{ Name, Run string }
-	var script string
-	for _, step := range readExample[struct {
-		Jobs map[string]struct{ Steps []step }
-	}](t, "github-actions.yaml").Jobs["plan"].Steps {
-		if step.Name == "Plan" {
-			script = step.Run
-		}
-	}
-	planInCI(t, script, func(git func(...string)) {
+	planInCI(t, workflowStep(t, "Plan"), func(_ *testbed.Repo, git func(...string)) []string {
 		git("fetch", "--depth=2", "origin", "refs/pull/1/merge")
 		git("checkout", "FETCH_HEAD")
+		return []string{"RUNNER_TEMP=" + t.TempDir(), "GITHUB_STEP_SUMMARY=plan.txt"}
+	})
+}
+
+func TestTheGitHubWorkflowKeepsOneCommentAndStartsNoneForNoChanges(t *testing.T) {
+	t.Parallel()
+	// This gh lists our comment's ID if there is one, and prints each write.
+	const gh = `gh() { if [ "$2" = --paginate ]; then printf %s "$OURS"; else echo "$@"; cat comment.md; fi; }` + "\n"
+	const issues = "https://forge.example.com/api/v3/repos/acme/deploy/issues"
+	quiet := (&plan.Plan{Environment: "prod"}).Markdown(0)
+	loud := (&plan.Plan{Environment: "staging", Warnings: []manifest.Problem{{Message: "look"}}}).Markdown(0)
+	for _, c := range []struct {
+		plan, ours string
+		want       []string
+	}{
+		{quiet + "\n" + loud, "", []string{issues + "/7/comments ", "<!-- sorsa/ci -->", loud, "abc123", "!PATCH"}},
+		{quiet, "42\n", []string{"PATCH " + issues + "/comments/42 ", quiet}},
+		{quiet + "\n" + quiet, "", []string{"!api"}},
+		{"", "42\n", []string{"!api"}},
+	} {
+		dir := t.TempDir()
+		testbed.Must(t, os.WriteFile(filepath.Join(dir, "plan.md"), []byte(c.plan), 0o600))
+		cmd := exec.CommandContext(t.Context(), testenv.Program(t, "bash"), "-ec", gh+workflowStep(t, "Keep one comment"))
+		cmd.Env = []string{
+			"PATH=" + os.Getenv("PATH"), "RUNNER_TEMP=" + dir, "OURS=" + c.ours, "NUMBER=7", "HEAD_SHA=abc123",
+			"GITHUB_API_URL=https://forge.example.com/api/v3", "GITHUB_REPOSITORY=acme/deploy",
+		}
+		output, err := cmd.CombinedOutput()
+		testbed.Must(t, err)
+		has(t, string(output), c.want...)
+	}
+}
+
+func planOnGitLab(t *testing.T, checkOut func(repo *testbed.Repo, git func(...string)) []string) {
+	t.Helper()
+	job := readExample[map[string]struct{ Script []string }](t, "gitlab-ci.yaml")["sorsa-plan"]
+	planInCI(t, strings.Join(job.Script, "\n"), func(repo *testbed.Repo, git func(...string)) []string {
+		git("fetch", "origin", "topic")
+		git("checkout", "FETCH_HEAD")
+		return append(checkOut(repo, git), "CI_MERGE_REQUEST_PROJECT_ID=1", "CI_MERGE_REQUEST_TARGET_BRANCH_NAME=main")
 	})
 }
 
 func TestTheGitLabJobPlansTheMerge(t *testing.T) {
 	t.Parallel()
-	job := readExample[map[string]struct{ Script []string }](t, "gitlab-ci.yaml")["sorsa-plan"]
-	planInCI(t, strings.Join(job.Script, "\n"), func(git func(...string)) {
-		git("fetch", "origin", "topic")
-		git("checkout", "FETCH_HEAD")
+	planOnGitLab(t, func(*testbed.Repo, func(...string)) []string { return []string{"CI_PROJECT_ID=1"} })
+}
+
+func TestTheGitLabJobInAForkPlansAgainstTheTargetProject(t *testing.T) {
+	t.Parallel()
+	planOnGitLab(t, func(repo *testbed.Repo, git func(...string)) []string {
+		// In the fork, the branch has the proposal already, which would make a plan of nothing.
+		fork := t.TempDir()
+		repo.Git("init", "--bare", fork)
+		git("remote", "set-url", "origin", fork)
+		git("push", "origin", "HEAD:refs/heads/main")
+		return []string{"CI_PROJECT_ID=2", "CI_MERGE_REQUEST_PROJECT_URL=file://" + strings.TrimSuffix(repo.Remote, ".git")}
 	})
 }

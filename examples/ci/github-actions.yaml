@@ -1,6 +1,6 @@
 # Plans each pull request in CI, with no cluster and no secret.
 # Save it as .github/workflows/sorsa.yaml, and set two repository variables:
-#   SORSA_SOURCE  the Git URL of your copy of sorsa
+#   SORSA_SOURCE  the Git URL of your copy of sorsa, which the runner can clone
 #   SORSA_REF     the tag or commit of it that your control plane runs
 name: sorsa
 
@@ -28,6 +28,7 @@ jobs:
           fetch-depth: 2
           persist-credentials: false
 
+      # GitHub keeps a cache to its pull request, so the first run of each one builds.
       - id: cache
         uses: actions/cache@v4
         with:
@@ -46,6 +47,7 @@ jobs:
           SORSA_SOURCE: ${{ vars.SORSA_SOURCE }}
           SORSA_REF: ${{ vars.SORSA_REF }}
         run: |
+          : "${SORSA_SOURCE:?set this repository variable}" "${SORSA_REF:?set this repository variable}"
           git clone --quiet "$SORSA_SOURCE" "$RUNNER_TEMP/sorsa"
           git -C "$RUNNER_TEMP/sorsa" checkout --quiet "$SORSA_REF"
           go -C "$RUNNER_TEMP/sorsa" install ./cmd/sorsa
@@ -63,16 +65,18 @@ jobs:
         if: ${{ !cancelled() && github.event.pull_request.head.repo.full_name == github.repository }}
         env:
           GH_TOKEN: ${{ github.token }}
+          GH_ENTERPRISE_TOKEN: ${{ github.token }}
           NUMBER: ${{ github.event.pull_request.number }}
+          HEAD_SHA: ${{ github.event.pull_request.head.sha }}
         run: |
           cd "$RUNNER_TEMP"
           [ -s plan.md ] || exit 0
-          { printf '<!-- sorsa/ci -->\n\n'; cat plan.md; } >comment.md
-          issues="repos/$GITHUB_REPOSITORY/issues"
+          { printf '<!-- sorsa/ci -->\n\n'; cat plan.md; printf '\n<sub>Planned for %s.</sub>\n' "$HEAD_SHA"; } >comment.md
+          issues="$GITHUB_API_URL/repos/$GITHUB_REPOSITORY/issues"
           gh api --paginate "$issues/$NUMBER/comments" >ours \
             --jq '.[] | select(.user.login == "github-actions[bot]" and (.body | startswith("<!-- sorsa/ci -->"))) | .id'
           if read -r id <ours; then
             gh api --silent --method PATCH "$issues/comments/$id" --field body=@comment.md
-          else
+          elif grep -qvE '^(### .*: no changes)?$' plan.md; then
             gh api --silent "$issues/$NUMBER/comments" --field body=@comment.md
           fi
