@@ -1,6 +1,7 @@
 package forge
 
 import (
+	"errors"
 	"fmt"
 	"net/http"
 	"net/http/httptest"
@@ -10,6 +11,7 @@ import (
 	"testing"
 	"time"
 
+	"code.gitea.io/sdk/gitea"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/sorsa-gitops/sorsa/e2e/internal/rig"
@@ -43,15 +45,21 @@ func onStandIn(t *testing.T, kind forge.Kind) *reported {
 	return r
 }
 
-// posted waits until a commit's status has a state, checks that it has had just these in all, and returns it.
-func (r *reported) posted(sha string, states ...string) (last forgetest.Status) {
+// reaches waits until a commit's status has had a state.
+func (r *reported) reaches(sha, want string) {
 	r.t.Helper()
-	r.Process.Await(r.t, fmt.Sprintf("%.7s has had the states %v", sha, states), func() error {
-		if got := r.forge.State().States(sha, verdictStatus); !slices.Contains(got, states[len(states)-1]) {
+	r.Process.Await(r.t, fmt.Sprintf("%.7s has been %s", sha, want), func() error {
+		if got := r.forge.State().States(sha, verdictStatus); !slices.Contains(got, want) {
 			return fmt.Errorf("it has had %v", got)
 		}
 		return nil
 	})
+}
+
+// posted waits until a commit's status has a state, checks that it has had just these in all, and returns it.
+func (r *reported) posted(sha string, states ...string) (last forgetest.Status) {
+	r.t.Helper()
+	r.reaches(sha, states[len(states)-1])
 	seen := r.forge.State()
 	expect(r.t, "states of "+state.Short(sha), seen.States(sha, verdictStatus), states)
 	for _, status := range seen.Statuses {
@@ -101,6 +109,34 @@ func TestALateFailureIsNeverGreenEvenWithTheJournalLost(t *testing.T) {
 	r.posted(sha, "pending", "failure")
 }
 
+func TestACommitPushedAgainWhileSorsaIsDownIsNotGreenUntilItRuns(t *testing.T) {
+	t.Parallel()
+	h := onGitea(t, rig.NewUnoperated(t, cluster))
+	runs := func(sha string, generation int64) {
+		t.Helper()
+		h.status(sha, verdictStatus, gitea.StatusPending)
+		h.Report(h.Written("shop/cart", generation), resource.LifecycleReady, "")
+		h.status(sha, verdictStatus, gitea.StatusSuccess)
+	}
+	h.Deploy("shop/cart", "cart:1")
+	first := h.Repo.CommitAndPush("Add the cart")
+	h.Start()
+	runs(first, 1)
+	h.Deploy("shop/cart", "cart:2")
+	second := h.Repo.CommitAndPush("Release cart 2")
+	runs(second, 2)
+
+	h.Repo.Git("reset", "--hard", first)
+	h.Repo.ForcePush()
+	runs(first, 3)
+
+	h.Process.Stop(t)
+	h.Repo.Git("reset", "--hard", second)
+	h.Repo.Push()
+	h.Start()
+	runs(second, 4)
+}
+
 func TestEveryCommitGetsAFinalState(t *testing.T) {
 	t.Parallel()
 	r := onStandIn(t, forge.GitLab)
@@ -123,15 +159,17 @@ func TestEveryCommitGetsAFinalState(t *testing.T) {
 	r.Repo.Remove(rig.File("shop/pay"))
 	deletion := r.Push("Remove payments")
 	has(t, r.posted(overtaken, "pending", "canceled").Description, "superseded by "+state.Short(deletion))
-	r.Process.Await(t, "the deletion succeeds", func() error {
-		if states := r.forge.State().States(deletion, verdictStatus); !slices.Contains(states, "success") {
-			return fmt.Errorf("it has had %v", states)
-		}
-		return nil
-	})
+	r.reaches(deletion, "success")
 
-	r.Deploy("shop/cart", "cart:3", "rollout: {deadline: 2s}")
-	expect(t, "ref", r.posted(r.Push("Release cart 3, which no operator answers"), "pending", "failed").Ref, "main")
+	// Only the latest verdict is sent, so on a slow machine the deadline can pass before pending is.
+	r.Deploy("shop/cart", "cart:3", "rollout: {deadline: 1s}")
+	unanswered := r.Push("Release cart 3, which no operator answers")
+	r.reaches(unanswered, "failed")
+	states := []string{"pending", "failed"}
+	if r.forge.State().States(unanswered, verdictStatus)[0] != "pending" {
+		states = states[1:]
+	}
+	expect(t, "ref", r.posted(unanswered, states...).Ref, "main")
 }
 
 func TestNoCallIsMadeAtRest(t *testing.T) {
@@ -164,8 +202,9 @@ func TestNoCallIsMadeAtRest(t *testing.T) {
 
 func TestDeploymentsGoOnUnderARateLimit(t *testing.T) {
 	t.Parallel()
-	const wait = 15 * time.Second
+	const wait = 3 * time.Second // longer than the first pause after any other failure
 	r := onStandIn(t, forge.GitHub)
+	r.Flags = append(r.Flags, "--reviews=false") // so that every call is for a status
 	r.started()
 	before := len(r.forge.State().Calls)
 	r.forge.Answer(http.StatusTooManyRequests, "slow down", "Retry-After", fmt.Sprint(wait.Seconds()))
@@ -178,6 +217,14 @@ func TestDeploymentsGoOnUnderARateLimit(t *testing.T) {
 	}
 	r.Status("the limit is on show", func(s *api.Status) bool { return s.Forge.Error != "" && s.Forge.Owed == 2 })
 
+	// A post that was chosen before the verdicts may still be waiting for its turn. Calls are serial, so after one more, none is.
+	refused := len(r.forge.State().Calls)
+	r.Process.Await(t, "it tries again", func() error {
+		if len(r.forge.State().Calls) == refused {
+			return errors.New("it has made no call")
+		}
+		return nil
+	})
 	r.forge.Recover()
 	r.posted(commits[0], "success")
 	r.posted(commits[1], "success")
