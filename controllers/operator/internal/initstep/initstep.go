@@ -81,11 +81,10 @@ func (s Step) attempt(ctx context.Context, output *tail) error {
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
 	cmd.Cancel = func() error { return syscall.Kill(-cmd.Process.Pid, syscall.SIGTERM) }
 	cmd.WaitDelay = stopGrace
-	if err := cmd.Start(); err != nil {
-		return err
+	err := cmd.Run()
+	if cmd.Process != nil {
+		_ = syscall.Kill(-cmd.Process.Pid, syscall.SIGKILL) // Fails if the group is gone, as it should be.
 	}
-	err := cmd.Wait()
-	_ = syscall.Kill(-cmd.Process.Pid, syscall.SIGKILL) // Fails if the group is gone, as it should be.
 	switch {
 	case err == nil, errors.Is(err, exec.ErrWaitDelay):
 		return nil

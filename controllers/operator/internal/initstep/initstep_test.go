@@ -77,6 +77,12 @@ func TestACommandThatStopsGracefullyHasStillTimedOut(t *testing.T) {
 	expectError(t, step.Run(t.Context()), "attempt 1 of 1: timed out after 300ms")
 }
 
+func TestATimeoutBeforeTheCommandStartsReadsAsAnyOther(t *testing.T) {
+	step, _ := script(t, "sleep 600")
+	step.Timeout = time.Nanosecond
+	expectError(t, step.Run(t.Context()), "attempt 1 of 1: timed out after 1ns")
+}
+
 func TestAChildLeftBehindDoesNotHoldUpAStep(t *testing.T) {
 	step, _ := script(t, `sleep 600 &`)
 	if err := step.Run(t.Context()); err != nil {
