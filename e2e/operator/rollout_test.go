@@ -124,7 +124,9 @@ func TestARolloutKeepsToItsPace(t *testing.T) {
 			s.apply(image("slow")).awaitPods("slow", pace.unavailable+pace.extra)
 			s.awaitPods("1", 4-pace.unavailable)
 			testbed.Consistently(t, quietPeriod, "the number of pods", func() error { return differs(4+pace.extra, len(s.pods())) })
-			expect(t, "ready instances", 4-pace.unavailable, s.await(resource.LifecycleUpdateInProgress).ReadyInstances)
+			s.awaitStatus("the ready instances", func(status resource.Status) bool {
+				return status.Lifecycle == resource.LifecycleUpdateInProgress && status.ReadyInstances == 4-pace.unavailable
+			})
 		})
 	}
 }

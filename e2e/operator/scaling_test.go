@@ -1,6 +1,7 @@
 package operator
 
 import (
+	"errors"
 	"slices"
 	"testing"
 	"time"
@@ -114,6 +115,9 @@ func TestTheCountNeverDipsAsScalingComesAndGoes(t *testing.T) {
 	s.setQueues(values{"jobs": "80"})
 	s.awaitReady(8)
 	s.apply(image("2")).awaitReady(8)
+	// Kubernetes may act once more on an autoscaler that is deleted, so this one is left no reading.
+	s.setQueues(nil)
+	s.await(resource.LifecycleReady, "scaling is on hold")
 	s.apply(instances(5), func(spec *resource.Spec) { spec.Scaling = nil }).awaitReady(5)
 	awaitGone[autoscalingv2.HorizontalPodAutoscaler](s, "cart")
 
@@ -142,9 +146,21 @@ func TestAnOpenWindowIsAFloorUnderTheOtherSignals(t *testing.T) {
 }
 
 func TestAWindowOpensWithNothingButTimePassing(t *testing.T) {
-	// Windows open on the minute: this one at the first that is at least 15 seconds away.
-	s := cart(t).create(scaled(1, 2, resource.Scaling{Schedules: []resource.Schedule{window(t, 75*time.Second, time.Hour, 9)}}))
-	expect(t, "instances before", 1, *s.deployment().Spec.Replicas)
+	s := cart(t).create()
+	s.awaitReady(1)
+	testbed.Eventually(t, "a look at the count before a window opens", func() error {
+		// Windows open on the minute: this one at the first that is at least 15 seconds away.
+		const lead = 75 * time.Second
+		opens := time.Now().Add(lead).Truncate(time.Minute)
+		s.apply(scaled(1, 2, resource.Scaling{Schedules: []resource.Schedule{window(t, lead, time.Hour, 9)}})).
+			awaitStatus("a report", func(resource.Status) bool { return true })
+		count := *s.deployment().Spec.Replicas
+		if !time.Now().Before(opens) {
+			return errors.New("the window had opened")
+		}
+		expect(t, "instances before", 1, count)
+		return nil
+	})
 	s.awaitReady(2)
 	testbed.Must(t, absent[autoscalingv2.HorizontalPodAutoscaler](s, "cart"))
 }

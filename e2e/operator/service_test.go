@@ -16,6 +16,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/watch"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -46,6 +47,8 @@ func instances(n int) edit {
 func paused(on bool) edit { return func(spec *resource.Spec) { spec.Paused = on } }
 
 func exposed(on bool) edit { return func(spec *resource.Spec) { spec.Exposed = on } }
+
+func unrunnable(spec *resource.Spec) { spec.Hosting = resource.HostingWasm }
 
 func withDatabase(spec *resource.Spec) { spec.ProvisionDatabase = nil }
 
@@ -215,16 +218,30 @@ func record[T any, P object[T]](s *service, list client.ObjectList) (versions fu
 	s.t.Helper()
 	ctx, cancel := context.WithTimeout(s.t.Context(), 2*testbed.Patience)
 	s.t.Cleanup(cancel)
-	watcher, err := s.bed.Client.Watch(ctx, list, client.InNamespace(s.namespace))
+	// A watch from no version may begin in the past, wherever the API server's cache is.
+	testbed.Must(s.t, s.bed.Client.List(ctx, list, client.InNamespace(s.namespace)))
+	present, err := meta.ExtractList(list)
+	testbed.Must(s.t, err)
+	from := &client.ListOptions{Namespace: s.namespace, Raw: &metav1.ListOptions{ResourceVersion: list.GetResourceVersion()}}
+	watcher, err := s.bed.Client.Watch(ctx, list, from)
 	testbed.Must(s.t, err)
 	return func() (seen []P) {
 		s.t.Helper()
 		latest := get[T, P](s, s.name).GetResourceVersion()
+		reaches := func(object runtime.Object) bool {
+			version, ok := object.(P)
+			if !ok || version.GetName() != s.name {
+				return false
+			}
+			seen = append(seen, version)
+			return version.GetResourceVersion() == latest
+		}
+		if slices.ContainsFunc(present, reaches) {
+			return seen
+		}
 		for event := range watcher.ResultChan() {
-			if version, ok := event.Object.(P); ok && event.Type != watch.Deleted && version.GetName() == s.name {
-				if seen = append(seen, version); version.GetResourceVersion() == latest {
-					return seen
-				}
+			if event.Type != watch.Deleted && reaches(event.Object) {
+				return seen
 			}
 		}
 		s.t.Fatal("the watch ended early")
