@@ -3,6 +3,7 @@ package operator
 import (
 	"context"
 	"crypto/rand"
+	"fmt"
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -33,81 +34,117 @@ func databaseAPI() *optionalAPI {
 // sooner would crash, and fail the rollout. Later trouble only shows in the status, so that
 // a failover neither blocks a release nor rolls one back.
 func (p *pass) keepDatabase(ctx context.Context) error {
-	if !p.service.ProvisionsDatabase() {
-		if p.service.SuppliesDatabase() {
-			p.found.Database = &resource.DatabaseStatus{Phase: resource.PhaseSupplied}
-		}
-		return nil
+	parts, err := p.observeDatabase(ctx)
+	if err == nil && parts != nil {
+		err = p.provision(ctx, parts)
+		p.judgeDatabase(parts)
 	}
-	installed, err := p.databases.installed()
-	if err != nil {
+	switch database := p.found.Database; {
+	case err != nil || !p.service.ProvisionsDatabase():
 		return err
-	}
-	database := &resource.DatabaseStatus{Phase: resource.PhaseFailed, Detail: noCloudNativePG}
-	if installed {
-		if database, err = p.provision(ctx); err != nil {
-			return err
-		}
-	}
-	p.found.Database = database
-	switch {
 	case report.DatabaseReady(database), p.service.UsesDatabase(p.found.Deployment):
 		return nil
-	case !installed:
+	case parts == nil:
 		return &report.Obstacle{Reason: report.ReasonDatabaseFailed, Message: database.Detail, Permanent: true}
 	default:
 		return &report.Obstacle{Reason: report.ReasonWaitingForDatabase, Message: "waiting for the database: " + database.Detail}
 	}
 }
 
-// provision creates what is missing, and never changes or deletes anything. So an
-// administrator can resize the cluster, or make it beforehand.
-func (p *pass) provision(ctx context.Context) (_ *resource.DatabaseStatus, err error) {
-	var parts report.DatabaseParts
-	if parts.Credentials, err = p.credentials(ctx); err != nil {
-		return nil, err
+// holdDatabase reports on the database of a spec that did not get as far as keepDatabase.
+func (p *pass) holdDatabase(ctx context.Context) (err error) {
+	if p.found.Database == nil {
+		_, err = p.observeDatabase(ctx)
 	}
-	cluster, role, database := p.service.DatabaseObjects()
-	if parts.Cluster, err = p.createOnce(ctx, cluster); err != nil {
-		return nil, err
-	}
-	if parts.Role, err = p.createOnce(ctx, role); err != nil {
-		return nil, err
-	}
-	if parts.Database, err = p.createOnce(ctx, database); err != nil {
-		return nil, err
-	}
-	if p.service.AppliesSchema() {
-		if _, err := p.keep(ctx, p.service.Schema()); err != nil {
-			return nil, err
+	return err
+}
+
+// observeDatabase records how the database stands, and writes nothing. It returns no parts
+// if the service wants none, or the cluster can have none.
+func (p *pass) observeDatabase(ctx context.Context) (*report.DatabaseParts, error) {
+	if !p.service.ProvisionsDatabase() {
+		if p.service.SuppliesDatabase() {
+			p.found.Database = &resource.DatabaseStatus{Phase: resource.PhaseSupplied}
 		}
+		return nil, nil
 	}
-	status := report.Database(p.service, parts, p.found.Now)
-	if !report.DatabaseReady(status) {
+	var parts *report.DatabaseParts
+	installed, err := p.databases.installed()
+	if installed {
+		parts, err = p.findDatabase(ctx)
+	}
+	switch {
+	case err != nil:
+		p.found.Database = &resource.DatabaseStatus{Phase: resource.PhaseWaiting, Detail: "its state cannot be read: see the operator's log"}
+	case installed:
+		p.judgeDatabase(parts)
+	default:
+		p.found.Database = &resource.DatabaseStatus{Phase: resource.PhaseFailed, Detail: noCloudNativePG}
+	}
+	return parts, err
+}
+
+func (p *pass) judgeDatabase(parts *report.DatabaseParts) {
+	p.found.Database = report.Database(p.service, *parts, p.found.Now)
+	if parts.Missing() == "" && !report.DatabaseReady(p.found.Database) {
 		p.poll() // An object that was made beforehand lacks our label, and is not watched.
 	}
-	return status, nil
 }
 
-// credentials asks for the Secret's metadata alone, so that no password is ever read back.
-func (p *pass) credentials(ctx context.Context) (metav1.Object, error) {
-	fresh := p.service.Credentials(rand.Text())
-	live := &metav1.PartialObjectMetadata{}
-	live.SetGroupVersionKind(corev1.SchemeGroupVersion.WithKind("Secret"))
-	err := p.direct.Get(ctx, client.ObjectKeyFromObject(fresh), live)
-	if apierrors.IsNotFound(err) {
-		return fresh, p.create(ctx, fresh)
-	}
-	return live, describe("read", fresh, err)
+// databaseObject pairs a wanted object with the place of the live one among the parts.
+type databaseObject struct {
+	want *unstructured.Unstructured
+	live **unstructured.Unstructured
 }
 
-func (p *pass) createOnce(ctx context.Context, want *unstructured.Unstructured) (*unstructured.Unstructured, error) {
-	switch live, err := p.find(ctx, want); {
-	case err != nil:
-		return nil, err
-	case live == nil:
-		return want, p.create(ctx, want)
-	default:
-		return live.(*unstructured.Unstructured), nil
+func (p *pass) databaseObjects(parts *report.DatabaseParts) []databaseObject {
+	cluster, role, database := p.service.DatabaseObjects()
+	return []databaseObject{{cluster, &parts.Cluster}, {role, &parts.Role}, {database, &parts.Database}}
+}
+
+// findDatabase asks for the Secret's metadata alone, so that no password is ever read back.
+func (p *pass) findDatabase(ctx context.Context) (*report.DatabaseParts, error) {
+	parts := &report.DatabaseParts{}
+	secret := &metav1.PartialObjectMetadata{}
+	secret.SetGroupVersionKind(corev1.SchemeGroupVersion.WithKind("Secret"))
+	key := client.ObjectKey{Namespace: p.service.Namespace, Name: p.service.CredentialsName()}
+	if err := p.direct.Get(ctx, key, secret); err == nil {
+		parts.Credentials = secret
+	} else if !apierrors.IsNotFound(err) {
+		return nil, fmt.Errorf("read Secret %s: %w", key.Name, err)
 	}
+	for _, object := range p.databaseObjects(parts) {
+		live, err := p.find(ctx, object.want)
+		if err != nil {
+			return nil, err
+		}
+		*object.live, _ = live.(*unstructured.Unstructured)
+	}
+	return parts, nil
+}
+
+// provision creates the missing parts, and never changes or deletes one. So an
+// administrator can resize the cluster, or make it beforehand.
+func (p *pass) provision(ctx context.Context, parts *report.DatabaseParts) error {
+	if parts.Credentials == nil {
+		fresh := p.service.Credentials(rand.Text())
+		if err := p.create(ctx, fresh); err != nil {
+			return err
+		}
+		parts.Credentials = fresh
+	}
+	for _, object := range p.databaseObjects(parts) {
+		if *object.live != nil {
+			continue
+		}
+		if err := p.create(ctx, object.want); err != nil {
+			return err
+		}
+		*object.live = object.want
+	}
+	if !p.service.AppliesSchema() {
+		return nil
+	}
+	_, err := p.keep(ctx, p.service.Schema())
+	return err
 }

@@ -100,7 +100,7 @@ func (p *pass) run(ctx context.Context) error {
 		err = p.note(p.converge(ctx))
 	}
 	if p.found.Obstacle != nil && !isStale(err) {
-		err = errors.Join(err, p.note(p.holdWorkload(ctx)))
+		err = errors.Join(err, p.note(p.holdWorkload(ctx)), p.note(p.holdDatabase(ctx)))
 	}
 	if !isStale(err) {
 		err = errors.Join(err, p.note(p.keepRoute(ctx)))

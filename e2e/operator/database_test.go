@@ -101,6 +101,10 @@ func testDatabaseHoldsBackOnlyAFirstUse(t *testing.T) {
 
 	s.playCloudNativePG(false, "failing over")
 	s.apply(image("2")).awaitDatabase(resource.LifecycleReady, resource.PhaseWaiting)
+
+	s.apply(unrunnable).awaitDatabase(resource.LifecycleFailed, resource.PhaseWaiting)
+	s.playCloudNativePG(true, "")
+	s.awaitDatabase(resource.LifecycleFailed, resource.PhaseProvisioned)
 }
 
 func testDatabaseFailsAtTheDeadline(t *testing.T) {

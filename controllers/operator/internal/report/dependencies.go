@@ -52,10 +52,26 @@ func sameGateway(reported, wanted gatewayv1.ParentReference, routeNamespace stri
 		(reported.SectionName == nil || equality.Semantic.DeepEqual(reported.SectionName, wanted.SectionName))
 }
 
-// DatabaseParts are the live objects that make up a service's database.
+// DatabaseParts are the live objects that make up a service's database. One that does not exist is nil.
 type DatabaseParts struct {
 	Credentials             metav1.Object
 	Cluster, Role, Database *unstructured.Unstructured
+}
+
+// Missing returns the kind of the first part that does not exist, or "" if all do.
+func (p DatabaseParts) Missing() string {
+	switch {
+	case p.Credentials == nil:
+		return "Secret"
+	case p.Cluster == nil:
+		return render.KindCluster
+	case p.Role == nil:
+		return render.KindDatabaseRole
+	case p.Database == nil:
+		return render.KindDatabase
+	default:
+		return ""
+	}
 }
 
 // Database says how far CloudNativePG has come with a service's database.
@@ -64,7 +80,11 @@ func Database(service render.Service, parts DatabaseParts, now time.Time) *resou
 		Phase:     resource.PhaseProvisioned,
 		Name:      service.DatabaseName(),
 		Cluster:   render.DatabaseCluster,
-		Recovered: service.Inherited(parts.Credentials),
+		Recovered: parts.Credentials != nil && service.Inherited(parts.Credentials),
+	}
+	if kind := parts.Missing(); kind != "" {
+		status.Phase, status.Detail = resource.PhaseWaiting, "its "+kind+" has not been created"
+		return status
 	}
 	if status.Recovered {
 		status.Phase = resource.PhaseRecovered
