@@ -1,6 +1,7 @@
 package operator
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -113,7 +114,7 @@ func (p *pass) run(ctx context.Context) error {
 
 // converge takes each concern in turn, in the order in which pods depend on them.
 func (p *pass) converge(ctx context.Context) error {
-	if err := p.service.Check(); err != nil {
+	if err := cmp.Or(p.service.Check(), p.service.CheckSelector(p.found.Deployment)); err != nil {
 		return &report.Obstacle{Reason: report.ReasonCannotRun, Message: err.Error(), Permanent: true}
 	}
 	deployment := p.service.Deployment(p.live())

@@ -3,9 +3,12 @@ package render
 import (
 	"errors"
 	"fmt"
+	"maps"
 	"strings"
 	"time"
 
+	appsv1 "k8s.io/api/apps/v1"
+	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/util/validation"
 
 	"github.com/sorsa-gitops/sorsa/controllers/operator/internal/schedule"
@@ -27,6 +30,16 @@ func (s Service) Check() error {
 		return nil
 	}
 	return errors.New(strings.Join(found, "; "))
+}
+
+// CheckSelector returns why a live Deployment cannot become the service's. The API server
+// would refuse it too, but only after the Service had been turned away from the serving pods.
+func (s Service) CheckSelector(live *appsv1.Deployment) error {
+	if live == nil || live.Spec.Selector == nil || maps.Equal(live.Spec.Selector.MatchLabels, s.Selector()) {
+		return nil
+	}
+	return fmt.Errorf("the Deployment selects %s, which cannot change: restore projectId, or delete the Deployment",
+		labels.Set(live.Spec.Selector.MatchLabels))
 }
 
 type problems []string
