@@ -53,11 +53,35 @@ func (p *pass) find(ctx context.Context, like client.Object) (client.Object, err
 	return live, nil
 }
 
+// owns tells whether an object is the service's. One that has lost its reference, as in a
+// restore from a backup, is known by its labels. What a project shares names no service.
+func (p *pass) owns(live client.Object) bool {
+	if owner := metav1.GetControllerOf(live); owner != nil {
+		return owner.UID == p.service.UID
+	}
+	labels := live.GetLabels()
+	service, named := labels[resource.LabelService]
+	return labels[resource.LabelManagedBy] == resource.ManagedBy && (!named || service == p.service.Name)
+}
+
+// confirmOwner comes before an object without a reference is adopted or deleted. A deletion
+// with --cascade=orphan strips the references, perhaps before the cache shows that deletion,
+// and the garbage collector would take whatever got its reference back.
+func (p *pass) confirmOwner(ctx context.Context, live client.Object) error {
+	if metav1.GetControllerOf(live) != nil {
+		return nil
+	}
+	owner := &resource.AnkkaService{}
+	err := p.direct.Get(ctx, p.key(), owner)
+	if err == nil && (owner.UID != p.service.UID || owner.DeletionTimestamp != nil) {
+		err = errStale
+	}
+	return describe("read", p.service.AnkkaService, staleIfOvertaken(err))
+}
+
 // claim returns why an object is not this service's to write, or nil if it is.
 func (p *pass) claim(live client.Object) *report.Obstacle {
-	owner := metav1.GetControllerOf(live)
-	labelled := live.GetLabels()[resource.LabelManagedBy] == resource.ManagedBy
-	ours := owner == nil && labelled || owner != nil && owner.UID == p.service.UID
+	owner, ours := metav1.GetControllerOf(live), p.owns(live)
 	predecessor := !ours && owner != nil && owner.Kind == resource.Kind && owner.Name == p.service.Name
 	if ours && live.GetDeletionTimestamp() == nil {
 		return nil
@@ -87,6 +111,9 @@ func (p *pass) write(ctx context.Context, live, want client.Object) (client.Obje
 		if equality.Semantic.DeepEqual(live, next) || p.overruled.holds(p.key(), live, next) {
 			return live, nil
 		}
+		if err := p.confirmOwner(ctx, live); err != nil {
+			return nil, err
+		}
 		if err := p.cached.Update(ctx, next); err != nil {
 			return nil, describe("update", next, staleIfOvertaken(err))
 		}
@@ -113,10 +140,21 @@ func (p *pass) remove(ctx context.Context, like client.Object) error {
 	if err := p.cached.Get(ctx, client.ObjectKeyFromObject(like), live); err != nil {
 		return describe("read", like, client.IgnoreNotFound(err))
 	}
-	if !metav1.IsControlledBy(live, p.service) || live.GetDeletionTimestamp() != nil {
+	return p.discard(ctx, live)
+}
+
+// discard deletes a live object if it is still as it was read, and names the service by its
+// reference or its label. The managed-by label alone is enough to adopt by, not to delete by.
+func (p *pass) discard(ctx context.Context, live client.Object) error {
+	named := metav1.GetControllerOf(live) != nil || live.GetLabels()[resource.LabelService] != ""
+	if !named || !p.owns(live) || live.GetDeletionTimestamp() != nil {
 		return nil
 	}
-	if err := p.cached.Delete(ctx, live, client.Preconditions{UID: new(live.GetUID())}); err != nil {
+	if err := p.confirmOwner(ctx, live); err != nil {
+		return err
+	}
+	asRead := client.Preconditions{UID: new(live.GetUID()), ResourceVersion: new(live.GetResourceVersion())}
+	if err := p.cached.Delete(ctx, live, asRead); err != nil {
 		return describe("delete", live, staleIfOvertaken(err))
 	}
 	p.wrote(ctx, "deleted", live)

@@ -52,6 +52,20 @@ func TestAServiceOwnsItsObjectsAndTakesThemWithIt(t *testing.T) {
 	s.awaitPods("1", 0)
 }
 
+func TestOrphanedObjectsServeOnAndAreAdopted(t *testing.T) {
+	s := cart(t).create()
+	s.awaitReady(1)
+	serving := s.podNames()
+	orphan := client.PropagationPolicy(metav1.DeletePropagationOrphan)
+	testbed.Must(t, shared.Client.Delete(t.Context(), get[resource.AnkkaService](s, "cart"), orphan))
+	awaitGone[resource.AnkkaService](s, "cart")
+	expect(t, "the orphan's owners", nil, s.deployment().OwnerReferences)
+
+	s.create().awaitReady(1)
+	expect(t, "that it is adopted", true, metav1.IsControlledBy(s.deployment(), get[resource.AnkkaService](s, "cart")))
+	expect(t, "pods", serving, s.podNames())
+}
+
 func TestTheManualsExampleRuns(t *testing.T) {
 	t.Parallel()
 	page, err := os.ReadFile(testbed.Path("docs/operator.md"))

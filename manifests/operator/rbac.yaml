@@ -12,7 +12,7 @@ rules:
   # It reads specs, and can write nothing of a resource but its status.
   - apiGroups: [ankka.thinkmorestupidless.com]
     resources: [ankkaservices]
-    verbs: [list, watch]
+    verbs: [get, list, watch]
   - apiGroups: [ankka.thinkmorestupidless.com]
     resources: [ankkaservices/status]
     verbs: [update]
