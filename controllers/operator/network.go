@@ -76,7 +76,7 @@ func (p *pass) writeRoute(ctx context.Context, want *gatewayv1.HTTPRoute) error 
 		p.found.Route = report.Route(live.(*gatewayv1.HTTPRoute))
 		return nil
 	}
-	if obstacle := obstacleOf(err); obstacle.Permanent {
+	if obstacle := p.obstacleOf(err); obstacle.Permanent {
 		p.found.Route = resource.RouteRejected + obstacle.Message
 		return nil
 	}

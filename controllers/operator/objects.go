@@ -5,6 +5,8 @@ import (
 	"errors"
 	"fmt"
 	"reflect"
+	"slices"
+	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
@@ -189,7 +191,24 @@ func describe(verb string, object client.Object, err error) error {
 	if err == nil {
 		return nil
 	}
-	return fmt.Errorf("%s %s: %w", verb, nameOf(object), err)
+	return fmt.Errorf("%s %s: %w", verb, nameOf(object), inOrder(err))
+}
+
+// inOrder sorts the faults of an invalid object. The API server lists those of a map in a
+// new order each time, and each new status would start another pass.
+func inOrder(err error) error {
+	refusal, ok := errors.AsType[*apierrors.StatusError](err)
+	if !ok || !apierrors.IsInvalid(err) || refusal.ErrStatus.Details == nil || len(refusal.ErrStatus.Details.Causes) < 2 {
+		return err
+	}
+	status := refusal.ErrStatus
+	var faults []string
+	for _, cause := range status.Details.Causes {
+		faults = append(faults, strings.TrimPrefix(cause.Field+": "+cause.Message, ": "))
+	}
+	slices.Sort(faults)
+	status.Message = "it is invalid: " + strings.Join(slices.Compact(faults), "; ")
+	return &apierrors.StatusError{ErrStatus: status}
 }
 
 func nameOf(object client.Object) string {

@@ -59,6 +59,9 @@ type pass struct {
 	found   report.Findings
 	// again is when to look again though nothing has happened. It is zero if never.
 	again time.Time
+	// refused means that a write was turned down as invalid. No event tells when the
+	// admission policy that may have done so is mended.
+	refused bool
 }
 
 func (r *reconciler) Reconcile(ctx context.Context, request reconcile.Request) (reconcile.Result, error) {
@@ -134,7 +137,7 @@ func (p *pass) note(err error) error {
 	if err == nil {
 		return nil
 	}
-	obstacle := obstacleOf(err)
+	obstacle := p.obstacleOf(err)
 	if p.found.Obstacle == nil {
 		p.found.Obstacle = obstacle
 	}
@@ -144,12 +147,14 @@ func (p *pass) note(err error) error {
 	return nil
 }
 
-func obstacleOf(err error) *report.Obstacle {
+// obstacleOf says what an error means for the service, and remembers a refusal.
+func (p *pass) obstacleOf(err error) *report.Obstacle {
 	if obstacle, ok := errors.AsType[*report.Obstacle](err); ok {
 		return obstacle
 	}
 	switch {
 	case apierrors.IsInvalid(err), apierrors.IsRequestEntityTooLargeError(err):
+		p.refused = true
 		return &report.Obstacle{Reason: report.ReasonCannotRun, Message: err.Error(), Permanent: true}
 	case apierrors.IsForbidden(err), apierrors.IsBadRequest(err):
 		// A quota, a policy or a missing right, any of which may change while the spec does not.
@@ -173,6 +178,9 @@ func (p *pass) poll() { p.lookAgainAt(p.found.Now.Add(pollPeriod)) }
 func (p *pass) report(ctx context.Context) error {
 	result := report.Of(p.service, p.found)
 	p.lookAgainAt(result.Recheck)
+	if p.refused {
+		p.lookAgainAt(report.NextAttempt(&result.Status, p.found.Now))
+	}
 	previous := p.service.Status
 	if equality.Semantic.DeepEqual(previous, result.Status) {
 		return nil

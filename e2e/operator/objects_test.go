@@ -235,6 +235,9 @@ func TestWhatCannotRunFailsAndSaysWhy(t *testing.T) {
 		"object storage":     func(spec *resource.Spec) { spec.ProvisionObjectStorage = true },
 		"mounts":             func(spec *resource.Spec) { spec.Mounts = []resource.Mount{{Path: "/api", Service: "api"}} },
 		"not a label value!": func(spec *resource.Spec) { spec.Labels = map[string]string{"team": "not a label value!"} },
+		`it is invalid: metadata.labels: Invalid value: "a!"`: func(spec *resource.Spec) {
+			spec.Labels = map[string]string{"x": "c!", "y": "a!", "z": "b!"}
+		},
 	} {
 		status := s.apply(restore, image("2"), bad).await(resource.LifecycleFailed, detail)
 		expect(t, "Stalled", "True/CannotRun", condition(status, resource.ConditionStalled))

@@ -2,10 +2,13 @@ package operator
 
 import (
 	"fmt"
+	"strings"
 	"testing"
 
+	admissionv1 "k8s.io/api/admissionregistration/v1"
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	quantity "k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -179,6 +182,30 @@ func TestARefusedWriteIsShownAndTriedAgain(t *testing.T) {
 	testbed.Must(t, shared.Client.Delete(t.Context(), quota))
 	s.awaitReady(1)
 	expect(t, "lifecycles", straightToReady, lifecycles(1))
+
+	// A policy's refusal reads as Invalid, and no watched object changes when it is lifted.
+	shared.Apply(t, strings.ReplaceAll(`
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata: {name: NAMESPACE}
+spec:
+  matchConstraints:
+    namespaceSelector: {matchLabels: {kubernetes.io/metadata.name: NAMESPACE}}
+    resourceRules: [{apiGroups: [apps], apiVersions: [v1], resources: [deployments], operations: [UPDATE]}]
+  validations: [{expression: "false", message: releases are frozen}]
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata: {name: NAMESPACE}
+spec: {policyName: NAMESPACE, validationActions: [Deny]}
+`, "NAMESPACE", s.namespace))
+	testbed.Eventually(t, "the policy to act", func() error {
+		return differs(true, apierrors.IsInvalid(shared.Client.Update(t.Context(), s.deployment(), client.DryRunAll)))
+	})
+	s.apply(image("2")).await(resource.LifecycleFailed, "update Deployment cart", "releases are frozen")
+	binding := &admissionv1.ValidatingAdmissionPolicyBinding{ObjectMeta: metav1.ObjectMeta{Name: s.namespace}}
+	testbed.Must(t, shared.Client.Delete(t.Context(), binding))
+	s.awaitReady(1)
 }
 
 func TestInitStepsShowTheirProgressAndFailTheRollout(t *testing.T) {

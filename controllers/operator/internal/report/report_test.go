@@ -280,3 +280,16 @@ func TestTheGatewaysVerdict(t *testing.T) {
 		}
 	}
 }
+
+func TestTheWaitAfterARefusalGrowsWithinBounds(t *testing.T) {
+	s := newScene(t)
+	s.Obstacle = &Obstacle{Reason: ReasonCannotRun, Message: "invalid", Permanent: true}
+	for _, seconds := range []time.Duration{5, 5, 10, 20, 40, 60, 60} {
+		status := s.reads(down, "invalid").Status
+		next := NextAttempt(&status, s.Now)
+		if got := next.Sub(s.Now); got != seconds*time.Second {
+			t.Errorf("after %s got a wait of %s, want %s", s.Now.Sub(start), got, seconds*time.Second)
+		}
+		s.Now = next
+	}
+}
