@@ -141,9 +141,12 @@ func TestTheGatewaysVerdictIsReported(t *testing.T) {
 
 func TestAServiceThatCannotRunCanStillBeUnexposed(t *testing.T) {
 	s := cart(t).create(exposed(true))
-	s.awaitRoute("pending")
-	s.apply(func(spec *resource.Spec) { spec.Hosting = resource.HostingWasm }).await(resource.LifecycleFailed)
+	s.playGateway(metav1.ConditionTrue, "Accepted")
+	s.awaitRoute("accepted")
+	expect(t, "the route that serves on", "accepted", s.apply(unrunnable).await(resource.LifecycleFailed).Route)
 	testbed.Must(t, shared.Client.Get(t.Context(), s.key("cart"), &gatewayv1.HTTPRoute{}))
+	s.playGateway(metav1.ConditionFalse, "NoMatchingParent")
+	s.awaitStatus("the new verdict", func(status resource.Status) bool { return status.Route == "rejected: NoMatchingParent" })
 	s.set(exposed(false))
 	awaitGone[gatewayv1.HTTPRoute](s, "cart")
 }

@@ -102,13 +102,15 @@ func TestEveryHostingRuns(t *testing.T) {
 }
 
 func TestTheServiceFollowsThePorts(t *testing.T) {
-	s := cart(t).create(func(spec *resource.Spec) { spec.GRPCPort = new(9090) })
+	s := cart(t).create(exposed(true), func(spec *resource.Spec) { spec.GRPCPort = new(9090) })
 	s.awaitReady(1)
 	ports := get[corev1.Service](s, "cart").Spec.Ports
 	expect(t, "ports", "http 9000, grpc 9090", fmt.Sprintf("%s %d, %s %d", ports[0].Name, ports[0].Port, ports[1].Name, ports[1].Port))
 	expect(t, "the peers' address", corev1.ClusterIPNone, get[corev1.Service](s, "cart-grpc-peers").Spec.ClusterIP)
 
-	s.apply(func(spec *resource.Spec) { spec.Port, spec.GRPCPort = nil, nil }).awaitReady(1)
+	get[gatewayv1.HTTPRoute](s, "cart")
+	s.apply(func(spec *resource.Spec) { spec.Port, spec.GRPCPort = nil, nil }).awaitRoute("rejected: the service has no port to route to")
+	awaitGone[gatewayv1.HTTPRoute](s, "cart")
 	awaitGone[corev1.Service](s, "cart")
 	awaitGone[corev1.Service](s, "cart-grpc-peers")
 }
@@ -231,7 +233,7 @@ func TestWhatCannotRunFailsAndSaysWhy(t *testing.T) {
 	serving, good := s.podNames(), get[resource.AnkkaService](s, "cart").Spec
 	restore := func(spec *resource.Spec) { good.Generation = spec.Generation; *spec = *good.DeepCopy() }
 	for detail, bad := range map[string]edit{
-		"wasm hosting":       func(spec *resource.Spec) { spec.Hosting = resource.HostingWasm },
+		"wasm hosting":       unrunnable,
 		"object storage":     func(spec *resource.Spec) { spec.ProvisionObjectStorage = true },
 		"mounts":             func(spec *resource.Spec) { spec.Mounts = []resource.Mount{{Path: "/api", Service: "api"}} },
 		"not a label value!": func(spec *resource.Spec) { spec.Labels = map[string]string{"team": "not a label value!"} },

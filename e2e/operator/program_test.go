@@ -16,6 +16,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/client-go/tools/clientcmd"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+	gatewayv1 "sigs.k8s.io/gateway-api/apis/v1"
 
 	"github.com/sorsa-gitops/sorsa/e2e/internal/testbed"
 	"github.com/sorsa-gitops/sorsa/internal/resource"
@@ -97,10 +98,15 @@ func testTheShippedPod(t *testing.T, s *service) {
 	testbed.Must(t, clientcmd.WriteToFile(*config, kubeconfig))
 	cmd := exec.Command(testbed.Binary(t, program), "--kubeconfig", kubeconfig)
 	cmd.Env = append(os.Environ(), pods.Items[0].Spec.Containers[0].Env[0].Name+"="+pods.Items[0].Name)
+	get[gatewayv1.HTTPRoute](s, s.name)
 	testbed.StartCommand(t, cmd)
 	awaitObject(s, s.name, "the pod's image as the runner", func(d *appsv1.Deployment) bool {
 		return d.Spec.Template.Spec.InitContainers[0].Image == "example.com/sorsa:7"
 	})
+
+	// Unlike the processes before it, this one has no base domain.
+	s.awaitStatus("advice on the route", func(status resource.Status) bool { return strings.Contains(status.Route, "--base-domain") })
+	awaitGone[gatewayv1.HTTPRoute](s, s.name)
 }
 
 func testLeaderElection(t *testing.T, s *service, flags []string) {

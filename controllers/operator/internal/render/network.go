@@ -61,12 +61,13 @@ func servicePort(name string, port int) corev1.ServicePort {
 // Route returns the HTTPRoute of an exposed service, or why it can have none.
 func (s Service) Route() (*gatewayv1.HTTPRoute, error) {
 	label := s.Name + "-" + s.Spec.ProjectID
+	address, hasPort := s.Address()
 	switch {
 	case s.Platform.BaseDomain == "":
 		return nil, errors.New("the operator has no base domain: start it with --base-domain")
 	case len(label) > validation.DNS1123LabelMaxLength:
 		return nil, fmt.Errorf("the hostname's first label, %s, is over 63 characters: shorten the service's name", label)
-	case s.Spec.Port == nil && s.Spec.GRPCPort == nil:
+	case !hasPort:
 		return nil, errors.New("the service has no port to route to")
 	}
 	route := &gatewayv1.HTTPRoute{ObjectMeta: s.stampedMeta(s.Name)}
@@ -78,24 +79,31 @@ func (s Service) Route() (*gatewayv1.HTTPRoute, error) {
 		Name:        gatewayv1.ObjectName(s.Platform.GatewayName),
 		SectionName: new(gatewayv1.SectionName(gatewaySection)),
 	}}
-	if port := s.Spec.Port; port != nil {
-		route.Spec.Rules = append(route.Spec.Rules, s.routeRule(*port, matchAll()))
-	}
-	if port := s.Spec.GRPCPort; port != nil {
-		// A match with a header outranks one without, whatever the order of the rules.
-		route.Spec.Rules = append(route.Spec.Rules,
-			s.routeRule(*port, matchContentType("application/grpc"), matchContentType("application/grpc+proto")))
-	}
+	route.Spec.Rules = s.RouteRules(address)
 	return route, nil
 }
 
-func (s Service) routeRule(port int, matches ...gatewayv1.HTTPRouteMatch) gatewayv1.HTTPRouteRule {
+// RouteRules returns the rules that send requests to the ports of the service's Service.
+func (s Service) RouteRules(address *corev1.Service) (rules []gatewayv1.HTTPRouteRule) {
+	for _, port := range address.Spec.Ports {
+		switch port.Name {
+		case portHTTP:
+			rules = append(rules, s.routeRule(port.Port, matchAll()))
+		case portGRPC:
+			// A match with a header outranks one without, whatever the order of the rules.
+			rules = append(rules, s.routeRule(port.Port, matchContentType("application/grpc"), matchContentType("application/grpc+proto")))
+		}
+	}
+	return rules
+}
+
+func (s Service) routeRule(port int32, matches ...gatewayv1.HTTPRouteMatch) gatewayv1.HTTPRouteRule {
 	backend := gatewayv1.BackendRef{
 		BackendObjectReference: gatewayv1.BackendObjectReference{
 			Group: new(gatewayv1.Group(corev1.GroupName)),
 			Kind:  new(gatewayv1.Kind("Service")),
 			Name:  gatewayv1.ObjectName(s.Name),
-			Port:  new(narrow(port)),
+			Port:  &port,
 		},
 		Weight: new(int32(1)),
 	}

@@ -79,7 +79,7 @@ func routeCondition(route string) *condition {
 	case resource.RouteAccepted:
 		return &condition{holds: true, reason: "Accepted"}
 	case resource.RoutePending:
-		return &condition{reason: reasonRoutePending, message: "the gateway has not answered for the route yet"}
+		return &condition{reason: reasonRoutePending, message: "the route has yet to be written, or the gateway to answer for it"}
 	default:
 		return &condition{reason: reasonRouteRejected, message: strings.TrimPrefix(route, resource.RouteRejected)}
 	}
