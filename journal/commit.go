@@ -58,8 +58,10 @@ func (w *write) add(batch Batch, last head) (_ head, err error) {
 		if record, last, err = seal(&batch.Events[i], last); err != nil {
 			return last, err
 		}
-		if err := w.put(eventKey(last.sequence), record); err != nil {
-			return last, err
+		for n, part := range parts(record) {
+			if err := w.put(partKey(last.sequence, n), part); err != nil {
+				return last, err
+			}
 		}
 	}
 	if len(batch.Events) > 0 {

@@ -24,13 +24,14 @@
 // A journal is a Pebble database, pinned to Pebble's FormatWALSyncChunks, the first
 // that tells a damaged log from one that a crash cut short. Its keys are:
 //
-//	e<sequence>  the hash (64 hex digits), then the body
-//	mformat      the format, in decimal; a higher one is refused
-//	mhead        the last event's sequence, then its hash
-//	mrestoring   present while a restore is unfinished
-//	v<key>       a view's value
+//	e<sequence>        the hash (64 hex digits), then the body
+//	e<sequence><part>  more of the same, from part 1, after each value of exactly 64 KiB
+//	mformat            the format, in decimal; a higher one is refused
+//	mhead              the last event's sequence, then its hash
+//	mrestoring         present while a restore is unfinished
+//	v<key>             a view's value
 //
-// A sequence is stored as 8 bytes, big-endian.
+// A sequence is stored as 8 bytes and a part as 4, big-endian.
 //
 // # The backup, format 1
 //

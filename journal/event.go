@@ -54,10 +54,31 @@ const (
 
 	sequenceSize = 8
 	hashSize     = 2 * sha256.Size
+	// partSize bounds a stored value. Pebble holds several copies of each that it writes or compacts.
+	partSize = 64 << 10
 )
 
 func eventKey(sequence uint64) []byte {
 	return binary.BigEndian.AppendUint64([]byte(eventPrefix), sequence)
+}
+
+// partKey names one part of an event's record. The first has the event's own key.
+func partKey(sequence uint64, part int) []byte {
+	if part == 0 {
+		return eventKey(sequence)
+	}
+	return binary.BigEndian.AppendUint32(eventKey(sequence), uint32(part))
+}
+
+// parts cuts a record up. Only the last part is shorter than partSize, so it may be empty.
+func parts(record []byte) iter.Seq2[int, []byte] {
+	return func(yield func(int, []byte) bool) {
+		for i := 0; i*partSize <= len(record); i++ {
+			if !yield(i, record[i*partSize:min((i+1)*partSize, len(record))]) {
+				return
+			}
+		}
+	}
 }
 
 // head is the end of a chain. Its zero value is the empty chain.
@@ -93,14 +114,31 @@ func seal(e *Event, h head) ([]byte, head, error) {
 		*text = strings.ToValidUTF8(*text, "\uFFFD")
 	}
 	buffer := bytes.NewBuffer(make([]byte, hashSize, hashSize+len(e.Data)+256))
-	encoder := json.NewEncoder(buffer)
-	encoder.SetEscapeHTML(false)
-	if err := encoder.Encode(e); err != nil {
+	if err := writeBody(buffer, *e); err != nil {
 		return nil, h, fmt.Errorf("encode event %d (%s): %w", e.Sequence, e.Type, err)
 	}
-	record := bytes.TrimSuffix(buffer.Bytes(), []byte("\n"))
+	record := buffer.Bytes()
 	h = h.next(record[hashSize:])
 	e.Hash = h.hash
 	copy(record, h.hash)
 	return record, h, nil
+}
+
+// writeBody keeps the data from the encoder, which would make and pool a copy of it.
+func writeBody(buffer *bytes.Buffer, e Event) error {
+	data := e.Data
+	e.Data = nil
+	encoder := json.NewEncoder(buffer)
+	encoder.SetEscapeHTML(false)
+	if err := encoder.Encode(&e); err != nil {
+		return err
+	}
+	buffer.Truncate(buffer.Len() - len("}\n"))
+	if len(data) > 0 {
+		buffer.WriteString(`,"data":`)
+		if err := json.Compact(buffer, data); err != nil {
+			return err
+		}
+	}
+	return buffer.WriteByte('}')
 }

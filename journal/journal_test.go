@@ -274,6 +274,24 @@ func TestALargeBatchGoesToDiskAsItIsMade(t *testing.T) {
 	wantError(t, err, fs.ErrNotExist, "")
 }
 
+func TestAnEventOfAnySizeIsReadBackWhole(t *testing.T) {
+	j := openOn(t, vfs.NewMem())
+	empty, _, err := seal(&numbered(1, 0).Events[0], head{})
+	must(t, err)
+	var want []Event
+	for _, size := range []int{partSize - 1, partSize, partSize + 1, 3 * partSize} {
+		batch := numbered(1, size-len(empty))
+		must(t, j.Append(batch))
+		want = append(want, batch.Events...)
+	}
+	wantEqual(t, mustDump(t, j).Events, want)
+
+	for _, part := range []int{3, 1} {
+		must(t, j.db.Delete(partKey(7, part), nil))
+		wantError(t, (&Snapshot{j.db, j.durable.head}).VerifyChain(), ErrCorrupt, "event 7 is cut short")
+	}
+}
+
 func TestOneOpenAtATime(t *testing.T) {
 	dir := t.TempDir()
 	j, err := Open(dir, Options{})

@@ -95,19 +95,24 @@ func (s *Snapshot) Export(w io.Writer) error {
 // records visits stored events, and fails unless they run without a gap to the head.
 func (s *Snapshot) records(from uint64, visit func(sequence uint64, hash, body []byte) error) error {
 	next := max(from, 1)
+	var record []byte // the parts of event next that have been read
 	var visitErr error
-	err := each(s.store, eventKey(next), after(eventPrefix), false, func(key, value []byte) (bool, error) {
-		switch {
-		case next > s.head.sequence:
+	err := each(s.store, eventKey(next), after(eventPrefix), false, func(key, part []byte) (bool, error) {
+		if next > s.head.sequence {
 			visitErr = badEvent(next, "lies beyond the last event that was written")
-		case !bytes.Equal(key, eventKey(next)):
 			return false, nil
-		case len(value) <= hashSize:
+		} else if !bytes.Equal(key, partKey(next, len(record)/partSize)) {
+			return false, nil
+		}
+		switch record = append(record, part...); {
+		case len(part) == partSize:
+			return true, nil
+		case len(record) <= hashSize:
 			visitErr = badEvent(next, "is cut short")
 		default:
-			visitErr = visit(next, value[:hashSize], value[hashSize:])
+			visitErr = visit(next, record[:hashSize], record[hashSize:])
 		}
-		next++
+		next, record = next+1, record[:0]
 		return visitErr == nil, nil
 	})
 	switch {
@@ -115,6 +120,8 @@ func (s *Snapshot) records(from uint64, visit func(sequence uint64, hash, body [
 		return visitErr
 	case err != nil:
 		return fmt.Errorf("read event %d: %w", next, err)
+	case len(record) > 0:
+		return badEvent(next, "is cut short")
 	case next <= s.head.sequence:
 		return badEvent(next, "is missing")
 	}
