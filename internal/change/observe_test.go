@@ -63,6 +63,22 @@ func TestAFailureIsNotExcusedByTheCommitThatFixesIt(t *testing.T) {
 	s.says(fix, "succeeded")
 }
 
+func TestUnexposingSucceedsOnlyOnceTheRouteIsGone(t *testing.T) {
+	for paused, lifecycle := range map[string]state.Lifecycle{"false": state.Ready, "true": state.Paused} {
+		environment := func(exposed string) files {
+			return files{"projects/p/environments/default.yaml": "services: {a: {paused: " + paused + ", exposed: " + exposed + "}}"}
+		}
+		s := ready(t, "p/a")
+		s.commit(files{"sorsa.yaml": "platform: {baseDomain: example.com}"})
+		s.commit(environment("true"))
+		unexposed := s.commit(environment("false"))
+		s.record(state.Observed{Key: s.key("p/a"), Generation: 1, Report: &state.Report{UID: "u", Lifecycle: lifecycle, Route: state.RouteAccepted}})
+		s.says(unexposed, "pending")
+		s.report("p/a", lifecycle)
+		s.says(unexposed, "succeeded: 1 service")
+	}
+}
+
 func TestASuccessStays(t *testing.T) {
 	s := ready(t, "p/a")
 	second := s.commit(files{"p/a": "image: v2"})

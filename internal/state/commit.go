@@ -183,7 +183,9 @@ type Goal struct {
 // metBy reports whether a report on the current revision shows the goal reached.
 // An emergency pause meets no goal but a stop: it must not turn a bad release green.
 func (g Goal) metBy(report *Report) bool {
-	if g.Stopped {
+	if g.Unrouted && report.Route != "" {
+		return false
+	} else if g.Stopped {
 		return report.Lifecycle == Paused
 	}
 	return !g.Gone && report.Lifecycle == Ready && (!g.Routed || report.Route == RouteAccepted)
