@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"log/slog"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"testing"
 	"time"
@@ -57,9 +56,7 @@ func follow(t *testing.T, services int) following {
 
 func (f following) git(args ...string) {
 	f.t.Helper()
-	cmd := exec.Command(testenv.Program(f.t, "git"), append([]string{"-c", "user.name=Author", "-c", "user.email=author@example.com"}, args...)...)
-	cmd.Dir, cmd.Env = f.dir, append(os.Environ(), "GIT_CONFIG_GLOBAL="+os.DevNull, "GIT_CONFIG_NOSYSTEM=1")
-	if output, err := cmd.CombinedOutput(); err != nil {
+	if output, err := testenv.Git(f.t, f.dir, args...).CombinedOutput(); err != nil {
 		f.t.Fatalf("%v: %s", err, output)
 	}
 }

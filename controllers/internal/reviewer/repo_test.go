@@ -2,7 +2,6 @@ package reviewer
 
 import (
 	"os"
-	"os/exec"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -35,10 +34,7 @@ func newRepo(t *testing.T) *repo {
 }
 
 func (r *repo) try(args ...string) (string, error) {
-	settings := []string{"-c", "user.name=Author", "-c", "user.email=author@example.com", "-c", "gc.auto=0", "-c", "maintenance.auto=false"}
-	cmd := exec.Command(testenv.Program(r.t, "git"), append(settings, args...)...)
-	cmd.Dir, cmd.Env = r.dir, []string{"GIT_CONFIG_GLOBAL=" + os.DevNull, "GIT_CONFIG_NOSYSTEM=1"}
-	output, err := cmd.CombinedOutput()
+	output, err := testenv.Git(r.t, r.dir, args...).CombinedOutput()
 	return string(output), err
 }
 

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -35,8 +34,7 @@ func BenchmarkOneChangeAmong10000(b *testing.B) {
 	b.Setenv("GIT_CONFIG_GLOBAL", os.DevNull)
 	b.Setenv("SORSA_SERVER", "")
 	git := func(args ...string) {
-		cmd := exec.Command(testenv.Program(b, "git"), append([]string{"-C", dir, "-c", "user.name=Author", "-c", "user.email=author@example.com", "-c", "gc.auto=0"}, args...)...)
-		if out, err := cmd.CombinedOutput(); err != nil {
+		if out, err := testenv.Git(b, dir, args...).CombinedOutput(); err != nil {
 			b.Fatalf("git %s: %v: %s", args[0], err, out)
 		}
 	}
