@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"sync"
 
 	"github.com/go-git/go-git/v5/plumbing"
 
@@ -78,18 +79,25 @@ type comparison struct {
 	paths, listSize int
 }
 
+// treePair is two versions of a folder. Their entries would be most of what a small commit allocates.
+type treePair struct{ olds, news []treeEntry }
+
+var treePairs = sync.Pool{New: func() any { return new(treePair) }}
+
 func (c *comparison) folders(prefix string, before, after store.Hash) error {
 	if before == after {
 		return nil
 	}
-	olds, err := c.source.tree(before)
-	var news []treeEntry
-	if err == nil {
-		news, err = c.source.tree(after)
+	pair := treePairs.Get().(*treePair)
+	defer treePairs.Put(pair)
+	var err error
+	if pair.olds, err = c.source.tree(before, pair.olds); err == nil {
+		pair.news, err = c.source.tree(after, pair.news)
 	}
 	if err != nil {
 		return fmt.Errorf("read folder %q: %w", "./"+prefix, err)
 	}
+	olds, news := pair.olds, pair.news
 	for err == nil && len(olds)+len(news) > 0 {
 		order := len(news) - len(olds) // decides when either has run out
 		if len(olds) > 0 && len(news) > 0 {
@@ -163,7 +171,7 @@ func (s *Source) List(sha, dir string) ([]Change, error) {
 	if err != nil {
 		return nil, err
 	}
-	entries, err := s.tree(h)
+	entries, err := s.tree(h, nil)
 	if err != nil {
 		return nil, err
 	}

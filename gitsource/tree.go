@@ -56,9 +56,10 @@ func compareEntries(a, b treeEntry) int {
 var errBadTree = errors.New("it is malformed")
 
 // parseTree reads entries of the form "<octal mode> <name>\0<hash>".
-func parseTree(data []byte) ([]treeEntry, error) {
+// It reuses the memory of spare, which may be nil.
+func parseTree(data []byte, spare []treeEntry) ([]treeEntry, error) {
 	const typicalEntry = 36
-	entries := make([]treeEntry, 0, len(data)/typicalEntry+1)
+	entries := slices.Grow(spare[:0], len(data)/typicalEntry+1)
 	sorted := true
 	for len(data) > 0 {
 		space, end := bytes.IndexByte(data, ' '), bytes.IndexByte(data, 0)
@@ -119,9 +120,9 @@ func kindOf(octal []byte) (_ Kind, known bool) {
 // emptyTree is known to every repository without being stored.
 var emptyTree = plumbing.NewHash("4b825dc642cb6eb9a060e54bf8d69288fbee4904")
 
-func (s *Source) tree(h store.Hash) ([]treeEntry, error) {
+func (s *Source) tree(h store.Hash, spare []treeEntry) ([]treeEntry, error) {
 	if h == emptyTree {
-		return nil, nil
+		return spare[:0], nil
 	}
 	o, err := s.object(h)
 	if err != nil {
@@ -130,7 +131,7 @@ func (s *Source) tree(h store.Hash) ([]treeEntry, error) {
 	if o.Type != plumbing.TreeObject {
 		return nil, fmt.Errorf("object %s is a %s, not a tree", h, o.Type)
 	}
-	entries, err := parseTree(o.Data)
+	entries, err := parseTree(o.Data, spare)
 	if err != nil {
 		return nil, fmt.Errorf("tree %s: %w", h, err)
 	}
@@ -157,7 +158,7 @@ func (s *Source) folderAt(sha, dir string) (store.Hash, error) {
 		if name == "" || name == "." {
 			continue
 		}
-		entries, err := s.tree(h)
+		entries, err := s.tree(h, nil)
 		if err != nil {
 			return h, err
 		}

@@ -2,6 +2,7 @@ package journal
 
 import (
 	"context"
+	"encoding/binary"
 	"fmt"
 
 	"github.com/cockroachdb/pebble/v2"
@@ -86,16 +87,17 @@ func (w *write) add(batch Batch, last head) (_ head, err error) {
 }
 
 // put sets a key, or with no value deletes it.
-func (w *write) put(key, value []byte) (err error) {
+func (w *write) put(key, value []byte) error {
+	const framing = 1 + 2*binary.MaxVarintLen32
+	if w.held.Len()+framing+len(key)+len(value) > spillSize {
+		if err := w.journal.disk.run(w.spill); err != nil {
+			return err
+		}
+	}
 	if value == nil {
-		err = w.held.Delete(key, nil)
-	} else {
-		err = w.held.Set(key, value, nil)
+		return w.held.Delete(key, nil)
 	}
-	if err == nil && w.held.Len() > spillSize {
-		return w.journal.disk.run(w.spill)
-	}
-	return err
+	return w.held.Set(key, value, nil)
 }
 
 func (w *write) spillPath() string { return w.journal.disk.PathJoin(w.journal.dir, spillName) }

@@ -4,7 +4,6 @@
 package ledger
 
 import (
-	"encoding/json"
 	"fmt"
 	"sync"
 	"time"
@@ -94,7 +93,7 @@ type Tx struct {
 func (tx *Tx) Record(events ...state.Event) {
 	for _, event := range events {
 		tx.State.Apply(state.Stamp{Sequence: tx.next, Time: tx.Now}, event, &tx.effects)
-		tx.events = append(tx.events, journal.Event{Time: tx.Now, Type: event.Type(), Actor: actor(event), Data: encode(event)})
+		tx.events = append(tx.events, journal.Event{Time: tx.Now, Type: event.Type(), Actor: actor(event), Data: encodeEvent(event)})
 		tx.next++
 	}
 }
@@ -110,16 +109,6 @@ func actor(event state.Event) journal.Actor {
 	default:
 		return journal.Actor{}
 	}
-}
-
-// encode marshals a record. The records hold only strings, integers and times
-// within JSON's range, so a failure is a bug.
-func encode[T any](record T) []byte {
-	data, err := json.Marshal(record)
-	if err != nil {
-		panic(fmt.Sprintf("encode %T: %v", record, err))
-	}
-	return data
 }
 
 // Record appends events that were decided without the state.

@@ -1,7 +1,6 @@
 package ledger
 
 import (
-	"encoding/json"
 	"fmt"
 	"iter"
 	"maps"
@@ -135,11 +134,4 @@ func list[T any](snapshot *journal.Snapshot, keys journal.Range, limit int) ([]T
 		return len(records) != limit, err
 	})
 	return records, err
-}
-
-func decode[T any](key string, value []byte) (record T, err error) {
-	if err := json.Unmarshal(value, &record); err != nil {
-		return record, fmt.Errorf("%w: view %s: %w", journal.ErrCorrupt, key, err)
-	}
-	return record, nil
 }

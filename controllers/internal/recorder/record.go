@@ -15,7 +15,7 @@ import (
 
 const (
 	// groupWeight is how many commits and services share one sync while catching up.
-	groupWeight = 512
+	groupWeight = 2048
 	// progressEvery is how often a long catch-up says how far it is.
 	progressEvery = 2 * time.Second
 	// loggedProblems bounds the lines that one commit can put in the log.

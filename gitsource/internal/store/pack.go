@@ -52,7 +52,9 @@ func (p *pack) read(hash Hash, offset int64) (Object, error) {
 	if err := o.check(hash); err != nil {
 		return Object{}, err
 	}
-	p.cache.put(place{pack: p, hash: hash}, o)
+	if kind != plumbing.BlobObject { // a file is read once, and a tree or a commit again for its successor
+		p.cache.put(place{pack: p, hash: hash}, o)
+	}
 	return o, nil
 }
 
