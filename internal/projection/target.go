@@ -60,9 +60,9 @@ type Target struct {
 func (t Target) Namespace(project string) string { return t.Prefix + "-" + project }
 
 // Key returns the service that a resource stands for, if it is in one of the target's namespaces.
-func (t Target) Key(live *resource.AnkkaService) (manifest.Key, bool) {
-	project, ok := strings.CutPrefix(live.Namespace, t.Prefix+"-")
-	return manifest.Key{Project: project, Name: live.Name}, ok
+func (t Target) Key(namespace, name string) (manifest.Key, bool) {
+	project, ok := strings.CutPrefix(namespace, t.Prefix+"-")
+	return manifest.Key{Project: project, Name: name}, ok
 }
 
 // Owns reports whether a resource exists and carries the target's mark.

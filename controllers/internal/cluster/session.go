@@ -24,7 +24,6 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/cache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/sorsa-gitops/sorsa/internal/manifest"
 	"github.com/sorsa-gitops/sorsa/internal/projection"
 	"github.com/sorsa-gitops/sorsa/internal/resource"
 )
@@ -68,6 +67,7 @@ func (s *Session) End(cause error) { s.end(cause) }
 
 func (s *Session) open(config *rest.Config) error {
 	config = rest.CopyConfig(config)
+	config.DisableCompression = true // or the API server compresses each event of a watch on its own
 	config.Wrap(func(next http.RoundTripper) http.RoundTripper { return tripwire{next: next, trip: s.end} })
 	httpClient, err := rest.HTTPClientFor(config)
 	if err != nil {
@@ -80,11 +80,16 @@ func (s *Session) open(config *rest.Config) error {
 	if s.Client, err = client.New(config, client.Options{HTTPClient: httpClient, Scheme: scheme, Mapper: mapper}); err != nil {
 		return err
 	}
+	watcher, err := newWatcher(config, httpClient, scheme)
+	if err != nil {
+		return err
+	}
 	informers, err := cache.New(config, cache.Options{
 		HTTPClient: httpClient, Scheme: scheme, Mapper: mapper, SyncPeriod: new(time.Duration(0)),
+		NewInformer:              watcher.informer,
 		DefaultWatchErrorHandler: func(_ context.Context, _ *toolscache.Reflector, err error) { s.end(err) },
 		ByObject: map[client.Object]cache.ByObject{
-			&resource.AnkkaService{}:                  {Transform: slim},
+			&resource.AnkkaService{}:                  {Transform: pack},
 			&apiextensions.CustomResourceDefinition{}: {Field: fields.OneTermEqualSelector("metadata.name", resource.CRDName)},
 		},
 	})
@@ -156,56 +161,4 @@ func (s *Session) watchServices(informers cache.Cache) error {
 		return fmt.Errorf("listing the services took over %s", syncTimeout)
 	}
 	return nil
-}
-
-// slim drops from a cached resource the record of who owns each field, which is most of its size.
-func slim(object any) (any, error) {
-	if live, ok := object.(*resource.AnkkaService); ok {
-		last := projection.LastEdit(live.ManagedFields)
-		live.ManagedFields = nil
-		if last != nil {
-			live.ManagedFields = []metav1.ManagedFieldsEntry{{Manager: last.Manager}}
-		}
-	}
-	return object, nil
-}
-
-// Live returns a service's cached resource, which must not be modified, or nil if there is none.
-func (s *Session) Live(key manifest.Key) *resource.AnkkaService {
-	// A store in memory has no errors to give.
-	object, _, _ := s.services.GetStore().GetByKey(s.Target.Namespace(key.Project) + "/" + key.Name)
-	live, _ := object.(*resource.AnkkaService)
-	return live
-}
-
-// Watch calls changed for each resource in the target's namespaces: at once for
-// those that exist, with initial set, and then whenever one changes or goes.
-func (s *Session) Watch(changed func(key manifest.Key, initial bool)) error {
-	notify := func(object any, initial bool) {
-		if tombstone, ok := object.(toolscache.DeletedFinalStateUnknown); ok {
-			object = tombstone.Obj
-		}
-		if live, ok := object.(*resource.AnkkaService); ok {
-			if key, ok := s.Target.Key(live); ok {
-				changed(key, initial)
-			}
-		}
-	}
-	_, err := s.services.AddEventHandler(toolscache.ResourceEventHandlerDetailedFuncs{
-		AddFunc:    notify,
-		UpdateFunc: func(_, object any) { notify(object, false) },
-		DeleteFunc: func(object any) { notify(object, false) },
-	})
-	return err
-}
-
-// Keys lists the services that have a resource in the target's namespaces, whoever owns it.
-func (s *Session) Keys() []manifest.Key {
-	var keys []manifest.Key
-	for _, object := range s.services.GetStore().List() {
-		if key, ok := s.Target.Key(object.(*resource.AnkkaService)); ok {
-			keys = append(keys, key)
-		}
-	}
-	return keys
 }

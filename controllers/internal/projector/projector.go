@@ -150,10 +150,11 @@ func (p *Projector) Reconcile(ctx context.Context, key manifest.Key) (reconcile.
 		return reconcile.Result{}, nil
 	}
 	known := p.recall(key)
-	if wait := cacheLag - time.Since(known.writtenAt); wait > 0 && known.ahead(p.session.Live(key)) {
+	if wait := cacheLag - time.Since(known.writtenAt); wait > 0 && known.ahead(p.session.Version(key)) {
 		return reconcile.Result{RequeueAfter: wait}, nil // the watch event will come sooner
 	}
-	_, err := p.Project(ctx, key)
+	cached := p.session.Live(key)
+	_, err := p.project(ctx, key, cached)
 	service := p.ledger.Service(key)
 	if _, refused := errors.AsType[refusedError](err); refused {
 		return reconcile.Result{RequeueAfter: refusedRetry}, nil
@@ -161,7 +162,7 @@ func (p *Projector) Reconcile(ctx context.Context, key manifest.Key) (reconcile.
 	var result reconcile.Result
 	if err == nil {
 		p.backoff.Forget(key)
-		p.ledger.SetTrouble(service, misspeltOverride(p.session.Live(key)))
+		p.ledger.SetTrouble(service, misspeltOverride(cached))
 	} else if ctx.Err() == nil { // the end of the session is not this service's trouble
 		p.logger.Warn("could not write a resource", "service", key, "error", err)
 		p.ledger.SetTrouble(service, "could not write the resource: "+err.Error())
@@ -170,13 +171,13 @@ func (p *Projector) Reconcile(ctx context.Context, key manifest.Key) (reconcile.
 	return result, nil
 }
 
-// ahead reports whether a write is known that the cached resource does not show.
-func (k knowledge) ahead(cached *resource.AnkkaService) bool {
-	if k.written == "" || cached == nil {
+// ahead reports whether a write is known that the cached version, which is "" for no resource, does not show.
+func (k knowledge) ahead(cached string) bool {
+	if k.written == "" || cached == "" {
 		return k.written != ""
 	}
-	order, err := resourceversion.CompareResourceVersion(cached.ResourceVersion, k.written)
-	return err != nil && cached.ResourceVersion != k.written || order < 0
+	order, err := resourceversion.CompareResourceVersion(cached, k.written)
+	return err != nil && cached != k.written || order < 0
 }
 
 func misspeltOverride(live *resource.AnkkaService) string {
@@ -189,10 +190,17 @@ func misspeltOverride(live *resource.AnkkaService) string {
 // Project records what there is to learn about one service, makes at most one change
 // to its resource, and returns that move. It must not be called twice at once for one key.
 func (p *Projector) Project(ctx context.Context, key manifest.Key) (projection.Move, error) {
+	return p.project(ctx, key, p.session.Live(key))
+}
+
+func (p *Projector) project(ctx context.Context, key manifest.Key, live *resource.AnkkaService) (projection.Move, error) {
 	ctx, cancel := context.WithTimeout(ctx, cluster.RequestTimeout)
 	defer cancel()
-	known, live := p.recall(key), p.session.Live(key)
-	if known.ahead(live) {
+	known, cached := p.recall(key), ""
+	if live != nil {
+		cached = live.ResourceVersion
+	}
+	if known.ahead(cached) {
 		var err error
 		if live, err = p.writer.read(ctx, p.session.Target.Namespace(key.Project), key.Name); err != nil {
 			return projection.Move{}, err

@@ -77,7 +77,7 @@ func (in *inventory) add(object *unstructured.Unstructured, projects []string) e
 	f := found{live: &resource.AnkkaService{ObjectMeta: metav1.ObjectMeta{
 		Namespace: object.GetNamespace(), Name: object.GetName(), Annotations: object.GetAnnotations(),
 	}}}
-	key, ours := in.target.Key(f.live)
+	key, ours := in.target.Key(f.live.Namespace, f.live.Name)
 	if !ours || object.GetDeletionTimestamp() != nil || projects != nil && !slices.Contains(projects, key.Project) {
 		return nil
 	}
