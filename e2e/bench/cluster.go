@@ -2,7 +2,6 @@ package main
 
 import (
 	"context"
-	"fmt"
 	"io"
 	"strconv"
 	"strings"
@@ -18,7 +17,6 @@ import (
 
 	"github.com/sorsa-gitops/sorsa/e2e/internal/rig"
 	"github.com/sorsa-gitops/sorsa/e2e/internal/testbed"
-	"github.com/sorsa-gitops/sorsa/internal/projection"
 	"github.com/sorsa-gitops/sorsa/internal/resource"
 )
 
@@ -116,32 +114,16 @@ func (a apiServer) watch(key client.ObjectKey) (next func(image string) *resourc
 	}, stop
 }
 
-// bulkFloor is how long bare applies of a whole fleet take.
-type bulkFloor struct{ create, update time.Duration }
-
-func projects(size int) int { return (size + projectSize - 1) / projectSize }
-
-func measureBulkFloor(t testbed.T, size int) bulkFloor {
-	a := startAPIServer(t)
-	applyAll := func(layerVersion, namespaces int) time.Duration {
-		objects := intents(t, "floor", fleet(size, layerVersion))
-		bodies := make([][]byte, size)
-		for i, object := range objects {
-			var err error
-			bodies[i], err = projection.ApplyBody(object)
-			testbed.Must(t, err)
+// reportAll reports Ready on every resource whose report is out of date.
+func (a apiServer) reportAll() {
+	var all resource.AnkkaServiceList
+	testbed.Must(a.t, a.Client.List(a.t.Context(), &all))
+	each(a.t, len(all.Items), func(i int) error {
+		if live := &all.Items[i]; live.Status.ObservedGeneration != live.Generation {
+			rig.Report(a.t, a.Cluster, live, resource.LifecycleReady, "")
 		}
-		done := make(chan struct{})
-		defer func() { <-done }()
-		return a.timeWrites(size+namespaces, func() {
-			go func() {
-				defer close(done)
-				each(t, namespaces, func(i int) error { return a.makeNamespace(fmt.Sprint("floor-", keyAt(i*projectSize).Project)) })
-				each(t, size, func(i int) error { return a.apply(objects[i], bodies[i]) })
-			}()
-		})
-	}
-	return bulkFloor{create: applyAll(0, projects(size)), update: applyAll(1, 0)}
+		return nil
+	})
 }
 
 // writtenSince counts the resources that were written after a revision.

@@ -20,6 +20,7 @@ import (
 var (
 	sizes   = flag.String("sizes", "100,1000,10000", "fleet sizes, smallest first")
 	samples = flag.Int("samples", 31, "single changes behind each median")
+	rounds  = flag.Int("rounds", 5, "new clusters behind each median of fleet-wide writes, at 1,000 services")
 	restFor = flag.Duration("rest", 30*time.Second, "how long to watch at rest")
 	events  = flag.Uint64("events", 1_000_000, "journal events for the restart, at the largest size; 0 skips it")
 	commits = flag.Int("commits", 50_000, "commits for --since, at the largest size; 0 skips it")
@@ -40,11 +41,13 @@ func main() {
 	fmt.Printf("%d cores, %s/%s, %s\n\n| Services | Measure | Result | Target | Met |\n|--:|---|---|---|---|\n", runtime.NumCPU(), runtime.GOOS, runtime.GOARCH, runtime.Version())
 	var smallest time.Duration
 	for i, size := range fleets {
-		var floor bulkFloor
-		within(func(t testbed.T) { floor = measureBulkFloor(t, size) })
-		within(func(t testbed.T) {
-			b := newBench(t, size)
-			quiet := b.measure(floor, i == 0, i == len(fleets)-1)
+		var bulk bulkTimes
+		for range extraRounds(size) {
+			bulk.round(size, func(*bench) {})
+		}
+		bulk.round(size, func(b *bench) {
+			bulk.report(b)
+			quiet := b.measure(i == 0, i == len(fleets)-1)
 			if i == 0 {
 				smallest = quiet
 			} else {
@@ -62,17 +65,11 @@ func within(part func(testbed.T)) {
 	}
 }
 
-// measure takes every measure at one size, and returns the time of one change.
-func (b *bench) measure(floor bulkFloor, smallest, largest bool) time.Duration {
-	bulkTarget := 1.3
-	if b.size < 1000 {
-		bulkTarget = 0 // starting a process is most of it
-	}
-	b.ratio("First sync, against its floor", b.firstSync(), floor.create, bulkTarget)
+// measure takes every other measure at one size, and returns the time of one change.
+func (b *bench) measure(smallest, largest bool) time.Duration {
 	b.reportAll()
 	quiet := b.oneChange()
 	b.reactions()
-	b.ratio("A change to every service, against its floor", b.fleetChange(), floor.update, bulkTarget)
 	if b.size >= 1000 {
 		b.ratio("One change during a change to every service, against the quiet time", b.oneChangeUnderLoad(), quiet, 10)
 	}

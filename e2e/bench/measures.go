@@ -5,6 +5,7 @@ import (
 	"maps"
 	"os"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -70,32 +71,13 @@ func (b *bench) take(s step, next func(string) *resource.AnkkaService) time.Dura
 	})
 }
 
-// firstSync times from the start of the process, with no clone and no journal, to the last write.
-func (b *bench) firstSync() time.Duration {
-	b.branch.show(b.branch.prepare(fleet(b.size, 0))[0])
-	return b.server.timeWrites(b.size+projects(b.size), func() { b.plane.Launch() })
-}
-
 // reportAll reports every service Ready, and waits until every commit has its answer.
 func (b *bench) reportAll() {
 	until(b.t, time.Second, func() bool {
-		var all resource.AnkkaServiceList
-		testbed.Must(b.t, b.server.Client.List(b.t.Context(), &all))
-		reported := 0
-		each(b.t, len(all.Items), func(i int) error {
-			if live := &all.Items[i]; live.Status.ObservedGeneration != live.Generation {
-				b.plane.Report(live, resource.LifecycleReady, "")
-			}
-			return nil
-		})
+		b.server.reportAll()
 		commits, err := b.plane.API.Commits(b.t.Context(), 0, 50)
 		testbed.Must(b.t, err)
-		for _, commit := range commits {
-			if commit.State != state.Pending {
-				reported++
-			}
-		}
-		return reported == len(commits)
+		return !slices.ContainsFunc(commits, func(commit api.Commit) bool { return commit.State == state.Pending })
 	})
 }
 
@@ -168,11 +150,6 @@ func (b *bench) prepareLayer() string {
 	return b.branch.prepare(layer(b.layerVersion))[0]
 }
 
-func (b *bench) fleetChange() time.Duration {
-	b.branch.show(b.prepareLayer())
-	return b.server.timeWrites(b.size, b.sync)
-}
-
 // oneChangeUnderLoad makes single changes for as long as a fleet-wide one is being written.
 func (b *bench) oneChangeUnderLoad() time.Duration {
 	next, stop := b.server.watch(b.plane.Object(b.service()))
@@ -220,11 +197,13 @@ func (b *bench) cpu() (used time.Duration) {
 	return used
 }
 
-func (b *bench) peakMiB() int {
-	kib, err := strconv.Atoi(regexp.MustCompile(`VmHWM:\s+(\d+)`).FindStringSubmatch(b.proc("status"))[1])
+func (b *bench) mebibytes(field string) int {
+	kib, err := strconv.Atoi(regexp.MustCompile(field + `:\s+(\d+)`).FindStringSubmatch(b.proc("status"))[1])
 	testbed.Must(b.t, err)
 	return (kib + 1023) / 1024
 }
+
+func (b *bench) peakMiB() int { return b.mebibytes("VmHWM") }
 
 func (b *bench) memory() {
 	peak, target := b.peakMiB(), ""
@@ -233,4 +212,5 @@ func (b *bench) memory() {
 		target = fmt.Sprintf("≤ %d MiB", limit)
 	}
 	b.row("Peak resident memory through all of the above", fmt.Sprintf("%d MiB", peak), target, peak <= limit)
+	b.row("Of that, pages of the program's file", fmt.Sprintf("%d MiB", b.mebibytes("RssFile")), "", true)
 }

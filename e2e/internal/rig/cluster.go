@@ -64,9 +64,15 @@ func (p *Plane) Edit(service, patch string) {
 // Report writes a status on a resource as it was read, in place of an operator.
 func (p *Plane) Report(live *resource.AnkkaService, lifecycle resource.Lifecycle, detail string) {
 	p.t.Helper()
+	Report(p.t, p.Cluster, live, lifecycle, detail)
+}
+
+// Report is Plane.Report for a cluster with no plane.
+func Report(t testbed.T, cluster *testbed.Cluster, live *resource.AnkkaService, lifecycle resource.Lifecycle, detail string) {
+	t.Helper()
 	patch := fmt.Sprintf(`{"status":{"generation":%d,"observedGeneration":%d,"lifecycle":%q,"detail":%q,"readyInstances":1,"desiredInstances":1}}`,
 		live.Spec.Generation, live.Generation, lifecycle, detail)
-	testbed.Must(p.t, p.Cluster.Client.Status().Patch(p.t.Context(), live.DeepCopy(), client.RawPatch(types.MergePatchType, []byte(patch))))
+	testbed.Must(t, cluster.Client.Status().Patch(t.Context(), live.DeepCopy(), client.RawPatch(types.MergePatchType, []byte(patch))))
 }
 
 // Writes returns the requests by which this instance has changed the cluster, or tried to.
