@@ -14,7 +14,7 @@ import (
 const (
 	// spillSize is how much of a batch is held in memory. A batch within it goes
 	// through Pebble's log. A larger one is written as a table, which Pebble takes whole.
-	spillSize = 1 << 20
+	spillSize = 512 << 10
 	// spillName is the table's file, named so that Pebble clears it away after a crash.
 	spillName = "temporary.000000.dbtmp"
 )

@@ -107,38 +107,43 @@ func decodeHead(value []byte) (head, error) {
 }
 
 // seal makes e the event after h, and returns its stored form. It leaves in e the
-// time and actor that a reader will get, so that a live fold and a replay agree.
+// time, actor and data that a reader will get, so that a live fold and a replay agree.
 func seal(e *Event, h head) ([]byte, head, error) {
 	e.Sequence, e.Hash, e.Time = h.sequence+1, "", e.Time.UTC()
 	for _, text := range []*string{&e.Actor.Author, &e.Actor.Committer, &e.Actor.Signer} {
 		*text = strings.ToValidUTF8(*text, "\uFFFD")
 	}
 	buffer := bytes.NewBuffer(make([]byte, hashSize, hashSize+len(e.Data)+256))
-	if err := writeBody(buffer, *e); err != nil {
+	dataAt, err := writeBody(buffer, *e)
+	if err != nil {
 		return nil, h, fmt.Errorf("encode event %d (%s): %w", e.Sequence, e.Type, err)
 	}
 	record := buffer.Bytes()
+	if len(e.Data) > 0 {
+		e.Data = record[dataAt : len(record)-1 : len(record)-1] // which also frees the caller's copy
+	}
 	h = h.next(record[hashSize:])
 	e.Hash = h.hash
 	copy(record, h.hash)
 	return record, h, nil
 }
 
-// writeBody keeps the data from the encoder, which would make and pool a copy of it.
-func writeBody(buffer *bytes.Buffer, e Event) error {
+// writeBody returns where the event's data starts. It keeps that from the encoder,
+// which would make a copy and pool it.
+func writeBody(buffer *bytes.Buffer, e Event) (dataAt int, err error) {
 	data := e.Data
 	e.Data = nil
 	encoder := json.NewEncoder(buffer)
 	encoder.SetEscapeHTML(false)
 	if err := encoder.Encode(&e); err != nil {
-		return err
+		return 0, err
 	}
 	buffer.Truncate(buffer.Len() - len("}\n"))
 	if len(data) > 0 {
 		buffer.WriteString(`,"data":`)
-		if err := json.Compact(buffer, data); err != nil {
-			return err
-		}
+		dataAt = buffer.Len()
+		err = json.Compact(buffer, data)
 	}
-	return buffer.WriteByte('}')
+	buffer.WriteByte('}')
+	return dataAt, err
 }

@@ -53,9 +53,10 @@ func (j *Journal) release(v *version) {
 }
 
 // Append writes the batch atomically, and returns once it is synced. It sets each
-// event's Sequence and Hash in place, puts its Time in UTC and makes its Actor valid
-// UTF-8. After one Append has failed, every later one fails: the caller's idea of the
-// state may be ahead of the journal's, and only opening it again can settle that.
+// event's Sequence and Hash in place, puts its Time in UTC, its Actor in valid UTF-8
+// and its Data in compact form. After one Append has failed, every later one fails: the
+// caller's idea of the state may be ahead of the journal's, and only opening it again can
+// settle that.
 func (j *Journal) Append(batch Batch) error {
 	j.writing.Lock()
 	defer j.writing.Unlock()

@@ -101,15 +101,15 @@ func inspect(dir string, options Options) error {
 
 const remedy = "restore a backup, or move the folder away to start a new history"
 
-// pebbleOptions keep the store within about 10 MiB. Pebble takes its memtables out
+// pebbleOptions keep the store within about 8 MiB. Pebble takes its memtables out
 // of the cache's allowance.
 func pebbleOptions(d *disk, options Options) *pebble.Options {
 	store := &pebble.Options{
 		FS:                          d,
 		ReadOnly:                    options.ReadOnly,
 		FormatMajorVersion:          pebble.FormatWALSyncChunks,
-		CacheSize:                   8 << 20,
-		MemTableSize:                2 << 20,
+		CacheSize:                   6 << 20,
+		MemTableSize:                2 * spillSize, // a batch over half of it would be held twice
 		MemTableStopWritesThreshold: 4,
 		MaxOpenFiles:                256,
 		MaxManifestFileSize:         1 << 20, // it is read whole at each start

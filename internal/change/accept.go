@@ -2,6 +2,7 @@ package change
 
 import (
 	"fmt"
+	"maps"
 
 	"github.com/sorsa-gitops/sorsa/internal/manifest"
 	"github.com/sorsa-gitops/sorsa/internal/state"
@@ -19,6 +20,9 @@ func (p *planner) accept(change *state.Change, service *state.Service, m *manife
 	renewed := created || service.Asked.Digest != m.Digest
 	if renewed || service.Asked.Recovered {
 		change.Asked = &state.Content{Digest: m.Digest, Service: m.Service}
+		if service.Asked != nil {
+			share(&change.Asked.Service, &service.Asked.Service)
+		}
 	}
 	add := func(kind state.Kind) { change.Kinds = append(change.Kinds, kind) }
 	switch {
@@ -59,5 +63,16 @@ func (p *planner) accept(change *state.Change, service *state.Service, m *manife
 		p.fail(change, []manifest.Problem{{
 			Message: fmt.Sprintf("%s cannot be restarted while it is paused or suspended: resume it, which starts new instances", service.Key),
 		}})
+	}
+}
+
+// share lets a version use the unchanged maps of the one before it. Both stay in memory
+// until the new one is Ready, and even a map of one label is nearly as large as the rest.
+func share(next, previous *manifest.Service) {
+	if maps.Equal(next.Labels, previous.Labels) && len(next.Labels) > 0 {
+		next.Labels = previous.Labels
+	}
+	if maps.Equal(next.Annotations, previous.Annotations) && len(next.Annotations) > 0 {
+		next.Annotations = previous.Annotations
 	}
 }
