@@ -24,7 +24,9 @@ func (p *packed) GetObjectMeta() metav1.Object {
 	return &metav1.ObjectMeta{Namespace: p.namespace, Name: p.name, ResourceVersion: p.version}
 }
 
-// pack also drops the record of who owns each field, which is most of a resource's size.
+// pack also drops the record of who owns each field, which is most of a resource's size,
+// and what the operator keeps for others. That holds all the times that a client can
+// set, and not every time that parses can be printed and parsed again.
 func pack(object any) (any, error) {
 	live, ok := object.(*resource.AnkkaService)
 	if !ok {
@@ -32,11 +34,20 @@ func pack(object any) (any, error) {
 	}
 	slim := *live
 	slim.TypeMeta, slim.ManagedFields = metav1.TypeMeta{}, nil
+	slim.Status.Conditions, slim.Status.Rollout = nil, nil
 	if last := projection.LastEdit(live.ManagedFields); last != nil {
 		slim.ManagedFields = []metav1.ManagedFieldsEntry{{Manager: last.Manager}}
 	}
 	data, err := json.Marshal(&slim)
 	return &packed{namespace: live.Namespace, name: live.Name, version: live.ResourceVersion, json: data}, err
+}
+
+func (p *packed) unpack() *resource.AnkkaService {
+	var live resource.AnkkaService
+	if err := json.Unmarshal(p.json, &live); err != nil {
+		panic(fmt.Sprintf("the cache cannot read what it wrote for %s/%s: %v", p.namespace, p.name, err))
+	}
+	return &live
 }
 
 func (s *Session) cached(key manifest.Key) *packed {
@@ -52,11 +63,7 @@ func (s *Session) Live(key manifest.Key) *resource.AnkkaService {
 	if found == nil {
 		return nil
 	}
-	var live resource.AnkkaService
-	if err := json.Unmarshal(found.json, &live); err != nil {
-		panic(fmt.Sprintf("the cache cannot read what it wrote for %s: %v", key, err))
-	}
-	return &live
+	return found.unpack()
 }
 
 // Version returns the version of a service's cached resource, or "" if there is none.

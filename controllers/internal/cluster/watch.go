@@ -1,8 +1,10 @@
 package cluster
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
+	"fmt"
 	"io"
 	"net/http"
 	"time"
@@ -72,10 +74,14 @@ func (e events) Decode() (watch.EventType, runtime.Object, error) {
 	}
 	err := e.decoder.Decode(&event)
 	object := &event.Object
-	if event.Type == watch.Error { // err is then about "status", which is a word in one and an object in the other
+	switch event.Type {
+	case watch.Added, watch.Modified, watch.Deleted, watch.Bookmark:
+		return event.Type, &object.AnkkaService, err
+	case watch.Error: // err is then about "status", which is a word in one and an object in the other
 		return event.Type, &metav1.Status{
 			Status: metav1.StatusFailure, Code: object.Code, Reason: object.Reason, Message: object.Message, Details: object.Details,
 		}, nil
+	default:
+		return "", nil, cmp.Or(err, fmt.Errorf("the watch sent an event of type %q", event.Type))
 	}
-	return event.Type, &object.AnkkaService, err
 }

@@ -46,7 +46,10 @@ func TestAWatchsErrorKeepsItsReason(t *testing.T) {
 }
 
 func TestAnEventThatCannotBeReadIsAnError(t *testing.T) {
-	for _, text := range []string{`{"type":"MODIFIED","object":{"spec":{"image":1}}}`, `{"type":"MODIFIED","object":{"spec":`} {
+	for _, text := range []string{
+		`{"type":"MODIFIED","object":{"spec":{"image":1}}}`, `{"type":"MODIFIED","object":{"spec":`,
+		`{"type":"RENAMED","object":{}}`, `{"message":"bad gateway"}`, `null`,
+	} {
 		if _, _, err := eventsOf(text).Decode(); err == nil || errors.Is(err, io.EOF) {
 			t.Errorf("%s: got %v", text, err)
 		}
