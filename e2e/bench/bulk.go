@@ -47,12 +47,12 @@ func (times *bulkTimes) report(b *bench) {
 // firstSync times from the start of the process, with no clone and no journal, to the last write.
 func (b *bench) firstSync() time.Duration {
 	b.branch.show(b.branch.prepare(fleet(b.size, 0))[0])
-	return b.server.timeWrites(b.size+projects(b.size), func() { b.plane.Launch() })
+	return b.server.timeFleet(b.size+projects(b.size), func() { b.plane.Launch() })
 }
 
 func (b *bench) fleetChange() time.Duration {
 	b.branch.show(b.prepareLayer())
-	return b.server.timeWrites(b.size, b.sync)
+	return b.server.timeFleet(b.size, b.sync)
 }
 
 func projects(size int) int { return (size + projectSize - 1) / projectSize }
@@ -70,7 +70,7 @@ func (times *bulkTimes) floor(t testbed.T, size int) {
 		}
 		done := make(chan struct{})
 		defer func() { <-done }()
-		return a.timeWrites(size+namespaces, func() {
+		return a.timeFleet(size+namespaces, func() {
 			go func() {
 				defer close(done)
 				each(t, namespaces, func(i int) error { return a.makeNamespace(fmt.Sprint("floor-", keyAt(i*projectSize).Project)) })

@@ -3,6 +3,7 @@ package main
 import (
 	"context"
 	"io"
+	"regexp"
 	"strconv"
 	"strings"
 	"time"
@@ -72,6 +73,17 @@ func (a apiServer) revision() int {
 	return revision
 }
 
+// timeFleet times n writes, and fails if more follow, since the clock would then have stopped early.
+func (a apiServer) timeFleet(n int, start func()) time.Duration {
+	before := a.requests(isWrite)
+	took := a.timeWrites(n, start)
+	time.Sleep(time.Second)
+	if writes := a.requests(isWrite) - before; writes != n {
+		a.t.Fatalf("%d writes were made, where %d were timed", writes, n)
+	}
+	return took
+}
+
 // timeWrites times from the call of start until the cluster has taken n writes.
 func (a apiServer) timeWrites(n int, start func()) time.Duration {
 	before := a.revision()
@@ -81,14 +93,22 @@ func (a apiServer) timeWrites(n int, start func()) time.Duration {
 	})
 }
 
-// calls counts the requests for services and namespaces that the API server has answered, watches apart.
-func (a apiServer) calls() int {
+var (
+	isCall  = regexp.MustCompile(`verb="(GET|LIST|POST|PUT|PATCH|APPLY|DELETE)"`)
+	isWrite = regexp.MustCompile(`verb="(POST|PUT|PATCH|APPLY|DELETE)"`)
+)
+
+// calls leaves out only watches.
+func (a apiServer) calls() int { return a.requests(isCall) }
+
+// requests counts the API server's answers about services, their CRD and namespaces.
+func (a apiServer) requests(verbs *regexp.Regexp) int {
 	metrics, err := a.raw.Get().AbsPath("/metrics").DoRaw(a.t.Context())
 	testbed.Must(a.t, err)
 	total := 0.0
 	for line := range strings.Lines(string(metrics)) {
 		ours := strings.Contains(line, `resource="ankkaservices"`) || strings.Contains(line, `resource="namespaces"`) || strings.Contains(line, `resource="customresourcedefinitions"`)
-		if strings.HasPrefix(line, "apiserver_request_total{") && ours && !strings.Contains(line, `verb="WATCH"`) {
+		if strings.HasPrefix(line, "apiserver_request_total{") && ours && verbs.MatchString(line) {
 			fields := strings.Fields(line)
 			n, err := strconv.ParseFloat(fields[len(fields)-1], 64)
 			testbed.Must(a.t, err)
@@ -124,18 +144,4 @@ func (a apiServer) reportAll() {
 		}
 		return nil
 	})
-}
-
-// writtenSince counts the resources that were written after a revision.
-func (a apiServer) writtenSince(revision int) (written int) {
-	var all resource.AnkkaServiceList
-	testbed.Must(a.t, a.Client.List(a.t.Context(), &all))
-	for i := range all.Items {
-		version, err := strconv.Atoi(all.Items[i].ResourceVersion)
-		testbed.Must(a.t, err)
-		if version > revision {
-			written++
-		}
-	}
-	return written
 }

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"strconv"
 	"strings"
 	"time"
 
@@ -51,7 +52,7 @@ func (b *bench) plan() {
 func (b *bench) restart() {
 	b.plane.Process.Kill()
 	b.fillJournal()
-	before := b.server.revision()
+	before := b.server.requests(isWrite)
 	took := timed(func() {
 		b.plane.Launch()
 		until(b.t, 5*time.Millisecond, func() bool {
@@ -61,8 +62,8 @@ func (b *bench) restart() {
 	})
 	b.limit(fmt.Sprintf("Restart with %d events, until it serves", b.status().Sequence), took, 2*time.Second)
 	b.plane.Polls(1)
-	b.count("Restart: resources written", b.server.writtenSince(before), 0)
-	b.row("Restart: peak resident memory", fmt.Sprintf("%d MiB", b.peakMiB()), "", true)
+	b.count("Restart: API writes", b.server.requests(isWrite)-before, 0)
+	b.peakMemory("Restart: peak resident memory")
 }
 
 // fillJournal has each service lose an instance and regain it, over and over, through the real fold.
@@ -104,5 +105,7 @@ func (b *bench) importHistory() {
 	})
 	b.plane.Status("every commit is recorded", func(s *api.Status) bool { return s.Commits == uint64(*commits)+1 })
 	b.limit(fmt.Sprintf("`--since` over %d commits", *commits), took, time.Minute)
-	b.row("`--since`: peak resident memory", fmt.Sprintf("%d MiB", b.peakMiB()), "", true)
+	progress := strings.Count(b.plane.Process.Output(), "catching up")
+	b.row("`--since`: lines of progress logged", strconv.Itoa(progress), "some", progress > 0)
+	b.peakMemory("`--since`: peak resident memory")
 }

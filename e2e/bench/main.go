@@ -5,38 +5,21 @@ package main
 
 import (
 	"context"
-	"flag"
 	"fmt"
 	"os"
 	"runtime"
 	"slices"
 	"strconv"
-	"strings"
 	"time"
 
 	"github.com/sorsa-gitops/sorsa/e2e/internal/testbed"
 )
 
-var (
-	sizes   = flag.String("sizes", "100,1000,10000", "fleet sizes, smallest first")
-	samples = flag.Int("samples", 31, "single changes behind each median")
-	rounds  = flag.Int("rounds", 5, "new clusters behind each median of fleet-wide writes, at 1,000 services")
-	restFor = flag.Duration("rest", 30*time.Second, "how long to watch at rest")
-	events  = flag.Uint64("events", 1_000_000, "journal events for the restart, at the largest size; 0 skips it")
-	commits = flag.Int("commits", 50_000, "commits for --since, at the largest size; 0 skips it")
-	fetches = flag.Int("fetches", 5_000, "fetches to age a clone by, at the smallest size; 0 skips it")
-)
-
 func main() {
-	flag.Parse()
-	var fleets []int
-	for size := range strings.SplitSeq(*sizes, ",") {
-		n, err := strconv.Atoi(size)
-		if err != nil || n < 1 {
-			fmt.Fprintf(os.Stderr, "bench: -sizes: %q is not a number of services\n", size)
-			os.Exit(2)
-		}
-		fleets = append(fleets, n)
+	fleets, err := parseFlags()
+	if err != nil {
+		fmt.Fprintln(os.Stderr, "bench:", err)
+		os.Exit(2)
 	}
 	fmt.Printf("%d cores, %s/%s, %s\n\n| Services | Measure | Result | Target | Met |\n|--:|---|---|---|---|\n", runtime.NumCPU(), runtime.GOOS, runtime.GOARCH, runtime.Version())
 	var smallest time.Duration
@@ -71,7 +54,7 @@ func (b *bench) measure(smallest, largest bool) time.Duration {
 	quiet := b.oneChange()
 	b.reactions()
 	if b.size >= 1000 {
-		b.ratio("One change during a change to every service, against the quiet time", b.oneChangeUnderLoad(), quiet, 10)
+		b.oneChangeUnderLoad(quiet)
 	}
 	b.reportAll()
 	b.atRest()

@@ -151,7 +151,7 @@ func (b *bench) prepareLayer() string {
 }
 
 // oneChangeUnderLoad makes single changes for as long as a fleet-wide one is being written.
-func (b *bench) oneChangeUnderLoad() time.Duration {
+func (b *bench) oneChangeUnderLoad(quiet time.Duration) {
 	next, stop := b.server.watch(b.plane.Object(b.service()))
 	defer stop()
 	everything, steps, before := b.prepareLayer(), b.prepareSteps(*samples), b.server.revision()
@@ -159,12 +159,17 @@ func (b *bench) oneChangeUnderLoad() time.Duration {
 	b.server.timeWrites(floorWorkers, b.sync)
 	var times []time.Duration
 	for _, s := range steps {
-		if took := b.take(s, next); len(times) == 0 || b.server.revision() < before+b.size {
+		if took := b.take(s, next); b.server.revision() < before+b.size {
 			times = append(times, took)
 		}
 	}
 	until(b.t, 100*time.Millisecond, func() bool { return b.server.revision() >= before+b.size })
-	return median(times)
+	const measure = "One change during a change to every service"
+	if len(times) == 0 {
+		b.row(measure, "waited for all of it", "≤ 10 ×", false)
+		return
+	}
+	b.ratio(fmt.Sprintf("%s (%d samples), against the quiet time", measure, len(times)), median(times), quiet, 10)
 }
 
 func (b *bench) status() *api.Status {
@@ -203,14 +208,16 @@ func (b *bench) mebibytes(field string) int {
 	return (kib + 1023) / 1024
 }
 
-func (b *bench) peakMiB() int { return b.mebibytes("VmHWM") }
-
-func (b *bench) memory() {
-	peak, target := b.peakMiB(), ""
+func (b *bench) peakMemory(measure string) {
+	peak, target := b.mebibytes("VmHWM"), ""
 	limit := map[int]int{1_000: 75, 10_000: 250}[b.size]
 	if limit > 0 {
 		target = fmt.Sprintf("≤ %d MiB", limit)
 	}
-	b.row("Peak resident memory through all of the above", fmt.Sprintf("%d MiB", peak), target, peak <= limit)
+	b.row(measure, fmt.Sprintf("%d MiB", peak), target, peak <= limit)
+}
+
+func (b *bench) memory() {
+	b.peakMemory("Peak resident memory through all of the above")
 	b.row("Of that, pages of the program's file", fmt.Sprintf("%d MiB", b.mebibytes("RssFile")), "", true)
 }
