@@ -36,8 +36,8 @@ func backedUp(t *testing.T, batches, padding int) ([]byte, contents) {
 
 func TestRestoredJournalEqualsTheOriginalAndGoesOn(t *testing.T) {
 	t.Parallel()
-	for _, batches := range []int{0, 1, 30} {
-		backup, want := backedUp(t, batches, 10<<10)
+	for batches, padding := range map[int]int{0: 0, 1: 0, 3: 2 * partSize, 30: 10 << 10} {
+		backup, want := backedUp(t, batches, padding)
 		files := vfs.NewMem()
 		must(t, openOn(t, files).Close())
 		must(t, Restore(testDir, bytes.NewReader(backup), Options{FS: files}))
@@ -136,4 +136,17 @@ func TestFormat1StaysReadable(t *testing.T) {
 		wantEqual(t, mustDump(t, j).Views, map[string]string{"batch/0001": "1", "batch/0002": "2", "batch/0003": "3", "last": "3"})
 		must(t, j.Close())
 	}
+}
+
+// This journal's one batch was written as a table, and its events in parts.
+func TestLargeEventsOfFormat1StayReadable(t *testing.T) {
+	t.Parallel()
+	fresh := openOn(t, vfs.NewMem())
+	must(t, fresh.Append(numbered(1, 300<<10)))
+	copied := t.TempDir()
+	must(t, os.CopyFS(copied, os.DirFS("testdata/format1-large")))
+	j, err := Open(copied, Options{MustExist: true})
+	must(t, err)
+	wantEqual(t, mustDump(t, j), mustDump(t, fresh))
+	must(t, j.Close())
 }

@@ -2,6 +2,7 @@ package plane
 
 import (
 	"encoding/json"
+	"fmt"
 	"errors"
 	"slices"
 	"strings"
@@ -30,13 +31,12 @@ func TestAPushRunsAndIsRecordedAgainstItsCommit(t *testing.T) {
 	}
 	same(t, "the namespace's manager", namespace.Labels[resource.LabelManagedBy], "ankka")
 
-	calls := func() int { return len(cluster.Requests(t, testbed.RequestFilter{User: p.Identity.User})) }
-	before := calls()
+	before := len(p.Calls())
 	deploy(p, "2", "shop/cart")
 	second := p.Push("second")
 	p.MustCommand("wait", "HEAD")
 	cart := p.Ready("shop/cart", 2)
-	same(t, "API calls for one change", calls()-before, 1)
+	same(t, "API calls for one change", len(p.Calls())-before, 1)
 	same(t, "commit, image and running digest", []string{cart.Commit, cart.Image, cart.RunningDigest}, []string{second, "registry.example.com/app:2", cart.Digest})
 	mentions(t, "the list", p.MustCommand("services", "list"), "cart", "Ready", "1/1", "app:2")
 	mentions(t, "the commits", p.MustCommand("commits", "list"), second[:7], "succeeded")
@@ -67,6 +67,33 @@ func TestAPushRunsAndIsRecordedAgainstItsCommit(t *testing.T) {
 	p.Succeed("bring back")
 	same(t, "history", p.Story("shop/cart"), []string{"applied 1", "applied 2", "deleted 2", "applied 3"})
 	p.Process.Stop(t)
+}
+
+func TestAFleetCostsOneCallForEachService(t *testing.T) {
+	t.Parallel()
+	const projects, size = 2, 40
+	p := rig.NewUnoperated(t, cluster)
+	var services []string
+	for n := range size {
+		services = append(services, fmt.Sprintf("p%d/s%d", n%projects, n))
+	}
+	written := func(generation int64) {
+		for _, service := range services {
+			p.Written(service, generation)
+		}
+		p.Polls(2)
+	}
+	deploy(p, "1", services...)
+	p.Push("first")
+	p.Start()
+	written(1)
+	same(t, "writes of the first sync", len(p.Writes()), projects+size)
+
+	before := len(p.Calls())
+	deploy(p, "2", services...)
+	p.Push("second")
+	written(2)
+	same(t, "API calls for a change to every service", len(p.Calls())-before, size)
 }
 
 func TestPauseRestartAndSuspensionComeFromGit(t *testing.T) {

@@ -43,11 +43,10 @@ func TestAtRestAndAcrossAKillNothingMoves(t *testing.T) {
 	t.Parallel()
 	p := running(t, "shop/cart", "shop/search", "blog/web")
 	services := func() string { return p.MustCommand("services", "list", "-o", "json") }
-	calls := func() int { return len(cluster.Requests(t, testbed.RequestFilter{User: p.Identity.User})) }
-	sequence, listed, called := p.Polls(1).Sequence, services(), calls()
+	sequence, listed, called := p.Polls(1).Sequence, services(), len(p.Calls())
 
 	same(t, "the sequence at rest", p.Polls(4).Sequence, sequence)
-	same(t, "API calls at rest", calls(), called)
+	same(t, "API calls at rest", len(p.Calls()), called)
 	quietly(t, p, func() {
 		p.Process.Kill()
 		p.Start()

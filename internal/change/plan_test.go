@@ -1,6 +1,7 @@
 package change_test
 
 import (
+	"reflect"
 	"testing"
 
 	"github.com/sorsa-gitops/sorsa/internal/change"
@@ -127,4 +128,16 @@ func TestRestoringAHeldServiceSucceedsOnlyOnceItIsSeenToRun(t *testing.T) {
 	s.report("p/a", state.Ready)
 	s.says(restore, "succeeded")
 	s.runs("p/a", 1, "v1")
+}
+
+func TestANewVersionHoldsNoSecondCopyOfUnchangedLabels(t *testing.T) {
+	s := begin(t, files{"shop/cart": "image: v1, labels: {team: a}"})
+	labels := func() uintptr { return reflect.ValueOf(s.service("shop/cart").Asked.Service.Labels).Pointer() }
+	first := labels()
+	if s.commit(files{"shop/cart": "image: v2, labels: {team: a}"}); labels() != first {
+		t.Error("the labels are held twice")
+	}
+	if s.commit(files{"shop/cart": "image: v3, labels: {team: b}"}); labels() == first {
+		t.Error("the old labels were kept")
+	}
 }

@@ -149,6 +149,39 @@ func TestVerifyNamesAViewThatNoReplayGives(t *testing.T) {
 	}
 }
 
+func TestAStartDoesNotReadTheHistory(t *testing.T) {
+	files := vfs.NewMem()
+	l := open(t, files)
+	must(t, deploy(l, "v1", fleet...))
+	for range 10 {
+		must(t, l.Update(func(tx *Tx) {
+			for i := range 200 {
+				tx.Record(state.Observed{Key: fleet[0], Generation: 1, Report: &state.Report{UID: "u", Lifecycle: state.Ready, Detail: strings.Repeat("x", 1000+i)}})
+			}
+		}))
+	}
+	must(t, l.journal.Close())
+
+	var reads atomic.Int64
+	counting := errorfs.Wrap(files, errorfs.InjectorFunc(func(op errorfs.Op) error {
+		if op.Kind == errorfs.OpFileReadAt {
+			reads.Add(1)
+		}
+		return nil
+	}))
+	j, err := journal.Open("journal", journal.Options{FS: counting, ReadOnly: true}) // so that no compaction reads
+	must(t, err)
+	defer func() { must(t, j.Close()) }()
+	_, err = Open(j, time.Now)
+	must(t, err)
+	start := reads.Swap(0)
+	_, err = Verify(j)
+	must(t, err)
+	if replay := reads.Load(); start*10 > replay {
+		t.Errorf("a start made %d reads, and a replay %d", start, replay)
+	}
+}
+
 func TestThePastCanBeRead(t *testing.T) {
 	l := open(t, vfs.NewMem())
 	must(t, deploy(l, "v1", fleet[:2]...))

@@ -19,7 +19,6 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/source"
 
 	"github.com/sorsa-gitops/sorsa/controllers/internal/cluster"
-	"github.com/sorsa-gitops/sorsa/controllers/internal/wake"
 	"github.com/sorsa-gitops/sorsa/internal/change"
 	"github.com/sorsa-gitops/sorsa/internal/ledger"
 	"github.com/sorsa-gitops/sorsa/internal/manifest"
@@ -95,41 +94,12 @@ func (p *Projector) Run(measure func(depth func() int)) error {
 		return err
 	}
 	err = loop.Watch(source.TypedFunc[manifest.Key](func(context.Context, workqueue.TypedRateLimitingInterface[manifest.Key]) error {
-		return p.feed(queue)
+		return p.feed(p.session, queue)
 	}))
 	if err != nil {
 		return err
 	}
 	return loop.Start(p.session.Context())
-}
-
-// feed queues services as they change. The newest change goes first, so that a
-// fresh push or a drifted resource never waits behind a fleet-wide change.
-func (p *Projector) feed(queue priorityqueue.PriorityQueue[manifest.Key]) error {
-	add := func(key manifest.Key, sequence uint64) {
-		queue.AddWithOpts(priorityqueue.AddOpts{Priority: new(int(sequence))}, key)
-	}
-	ctx := p.session.Context()
-	context.AfterFunc(ctx, p.ledger.Watch(func(effects *state.Effects) {
-		for key, service := range effects.Services {
-			if service.Revision != p.recall(key).Revision {
-				add(key, service.Revision)
-			}
-		}
-	}))
-	go wake.OnLevel(ctx, p.ledger, func() {
-		for _, key := range p.session.Keys() {
-			add(key, 0)
-		}
-		for _, service := range p.ledger.Services((*state.Service).Listed) {
-			add(service.Key, service.Revision)
-		}
-	})
-	return p.session.Watch(func(key manifest.Key, initial bool) {
-		if !initial {
-			add(key, p.ledger.Journal().Sequence()+1)
-		}
-	})
 }
 
 func (p *Projector) recall(key manifest.Key) knowledge {

@@ -85,6 +85,9 @@ func (f following) poll() work {
 	return did
 }
 
+// mostObjects bounds what one change reads: two commits, three levels of tree on each side, and the file; some are read twice.
+const mostObjects = 16
+
 func TestOneChangeCostsTheSameInAnyFleet(t *testing.T) {
 	var costs []work
 	for _, services := range []int{50, 1000} {
@@ -96,10 +99,23 @@ func TestOneChangeCostsTheSameInAnyFleet(t *testing.T) {
 		f.commit()
 		costs = append(costs, f.poll())
 	}
-	// Two commits, three levels of tree on each side, and the file; some are read twice.
-	const mostObjects = 16
 	if want := (work{objects: costs[0].objects, parsed: 1, resolved: 1, events: 1, services: 1}); costs[0] != want || costs[1] != want || want.objects > mostObjects {
 		t.Errorf("one change cost %+v", costs)
+	}
+}
+
+func TestSmallCommitsShareASyncAndReadOnlyWhatTheyChanged(t *testing.T) {
+	const commits = 20
+	f := follow(t, 100)
+	for i := range commits {
+		f.write(i, "v2")
+		f.commit()
+	}
+	batches := 0
+	defer f.Ledger.Watch(func(*state.Effects) { batches++ })()
+	did := f.poll()
+	if want := (work{objects: did.objects, parsed: commits, resolved: commits, events: commits, services: commits}); did != want || did.objects > commits*mostObjects || batches != 1 {
+		t.Errorf("%d commits cost %+v, in %d batches", commits, did, batches)
 	}
 }
 
@@ -113,6 +129,9 @@ func TestALongCatchUpIsNeverProjectedHalfDone(t *testing.T) {
 	}
 	levelled, batches := f.Ledger.Levelled(), 0
 	defer f.Ledger.Watch(func(*state.Effects) {
+		if shown := f.Ledger.Live().Backlog; batches > 0 && shown != 3-batches {
+			t.Errorf("after %d of 3 commits, %d are shown as left", batches, shown)
+		}
 		batches++
 		select {
 		case <-levelled:

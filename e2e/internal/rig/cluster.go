@@ -75,6 +75,12 @@ func Report(t testbed.T, cluster *testbed.Cluster, live *resource.AnkkaService, 
 	testbed.Must(t, cluster.Client.Status().Patch(t.Context(), live.DeepCopy(), client.RawPatch(types.MergePatchType, []byte(patch))))
 }
 
+// Calls returns every request that this instance has made of the cluster.
+func (p *Plane) Calls() []testbed.Request {
+	p.t.Helper()
+	return p.Cluster.Requests(p.t, testbed.RequestFilter{User: p.Identity.User})
+}
+
 // Writes returns the requests by which this instance has changed the cluster, or tried to.
 func (p *Plane) Writes() []testbed.Request {
 	p.t.Helper()

@@ -1,0 +1,47 @@
+package projector
+
+import (
+	"context"
+
+	"sigs.k8s.io/controller-runtime/pkg/controller/priorityqueue"
+
+	"github.com/sorsa-gitops/sorsa/controllers/internal/wake"
+	"github.com/sorsa-gitops/sorsa/internal/manifest"
+	"github.com/sorsa-gitops/sorsa/internal/state"
+)
+
+// resources is the part of a session that tells which resources exist, and when they change.
+type resources interface {
+	Context() context.Context
+	Keys() []manifest.Key
+	Watch(changed func(key manifest.Key, initial bool)) error
+}
+
+// feed queues services as they change. The newest change goes first, so that a
+// fresh push or a drifted resource never waits behind a fleet-wide change.
+func (p *Projector) feed(cluster resources, queue priorityqueue.PriorityQueue[manifest.Key]) error {
+	add := func(key manifest.Key, sequence uint64) {
+		queue.AddWithOpts(priorityqueue.AddOpts{Priority: new(int(sequence))}, key)
+	}
+	ctx := cluster.Context()
+	context.AfterFunc(ctx, p.ledger.Watch(func(effects *state.Effects) {
+		for key, service := range effects.Services {
+			if service.Revision != p.recall(key).Revision {
+				add(key, service.Revision)
+			}
+		}
+	}))
+	go wake.OnLevel(ctx, p.ledger, func() {
+		for _, key := range cluster.Keys() {
+			add(key, 0)
+		}
+		for _, service := range p.ledger.Services((*state.Service).Listed) {
+			add(service.Key, service.Revision)
+		}
+	})
+	return cluster.Watch(func(key manifest.Key, initial bool) {
+		if !initial {
+			add(key, p.ledger.Journal().Sequence()+1)
+		}
+	})
+}
