@@ -130,13 +130,13 @@ func TestAMarkerIsNeverAheadOfWhatItNeeds(t *testing.T) {
 			return nil
 		}
 		durable, _ := memory.CrashClone(vfs.CrashCloneCfg{}).List(testDir) // no folder, no names
-		switch named := filepath.Ext(marker)[1:]; {
-		case op.Kind == errorfs.OpCreate:
+		switch op.Kind {
+		case errorfs.OpCreate:
 			created.Add(1)
-			if !slices.Contains(durable, named) {
+			if !slices.Contains(durable, filepath.Ext(marker)[1:]) {
 				t.Errorf("%s is created while a crash would leave only %v", marker, durable)
 			}
-		case op.Kind == errorfs.OpRemove:
+		case errorfs.OpRemove:
 			removed.Add(1)
 			if !slices.ContainsFunc(durable, func(name string) bool { return name > marker && strings.HasPrefix(name, markerPrefix) }) {
 				t.Errorf("%s is removed while a crash would leave no later one among %v", marker, durable)
