@@ -8,7 +8,8 @@ import (
 )
 
 // The kubelet's API is open, since only the private network can reach it. It
-// leaves the machine's control groups, swap and firewall as they are.
+// leaves the machine's control groups, swap and firewall as they are. With no control
+// group for each pod, resizing in place would crash it when a pod is deleted by force.
 const kubeletConfig = `
 apiVersion: kubelet.config.k8s.io/v1beta1
 kind: KubeletConfiguration
@@ -18,6 +19,7 @@ authorization: {mode: AlwaysAllow}
 cgroupDriver: cgroupfs
 cgroupsPerQOS: false
 enforceNodeAllocatable: []
+featureGates: {InPlacePodVerticalScaling: false}
 failCgroupV1: false
 failSwapOn: false
 makeIPTablesUtilChains: false
