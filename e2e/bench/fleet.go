@@ -83,13 +83,16 @@ type branch struct {
 	t      testbed.T
 	remote string
 	last   string
+	made   int
 }
 
 // prepare makes one commit for each edit, none of them yet on the branch.
 func (b *branch) prepare(edits ...edit) (shas []string) {
 	var script bytes.Buffer
 	for i, files := range edits {
-		fmt.Fprintf(&script, "commit refs/prepared\nmark :%d\ncommitter Author <author@example.com> 1767225600 +0000\ndata 7\nRelease\n", i+1)
+		// Each is a second after the last. Among commits of one date, Git walks the whole history for every fetch.
+		b.made++
+		fmt.Fprintf(&script, "commit refs/prepared\nmark :%d\ncommitter Author <author@example.com> %d +0000\ndata 7\nRelease\n", i+1, 1767225600+b.made)
 		if i == 0 && b.last != "" {
 			fmt.Fprintf(&script, "from %s\n", b.last)
 		}
