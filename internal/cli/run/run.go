@@ -28,9 +28,9 @@ import (
 	"github.com/sorsa-gitops/sorsa/journal"
 )
 
-// firstContact is how long requests wait after a start for the cluster to answer,
-// so that a quick restart does not show every service as unconfirmed.
-const firstContact = time.Second
+// firstContact is how long after a start requests may wait for the cluster to answer, so that a
+// quick restart does not show every service as unconfirmed. Reading the journal counts towards it.
+const firstContact = 1500 * time.Millisecond
 
 // gcPercent trades some CPU during a fleet-wide change, when the API server is the
 // limit anyway, for a much lower peak of memory. At rest nothing is allocated.
@@ -130,6 +130,7 @@ func routeLibraryLogs(logger *slog.Logger) {
 }
 
 func (p *process) run(ctx context.Context) (err error) {
+	serveBy := time.Now().Add(firstContact)
 	// The journal comes first: its lock guards the whole data directory.
 	store, err := journal.Open(filepath.Join(p.dataDir, "journal"), journal.Options{Logger: p.loops.Logger})
 	if err != nil {
@@ -162,7 +163,7 @@ func (p *process) run(ctx context.Context) (err error) {
 	group, ctx := errgroup.WithContext(ctx)
 	group.Go(func() error { return p.lead(ctx) })
 	group.Go(func() error {
-		awaitContact(ctx, l)
+		awaitContact(ctx, l, serveBy)
 		return api.Serve(ctx)
 	})
 	return group.Wait()
@@ -178,8 +179,8 @@ func (p *process) lead(ctx context.Context) error {
 	})
 }
 
-func awaitContact(ctx context.Context, l *ledger.Ledger) {
-	ctx, cancel := context.WithTimeout(ctx, firstContact)
+func awaitContact(ctx context.Context, l *ledger.Ledger, deadline time.Time) {
+	ctx, cancel := context.WithDeadline(ctx, deadline)
 	defer cancel()
 	for ctx.Err() == nil {
 		changed := l.Changed()
