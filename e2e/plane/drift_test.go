@@ -41,6 +41,7 @@ func TestAnEditBehindOurBackIsUndoneAndRecorded(t *testing.T) {
 		"drift-repaired by kubectl-edit: edited spec.paused",
 		"drift-repaired by unknown: the resource was deleted",
 	})
+	mentions(t, "the log", p.Process.Output(), "undoing a change made outside Git", "edited spec.paused", "the resource was deleted")
 }
 
 func TestWhatGitNoLongerSaysGoesWhoeverElseSetIt(t *testing.T) {

@@ -140,7 +140,7 @@ func block(service *state.Service, reason string) Move {
 }
 
 func foreign(live *resource.AnkkaService) string {
-	whose := "was not made by sorsa"
+	whose := "has no " + LabelOwner + " label, so it is not sorsa's"
 	if live.Labels[LabelOwner] != "" {
 		whose = "belongs to another sorsa (a different repository, branch, path or environment)"
 	}

@@ -99,7 +99,16 @@ func (p *Projector) Run(measure func(depth func() int)) error {
 	if err != nil {
 		return err
 	}
+	defer p.ledger.Watch(p.logDrift)()
 	return loop.Start(p.session.Context())
+}
+
+func (p *Projector) logDrift(effects *state.Effects) {
+	for _, entry := range effects.History {
+		if drift := entry.Record; drift.Kind == state.KindDriftRepaired {
+			p.logger.Warn("undoing a change made outside Git", "service", entry.Key, "by", drift.Actor, "change", drift.Detail)
+		}
+	}
 }
 
 func (p *Projector) recall(key manifest.Key) knowledge {
