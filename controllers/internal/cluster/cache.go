@@ -3,6 +3,7 @@ package cluster
 import (
 	"encoding/json"
 	"fmt"
+	"slices"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	toolscache "k8s.io/client-go/tools/cache"
@@ -25,8 +26,8 @@ func (p *packed) GetObjectMeta() metav1.Object {
 }
 
 // pack also drops the record of who owns each field, which is most of a resource's size,
-// and what the operator keeps for others. That holds all the times that a client can
-// set, and not every time that parses can be printed and parsed again.
+// and the times in its status. Nothing here reads those, and not every time that parses
+// can be printed and parsed again.
 func pack(object any) (any, error) {
 	live, ok := object.(*resource.AnkkaService)
 	if !ok {
@@ -34,7 +35,10 @@ func pack(object any) (any, error) {
 	}
 	slim := *live
 	slim.TypeMeta, slim.ManagedFields = metav1.TypeMeta{}, nil
-	slim.Status.Conditions, slim.Status.Rollout = nil, nil
+	slim.Status.Conditions, slim.Status.Rollout = slices.Clone(live.Status.Conditions), nil
+	for i := range slim.Status.Conditions {
+		slim.Status.Conditions[i].LastTransitionTime = metav1.Time{}
+	}
 	if last := projection.LastEdit(live.ManagedFields); last != nil {
 		slim.ManagedFields = []metav1.ManagedFieldsEntry{{Manager: last.Manager}}
 	}

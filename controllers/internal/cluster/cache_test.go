@@ -20,12 +20,12 @@ func TestTheCacheKeepsOnlyWhatTheControlPlaneReads(t *testing.T) {
 	cached, err := pack(decode(`{"kind":"AnkkaService","metadata":{"name":"a","resourceVersion":"7","managedFields":[
 		{"manager":"sorsa","fieldsV1":{"f:spec":{}}},{"manager":"kubectl-edit","fieldsV1":{"f:spec":{}}}]},
 		"spec":{"image":"v1"},
-		"status":{"lifecycle":"Ready","rollout":{"startedAt":` + pastTheLastYear + `},"conditions":[{"lastTransitionTime":` + pastTheLastYear + `}]}}`))
+		"status":{"lifecycle":"Ready","rollout":{"startedAt":` + pastTheLastYear + `},"conditions":[{"type":"Ready","status":"True","lastTransitionTime":` + pastTheLastYear + `}]}}`))
 	if err != nil {
 		t.Fatal(err)
 	}
 	want := decode(`{"metadata":{"name":"a","resourceVersion":"7","managedFields":[{"manager":"kubectl-edit"}]},
-		"spec":{"image":"v1"},"status":{"lifecycle":"Ready"}}`)
+		"spec":{"image":"v1"},"status":{"lifecycle":"Ready","conditions":[{"type":"Ready","status":"True"}]}}`)
 	if diff := cmp.Diff(want, cached.(*packed).unpack()); diff != "" {
 		t.Errorf("-want +got:\n%s", diff)
 	}
