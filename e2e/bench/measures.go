@@ -3,8 +3,8 @@ package main
 import (
 	"fmt"
 	"maps"
+	"math"
 	"os"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -186,15 +186,11 @@ func (b *bench) atRest() {
 	b.row("At rest: share of a core", fmt.Sprintf("%.2f%%", share), "< 0.5%", share < 0.5)
 }
 
-func (b *bench) proc(file string) string {
-	text, err := os.ReadFile(fmt.Sprintf("/proc/%d/%s", b.plane.Process.PID(), file))
-	testbed.Must(b.t, err)
-	return string(text)
-}
-
 func (b *bench) cpu() (used time.Duration) {
 	const tick, userTime, systemTime = 10 * time.Millisecond, 13, 14
-	for _, field := range strings.Fields(b.proc("stat"))[userTime : systemTime+1] {
+	stat, err := os.ReadFile(fmt.Sprintf("/proc/%d/stat", b.plane.Process.PID()))
+	testbed.Must(b.t, err)
+	for _, field := range strings.Fields(string(stat))[userTime : systemTime+1] {
 		ticks, err := strconv.Atoi(field)
 		testbed.Must(b.t, err)
 		used += time.Duration(ticks) * tick
@@ -202,14 +198,14 @@ func (b *bench) cpu() (used time.Duration) {
 	return used
 }
 
-func (b *bench) mebibytes(field string) int {
-	kib, err := strconv.Atoi(regexp.MustCompile(field + `:\s+(\d+)`).FindStringSubmatch(b.proc("status"))[1])
+func (b *bench) mebibytes(figure testbed.Memory) int {
+	mib, err := b.plane.Process.MiB(figure)
 	testbed.Must(b.t, err)
-	return (kib + 1023) / 1024
+	return int(math.Ceil(mib))
 }
 
 func (b *bench) peakMemory(measure string) {
-	peak, target := b.mebibytes("VmHWM"), ""
+	peak, target := b.mebibytes(testbed.PeakResident), ""
 	limit := map[int]int{1_000: 75, 10_000: 250}[b.size]
 	if limit > 0 {
 		target = fmt.Sprintf("≤ %d MiB", limit)
@@ -219,5 +215,5 @@ func (b *bench) peakMemory(measure string) {
 
 func (b *bench) memory() {
 	b.peakMemory("Peak resident memory through all of the above")
-	b.row("Of that, pages of the program's file", fmt.Sprintf("%d MiB", b.mebibytes("RssFile")), "", true)
+	b.row("Of that, pages of the program's file", fmt.Sprintf("%d MiB", b.mebibytes(testbed.ResidentFiles)), "", true)
 }

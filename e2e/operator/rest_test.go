@@ -1,9 +1,9 @@
 package operator
 
 import (
+	"errors"
 	"fmt"
-	"os"
-	"strings"
+	"io/fs"
 	"testing"
 	"time"
 
@@ -77,16 +77,10 @@ func awaitFleet(b *testing.B, cluster *bed, size int) {
 // peakMiB returns the most memory that a process has had resident.
 func peakMiB(b *testing.B, process *testbed.Process) float64 {
 	b.Helper()
-	status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", process.PID()))
-	if err != nil {
+	peak, err := process.MiB(testbed.PeakResident)
+	if errors.Is(err, fs.ErrNotExist) {
 		b.Skipf("reading memory use needs Linux: %v", err)
 	}
-	for line := range strings.Lines(string(status)) {
-		var kiB float64
-		if _, err := fmt.Sscanf(line, "VmHWM: %f kB", &kiB); err == nil {
-			return kiB / 1024
-		}
-	}
-	b.Fatalf("no VmHWM in:\n%s", status)
-	return 0
+	testbed.Must(b, err)
+	return peak
 }

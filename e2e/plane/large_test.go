@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"io"
 	"math/rand/v2"
-	"os"
 	"os/exec"
 	"strings"
 	"testing"
@@ -22,7 +21,7 @@ func TestSoakLargeRepositoryRunsInLittleMemory(t *testing.T) {
 		oldCommits     = 50_000
 		blobSize       = 500_000_000
 		descriptorSize = 50_000_000
-		memoryLimit    = 256 << 20
+		limitMiB       = 256
 	)
 	var services []string
 	for n := range 10 {
@@ -59,10 +58,11 @@ func TestSoakLargeRepositoryRunsInLittleMemory(t *testing.T) {
 		p.Ready(service, 1)
 	}
 
-	peak := peakMemory(t, p.Process)
-	t.Logf("peak resident memory: %d MiB; refused: %s", peak>>20, problems(commit))
-	if peak >= memoryLimit {
-		t.Errorf("the peak is not below %d MiB", memoryLimit>>20)
+	peak, err := p.Process.MiB(testbed.PeakResident)
+	testbed.Must(t, err)
+	t.Logf("peak resident memory: %d MiB; refused: %s", int(peak), problems(commit))
+	if peak >= limitMiB {
+		t.Errorf("the peak is not below %d MiB", limitMiB)
 	}
 }
 
@@ -99,16 +99,4 @@ func importCommits(t *testing.T, repo *testbed.Repo, write func(history)) string
 	testbed.Must(t, stdin.Close())
 	testbed.Must(t, cmd.Wait())
 	return repo.Git("-C", repo.Remote, "rev-parse", "main")
-}
-
-// peakMemory returns the most bytes that a process has ever had resident.
-func peakMemory(t *testing.T, process *testbed.Process) int64 {
-	t.Helper()
-	status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", process.PID()))
-	testbed.Must(t, err)
-	_, rest, _ := strings.Cut(string(status), "VmHWM:")
-	var kibibytes int64
-	_, err = fmt.Sscan(rest, &kibibytes)
-	testbed.Must(t, err)
-	return kibibytes << 10
 }
