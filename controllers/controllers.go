@@ -20,22 +20,22 @@ import (
 	"github.com/sorsa-gitops/sorsa/controllers/internal/recorder"
 	"github.com/sorsa-gitops/sorsa/controllers/internal/timekeeper"
 	"github.com/sorsa-gitops/sorsa/gitsource"
-	"github.com/sorsa-gitops/sorsa/internal/change"
-	"github.com/sorsa-gitops/sorsa/internal/ledger"
+	"github.com/sorsa-gitops/sorsa/internal/core/decide"
+	"github.com/sorsa-gitops/sorsa/internal/core/projection"
+	"github.com/sorsa-gitops/sorsa/internal/core/state"
 	"github.com/sorsa-gitops/sorsa/internal/metrics"
-	"github.com/sorsa-gitops/sorsa/internal/projection"
-	"github.com/sorsa-gitops/sorsa/internal/state"
+	"github.com/sorsa-gitops/sorsa/internal/statestore"
 )
 
 // Config is all that the loops need.
 type Config struct {
-	Ledger  *ledger.Ledger
+	Store   *statestore.Store
 	Metrics *metrics.Metrics
 	Logger  *slog.Logger
 
 	Git    *gitsource.Source
 	Source state.Source
-	Scope  change.Scope
+	Scope  decide.Scope
 	// Interval is the time between fetches, and Prompt asks for one at once.
 	Interval time.Duration
 	Prompt   <-chan struct{}
@@ -60,15 +60,15 @@ func Run(ctx context.Context, c Config) error {
 		select {
 		case <-ctx.Done():
 			return nil
-		case <-c.Ledger.Broken():
-			return c.Ledger.Err()
+		case <-c.Store.Broken():
+			return c.Store.Err()
 		}
 	})
 	group.Go(func() error { return c.recorder().Run(ctx, c.Interval, c.Prompt) })
-	group.Go(func() error { return timekeeper.Run(ctx, c.Ledger, c.FailureGrace) })
+	group.Go(func() error { return timekeeper.Run(ctx, c.Store, c.FailureGrace) })
 	group.Go(func() error {
 		target := projection.Target{Owner: projection.Owner(c.Source), Prefix: c.Source.NamespacePrefix, Adopt: c.Adopt}
-		return cluster.Keeper{Config: c.Cluster, Target: target, Ledger: c.Ledger, Logger: c.Logger}.Run(ctx, c.serve)
+		return cluster.Keeper{Config: c.Cluster, Target: target, Store: c.Store, Logger: c.Logger}.Run(ctx, c.serve)
 	})
 	if c.Forge != nil {
 		group.Go(func() error { return c.runForge(ctx) })
@@ -78,7 +78,7 @@ func Run(ctx context.Context, c Config) error {
 
 func (c Config) recorder() *recorder.Recorder {
 	return &recorder.Recorder{
-		Git: c.Git, Ledger: c.Ledger, Source: c.Source, Scope: c.Scope, Logger: c.Logger,
+		Git: c.Git, Store: c.Store, Source: c.Source, Scope: c.Scope, Logger: c.Logger,
 		Since: c.Since, RequireSignatures: c.RequireSignatures, Accept: c.AcceptCommit,
 		Report: c.Forge != nil, FetchFailed: c.Metrics.FetchFailed,
 	}
@@ -86,7 +86,7 @@ func (c Config) recorder() *recorder.Recorder {
 
 // serve runs the loops that need the cluster, for one session.
 func (c Config) serve(session *cluster.Session) error {
-	observing := observer.Observer{Ledger: c.Ledger, FailureGrace: c.FailureGrace}
+	observing := observer.Observer{Store: c.Store, FailureGrace: c.FailureGrace}
 	if err := observing.CatchUp(session); err != nil {
 		return err
 	}
@@ -103,7 +103,7 @@ func (c Config) serve(session *cluster.Session) error {
 	}
 	run("observer", func() error { return observing.Run(session) })
 	run("projector", func() error {
-		return projector.New(c.Ledger, session, c.Scope, c.Logger).Run(func(depth func() int) { c.Metrics.Queue("projector", depth) })
+		return projector.New(c.Store, session, c.Scope, c.Logger).Run(func(depth func() int) { c.Metrics.Queue("projector", depth) })
 	})
 	return group.Wait()
 }

@@ -11,7 +11,7 @@ import (
 	"github.com/sorsa-gitops/sorsa/controllers/internal/reporter"
 	"github.com/sorsa-gitops/sorsa/controllers/internal/reviewer"
 	"github.com/sorsa-gitops/sorsa/internal/forge"
-	"github.com/sorsa-gitops/sorsa/internal/ledger"
+	"github.com/sorsa-gitops/sorsa/internal/statestore"
 )
 
 // Forge is what the loops that talk to a forge need.
@@ -39,14 +39,14 @@ func (c Config) runForge(ctx context.Context) error {
 	group, ctx := errgroup.WithContext(ctx)
 	group.Go(func() error {
 		return reporter.Run(ctx, reporter.Config{
-			Ledger: c.Ledger, Forge: c.Forge.Client, Name: c.Forge.StatusName, Branch: c.Source.Branch, PublicURL: c.Forge.PublicURL,
+			Store: c.Store, Forge: c.Forge.Client, Name: c.Forge.StatusName, Branch: c.Source.Branch, PublicURL: c.Forge.PublicURL,
 			Show: func(err error) { trouble.show(&trouble.reporting, err) },
 		})
 	})
 	if c.Forge.Reviews {
 		group.Go(func() error {
 			reviewer.Run(ctx, reviewer.Config{
-				Ledger: c.Ledger, Git: c.Git, Forge: c.Forge.Client, Source: c.Source, Scope: c.Scope,
+				Store: c.Store, Git: c.Git, Forge: c.Forge.Client, Source: c.Source, Scope: c.Scope,
 				Name: c.Forge.StatusName + "/plan", Interval: c.Forge.ReviewInterval, Prompt: c.Forge.ReviewPrompt,
 				Show: func(err error) { trouble.show(&trouble.reviewing, err) },
 			})
@@ -80,5 +80,5 @@ func (t *forgeTrouble) show(problem *string, err error) {
 	case t.reporting == "" && t.reviewing == "":
 		t.Logger.Info("the forge answers again")
 	}
-	t.Ledger.SetLive(func(live *ledger.Live) { live.ForgeProblem = cmp.Or(t.reporting, t.reviewing) })
+	t.Store.SetLive(func(live *statestore.Live) { live.ForgeProblem = cmp.Or(t.reporting, t.reviewing) })
 }

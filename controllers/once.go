@@ -15,12 +15,12 @@ import (
 
 	"github.com/sorsa-gitops/sorsa/controllers/internal/cluster"
 	"github.com/sorsa-gitops/sorsa/controllers/internal/projector"
-	"github.com/sorsa-gitops/sorsa/internal/change"
-	"github.com/sorsa-gitops/sorsa/internal/ledger"
-	"github.com/sorsa-gitops/sorsa/internal/manifest"
-	"github.com/sorsa-gitops/sorsa/internal/projection"
+	"github.com/sorsa-gitops/sorsa/internal/core/decide"
+	"github.com/sorsa-gitops/sorsa/internal/core/manifest"
+	"github.com/sorsa-gitops/sorsa/internal/core/projection"
+	"github.com/sorsa-gitops/sorsa/internal/core/state"
 	"github.com/sorsa-gitops/sorsa/internal/resource"
-	"github.com/sorsa-gitops/sorsa/internal/state"
+	"github.com/sorsa-gitops/sorsa/internal/statestore"
 	"github.com/sorsa-gitops/sorsa/journal"
 )
 
@@ -61,12 +61,12 @@ const (
 
 // Run makes one pass, and returns the results in key order.
 func (o Once) Run(ctx context.Context, manifests []*manifest.Manifest) (results []Result, err error) {
-	store, err := journal.Open("journal", journal.Options{FS: vfs.NewMem()})
+	events, err := journal.Open("journal", journal.Options{FS: vfs.NewMem()})
 	if err != nil {
 		return nil, err
 	}
-	defer func() { err = errors.Join(err, store.Close()) }()
-	l, err := ledger.Open(store, time.Now)
+	defer func() { err = errors.Join(err, events.Close()) }()
+	l, err := statestore.Open(events, time.Now)
 	if err != nil {
 		return nil, err
 	}
@@ -75,10 +75,10 @@ func (o Once) Run(ctx context.Context, manifests []*manifest.Manifest) (results 
 		resolution.Services = append(resolution.Services, manifest.Outcome{Key: m.Key(), Manifest: m})
 		keys = append(keys, m.Key())
 	}
-	if err := l.Update(func(tx *ledger.Tx) { tx.Record(state.CommitRecorded{Plan: change.Plan(tx.State, resolution, nil)}) }); err != nil {
+	if err := l.Update(func(tx *statestore.Tx) { tx.Record(state.CommitRecorded{Plan: decide.Plan(tx.State, resolution, nil)}) }); err != nil {
 		return nil, err
 	}
-	l.SetLive(func(live *ledger.Live) { live.Fresh = true })
+	l.SetLive(func(live *statestore.Live) { live.Fresh = true })
 
 	session, err := cluster.Open(ctx, o.Cluster, projection.Target{Owner: renderedOwner, Prefix: o.NamespacePrefix, Adopt: o.Adopt})
 	if err != nil {
@@ -94,7 +94,7 @@ func (o Once) Run(ctx context.Context, manifests []*manifest.Manifest) (results 
 	return o.projectAll(l, session, slices.Compact(keys)), nil
 }
 
-func (o Once) projectAll(l *ledger.Ledger, session *cluster.Session, keys []manifest.Key) []Result {
+func (o Once) projectAll(l *statestore.Store, session *cluster.Session, keys []manifest.Key) []Result {
 	writer := projector.New(l, session, nil, slog.New(slog.DiscardHandler))
 	results := make([]Result, len(keys))
 	var group errgroup.Group

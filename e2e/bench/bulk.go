@@ -5,7 +5,7 @@ import (
 	"time"
 
 	"github.com/sorsa-gitops/sorsa/e2e/internal/testbed"
-	"github.com/sorsa-gitops/sorsa/internal/projection"
+	"github.com/sorsa-gitops/sorsa/internal/core/projection"
 )
 
 // bulkTimes holds, for each round, how long writing a whole fleet took.

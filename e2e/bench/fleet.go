@@ -10,12 +10,12 @@ import (
 	"strings"
 
 	"github.com/sorsa-gitops/sorsa/e2e/internal/testbed"
-	"github.com/sorsa-gitops/sorsa/internal/change"
-	"github.com/sorsa-gitops/sorsa/internal/manifest"
-	"github.com/sorsa-gitops/sorsa/internal/projection"
-	"github.com/sorsa-gitops/sorsa/internal/resolve"
+	"github.com/sorsa-gitops/sorsa/internal/core/decide"
+	"github.com/sorsa-gitops/sorsa/internal/core/manifest"
+	"github.com/sorsa-gitops/sorsa/internal/core/projection"
+	"github.com/sorsa-gitops/sorsa/internal/core/state"
+	"github.com/sorsa-gitops/sorsa/internal/repo/resolve"
 	"github.com/sorsa-gitops/sorsa/internal/resource"
-	"github.com/sorsa-gitops/sorsa/internal/state"
 )
 
 const projectSize = 50
@@ -68,7 +68,7 @@ func intents(t testbed.T, prefix string, files edit) []*resource.AnkkaService {
 	resolution, err := resolve.New(resolve.DefaultEnvironment).Apply(list)
 	testbed.Must(t, err)
 	s := state.New()
-	s.Apply(state.Stamp{}, state.CommitRecorded{Commit: state.CommitInfo{SHA: strings.Repeat("0", 40)}, Plan: change.Plan(s, resolution, nil)}, &state.Effects{})
+	s.Apply(state.Stamp{}, state.CommitRecorded{Commit: state.CommitInfo{SHA: strings.Repeat("0", 40)}, Plan: decide.Plan(s, resolution, nil)}, &state.Effects{})
 	target := projection.Target{Owner: projection.Owner(state.Source{}), Prefix: prefix}
 	var objects []*resource.AnkkaService
 	for _, outcome := range resolution.Services {

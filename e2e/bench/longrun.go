@@ -10,8 +10,8 @@ import (
 
 	"github.com/sorsa-gitops/sorsa/e2e/internal/testbed"
 	"github.com/sorsa-gitops/sorsa/internal/api"
-	"github.com/sorsa-gitops/sorsa/internal/ledger"
-	"github.com/sorsa-gitops/sorsa/internal/state"
+	"github.com/sorsa-gitops/sorsa/internal/core/state"
+	"github.com/sorsa-gitops/sorsa/internal/statestore"
 	"github.com/sorsa-gitops/sorsa/journal"
 )
 
@@ -68,12 +68,12 @@ func (b *bench) restart() {
 
 // fillJournal has each service lose an instance and regain it, over and over, through the real fold.
 func (b *bench) fillJournal() {
-	store, err := journal.Open(filepath.Join(b.plane.DataDir, "journal"), journal.Options{})
+	log, err := journal.Open(filepath.Join(b.plane.DataDir, "journal"), journal.Options{})
 	testbed.Must(b.t, err)
-	l, err := ledger.Open(store, time.Now)
+	l, err := statestore.Open(log, time.Now)
 	testbed.Must(b.t, err)
-	for i := 0; store.Sequence() < *events; i += projectSize {
-		testbed.Must(b.t, l.Update(func(tx *ledger.Tx) {
+	for i := 0; log.Sequence() < *events; i += projectSize {
+		testbed.Must(b.t, l.Update(func(tx *statestore.Tx) {
 			for j := range projectSize {
 				service := tx.State.Service(keyAt((i + j) % b.size))
 				troubled := *service.Report
@@ -84,7 +84,7 @@ func (b *bench) fillJournal() {
 			}
 		}))
 	}
-	testbed.Must(b.t, store.Close())
+	testbed.Must(b.t, log.Close())
 }
 
 // importHistory times --since from the start of the process, with no clone and no journal.

@@ -16,8 +16,8 @@ import (
 
 	"github.com/sorsa-gitops/sorsa/e2e/internal/rig"
 	"github.com/sorsa-gitops/sorsa/e2e/internal/testbed"
-	"github.com/sorsa-gitops/sorsa/internal/projection"
-	"github.com/sorsa-gitops/sorsa/internal/state"
+	"github.com/sorsa-gitops/sorsa/internal/core/projection"
+	"github.com/sorsa-gitops/sorsa/internal/core/state"
 )
 
 // usualAddress is where sorsa's commands look when they are given no --server.

@@ -19,9 +19,9 @@ import (
 	"github.com/sorsa-gitops/sorsa/e2e/internal/rig"
 	"github.com/sorsa-gitops/sorsa/e2e/internal/testbed"
 	"github.com/sorsa-gitops/sorsa/internal/api"
+	"github.com/sorsa-gitops/sorsa/internal/core/state"
 	"github.com/sorsa-gitops/sorsa/internal/forge"
 	"github.com/sorsa-gitops/sorsa/internal/forge/forgetest"
-	"github.com/sorsa-gitops/sorsa/internal/state"
 )
 
 // gitProxy passes requests on to a plane's Git server.

@@ -12,8 +12,8 @@ import (
 
 	"github.com/sorsa-gitops/sorsa/e2e/internal/rig"
 	"github.com/sorsa-gitops/sorsa/e2e/internal/testbed"
-	"github.com/sorsa-gitops/sorsa/internal/manifest"
-	"github.com/sorsa-gitops/sorsa/internal/plan"
+	"github.com/sorsa-gitops/sorsa/internal/core/manifest"
+	"github.com/sorsa-gitops/sorsa/internal/repo/plan"
 	"github.com/sorsa-gitops/sorsa/internal/testenv"
 )
 

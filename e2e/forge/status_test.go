@@ -17,10 +17,10 @@ import (
 	"github.com/sorsa-gitops/sorsa/e2e/internal/rig"
 	"github.com/sorsa-gitops/sorsa/e2e/internal/testbed"
 	"github.com/sorsa-gitops/sorsa/internal/api"
+	"github.com/sorsa-gitops/sorsa/internal/core/state"
 	"github.com/sorsa-gitops/sorsa/internal/forge"
 	"github.com/sorsa-gitops/sorsa/internal/forge/forgetest"
 	"github.com/sorsa-gitops/sorsa/internal/resource"
-	"github.com/sorsa-gitops/sorsa/internal/state"
 )
 
 // reported is a plane that reports to a stand-in for GitHub or GitLab, and whose operator the test plays.

@@ -11,7 +11,7 @@ import (
 	"github.com/sorsa-gitops/sorsa/e2e/internal/rig"
 	"github.com/sorsa-gitops/sorsa/e2e/internal/testbed"
 	"github.com/sorsa-gitops/sorsa/internal/api"
-	"github.com/sorsa-gitops/sorsa/internal/state"
+	"github.com/sorsa-gitops/sorsa/internal/core/state"
 )
 
 // announce sends GitHub's webhook for a push, and returns the status of the answer.

@@ -16,7 +16,7 @@ import (
 	"github.com/sorsa-gitops/sorsa/e2e/internal/testbed"
 	"github.com/sorsa-gitops/sorsa/e2e/internal/testnode"
 	"github.com/sorsa-gitops/sorsa/internal/api"
-	"github.com/sorsa-gitops/sorsa/internal/state"
+	"github.com/sorsa-gitops/sorsa/internal/core/state"
 )
 
 const (

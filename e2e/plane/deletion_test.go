@@ -8,7 +8,7 @@ import (
 
 	"github.com/sorsa-gitops/sorsa/e2e/internal/rig"
 	"github.com/sorsa-gitops/sorsa/internal/api"
-	"github.com/sorsa-gitops/sorsa/internal/state"
+	"github.com/sorsa-gitops/sorsa/internal/core/state"
 )
 
 func loseJournal(t *testing.T, p *rig.Plane) {

@@ -13,7 +13,7 @@ import (
 
 	"github.com/sorsa-gitops/sorsa/e2e/internal/rig"
 	"github.com/sorsa-gitops/sorsa/e2e/internal/testbed"
-	"github.com/sorsa-gitops/sorsa/internal/state"
+	"github.com/sorsa-gitops/sorsa/internal/core/state"
 )
 
 func TestSoakLargeRepositoryRunsInLittleMemory(t *testing.T) {

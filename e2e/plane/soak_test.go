@@ -10,7 +10,7 @@ import (
 	"time"
 
 	"github.com/sorsa-gitops/sorsa/internal/api"
-	"github.com/sorsa-gitops/sorsa/internal/state"
+	"github.com/sorsa-gitops/sorsa/internal/core/state"
 )
 
 func TestSoakKillsUnderAStreamOfPushes(t *testing.T) {

@@ -14,7 +14,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/sorsa-gitops/sorsa/internal/manifest"
+	"github.com/sorsa-gitops/sorsa/internal/core/manifest"
 )
 
 // ErrUnreachable marks a failure that may pass: no answer, half of one, or word that the server is busy or away.

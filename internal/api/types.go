@@ -5,8 +5,8 @@ package api
 import (
 	"time"
 
-	"github.com/sorsa-gitops/sorsa/internal/manifest"
-	"github.com/sorsa-gitops/sorsa/internal/state"
+	"github.com/sorsa-gitops/sorsa/internal/core/manifest"
+	"github.com/sorsa-gitops/sorsa/internal/core/state"
 )
 
 // The records that the fold makes are served as they are.

@@ -20,7 +20,7 @@ const module = "github.com/sorsa-gitops/sorsa/"
 const (
 	product  = `\./.*`
 	inputs   = `os|os/.*|net|net/http|syscall|log|log/slog|math/rand.*|k8s\.io/client-go/.*|sigs\.k8s\.io/controller-runtime.*`
-	pure     = `internal/(manifest|state|change|projection)`
+	pure     = `internal/core`
 	loops    = `controllers/internal/(recorder|projector|observer|timekeeper|reporter|reviewer)`
 	operator = `(controllers/operator|cmd/sorsa-operator)`
 )
@@ -31,10 +31,10 @@ var rules = []struct{ why, packages, forbidden, except string }{
 	{"the operator shares only the resource", operator, product, `\./(internal/(resource|version)|controllers/operator.*)`},
 	{"the control plane shares only the resource", `controllers/internal|internal|cmd/sorsa`, `\./controllers/operator.*`, ""},
 	{"loops never call each other", loops, `\./` + loops, ""},
-	{"decisions do no I/O", pure, inputs + `|\./(journal|gitsource|internal/ledger)`, ""},
-	{"past the resolver nothing sees a file", pure + `|internal/(ledger|server)|controllers/internal/(projector|observer)`, `\./internal/resolve.*`, ""},
+	{"decisions do no I/O", pure, inputs + `|` + product, `\./internal/(core/.*|resource)`},
+	{"past the resolver nothing sees a file", pure + `|internal/(statestore|server)|controllers/internal/(projector|observer)`, `\./internal/repo/.*`, `\./internal/repo/plan`},
 	{"the product needs no test bed", `cmd|controllers|internal|journal|gitsource`, `\./e2e/.*|k8s\.io/kubernetes/.*`, ""},
-	{"only the reviewer starts a process: sorsa itself, to make a plan", `controllers/internal/(recorder|projector|observer|timekeeper|reporter|cluster|wake)|gitsource|journal|internal/(ledger|resolve|plan|server|forge|cli/run)`, `os/exec`, ""},
+	{"only the reviewer starts a process: sorsa itself, to make a plan", `controllers/internal/(recorder|projector|observer|timekeeper|reporter|cluster|wake)|gitsource|journal|internal/(statestore|repo/resolve|repo/plan|server|forge|cli/run)`, `os/exec`, ""},
 }
 
 func matches(pattern, text string) bool {

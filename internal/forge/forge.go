@@ -12,8 +12,8 @@ import (
 	"strings"
 	"sync"
 
+	"github.com/sorsa-gitops/sorsa/internal/core/state"
 	"github.com/sorsa-gitops/sorsa/internal/secret"
-	"github.com/sorsa-gitops/sorsa/internal/state"
 )
 
 // Forge is one repository on a forge. It is safe for concurrent use.

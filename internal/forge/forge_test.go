@@ -9,9 +9,9 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
+	"github.com/sorsa-gitops/sorsa/internal/core/state"
 	"github.com/sorsa-gitops/sorsa/internal/forge"
 	"github.com/sorsa-gitops/sorsa/internal/forge/forgetest"
-	"github.com/sorsa-gitops/sorsa/internal/state"
 )
 
 const (

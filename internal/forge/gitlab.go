@@ -8,7 +8,7 @@ import (
 
 	gitlab "gitlab.com/gitlab-org/api/client-go/v3"
 
-	"github.com/sorsa-gitops/sorsa/internal/state"
+	"github.com/sorsa-gitops/sorsa/internal/core/state"
 )
 
 var gitLabWords = vocabulary{state.Pending: "pending", state.Succeeded: "success", state.Failure: "failed", state.Superseded: "canceled"}

@@ -7,15 +7,15 @@ import (
 
 	"github.com/prometheus/client_golang/prometheus"
 
-	"github.com/sorsa-gitops/sorsa/internal/ledger"
-	"github.com/sorsa-gitops/sorsa/internal/state"
+	"github.com/sorsa-gitops/sorsa/internal/core/state"
+	"github.com/sorsa-gitops/sorsa/internal/statestore"
 	"github.com/sorsa-gitops/sorsa/internal/version"
 )
 
-// gauges reads the present from the ledger. No label names a service or a project,
+// gauges reads the present from the state store. No label names a service or a project,
 // so the number of series does not grow with the fleet.
 type gauges struct {
-	ledger *ledger.Ledger
+	store *statestore.Store
 
 	mu     sync.Mutex
 	queues map[string]func() int
@@ -54,7 +54,7 @@ func (g *gauges) Collect(out chan<- prometheus.Metric) {
 }
 
 func (g *gauges) process(s scrape) {
-	live, store := g.ledger.Live(), g.ledger.Journal()
+	live, store := g.statestore.Live(), g.store.Journal()
 	fetched := 0.0
 	if !live.FetchedAt.IsZero() {
 		fetched = float64(live.FetchedAt.UnixMilli()) / 1000
@@ -64,15 +64,15 @@ func (g *gauges) process(s scrape) {
 	s.flag("sorsa_git_reachable", "1 if the last fetch worked.", fetched > 0 && live.GitProblem == "")
 	s.gauge("sorsa_last_fetch_timestamp_seconds", "When Git last answered, or 0.", fetched, nil)
 	s.flag("sorsa_stalled", "1 while commits that Git has are not being recorded.", live.Stalled != "")
-	s.flag("sorsa_cluster_reachable", "1 while the cluster is being watched.", g.ledger.ClusterProblem() == "")
+	s.flag("sorsa_cluster_reachable", "1 while the cluster is being watched.", g.store.ClusterProblem() == "")
 	s.gauge("sorsa_commits_backlog", "Commits fetched and not yet recorded.", float64(live.Backlog), nil)
-	s.gauge("sorsa_problems", "Problems that stand in the repository.", float64(len(g.ledger.Problems())), nil)
+	s.gauge("sorsa_problems", "Problems that stand in the repository.", float64(len(g.store.Problems())), nil)
 	s.gauge("sorsa_journal_size_bytes", "The journal's size on disk.", float64(store.Size()), nil)
 	s.gauge("sorsa_journal_sequence", "The number of the journal's last event.", float64(store.Sequence()), nil)
 }
 
 func (g *gauges) services(s scrape) {
-	statuses := g.ledger.Statuses("")
+	statuses := g.store.Statuses("")
 	count := func(counts func(*state.Status) bool) (n float64) {
 		for i := range statuses {
 			if counts(&statuses[i]) {
@@ -99,8 +99,8 @@ func (g *gauges) services(s scrape) {
 func (g *gauges) commits(s scrape) {
 	var pending, owed float64
 	var longest time.Duration
-	now := g.ledger.Now()
-	g.ledger.Read(func(current *state.State) {
+	now := g.store.Now()
+	g.store.Read(func(current *state.State) {
 		for commit := range current.OpenCommits() {
 			if commit.Verdict() == state.Pending {
 				pending++

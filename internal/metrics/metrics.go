@@ -1,5 +1,5 @@
 // Package metrics tells Prometheus about the control plane. Counters follow the
-// ledger's batches and gauges are worked out at each scrape, so nothing runs at rest.
+// state store's batches and gauges are worked out at each scrape, so nothing runs at rest.
 package metrics
 
 import (
@@ -12,8 +12,8 @@ import (
 	"github.com/prometheus/client_golang/prometheus/promauto"
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 
-	"github.com/sorsa-gitops/sorsa/internal/ledger"
-	"github.com/sorsa-gitops/sorsa/internal/state"
+	"github.com/sorsa-gitops/sorsa/internal/core/state"
+	"github.com/sorsa-gitops/sorsa/internal/statestore"
 )
 
 // Metrics is safe for concurrent use.
@@ -29,13 +29,13 @@ type Metrics struct {
 // interventions are the changes that sorsa makes, or meets, outside Git.
 var interventions = []state.Kind{state.KindRolledBack, state.KindDriftRepaired, state.KindOverridden, state.KindAdopted}
 
-// New starts counting what the ledger records from now on.
-func New(l *ledger.Ledger) *Metrics {
+// New starts counting what the state store records from now on.
+func New(l *statestore.Store) *Metrics {
 	registry := prometheus.NewRegistry()
 	with := promauto.With(registry)
 	m := &Metrics{
 		registry: registry,
-		gauges:   &gauges{ledger: l, queues: map[string]func() int{}},
+		gauges:   &gauges{store: l, queues: map[string]func() int{}},
 		commits: with.NewCounter(prometheus.CounterOpts{
 			Name: "sorsa_commits_total", Help: "Commits recorded.",
 		}),

@@ -12,15 +12,15 @@ import (
 	"github.com/google/go-cmp/cmp"
 	"go.yaml.in/yaml/v3"
 
-	"github.com/sorsa-gitops/sorsa/internal/ledger"
+	"github.com/sorsa-gitops/sorsa/internal/core/state"
 	"github.com/sorsa-gitops/sorsa/internal/metrics"
 	"github.com/sorsa-gitops/sorsa/internal/server/servertest"
-	"github.com/sorsa-gitops/sorsa/internal/state"
+	"github.com/sorsa-gitops/sorsa/internal/statestore"
 )
 
 func start(t *testing.T) (*servertest.Plane, *metrics.Metrics) {
 	plane := servertest.New(t)
-	m := metrics.New(plane.Ledger)
+	m := metrics.New(plane.Store)
 	m.Queue("projector", func() int { return 7 })
 	return plane, m
 }
@@ -72,7 +72,7 @@ func TestMetricsShowTrouble(t *testing.T) {
 	plane.Push("a1", "Add", "shop/cart=cart:1")
 	plane.Report("shop/cart", state.Ready, "")
 	plane.Push("b2", "Break", "shop/cart=invalid")
-	plane.SetLive(func(live *ledger.Live) {
+	plane.SetLive(func(live *statestore.Live) {
 		live.GitProblem, live.Watching, live.Stalled, live.Backlog = "503", false, "unsigned", 4
 	})
 	m.FetchFailed()

@@ -12,10 +12,10 @@ import (
 	"time"
 
 	"github.com/sorsa-gitops/sorsa/internal/api"
-	"github.com/sorsa-gitops/sorsa/internal/ledger"
+	"github.com/sorsa-gitops/sorsa/internal/core/state"
 	"github.com/sorsa-gitops/sorsa/internal/server"
 	"github.com/sorsa-gitops/sorsa/internal/server/servertest"
-	"github.com/sorsa-gitops/sorsa/internal/state"
+	"github.com/sorsa-gitops/sorsa/internal/statestore"
 )
 
 const cartPath = "/api/v1/projects/shop/services/cart"
@@ -141,7 +141,7 @@ func TestCommitShowsItsDelivery(t *testing.T) {
 	plane.Push("a1", "Add", "shop/cart=cart:1")
 	delivery := func() api.Delivery { return must(client.Commit(t.Context(), "a1")).Delivery }
 
-	plane.SetLive(func(live *ledger.Live) { live.ForgeProblem = "rate limited" })
+	plane.SetLive(func(live *statestore.Live) { live.ForgeProblem = "rate limited" })
 	equal(t, "queued", delivery(), api.Delivery{Owed: true, Error: "rate limited"})
 	equal(t, "status", must(client.Status(t.Context())).Forge, api.Forge{Owed: 1, Error: "rate limited"})
 	plane.Record(state.StatusDelivered{Commit: 1, Verdict: state.Pending})
@@ -157,15 +157,15 @@ func TestOutagesShowInStatusAndNotInProbes(t *testing.T) {
 	equal(t, "head", fmt.Sprintln(status.Head, status.Sequence, len(status.Problems)), fmt.Sprintln(servertest.SHA("a1"), 2, 1))
 
 	for _, c := range []struct {
-		live ledger.Live
+		live statestore.Live
 		want string
 	}{
-		{ledger.Live{FetchedAt: servertest.Start, Watching: true}, `true "" true "" 200 200`},
-		{ledger.Live{}, `false "still connecting" false "still connecting" 200 200`},
-		{ledger.Live{FetchedAt: servertest.Start, GitProblem: "503", ClusterProblem: "refused"}, `false "503" false "refused" 200 200`},
-		{ledger.Live{Standby: true}, `false "this instance is on standby, and does not fetch" false "this instance is on standby, and does not watch it" 200 503`},
+		{statestore.Live{FetchedAt: servertest.Start, Watching: true}, `true "" true "" 200 200`},
+		{statestore.Live{}, `false "still connecting" false "still connecting" 200 200`},
+		{statestore.Live{FetchedAt: servertest.Start, GitProblem: "503", ClusterProblem: "refused"}, `false "503" false "refused" 200 200`},
+		{statestore.Live{Standby: true}, `false "this instance is on standby, and does not fetch" false "this instance is on standby, and does not watch it" 200 503`},
 	} {
-		plane.SetLive(func(live *ledger.Live) { *live = c.live })
+		plane.SetLive(func(live *statestore.Live) { *live = c.live })
 		s := must(client.Status(t.Context()))
 		equal(t, "git, cluster and probes", fmt.Sprintf("%t %q %t %q %d %d", s.Git.Reachable, s.Git.Error, s.Cluster.Reachable, s.Cluster.Error,
 			get(t, plane, "/healthz").code, get(t, plane, "/readyz").code), c.want)

@@ -5,8 +5,8 @@ import (
 	"net/http"
 
 	"github.com/sorsa-gitops/sorsa/internal/api"
-	"github.com/sorsa-gitops/sorsa/internal/manifest"
-	"github.com/sorsa-gitops/sorsa/internal/state"
+	"github.com/sorsa-gitops/sorsa/internal/core/manifest"
+	"github.com/sorsa-gitops/sorsa/internal/core/state"
 )
 
 func (s *Server) commits(r *http.Request) ([]api.Commit, error) {
@@ -18,14 +18,14 @@ func (s *Server) commits(r *http.Request) ([]api.Commit, error) {
 	if err != nil {
 		return nil, err
 	}
-	commits, err := s.config.Ledger.Commits(uint64(before), limit)
+	commits, err := s.config.Store.Commits(uint64(before), limit)
 	if err != nil {
 		return nil, err
 	}
 	list := make([]api.Commit, len(commits))
 	for i, commit := range commits {
 		// Read after the verdict, these can be newer than it but never older.
-		answers, err := s.config.Ledger.Answers(commit.Number, api.Excerpt)
+		answers, err := s.config.Store.Answers(commit.Number, api.Excerpt)
 		if err != nil {
 			return nil, err
 		}
@@ -35,7 +35,7 @@ func (s *Server) commits(r *http.Request) ([]api.Commit, error) {
 }
 
 func (s *Server) commit(r *http.Request) (api.Commit, error) {
-	commit, answers, err := s.config.Ledger.CommitWithAnswers(r.PathValue("sha"))
+	commit, answers, err := s.config.Store.CommitWithAnswers(r.PathValue("sha"))
 	if err != nil {
 		return api.Commit{}, err
 	}
@@ -58,7 +58,7 @@ func (s *Server) describe(commit *state.Commit, answers []api.Answer, problems [
 		described.AnsweredAt = nil // a setback that has passed leaves its time behind
 	}
 	if commit.Owed() {
-		described.Delivery.Error = s.config.Ledger.Live().ForgeProblem
+		described.Delivery.Error = s.config.Store.Live().ForgeProblem
 	}
 	return described
 }

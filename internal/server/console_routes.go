@@ -17,7 +17,7 @@ const (
 // consoleRoutes serve the console of this same binary, and so may change with it.
 // None of their answers grows with the fleet, because a browser asks again at every change.
 func (s *Server) consoleRoutes() []route {
-	c := consoleAPI{s, view.New(s.config.Ledger)}
+	c := consoleAPI{s, view.New(s.config.Store)}
 	return []route{
 		{"GET /api/v1/console/overview", members, answer(s, c.overview)},
 		{"GET /api/v1/console/services", members, answer(s, c.fleet)},
@@ -63,7 +63,7 @@ func (c consoleAPI) service(r *http.Request) (serviceView, error) {
 	if service := c.views.Service(keyOf(r)); service != nil {
 		return serviceView{Service: service}, nil
 	}
-	return serviceView{Absence: absence(c.server.config.Ledger.Service(keyOf(r))).Error()}, nil
+	return serviceView{Absence: absence(c.server.config.Store.Service(keyOf(r))).Error()}, nil
 }
 
 // commitView is a commit whose services are replaced by one page of changes.
@@ -77,7 +77,7 @@ func (c consoleAPI) commit(r *http.Request) (commitView, error) {
 	if err != nil {
 		return commitView{}, err
 	}
-	commit, answers, err := c.server.config.Ledger.CommitWithAnswers(r.PathValue("sha"))
+	commit, answers, err := c.server.config.Store.CommitWithAnswers(r.PathValue("sha"))
 	if err != nil {
 		return commitView{}, err
 	}

@@ -7,13 +7,13 @@ import (
 	"time"
 
 	"github.com/sorsa-gitops/sorsa/internal/api"
-	"github.com/sorsa-gitops/sorsa/internal/ledger"
+	"github.com/sorsa-gitops/sorsa/internal/statestore"
 	"github.com/sorsa-gitops/sorsa/journal"
 )
 
 // Verify checks a journal. Damage is a result; an error means that the check could not be made.
 func Verify(j *journal.Journal) (*api.Verification, error) {
-	events, err := ledger.Verify(j)
+	events, err := statestore.Verify(j)
 	result := &api.Verification{Events: events, Intact: err == nil}
 	if errors.Is(err, journal.ErrCorrupt) {
 		result.Damage = err.Error()
@@ -43,7 +43,7 @@ func (s *Server) scan(h handler) http.Handler {
 }
 
 func (s *Server) verify(w http.ResponseWriter, _ *http.Request) error {
-	result, err := Verify(s.config.Ledger.Journal())
+	result, err := Verify(s.config.Store.Journal())
 	if err == nil {
 		writeJSON(w, http.StatusOK, result)
 	}
@@ -60,7 +60,7 @@ func (s *Server) backup(w http.ResponseWriter, r *http.Request) error {
 
 func (s *Server) download(w http.ResponseWriter, r *http.Request, mediaType string, write func(*journal.Snapshot, io.Writer) error) error {
 	out := newStream(w, mediaType)
-	err := s.config.Ledger.Journal().Read(func(snapshot *journal.Snapshot) error { return write(snapshot, out) })
+	err := s.config.Store.Journal().Read(func(snapshot *journal.Snapshot) error { return write(snapshot, out) })
 	if err == nil || !out.started {
 		return err
 	}

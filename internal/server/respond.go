@@ -8,7 +8,7 @@ import (
 	"strconv"
 
 	"github.com/sorsa-gitops/sorsa/internal/api"
-	"github.com/sorsa-gitops/sorsa/internal/ledger"
+	"github.com/sorsa-gitops/sorsa/internal/statestore"
 )
 
 // handler returns an error only while it has written nothing.
@@ -40,9 +40,9 @@ func statusOf(err error) int {
 	switch refusal, ok := errors.AsType[*api.Error](err); {
 	case ok:
 		return refusal.Code
-	case errors.Is(err, ledger.ErrNotFound):
+	case errors.Is(err, store.ErrNotFound):
 		return http.StatusNotFound
-	case errors.Is(err, ledger.ErrAmbiguous):
+	case errors.Is(err, store.ErrAmbiguous):
 		return http.StatusBadRequest
 	default:
 		return http.StatusInternalServerError

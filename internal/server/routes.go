@@ -39,7 +39,7 @@ func (s *Server) routes() []route {
 		{"POST /hooks/{forge}", anyone, http.MaxBytesHandler(s.optional(s.config.Hooks, "webhooks are not set up here"), maxHookBytes)},
 		{"GET /healthz", anyone, s.handle(s.alive)},
 		{"GET /readyz", anyone, s.handle(s.ready)},
-		{"GET /badge/", badgeReaders, badge.Handler(s.config.Ledger)},
+		{"GET /badge/", badgeReaders, badge.Handler(s.config.Store)},
 		{"GET /{$}", visitors, pages},
 		{"GET /services/{project}/{name}", visitors, pages},
 		{"GET /commits", visitors, pages},

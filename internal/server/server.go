@@ -1,5 +1,5 @@
 // Package server is the control plane's HTTP side: the API, the probes, and the
-// rules on who gets in. It only reads the ledger; the most a request can cause is a fetch.
+// rules on who gets in. It only reads the state store; the most a request can cause is a fetch.
 package server
 
 import (
@@ -13,12 +13,12 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/sorsa-gitops/sorsa/internal/ledger"
+	"github.com/sorsa-gitops/sorsa/internal/statestore"
 )
 
-// Config says what to serve, and to whom. Only Ledger and Listen are required.
+// Config says what to serve, and to whom. Only Store and Listen are required.
 type Config struct {
-	Ledger *ledger.Ledger
+	Store *statestore.Store
 	// Listen is a host and port. Any host but a loopback one needs a Token.
 	Listen string
 	// Token returns the bearer token, and is called for every request so that it can change.

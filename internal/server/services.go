@@ -7,21 +7,21 @@ import (
 	"time"
 
 	"github.com/sorsa-gitops/sorsa/internal/api"
-	"github.com/sorsa-gitops/sorsa/internal/manifest"
-	"github.com/sorsa-gitops/sorsa/internal/state"
+	"github.com/sorsa-gitops/sorsa/internal/core/manifest"
+	"github.com/sorsa-gitops/sorsa/internal/core/state"
 )
 
 func (s *Server) services(r *http.Request) ([]api.Service, error) {
 	project, when := r.URL.Query().Get("project"), r.URL.Query().Get("at")
 	if when == "" {
-		return s.config.Ledger.Statuses(project), nil
+		return s.config.Store.Statuses(project), nil
 	}
 	// The plus of a time zone that was not escaped arrives as a space.
 	at, err := time.Parse(time.RFC3339, strings.ReplaceAll(when, " ", "+"))
 	if err != nil {
 		return nil, refuse(http.StatusBadRequest, "at must be a time such as 2026-01-05T10:00:00Z, not %q", when)
 	}
-	return s.config.Ledger.StatusesAt(project, at)
+	return s.config.Store.StatusesAt(project, at)
 }
 
 func keyOf(r *http.Request) manifest.Key {
@@ -29,9 +29,9 @@ func keyOf(r *http.Request) manifest.Key {
 }
 
 func (s *Server) service(r *http.Request) (api.Service, error) {
-	status, listed := s.config.Ledger.Status(keyOf(r))
+	status, listed := s.config.Store.Status(keyOf(r))
 	if !listed {
-		return status, absence(s.config.Ledger.Service(keyOf(r)))
+		return status, absence(s.config.Store.Service(keyOf(r)))
 	}
 	return status, nil
 }
@@ -55,9 +55,9 @@ func (s *Server) history(r *http.Request) ([]api.HistoryEntry, error) {
 	if err != nil {
 		return nil, err
 	}
-	entries, err := s.config.Ledger.History(keyOf(r), limit)
+	entries, err := s.config.Store.History(keyOf(r), limit)
 	if err == nil && len(entries) == 0 {
-		return nil, absence(s.config.Ledger.Service(keyOf(r)))
+		return nil, absence(s.config.Store.Service(keyOf(r)))
 	}
 	return entries, err
 }
@@ -68,14 +68,14 @@ func (s *Server) moments(r *http.Request) ([]api.Moment, error) {
 		return nil, err
 	}
 	// A service that has only ever been rejected has a history, and an empty timeline.
-	if entries, err := s.config.Ledger.History(keyOf(r), 1); err != nil {
+	if entries, err := s.config.Store.History(keyOf(r), 1); err != nil {
 		return nil, err
 	} else if len(entries) == 0 {
-		return nil, absence(s.config.Ledger.Service(keyOf(r)))
+		return nil, absence(s.config.Store.Service(keyOf(r)))
 	}
-	return s.config.Ledger.Moments(keyOf(r), limit)
+	return s.config.Store.Moments(keyOf(r), limit)
 }
 
 func (s *Server) content(r *http.Request) (*manifest.Service, error) {
-	return s.config.Ledger.Content(r.PathValue("digest"))
+	return s.config.Store.Content(r.PathValue("digest"))
 }

@@ -6,15 +6,15 @@ import (
 	"time"
 
 	"github.com/sorsa-gitops/sorsa/internal/api"
-	"github.com/sorsa-gitops/sorsa/internal/ledger"
-	"github.com/sorsa-gitops/sorsa/internal/state"
+	"github.com/sorsa-gitops/sorsa/internal/core/state"
+	"github.com/sorsa-gitops/sorsa/internal/statestore"
 	"github.com/sorsa-gitops/sorsa/internal/version"
 )
 
 const onStandby = "this instance is on standby: another one holds the Lease"
 
 func (s *Server) status(*http.Request) (api.Status, error) {
-	l, live := s.config.Ledger, s.config.Ledger.Live()
+	l, live := s.config.Store, s.config.Store.Live()
 	cluster := l.ClusterProblem()
 	status := api.Status{
 		Version: version.String(),
@@ -36,7 +36,7 @@ func (s *Server) status(*http.Request) (api.Status, error) {
 	return status, nil
 }
 
-func gitStatus(live ledger.Live) api.Git {
+func gitStatus(live statestore.Live) api.Git {
 	git := api.Git{Error: live.GitProblem, FetchedAt: timeOrNull(live.FetchedAt)}
 	switch {
 	case git.Error != "":
@@ -58,7 +58,7 @@ func timeOrNull(t time.Time) *time.Time {
 }
 
 func (s *Server) sync(w http.ResponseWriter, _ *http.Request) error {
-	if s.config.Ledger.Live().Standby {
+	if s.config.Store.Live().Standby {
 		return refuse(http.StatusServiceUnavailable, onStandby)
 	}
 	change := s.change()
@@ -72,7 +72,7 @@ func (s *Server) sync(w http.ResponseWriter, _ *http.Request) error {
 // alive takes no lock, so that a long write to the journal cannot get the process killed.
 func (s *Server) alive(w http.ResponseWriter, _ *http.Request) error {
 	select {
-	case <-s.config.Ledger.Broken():
+	case <-s.config.Store.Broken():
 		return refuse(http.StatusServiceUnavailable, "the journal cannot be written")
 	default:
 		_, _ = io.WriteString(w, "ok\n") // it fails only if the client has gone
@@ -82,7 +82,7 @@ func (s *Server) alive(w http.ResponseWriter, _ *http.Request) error {
 
 // ready ignores Git and the cluster: an outage is when people most need to read the journal.
 func (s *Server) ready(w http.ResponseWriter, r *http.Request) error {
-	if s.config.Ledger.Live().Standby {
+	if s.config.Store.Live().Standby {
 		return refuse(http.StatusServiceUnavailable, onStandby)
 	}
 	return s.alive(w, r)

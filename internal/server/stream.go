@@ -39,7 +39,7 @@ func (s *stream) Write(data []byte) (int, error) {
 }
 
 func (s *Server) change() api.Change {
-	return api.Change{Sequence: s.config.Ledger.Journal().Sequence()}
+	return api.Change{Sequence: s.config.Store.Journal().Sequence()}
 }
 
 // events says that something changed, and never what: a client reads again whatever
@@ -47,7 +47,7 @@ func (s *Server) change() api.Change {
 func (s *Server) events(w http.ResponseWriter, r *http.Request) error {
 	out := newStream(w, api.EventsType)
 	for open := r.Method != http.MethodHead; open; {
-		changed := s.config.Ledger.Changed()
+		changed := s.config.Store.Changed()
 		data, _ := json.Marshal(s.change()) // a number always encodes
 		_, err := fmt.Fprintf(out, "data: %s\n\n", data)
 		open = err == nil && s.awaitChange(out, r, changed)

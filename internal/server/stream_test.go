@@ -12,9 +12,9 @@ import (
 	"testing"
 
 	"github.com/sorsa-gitops/sorsa/internal/api"
-	"github.com/sorsa-gitops/sorsa/internal/ledger"
 	"github.com/sorsa-gitops/sorsa/internal/server"
 	"github.com/sorsa-gitops/sorsa/internal/server/servertest"
+	"github.com/sorsa-gitops/sorsa/internal/statestore"
 )
 
 // events opens the stream, and returns a reader of each event's data that gives "" at its end.
@@ -44,7 +44,7 @@ func TestEventsTellOfStoredAndLiveChanges(t *testing.T) {
 	equal(t, "on connecting", next(), `{"sequence":1}`)
 	plane.Push("a1", "Add", "shop/cart=cart:1")
 	equal(t, "after a commit", next(), `{"sequence":2}`)
-	plane.SetLive(func(live *ledger.Live) { live.GitProblem = "503" })
+	plane.SetLive(func(live *statestore.Live) { live.GitProblem = "503" })
 	equal(t, "after an outage", next(), `{"sequence":2}`)
 	plane.Stop()
 	equal(t, "after a stop", next(), "")
@@ -56,7 +56,7 @@ func TestEventsCoalesceAndLoseNoLastChange(t *testing.T) {
 	next()
 	const changes = 10000
 	for i := range changes {
-		plane.SetLive(func(live *ledger.Live) { live.Backlog = i })
+		plane.SetLive(func(live *statestore.Live) { live.Backlog = i })
 	}
 	plane.Push("a1", "Add", "shop/cart=cart:1")
 	for seen := 1; next() != `{"sequence":2}`; seen++ {
@@ -105,7 +105,7 @@ func TestVerifyNamesTheLastHashOrTheDamage(t *testing.T) {
 
 func TestDownloadThatCannotStartIsAnError(t *testing.T) {
 	plane, client := serve(t, server.Config{})
-	if err := plane.Ledger.Journal().Close(); err != nil {
+	if err := plane.Store.Journal().Close(); err != nil {
 		t.Fatal(err)
 	}
 	equal(t, "backup", fmt.Sprint(client.Backup(t.Context(), io.Discard)), "journal is closed")

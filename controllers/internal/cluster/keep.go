@@ -10,9 +10,9 @@ import (
 
 	"k8s.io/client-go/rest"
 
-	"github.com/sorsa-gitops/sorsa/internal/ledger"
-	"github.com/sorsa-gitops/sorsa/internal/projection"
-	"github.com/sorsa-gitops/sorsa/internal/state"
+	"github.com/sorsa-gitops/sorsa/internal/core/projection"
+	"github.com/sorsa-gitops/sorsa/internal/core/state"
+	"github.com/sorsa-gitops/sorsa/internal/statestore"
 )
 
 // The waits between attempts to open a session double from the first to the last.
@@ -21,11 +21,11 @@ const (
 	lastRetry  = 2 * time.Second
 )
 
-// Keeper holds one session after another, and tells the ledger of the gaps.
+// Keeper holds one session after another, and tells the state store of the gaps.
 type Keeper struct {
 	Config *rest.Config
 	Target projection.Target
-	Ledger *ledger.Ledger
+	Store  *statestore.Store
 	Logger *slog.Logger
 }
 
@@ -60,16 +60,16 @@ func (k Keeper) hold(session *Session, serve func(*Session) error) {
 	if !errors.Is(cause, context.Canceled) {
 		k.Logger.Info("the watch on the cluster ended", "reason", reason(cause))
 	}
-	k.Ledger.SetLive(func(live *ledger.Live) { live.Watching, live.ClusterProblem = false, reason(cause) })
+	k.Store.SetLive(func(live *statestore.Live) { live.Watching, live.ClusterProblem = false, reason(cause) })
 }
 
 func (k Keeper) unreachable(err error) error {
 	problem := reason(err)
-	if k.Ledger.Live().ClusterProblem != problem || k.Ledger.Summary().ClusterProblem == "" {
+	if k.Store.Live().ClusterProblem != problem || k.Store.Summary().ClusterProblem == "" {
 		k.Logger.Warn("could not reach the cluster", "reason", problem)
 	}
-	k.Ledger.SetLive(func(live *ledger.Live) { live.ClusterProblem = problem })
-	return k.Ledger.Update(func(tx *ledger.Tx) {
+	k.Store.SetLive(func(live *statestore.Live) { live.ClusterProblem = problem })
+	return k.Store.Update(func(tx *statestore.Tx) {
 		if tx.State.ClusterProblem == "" {
 			tx.Record(state.ClusterChanged{Problem: problem})
 		}

@@ -8,17 +8,17 @@ import (
 
 	"github.com/sorsa-gitops/sorsa/controllers/internal/cluster"
 	"github.com/sorsa-gitops/sorsa/controllers/internal/wake"
-	"github.com/sorsa-gitops/sorsa/internal/change"
-	"github.com/sorsa-gitops/sorsa/internal/ledger"
-	"github.com/sorsa-gitops/sorsa/internal/manifest"
-	"github.com/sorsa-gitops/sorsa/internal/projection"
+	"github.com/sorsa-gitops/sorsa/internal/core/decide"
+	"github.com/sorsa-gitops/sorsa/internal/core/manifest"
+	"github.com/sorsa-gitops/sorsa/internal/core/projection"
+	"github.com/sorsa-gitops/sorsa/internal/core/state"
 	"github.com/sorsa-gitops/sorsa/internal/resource"
-	"github.com/sorsa-gitops/sorsa/internal/state"
+	"github.com/sorsa-gitops/sorsa/internal/statestore"
 )
 
 // Observer reads the cluster and never writes to it.
 type Observer struct {
-	Ledger *ledger.Ledger
+	Store *statestore.Store
 	// FailureGrace is how long a Failed report must stand before it counts.
 	FailureGrace time.Duration
 }
@@ -27,7 +27,7 @@ type Observer struct {
 // anything is written to it. Until then, no status reads as confirmed.
 func (o Observer) CatchUp(session *cluster.Session) error {
 	for keys := range slices.Chunk(o.keys((*state.Service).Listed), wake.BatchSize) {
-		err := o.Ledger.Update(func(tx *ledger.Tx) {
+		err := o.Store.Update(func(tx *statestore.Tx) {
 			for _, key := range keys {
 				o.FirstLook(tx, session.Target, key, session.Live(key))
 			}
@@ -36,17 +36,17 @@ func (o Observer) CatchUp(session *cluster.Session) error {
 			return err
 		}
 	}
-	if o.Ledger.Summary().ClusterProblem != "" {
-		if err := o.Ledger.Record(state.ClusterChanged{}); err != nil {
+	if o.Store.Summary().ClusterProblem != "" {
+		if err := o.Store.Record(state.ClusterChanged{}); err != nil {
 			return err
 		}
 	}
-	o.Ledger.SetLive(func(live *ledger.Live) { live.Watching, live.ClusterProblem = true, "" })
+	o.Store.SetLive(func(live *statestore.Live) { live.Watching, live.ClusterProblem = true, "" })
 	return nil
 }
 
 // FirstLook is Observe for a resource that may have changed while nobody watched.
-func (o Observer) FirstLook(tx *ledger.Tx, target projection.Target, key manifest.Key, live *resource.AnkkaService) {
+func (o Observer) FirstLook(tx *statestore.Tx, target projection.Target, key manifest.Key, live *resource.AnkkaService) {
 	if event := target.Unwitnessed(tx.State.Service(key), live); event != nil {
 		tx.Record(event)
 	}
@@ -55,20 +55,20 @@ func (o Observer) FirstLook(tx *ledger.Tx, target projection.Target, key manifes
 
 // Run observes until the session ends.
 func (o Observer) Run(session *cluster.Session) error {
-	queue := wake.NewQueue(session.Context(), o.Ledger)
+	queue := wake.NewQueue(session.Context(), o.Store)
 	if err := session.Watch(func(key manifest.Key, _ bool) { queue.Add(key) }); err != nil {
 		return err
 	}
 	for _, key := range o.keys((*state.Service).Listed) {
 		queue.Add(key) // its resource may have gone since it was looked at
 	}
-	go wake.OnLevel(session.Context(), o.Ledger, func() {
+	go wake.OnLevel(session.Context(), o.Store, func() {
 		for _, key := range o.keys(waitsForLevel) {
 			queue.Add(key)
 		}
 	})
 	return queue.Serve(func(keys []manifest.Key) error {
-		return o.Ledger.Update(func(tx *ledger.Tx) {
+		return o.Store.Update(func(tx *statestore.Tx) {
 			for _, key := range keys {
 				queue.AddAt(key, o.Observe(tx, session.Target, key, session.Live(key)))
 			}
@@ -83,7 +83,7 @@ func waitsForLevel(service *state.Service) bool {
 
 func (o Observer) keys(wanted func(*state.Service) bool) []manifest.Key {
 	var keys []manifest.Key
-	for _, service := range o.Ledger.Services(wanted) {
+	for _, service := range o.Store.Services(wanted) {
 		keys = append(keys, service.Key)
 	}
 	return keys
@@ -91,8 +91,8 @@ func (o Observer) keys(wanted func(*state.Service) bool) []manifest.Key {
 
 // Observe records what one resource, which may be nil, says of its service. It
 // returns the time at which to look again even if nothing changes, or zero.
-func (o Observer) Observe(tx *ledger.Tx, target projection.Target, key manifest.Key, live *resource.AnkkaService) time.Time {
-	service, level := tx.State.Service(key), o.Ledger.Level(tx.State)
+func (o Observer) Observe(tx *statestore.Tx, target projection.Target, key manifest.Key, live *resource.AnkkaService) time.Time {
+	service, level := tx.State.Service(key), o.Store.Level(tx.State)
 	if !service.Deployed() {
 		if service.Listed() && level {
 			tx.Record(target.Absence(service, live)...)
@@ -101,19 +101,19 @@ func (o Observer) Observe(tx *ledger.Tx, target projection.Target, key manifest.
 	}
 
 	report := target.Report(service, live)
-	event, again := change.Observe(service, report, tx.Now)
+	event, again := decide.Observe(service, report, tx.Now)
 	if !again.IsZero() {
-		o.Ledger.SetLatest(service, report)
+		o.Store.SetLatest(service, report)
 		return again
 	}
-	o.Ledger.SetLatest(service, nil)
+	o.Store.SetLatest(service, nil)
 	if event != nil {
 		tx.Record(event)
 	}
 	if !level {
 		return time.Time{} // Git may hold the fix already
 	}
-	if event, again = change.Judge(tx.State.Service(key), o.FailureGrace, tx.Now); event != nil {
+	if event, again = decide.Judge(tx.State.Service(key), o.FailureGrace, tx.Now); event != nil {
 		tx.Record(event)
 	}
 	return again

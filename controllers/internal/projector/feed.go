@@ -6,8 +6,8 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/controller/priorityqueue"
 
 	"github.com/sorsa-gitops/sorsa/controllers/internal/wake"
-	"github.com/sorsa-gitops/sorsa/internal/manifest"
-	"github.com/sorsa-gitops/sorsa/internal/state"
+	"github.com/sorsa-gitops/sorsa/internal/core/manifest"
+	"github.com/sorsa-gitops/sorsa/internal/core/state"
 )
 
 // resources is the part of a session that tells which resources exist, and when they change.
@@ -24,24 +24,24 @@ func (p *Projector) feed(cluster resources, queue priorityqueue.PriorityQueue[ma
 		queue.AddWithOpts(priorityqueue.AddOpts{Priority: new(int(sequence))}, key)
 	}
 	ctx := cluster.Context()
-	context.AfterFunc(ctx, p.ledger.Watch(func(effects *state.Effects) {
+	context.AfterFunc(ctx, p.store.Watch(func(effects *state.Effects) {
 		for key, service := range effects.Services {
 			if service.Revision != p.recall(key).Revision {
 				add(key, service.Revision)
 			}
 		}
 	}))
-	go wake.OnLevel(ctx, p.ledger, func() {
+	go wake.OnLevel(ctx, p.store, func() {
 		for _, key := range cluster.Keys() {
 			add(key, 0)
 		}
-		for _, service := range p.ledger.Services((*state.Service).Listed) {
+		for _, service := range p.store.Services((*state.Service).Listed) {
 			add(service.Key, service.Revision)
 		}
 	})
 	return cluster.Watch(func(key manifest.Key, initial bool) {
 		if !initial {
-			add(key, p.ledger.Journal().Sequence()+1)
+			add(key, p.store.Journal().Sequence()+1)
 		}
 	})
 }

@@ -9,10 +9,10 @@ import (
 	"github.com/cockroachdb/pebble/v2/vfs"
 	"sigs.k8s.io/controller-runtime/pkg/controller/priorityqueue"
 
-	"github.com/sorsa-gitops/sorsa/internal/change"
-	"github.com/sorsa-gitops/sorsa/internal/ledger"
-	"github.com/sorsa-gitops/sorsa/internal/manifest"
-	"github.com/sorsa-gitops/sorsa/internal/state"
+	"github.com/sorsa-gitops/sorsa/internal/core/decide"
+	"github.com/sorsa-gitops/sorsa/internal/core/manifest"
+	"github.com/sorsa-gitops/sorsa/internal/core/state"
+	"github.com/sorsa-gitops/sorsa/internal/statestore"
 	"github.com/sorsa-gitops/sorsa/journal"
 )
 
@@ -36,10 +36,10 @@ func TestFreshChangesOvertakeAFleetWideOne(t *testing.T) {
 			t.Fatal(err)
 		}
 	}
-	store, err := journal.Open("journal", journal.Options{FS: vfs.NewMem()})
+	events, err := journal.Open("journal", journal.Options{FS: vfs.NewMem()})
 	must(err)
-	defer func() { must(store.Close()) }()
-	l, err := ledger.Open(store, time.Now)
+	defer func() { must(events.Close()) }()
+	l, err := statestore.Open(events, time.Now)
 	must(err)
 	deploy := func(image string, keys ...manifest.Key) {
 		var resolution manifest.Resolution
@@ -49,13 +49,13 @@ func TestFreshChangesOvertakeAFleetWideOne(t *testing.T) {
 			m := &manifest.Manifest{ProjectID: key.Project, Name: key.Name, Service: service, Digest: manifest.Digest(key, service)}
 			resolution.Services = append(resolution.Services, manifest.Outcome{Key: key, Manifest: m})
 		}
-		must(l.Update(func(tx *ledger.Tx) {
-			tx.Record(state.CommitRecorded{Commit: state.CommitInfo{SHA: image}, Plan: change.Plan(tx.State, resolution, nil)})
+		must(l.Update(func(tx *statestore.Tx) {
+			tx.Record(state.CommitRecorded{Commit: state.CommitInfo{SHA: image}, Plan: decide.Plan(tx.State, resolution, nil)})
 		}))
 	}
 	queue, cluster := priorityqueue.New[manifest.Key](""), &emptyCluster{t: t}
 	defer queue.ShutDown()
-	must((&Projector{ledger: l}).feed(cluster, queue))
+	must((&Projector{store: l}).feed(cluster, queue))
 
 	fleet := make([]manifest.Key, 200)
 	for i := range fleet {

@@ -1,16 +1,16 @@
 package projector
 
 import (
-	"github.com/sorsa-gitops/sorsa/internal/ledger"
-	"github.com/sorsa-gitops/sorsa/internal/manifest"
-	"github.com/sorsa-gitops/sorsa/internal/projection"
+	"github.com/sorsa-gitops/sorsa/internal/core/manifest"
+	"github.com/sorsa-gitops/sorsa/internal/core/projection"
+	"github.com/sorsa-gitops/sorsa/internal/core/state"
 	"github.com/sorsa-gitops/sorsa/internal/resource"
-	"github.com/sorsa-gitops/sorsa/internal/state"
+	"github.com/sorsa-gitops/sorsa/internal/statestore"
 )
 
 // Next records the events that a resource calls for, and returns the move that
 // follows them, with the record that it was decided from.
-func Next(l *ledger.Ledger, target projection.Target, key manifest.Key, live *resource.AnkkaService, memory *projection.Memory) (*state.Service, projection.Move, error) {
+func Next(l *statestore.Store, target projection.Target, key manifest.Key, live *resource.AnkkaService, memory *projection.Memory) (*state.Service, projection.Move, error) {
 	situation := projection.Situation{Live: live, Memory: *memory}
 	look := func(s *state.State) {
 		situation.Service, situation.Fresh = s.Service(key), l.Level(s)
@@ -29,8 +29,8 @@ func Next(l *ledger.Ledger, target projection.Target, key manifest.Key, live *re
 		return situation.Service, move, nil
 	}
 
-	// Events are rare, so only they are decided with the ledger locked.
-	err := l.Update(func(tx *ledger.Tx) {
+	// Events are rare, so only they are decided with the state store locked.
+	err := l.Update(func(tx *statestore.Tx) {
 		for {
 			look(tx.State)
 			if move = target.Decide(situation); move.Record == nil {

@@ -19,12 +19,12 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/source"
 
 	"github.com/sorsa-gitops/sorsa/controllers/internal/cluster"
-	"github.com/sorsa-gitops/sorsa/internal/change"
-	"github.com/sorsa-gitops/sorsa/internal/ledger"
-	"github.com/sorsa-gitops/sorsa/internal/manifest"
-	"github.com/sorsa-gitops/sorsa/internal/projection"
+	"github.com/sorsa-gitops/sorsa/internal/core/decide"
+	"github.com/sorsa-gitops/sorsa/internal/core/manifest"
+	"github.com/sorsa-gitops/sorsa/internal/core/projection"
+	"github.com/sorsa-gitops/sorsa/internal/core/state"
 	"github.com/sorsa-gitops/sorsa/internal/resource"
-	"github.com/sorsa-gitops/sorsa/internal/state"
+	"github.com/sorsa-gitops/sorsa/internal/statestore"
 )
 
 const (
@@ -41,9 +41,9 @@ const (
 
 // Projector writes during one session.
 type Projector struct {
-	ledger  *ledger.Ledger
+	store   *statestore.Store
 	session *cluster.Session
-	scope   change.Scope
+	scope   decide.Scope
 	logger  *slog.Logger
 	writer  writer
 	backoff workqueue.TypedRateLimiter[manifest.Key]
@@ -70,9 +70,9 @@ type refusal struct {
 }
 
 // New returns a projector for the projects in scope.
-func New(l *ledger.Ledger, session *cluster.Session, scope change.Scope, logger *slog.Logger) *Projector {
+func New(l *statestore.Store, session *cluster.Session, scope decide.Scope, logger *slog.Logger) *Projector {
 	return &Projector{
-		ledger: l, session: session, scope: scope, logger: logger,
+		store: l, session: session, scope: scope, logger: logger,
 		writer:  writer{client: session.Client, namespaces: map[string]func() error{}},
 		backoff: workqueue.NewTypedItemExponentialFailureRateLimiter[manifest.Key](firstRetry, lastRetry),
 		known:   map[manifest.Key]knowledge{},
@@ -85,7 +85,7 @@ func (p *Projector) Run(measure func(depth func() int)) error {
 	measure(queue.Len)
 	loop, err := controller.NewTypedUnmanaged("projector", controller.TypedOptions[manifest.Key]{
 		Reconciler: p, MaxConcurrentReconciles: Workers, SkipNameValidation: new(true), Logger: logr.Discard(),
-		RecoverPanic: new(false), // a panic inside the ledger would leave its state ahead of the disk
+		RecoverPanic: new(false), // a panic inside the store would leave its state ahead of the disk
 		NewQueue: func(string, workqueue.TypedRateLimiter[manifest.Key]) workqueue.TypedRateLimitingInterface[manifest.Key] {
 			return queue
 		},
@@ -99,7 +99,7 @@ func (p *Projector) Run(measure func(depth func() int)) error {
 	if err != nil {
 		return err
 	}
-	defer p.ledger.Watch(p.logDrift)()
+	defer p.store.Watch(p.logDrift)()
 	return loop.Start(p.session.Context())
 }
 
@@ -134,17 +134,17 @@ func (p *Projector) Reconcile(ctx context.Context, key manifest.Key) (reconcile.
 	}
 	cached := p.session.Live(key)
 	_, err := p.project(ctx, key, cached)
-	service := p.ledger.Service(key)
+	service := p.store.Service(key)
 	if _, refused := errors.AsType[refusedError](err); refused {
 		return reconcile.Result{RequeueAfter: refusedRetry}, nil
 	}
 	var result reconcile.Result
 	if err == nil {
 		p.backoff.Forget(key)
-		p.ledger.SetTrouble(service, misspeltOverride(cached))
+		p.store.SetTrouble(service, misspeltOverride(cached))
 	} else if ctx.Err() == nil { // the end of the session is not this service's trouble
 		p.logger.Warn("could not write a resource", "service", key, "error", err)
-		p.ledger.SetTrouble(service, "could not write the resource: "+err.Error())
+		p.store.SetTrouble(service, "could not write the resource: "+err.Error())
 		result.RequeueAfter = p.backoff.When(key)
 	}
 	return result, nil
@@ -186,7 +186,7 @@ func (p *Projector) project(ctx context.Context, key manifest.Key, live *resourc
 		}
 	}
 
-	service, move, err := Next(p.ledger, p.session.Target, key, live, &known.Memory)
+	service, move, err := Next(p.store, p.session.Target, key, live, &known.Memory)
 	known.written = ""
 	defer func() { p.remember(key, known) }()
 	if err != nil {
@@ -200,7 +200,7 @@ func (p *Projector) project(ctx context.Context, key manifest.Key, live *resourc
 		known.refusal = &refusal{refusedError: refused, revision: service.Revision, at: time.Now()}
 		if service.Blocked != refused.reason {
 			p.logger.Warn("the cluster refused a resource", "service", key, "reason", refused.reason)
-			err = errors.Join(err, p.ledger.Record(state.WriteBlocked{Key: key, Revision: service.Revision, Reason: refused.reason}))
+			err = errors.Join(err, p.store.Record(state.WriteBlocked{Key: key, Revision: service.Revision, Reason: refused.reason}))
 		}
 	} else if err == nil {
 		known = knowledge{Memory: move.Memory, written: written, writtenAt: time.Now()}

@@ -6,11 +6,11 @@ import (
 	"time"
 
 	"github.com/sorsa-gitops/sorsa/gitsource"
-	"github.com/sorsa-gitops/sorsa/internal/change"
-	"github.com/sorsa-gitops/sorsa/internal/ledger"
-	"github.com/sorsa-gitops/sorsa/internal/manifest"
-	"github.com/sorsa-gitops/sorsa/internal/resolve"
-	"github.com/sorsa-gitops/sorsa/internal/state"
+	"github.com/sorsa-gitops/sorsa/internal/core/decide"
+	"github.com/sorsa-gitops/sorsa/internal/core/manifest"
+	"github.com/sorsa-gitops/sorsa/internal/core/state"
+	"github.com/sorsa-gitops/sorsa/internal/repo/resolve"
+	"github.com/sorsa-gitops/sorsa/internal/statestore"
 )
 
 const (
@@ -22,7 +22,7 @@ const (
 	loggedProblems = 10
 )
 
-// resolvedCommit is a commit that lacks only its plan, which is made with the ledger locked.
+// resolvedCommit is a commit that lacks only its plan, which is made with the state store locked.
 type resolvedCommit struct {
 	event      state.CommitRecorded
 	resolution manifest.Resolution
@@ -34,7 +34,7 @@ func (r *Recorder) record(ctx context.Context, summary state.Summary, s span) er
 	if err := r.reread(summary, len(s.commits) > 0); err != nil {
 		return err
 	}
-	backlog, lastProgress := !r.Ledger.Live().Fresh, time.Now()
+	backlog, lastProgress := !r.Store.Live().Fresh, time.Now()
 	var group []resolvedCommit
 	var weight int
 	for i, commit := range s.commits {
@@ -56,7 +56,7 @@ func (r *Recorder) record(ctx context.Context, summary state.Summary, s span) er
 			return err
 		}
 		group, weight, s.rewritten = nil, 0, false
-		r.Ledger.SetLive(func(live *ledger.Live) { live.Backlog = left })
+		r.Store.SetLive(func(live *statestore.Live) { live.Backlog = left })
 		if time.Since(lastProgress) > progressEvery && left > 0 {
 			r.Logger.Info("catching up", "recorded", i+1, "commits", len(s.commits))
 			lastProgress = time.Now()
@@ -84,16 +84,16 @@ func (r *Recorder) reread(summary state.Summary, more bool) error {
 		return err
 	}
 	answerable := false
-	err = r.Ledger.Update(func(tx *ledger.Tx) {
-		plan := change.Plan(tx.State, head.resolution, r.Scope)
-		if answerable = !change.Quiet(plan); !answerable && (stranded || !change.Idle(tx.State, plan)) {
+	err = r.Store.Update(func(tx *statestore.Tx) {
+		plan := decide.Plan(tx.State, head.resolution, r.Scope)
+		if answerable = !decide.Quiet(plan); !answerable && (stranded || !decide.Idle(tx.State, plan)) {
 			tx.Record(state.HeadReread{Behind: more, Plan: plan})
 		}
 	})
 	if err != nil || !answerable {
 		return err
 	}
-	last, err := r.Ledger.Commits(0, 1)
+	last, err := r.Store.Commits(0, 1)
 	if err != nil {
 		return err
 	}
@@ -153,14 +153,14 @@ var kinds = map[gitsource.Kind]resolve.Kind{
 
 // append plans and records commits in one synced batch.
 func (r *Recorder) append(group []resolvedCommit, rewritten bool) error {
-	rewrite := state.HistoryRewritten{From: r.Ledger.Summary().Head, To: group[0].event.Commit.SHA}
-	err := r.Ledger.Update(func(tx *ledger.Tx) {
+	rewrite := state.HistoryRewritten{From: r.Store.Summary().Head, To: group[0].event.Commit.SHA}
+	err := r.Store.Update(func(tx *statestore.Tx) {
 		if rewritten {
 			tx.Record(rewrite)
 			group[0].event.Restates = true
 		}
 		for i := range group {
-			group[i].event.Plan = change.Plan(tx.State, group[i].resolution, r.Scope)
+			group[i].event.Plan = decide.Plan(tx.State, group[i].resolution, r.Scope)
 			group[i].resolution = manifest.Resolution{} // it can be as large as the fleet, and the batch is yet to be built
 			tx.Record(group[i].event)
 		}

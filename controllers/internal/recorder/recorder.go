@@ -10,10 +10,10 @@ import (
 	"time"
 
 	"github.com/sorsa-gitops/sorsa/gitsource"
-	"github.com/sorsa-gitops/sorsa/internal/change"
-	"github.com/sorsa-gitops/sorsa/internal/ledger"
-	"github.com/sorsa-gitops/sorsa/internal/resolve"
-	"github.com/sorsa-gitops/sorsa/internal/state"
+	"github.com/sorsa-gitops/sorsa/internal/core/decide"
+	"github.com/sorsa-gitops/sorsa/internal/core/state"
+	"github.com/sorsa-gitops/sorsa/internal/repo/resolve"
+	"github.com/sorsa-gitops/sorsa/internal/statestore"
 )
 
 // Git is the part of gitsource.Source that recording needs.
@@ -30,9 +30,9 @@ type Git interface {
 // Recorder is used from one goroutine.
 type Recorder struct {
 	Git    Git
-	Ledger *ledger.Ledger
+	Store  *statestore.Store
 	Source state.Source
-	Scope  change.Scope
+	Scope  decide.Scope
 	Logger *slog.Logger
 	// Since is the revision from which an empty journal imports history.
 	Since string
@@ -65,9 +65,9 @@ func (r *Recorder) Run(ctx context.Context, interval time.Duration, prompt <-cha
 }
 
 // Poll fetches once and records what is new. Trouble that may pass is shown in the
-// ledger and tried again at the next poll; an error means that there is no point.
+// state store and tried again at the next poll; an error means that there is no point.
 func (r *Recorder) Poll(ctx context.Context) error {
-	empty := r.Ledger.Summary().Head == ""
+	empty := r.Store.Summary().Head == ""
 	tip, err := r.Git.Fetch(ctx)
 	if err != nil {
 		// With nothing to serve, a repository that says no is a mistake in the flags.
@@ -76,23 +76,23 @@ func (r *Recorder) Poll(ctx context.Context) error {
 			return err
 		}
 		r.FetchFailed()
-		r.show("could not fetch", err, func(live *ledger.Live) *string { return &live.GitProblem })
+		r.show("could not fetch", err, func(live *statestore.Live) *string { return &live.GitProblem })
 		return nil
 	}
-	if r.Ledger.Live().GitProblem != "" {
+	if r.Store.Live().GitProblem != "" {
 		r.Logger.Info("Git answers again")
 	}
-	r.Ledger.SetLive(func(live *ledger.Live) { live.GitProblem, live.FetchedAt = "", r.Ledger.Now() })
+	r.Store.SetLive(func(live *statestore.Live) { live.GitProblem, live.FetchedAt = "", r.Store.Now() })
 
 	err = r.catchUp(ctx, tip)
 	_, misconfigured := errors.AsType[flagError](err)
 	switch {
-	case misconfigured, err != nil && (ctx.Err() != nil || r.Ledger.Err() != nil):
+	case misconfigured, err != nil && (ctx.Err() != nil || r.Store.Err() != nil):
 		return err
 	case err != nil:
-		r.show("commits are not being recorded", err, func(live *ledger.Live) *string { return &live.Stalled })
+		r.show("commits are not being recorded", err, func(live *statestore.Live) *string { return &live.Stalled })
 	default:
-		r.Ledger.SetLive(func(live *ledger.Live) { live.Fresh, live.Stalled, live.Backlog = true, "", 0 })
+		r.Store.SetLive(func(live *statestore.Live) { live.Fresh, live.Stalled, live.Backlog = true, "", 0 })
 	}
 	return nil
 }
@@ -101,16 +101,16 @@ func (r *Recorder) Poll(ctx context.Context) error {
 type flagError struct{ error }
 
 // show puts a problem on view, and logs it unless it is there already.
-func (r *Recorder) show(message string, err error, field func(*ledger.Live) *string) {
-	if live := r.Ledger.Live(); *field(&live) != err.Error() {
+func (r *Recorder) show(message string, err error, field func(*statestore.Live) *string) {
+	if live := r.Store.Live(); *field(&live) != err.Error() {
 		r.Logger.Error(message, "reason", err)
 	}
-	r.Ledger.SetLive(func(live *ledger.Live) { *field(live) = err.Error() })
+	r.Store.SetLive(func(live *statestore.Live) { *field(live) = err.Error() })
 }
 
 // catchUp records the commits from the journal's head to the tip.
 func (r *Recorder) catchUp(ctx context.Context, tip string) error {
-	summary := r.Ledger.Summary()
+	summary := r.Store.Summary()
 	if tip == summary.Head && r.resolver != nil && !summary.Behind {
 		return nil
 	}
@@ -157,7 +157,7 @@ func (r *Recorder) span(ctx context.Context, summary state.Summary, tip string) 
 	case summary.Head == "":
 		return r.firstSpan(ctx, tip)
 	case summary.Behind:
-		last, err := r.Ledger.Commits(0, 1)
+		last, err := r.Store.Commits(0, 1)
 		if err != nil {
 			return s, err
 		}

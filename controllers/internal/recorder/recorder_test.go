@@ -11,8 +11,8 @@ import (
 	"github.com/cockroachdb/pebble/v2/vfs"
 
 	"github.com/sorsa-gitops/sorsa/gitsource"
-	"github.com/sorsa-gitops/sorsa/internal/ledger"
-	"github.com/sorsa-gitops/sorsa/internal/state"
+	"github.com/sorsa-gitops/sorsa/internal/core/state"
+	"github.com/sorsa-gitops/sorsa/internal/statestore"
 	"github.com/sorsa-gitops/sorsa/internal/testenv"
 	"github.com/sorsa-gitops/sorsa/journal"
 )
@@ -44,12 +44,12 @@ func follow(t *testing.T, services int) following {
 	f.source, err = gitsource.Open(gitsource.Options{URL: f.dir, Branch: "main", Dir: t.TempDir()})
 	f.must(err)
 	t.Cleanup(func() { f.must(f.source.Close()) })
-	store, err := journal.Open("journal", journal.Options{FS: vfs.NewMem()})
+	events, err := journal.Open("journal", journal.Options{FS: vfs.NewMem()})
 	f.must(err)
-	t.Cleanup(func() { f.must(store.Close()) })
-	l, err := ledger.Open(store, time.Now)
+	t.Cleanup(func() { f.must(events.Close()) })
+	l, err := statestore.Open(events, time.Now)
 	f.must(err)
-	f.Recorder = &Recorder{Git: f.source, Ledger: l, Source: state.Source{Path: ".", Environment: "default"}, Logger: slog.New(slog.DiscardHandler)}
+	f.Recorder = &Recorder{Git: f.source, Store: l, Source: state.Source{Path: ".", Environment: "default"}, Logger: slog.New(slog.DiscardHandler)}
 	f.must(f.Poll(t.Context()))
 	return f
 }
@@ -77,10 +77,10 @@ type work struct{ objects, parsed, resolved, events, services int }
 
 func (f following) poll() work {
 	var did work
-	defer f.Ledger.Watch(func(effects *state.Effects) { did.services += len(effects.Services) })()
-	objects, stats, events := f.source.ObjectsRead(), f.resolver.Stats(), f.Ledger.Journal().Sequence()
+	defer f.Store.Watch(func(effects *state.Effects) { did.services += len(effects.Services) })()
+	objects, stats, events := f.source.ObjectsRead(), f.resolver.Stats(), f.Store.Journal().Sequence()
 	f.must(f.Poll(f.t.Context()))
-	did.objects, did.events = int(f.source.ObjectsRead()-objects), int(f.Ledger.Journal().Sequence()-events)
+	did.objects, did.events = int(f.source.ObjectsRead()-objects), int(f.Store.Journal().Sequence()-events)
 	did.parsed, did.resolved = f.resolver.Stats().FilesParsed-stats.FilesParsed, f.resolver.Stats().ServicesResolved-stats.ServicesResolved
 	return did
 }
@@ -112,7 +112,7 @@ func TestSmallCommitsShareASyncAndReadOnlyWhatTheyChanged(t *testing.T) {
 		f.commit()
 	}
 	batches := 0
-	defer f.Ledger.Watch(func(*state.Effects) { batches++ })()
+	defer f.Store.Watch(func(*state.Effects) { batches++ })()
 	did := f.poll()
 	if want := (work{objects: did.objects, parsed: commits, resolved: commits, events: commits, services: commits}); did != want || did.objects > commits*mostObjects || batches != 1 {
 		t.Errorf("%d commits cost %+v, in %d batches", commits, did, batches)
@@ -127,9 +127,9 @@ func TestALongCatchUpIsNeverProjectedHalfDone(t *testing.T) {
 		}
 		f.commit()
 	}
-	levelled, batches := f.Ledger.Levelled(), 0
-	defer f.Ledger.Watch(func(*state.Effects) {
-		if shown := f.Ledger.Live().Backlog; batches > 0 && shown != 3-batches {
+	levelled, batches := f.Store.Levelled(), 0
+	defer f.Store.Watch(func(*state.Effects) {
+		if shown := f.Store.Live().Backlog; batches > 0 && shown != 3-batches {
 			t.Errorf("after %d of 3 commits, %d are shown as left", batches, shown)
 		}
 		batches++

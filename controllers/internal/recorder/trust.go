@@ -7,8 +7,8 @@ import (
 	"slices"
 
 	"github.com/sorsa-gitops/sorsa/gitsource"
-	"github.com/sorsa-gitops/sorsa/internal/ledger"
-	"github.com/sorsa-gitops/sorsa/internal/state"
+	"github.com/sorsa-gitops/sorsa/internal/core/state"
+	"github.com/sorsa-gitops/sorsa/internal/statestore"
 )
 
 // vet cuts a span short of its first untrusted commit, and says why it did.
@@ -56,9 +56,9 @@ func (r *Recorder) unspentAcceptance() (string, error) {
 	if r.Accept == "" {
 		return "", nil
 	}
-	commit, err := r.Ledger.Commit(r.Accept)
+	commit, err := r.Store.Commit(r.Accept)
 	switch {
-	case errors.Is(err, ledger.ErrNotFound), err == nil && !commit.Accepted:
+	case errors.Is(err, store.ErrNotFound), err == nil && !commit.Accepted:
 		return r.Accept, nil
 	default:
 		return "", err

@@ -1,8 +1,8 @@
 package reporter
 
 import (
-	"github.com/sorsa-gitops/sorsa/internal/ledger"
-	"github.com/sorsa-gitops/sorsa/internal/state"
+	"github.com/sorsa-gitops/sorsa/internal/core/state"
+	"github.com/sorsa-gitops/sorsa/internal/statestore"
 )
 
 // historyPage is how many recordings are read at a time.
@@ -12,7 +12,7 @@ const historyPage = 512
 type repeats map[uint64]bool
 
 // findRepeats answers for all open commits in one pass, newest first, so that a long backlog reads the history once.
-func findRepeats(l *ledger.Ledger) (repeats, error) {
+func findRepeats(l *statestore.Store) (repeats, error) {
 	var oldest uint64
 	l.Read(func(s *state.State) {
 		if s.LastRewrite != 0 {

@@ -10,9 +10,9 @@ import (
 	"net/http"
 	"time"
 
+	"github.com/sorsa-gitops/sorsa/internal/core/state"
 	"github.com/sorsa-gitops/sorsa/internal/forge"
-	"github.com/sorsa-gitops/sorsa/internal/ledger"
-	"github.com/sorsa-gitops/sorsa/internal/state"
+	"github.com/sorsa-gitops/sorsa/internal/statestore"
 )
 
 const (
@@ -25,8 +25,8 @@ const (
 
 // Config says where statuses go.
 type Config struct {
-	Ledger *ledger.Ledger
-	Forge  forge.Forge
+	Store *statestore.Store
+	Forge forge.Forge
 	// Name is that of the statuses, and Branch the one that is followed.
 	Name, Branch string
 	// PublicURL is where the console is served, or "" for no links.
@@ -55,9 +55,9 @@ type attempts struct {
 
 // Run delivers statuses until ctx ends. It fails only if the journal does.
 func Run(ctx context.Context, config Config) error {
-	r := &reporter{Config: config, inherited: config.Ledger.Summary().Commits, failing: map[uint64]attempts{}}
+	r := &reporter{Config: config, inherited: config.Store.Summary().Commits, failing: map[uint64]attempts{}}
 	for ctx.Err() == nil {
-		changed := r.Ledger.Changed()
+		changed := r.Store.Changed()
 		commit, at := r.next(time.Now())
 		if commit != nil {
 			if err := r.attempt(ctx, commit); err != nil {
@@ -80,7 +80,7 @@ func Run(ctx context.Context, config Config) error {
 
 // next returns the newest commit that is due or else, if any is owed, when one will be.
 func (r *reporter) next(now time.Time) (newest *state.Commit, soonest time.Time) {
-	r.Ledger.Read(func(s *state.State) {
+	r.Store.Read(func(s *state.State) {
 		if s.Behind {
 			return // the rest of the fetch may yet change the verdicts
 		}
@@ -127,12 +127,12 @@ func (r *reporter) attempt(ctx context.Context, commit *state.Commit) error {
 		if delete(r.failing, commit.Number); len(r.failing) == 0 {
 			r.Show(nil)
 		}
-		return r.Ledger.Record(state.StatusDelivered{Commit: commit.Number, Verdict: commit.Verdict()})
+		return r.Store.Record(state.StatusDelivered{Commit: commit.Number, Verdict: commit.Verdict()})
 	}
 	if ctx.Err() == nil {
 		r.Show(err)
 		if r.postpone(commit, err).refusals >= maxRefusals {
-			return r.Ledger.Record(state.StatusAbandoned{Commit: commit.Number, Reason: err.Error()})
+			return r.Store.Record(state.StatusAbandoned{Commit: commit.Number, Reason: err.Error()})
 		}
 	}
 	return nil
@@ -146,7 +146,7 @@ func (r *reporter) isInherited(commit *state.Commit) bool {
 // lookBack learns whether an inherited commit is a repeat, and the same of all that are open with it.
 func (r *reporter) lookBack(commit *state.Commit) (err error) {
 	if _, known := r.repeats[commit.Number]; !known && r.isInherited(commit) {
-		r.repeats, err = findRepeats(r.Ledger)
+		r.repeats, err = findRepeats(r.Store)
 	}
 	return err
 }

@@ -15,11 +15,11 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/sorsa-gitops/sorsa/controllers/internal/reporter"
+	"github.com/sorsa-gitops/sorsa/internal/core/manifest"
+	"github.com/sorsa-gitops/sorsa/internal/core/state"
 	"github.com/sorsa-gitops/sorsa/internal/forge"
 	"github.com/sorsa-gitops/sorsa/internal/forge/forgetest"
-	"github.com/sorsa-gitops/sorsa/internal/ledger"
-	"github.com/sorsa-gitops/sorsa/internal/manifest"
-	"github.com/sorsa-gitops/sorsa/internal/state"
+	"github.com/sorsa-gitops/sorsa/internal/statestore"
 	"github.com/sorsa-gitops/sorsa/journal"
 )
 
@@ -29,7 +29,7 @@ const name = "sorsa/prod"
 type world struct {
 	t       *testing.T
 	forge   *forgetest.Server
-	ledger  *ledger.Ledger
+	store   *statestore.Store
 	stop    func()
 	problem atomic.Value
 }
@@ -38,10 +38,10 @@ func inWorld(t *testing.T, test func(*world)) {
 	t.Helper()
 	synctest.Test(t, func(t *testing.T) {
 		w := &world{t: t, forge: forgetest.New(forge.GitHub), stop: func() {}}
-		store, err := journal.Open("journal", journal.Options{FS: vfs.NewMem()})
+		events, err := journal.Open("journal", journal.Options{FS: vfs.NewMem()})
 		w.must(err)
-		defer store.Close()
-		w.ledger, err = ledger.Open(store, time.Now)
+		defer events.Close()
+		w.store, err = statestore.Open(events, time.Now)
 		w.must(err)
 		defer func() { w.stop() }()
 		w.restart()
@@ -56,7 +56,7 @@ func (w *world) restart() {
 	w.stop = func() { cancel(); <-done }
 	w.problem.Store("")
 	config := reporter.Config{
-		Ledger: w.ledger, Forge: w.forge.Client(w.t), Name: name, Branch: "main", PublicURL: "https://sorsa.example.com",
+		Store: w.store, Forge: w.forge.Client(w.t), Name: name, Branch: "main", PublicURL: "https://sorsa.example.com",
 		Show: func(err error) { w.problem.Store(strings.TrimSuffix(fmt.Sprint(err), "<nil>")) },
 	}
 	go func() {
@@ -83,7 +83,7 @@ func (w *world) wait(span time.Duration) {
 // record appends events in one batch, and gives the reporter time for a few posts.
 func (w *world) record(events ...state.Event) {
 	w.t.Helper()
-	w.must(w.ledger.Record(events...))
+	w.must(w.store.Record(events...))
 	w.wait(5 * time.Second)
 }
 
@@ -204,7 +204,7 @@ func TestARefusedCommitHoldsUpNoOtherAndIsGivenUp(t *testing.T) {
 		w.record(idle("c1"), idle("c2"))
 		w.posted("c1 success")
 		w.wait(time.Minute)
-		commit, err := w.ledger.Commit("c2")
+		commit, err := w.store.Commit("c2")
 		w.must(err)
 		w.same("reason", commit.Undeliverable, "set the status of c2: forge.example.com answered 422: No commit found for SHA: c2")
 		w.same("problem", w.problem.Load(), commit.Undeliverable)
@@ -227,13 +227,13 @@ func TestAPostWhoseAnswerWasLostIsNotRepeated(t *testing.T) {
 					return true
 				}
 			})
-			w.must(w.ledger.Record(idle("c1")))
+			w.must(w.store.Record(idle("c1")))
 			if synctest.Wait(); crash {
 				w.restart()
 			}
 			w.wait(time.Minute)
 			w.posted("c1 success")
-			commit, err := w.ledger.Commit("c1")
+			commit, err := w.store.Commit("c1")
 			w.must(err)
 			w.same("owed", commit.Owed(), false)
 		})

@@ -9,8 +9,8 @@ import (
 	"strings"
 
 	"github.com/sorsa-gitops/sorsa/gitsource"
-	"github.com/sorsa-gitops/sorsa/internal/plan"
-	"github.com/sorsa-gitops/sorsa/internal/resolve"
+	"github.com/sorsa-gitops/sorsa/internal/repo/plan"
+	"github.com/sorsa-gitops/sorsa/internal/repo/resolve"
 )
 
 // Anyone may be able to open a pull request, so what one can cost is bounded.

@@ -7,10 +7,10 @@ import (
 	"time"
 
 	"github.com/sorsa-gitops/sorsa/gitsource"
+	"github.com/sorsa-gitops/sorsa/internal/core/manifest"
+	"github.com/sorsa-gitops/sorsa/internal/core/state"
 	"github.com/sorsa-gitops/sorsa/internal/forge"
-	"github.com/sorsa-gitops/sorsa/internal/manifest"
-	"github.com/sorsa-gitops/sorsa/internal/plan"
-	"github.com/sorsa-gitops/sorsa/internal/state"
+	"github.com/sorsa-gitops/sorsa/internal/repo/plan"
 )
 
 // fetchTimeout bounds the download of one pull request.

@@ -15,11 +15,11 @@ import (
 	"time"
 
 	"github.com/sorsa-gitops/sorsa/gitsource"
-	"github.com/sorsa-gitops/sorsa/internal/change"
+	"github.com/sorsa-gitops/sorsa/internal/core/decide"
+	"github.com/sorsa-gitops/sorsa/internal/core/state"
 	"github.com/sorsa-gitops/sorsa/internal/forge"
-	"github.com/sorsa-gitops/sorsa/internal/ledger"
-	"github.com/sorsa-gitops/sorsa/internal/plan"
-	"github.com/sorsa-gitops/sorsa/internal/state"
+	"github.com/sorsa-gitops/sorsa/internal/repo/plan"
+	"github.com/sorsa-gitops/sorsa/internal/statestore"
 )
 
 const (
@@ -39,11 +39,11 @@ const (
 
 // Config says what to review.
 type Config struct {
-	Ledger *ledger.Ledger
+	Store  *statestore.Store
 	Git    *gitsource.Source
 	Forge  forge.Forge
 	Source state.Source
-	Scope  change.Scope
+	Scope  decide.Scope
 	// Name is that of the statuses, and marks the comments.
 	Name string
 	// Interval is the time between listings of the pull requests, and Prompt asks for one at once.
@@ -86,9 +86,9 @@ type tracked struct {
 func Run(ctx context.Context, config Config) {
 	r := &reviewer{Config: config}
 	r.round.Store(1)
-	defer r.Ledger.Watch(r.noteEffects)()
+	defer r.Store.Watch(r.noteEffects)()
 	for ctx.Err() == nil {
-		changed := r.Ledger.Changed()
+		changed := r.Store.Changed()
 		var due <-chan time.Time
 		if r.ready() {
 			due = time.After(time.Until(r.step(ctx)))
@@ -105,8 +105,8 @@ func Run(ctx context.Context, config Config) {
 
 // ready waits for the journal to be level with Git and the cluster, so that a restart changes no plan.
 func (r *reviewer) ready() bool {
-	live := r.Ledger.Live()
-	return live.Fresh && (live.Watching || live.ClusterProblem != "") && !r.Ledger.Summary().Behind
+	live := r.Store.Live()
+	return live.Fresh && (live.Watching || live.ClusterProblem != "") && !r.Store.Summary().Behind
 }
 
 // noteEffects starts a round for what plans warn of and Git does not show.
@@ -151,7 +151,7 @@ func (r *reviewer) rest(span time.Duration) {
 // followBase starts a round when the branch's deployment files change.
 func (r *reviewer) followBase() {
 	before := r.base
-	if r.base = r.Ledger.Summary().Head; r.base == before || len(r.pulls) == 0 {
+	if r.base = r.Store.Summary().Head; r.base == before || len(r.pulls) == 0 {
 		return
 	}
 	if files, err := (plan.Commit{Source: r.Git, SHA: r.base, Root: r.Source.Path}).Since(before); err != nil || len(files) > 0 {

@@ -13,12 +13,12 @@ import (
 
 	"github.com/cockroachdb/pebble/v2/vfs"
 
-	"github.com/sorsa-gitops/sorsa/internal/change"
+	"github.com/sorsa-gitops/sorsa/internal/core/decide"
+	"github.com/sorsa-gitops/sorsa/internal/core/manifest"
+	"github.com/sorsa-gitops/sorsa/internal/core/state"
 	"github.com/sorsa-gitops/sorsa/internal/forge"
 	"github.com/sorsa-gitops/sorsa/internal/forge/forgetest"
-	"github.com/sorsa-gitops/sorsa/internal/ledger"
-	"github.com/sorsa-gitops/sorsa/internal/manifest"
-	"github.com/sorsa-gitops/sorsa/internal/state"
+	"github.com/sorsa-gitops/sorsa/internal/statestore"
 	"github.com/sorsa-gitops/sorsa/journal"
 )
 
@@ -32,21 +32,21 @@ func descriptor(service, tag string) string {
 type world struct {
 	*repo
 	forge   *forgetest.Server
-	ledger  *ledger.Ledger
+	store   *statestore.Store
 	root    string
-	scope   change.Scope
+	scope   decide.Scope
 	main    string
 	prompt  chan struct{}
 	stop    func()
 	problem atomic.Pointer[error]
 }
 
-func newLedger(t *testing.T) *ledger.Ledger {
+func newStore(t *testing.T) *statestore.Store {
 	t.Helper()
-	store, err := journal.Open("journal", journal.Options{FS: vfs.NewMem()})
+	events, err := journal.Open("journal", journal.Options{FS: vfs.NewMem()})
 	must(t, err)
-	t.Cleanup(func() { store.Close() })
-	l, err := ledger.Open(store, time.Now)
+	t.Cleanup(func() { events.Close() })
+	l, err := statestore.Open(events, time.Now)
 	must(t, err)
 	return l
 }
@@ -55,8 +55,8 @@ func inWorld(t *testing.T, kind forge.Kind, test func(*testing.T, *world)) {
 	t.Helper()
 	synctest.Test(t, func(t *testing.T) {
 		w := &world{repo: newRepo(t), forge: forgetest.New(kind), root: ".", prompt: make(chan struct{}), stop: func() {}}
-		w.ledger = newLedger(t)
-		w.ledger.SetLive(func(live *ledger.Live) { live.Fresh, live.Watching = true, true })
+		w.store = newStore(t)
+		w.store.SetLive(func(live *statestore.Live) { live.Fresh, live.Watching = true, true })
 		w.push(files{here: descriptor("cart", "1")})
 		defer func() { w.stop() }()
 		w.restart()
@@ -70,7 +70,7 @@ func (w *world) restart() {
 	done := make(chan struct{})
 	w.stop = func() { cancel(); <-done }
 	config := Config{
-		Ledger: w.ledger, Git: w.source, Forge: w.forge.Client(w.t), Name: name, Interval: time.Minute, Prompt: w.prompt, Scope: w.scope,
+		Store: w.store, Git: w.source, Forge: w.forge.Client(w.t), Name: name, Interval: time.Minute, Prompt: w.prompt, Scope: w.scope,
 		Source: state.Source{Branch: "main", Path: w.root, Environment: "default"}, Show: func(err error) { w.problem.Store(&err) },
 	}
 	go func() {
@@ -89,7 +89,7 @@ func wait(span time.Duration) {
 func (w *world) push(changes files) {
 	w.main = w.commit(w.main, changes)
 	w.git("update-ref", "refs/heads/main", w.main)
-	must(w.t, w.ledger.Record(state.CommitRecorded{Commit: state.CommitInfo{SHA: w.main}}))
+	must(w.t, w.store.Record(state.CommitRecorded{Commit: state.CommitInfo{SHA: w.main}}))
 	wait(5 * time.Second)
 }
 
@@ -160,7 +160,7 @@ func TestOneCommentFollowsAPullRequestAndItsBase(t *testing.T) {
 			w.push(files{here: descriptor("cart", "3")})
 			w.answered(head, failure+": merge conflict in "+here, "has a merge conflict with main")
 			w.quietly("sorsa restarts", w.restart)
-			same(t, "commits in the journal", w.ledger.Summary().Commits, 3)
+			same(t, "commits in the journal", w.store.Summary().Commits, 3)
 		})
 	}
 }
@@ -301,11 +301,11 @@ func TestAPlanLearnsOfAnOverrideWithNoPush(t *testing.T) {
 	t.Parallel()
 	inWorld(t, forge.GitHub, func(t *testing.T, w *world) {
 		cart := manifest.Key{Project: "shop", Name: "cart"}
-		must(t, w.ledger.Record(state.CommitRecorded{Commit: state.CommitInfo{SHA: w.main}, Plan: state.Plan{Changes: []state.Change{{
+		must(t, w.store.Record(state.CommitRecorded{Commit: state.CommitInfo{SHA: w.main}, Plan: state.Plan{Changes: []state.Change{{
 			Key: cart, Desired: state.Desired{Presence: state.Present, Generation: 1}, Asked: &state.Content{Service: manifest.DefaultService()},
 		}}}}))
 		head := w.propose(w.main, files{here: descriptor("cart", "2")})
-		must(t, w.ledger.Record(state.Overridden{Key: cart, Override: state.OverrideHandsOff}))
+		must(t, w.store.Record(state.Overridden{Key: cart, Override: state.OverrideHandsOff}))
 		wait(5 * time.Second)
 		w.answered(head, "success", "hands-off")
 	})

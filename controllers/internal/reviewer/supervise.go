@@ -10,9 +10,9 @@ import (
 	"runtime"
 	"time"
 
-	"github.com/sorsa-gitops/sorsa/internal/change"
-	"github.com/sorsa-gitops/sorsa/internal/plan"
-	"github.com/sorsa-gitops/sorsa/internal/resolve"
+	"github.com/sorsa-gitops/sorsa/internal/core/decide"
+	"github.com/sorsa-gitops/sorsa/internal/repo/plan"
+	"github.com/sorsa-gitops/sorsa/internal/repo/resolve"
 )
 
 // allowance is what a worker may use. Its memory is what it still holds after a collection.
@@ -55,7 +55,7 @@ func (c Config) planApart(ctx context.Context, base plan.Tree, changes []resolve
 	}
 
 	s := &supervisor{pipe: newPipe(out, in), base: base, scope: c.Scope}
-	result, err := s.serve(job{Memory: limit.memory, Environment: c.Source.Environment, Changes: s.offer(changes), Services: c.Ledger.Statuses("")})
+	result, err := s.serve(job{Memory: limit.memory, Environment: c.Source.Environment, Changes: s.offer(changes), Services: c.Store.Statuses("")})
 	if !errors.Is(err, errWorkerGone) {
 		cancel()
 	}
@@ -76,7 +76,7 @@ func (c Config) planApart(ctx context.Context, base plan.Tree, changes []resolve
 type supervisor struct {
 	pipe  pipe
 	base  plan.Tree
-	scope change.Scope
+	scope decide.Scope
 	// offered are the files that the worker may read.
 	offered []resolve.File
 }

@@ -9,9 +9,9 @@ import (
 	"sync"
 	"time"
 
-	"github.com/sorsa-gitops/sorsa/internal/plan"
-	"github.com/sorsa-gitops/sorsa/internal/resolve"
-	"github.com/sorsa-gitops/sorsa/internal/state"
+	"github.com/sorsa-gitops/sorsa/internal/core/state"
+	"github.com/sorsa-gitops/sorsa/internal/repo/plan"
+	"github.com/sorsa-gitops/sorsa/internal/repo/resolve"
 )
 
 // A few kilobytes of YAML can take gigabytes or hours to plan: an alias multiplies a value, and a

@@ -9,9 +9,9 @@ import (
 	"testing"
 	"time"
 
-	"github.com/sorsa-gitops/sorsa/internal/plan"
-	"github.com/sorsa-gitops/sorsa/internal/resolve"
-	"github.com/sorsa-gitops/sorsa/internal/state"
+	"github.com/sorsa-gitops/sorsa/internal/core/state"
+	"github.com/sorsa-gitops/sorsa/internal/repo/plan"
+	"github.com/sorsa-gitops/sorsa/internal/repo/resolve"
 )
 
 func TestMain(m *testing.M) {
@@ -41,7 +41,7 @@ func fleet(services, variables int) []resolve.File {
 
 func TestAWorkerPlansAsItsParentWould(t *testing.T) {
 	t.Parallel()
-	config := Config{Ledger: newLedger(t), Source: state.Source{Environment: "default"}}
+	config := Config{Store: newStore(t), Source: state.Source{Environment: "default"}}
 	got, err := config.planApart(t.Context(), emptyTree{}, fleet(30, 3), workerAllowance)
 	must(t, err)
 	plans, err := plan.Compute(emptyTree{}, fleet(30, 3), plan.Options{Environment: "default", Live: &plan.Live{}})
@@ -53,7 +53,7 @@ func TestAWorkerPlansAsItsParentWould(t *testing.T) {
 
 func TestASmallChangeThatMultipliesStopsOnlyItsWorker(t *testing.T) {
 	t.Parallel()
-	config := Config{Ledger: newLedger(t), Source: state.Source{Environment: "default"}}
+	config := Config{Store: newStore(t), Source: state.Source{Environment: "default"}}
 	for want, limit := range map[string]allowance{
 		"more than 16 MiB": {memory: 16 << 20, time: time.Minute},
 		"more than 100ms":  {memory: workerAllowance.memory, time: 100 * time.Millisecond},
@@ -69,7 +69,7 @@ func TestAFileThatCannotBeReadFailsThePlan(t *testing.T) {
 	t.Parallel()
 	damaged, changes := errors.New("the clone is damaged"), fleet(1, 1)
 	changes[1].Read = func() ([]byte, error) { return nil, damaged }
-	config := Config{Ledger: newLedger(t), Source: state.Source{Environment: "default"}}
+	config := Config{Store: newStore(t), Source: state.Source{Environment: "default"}}
 	if _, err := config.planApart(t.Context(), emptyTree{}, changes, workerAllowance); !errors.Is(err, damaged) {
 		t.Errorf("got %v", err)
 	}

@@ -6,11 +6,11 @@ import (
 
 	"k8s.io/apimachinery/pkg/types"
 
-	"github.com/sorsa-gitops/sorsa/internal/ledger"
-	"github.com/sorsa-gitops/sorsa/internal/manifest"
-	"github.com/sorsa-gitops/sorsa/internal/projection"
+	"github.com/sorsa-gitops/sorsa/internal/core/manifest"
+	"github.com/sorsa-gitops/sorsa/internal/core/projection"
+	"github.com/sorsa-gitops/sorsa/internal/core/state"
 	"github.com/sorsa-gitops/sorsa/internal/resource"
-	"github.com/sorsa-gitops/sorsa/internal/state"
+	"github.com/sorsa-gitops/sorsa/internal/statestore"
 	"github.com/sorsa-gitops/sorsa/journal"
 )
 
@@ -70,7 +70,7 @@ func (w *world) auditPush(before, after *commit) {
 func (w *world) auditRest(service *state.Service, live *resource.AnkkaService) {
 	tip, key := w.git.tip, service.Key
 	meant, exists := tip.services[key]
-	if !exists || meant.damage != sound || tip.halted || w.ledger.Summary().Head != tip.sha || !w.ledger.Live().Fresh || live == nil {
+	if !exists || meant.damage != sound || tip.halted || w.store.Summary().Head != tip.sha || !w.statestore.Live().Fresh || live == nil {
 		return
 	}
 	if intent, _ := target.Intent(service, live); projection.Matches(intent, live) {
@@ -145,13 +145,13 @@ func (w *world) auditEffects(effects *state.Effects) {
 }
 
 func (w *world) checkReplay() {
-	_, err := ledger.Verify(w.journal)
+	_, err := statestore.Verify(w.journal)
 	w.must(err)
 }
 
 // auditEnd checks a world that has settled.
 func (w *world) auditEnd() {
-	commits, err := w.ledger.Commits(0, 0)
+	commits, err := w.store.Commits(0, 0)
 	w.must(err)
 	for _, commit := range commits {
 		if commit.Verdict() == state.Pending {
@@ -181,10 +181,10 @@ func (w *world) auditEnd() {
 func (w *world) auditConverged(key manifest.Key) {
 	tip, live := w.git.tip, w.cluster.resources[key]
 	meant, exists := tip.services[key]
-	status, _ := w.ledger.Status(key)
+	status, _ := w.store.Status(key)
 	switch {
 	case tip.halted || exists && meant.damage != sound || !exists && tip.obscured(key.Project):
-		if len(w.ledger.Problems()) == 0 {
+		if len(w.store.Problems()) == 0 {
 			w.violate("%s is held back by a problem that is not shown", key)
 		}
 	case !exists:

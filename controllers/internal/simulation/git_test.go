@@ -9,7 +9,7 @@ import (
 	"strings"
 
 	"github.com/sorsa-gitops/sorsa/gitsource"
-	"github.com/sorsa-gitops/sorsa/internal/manifest"
+	"github.com/sorsa-gitops/sorsa/internal/core/manifest"
 )
 
 // damage is what is wrong with a descriptor.

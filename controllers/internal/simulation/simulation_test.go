@@ -7,9 +7,9 @@ import (
 	"testing"
 	"time"
 
-	"github.com/sorsa-gitops/sorsa/internal/manifest"
+	"github.com/sorsa-gitops/sorsa/internal/core/manifest"
+	"github.com/sorsa-gitops/sorsa/internal/core/state"
 	"github.com/sorsa-gitops/sorsa/internal/resource"
-	"github.com/sorsa-gitops/sorsa/internal/state"
 )
 
 const stepsPerRun = 200

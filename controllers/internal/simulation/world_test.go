@@ -15,12 +15,12 @@ import (
 	"github.com/sorsa-gitops/sorsa/controllers/internal/observer"
 	"github.com/sorsa-gitops/sorsa/controllers/internal/projector"
 	"github.com/sorsa-gitops/sorsa/controllers/internal/recorder"
-	"github.com/sorsa-gitops/sorsa/internal/change"
-	"github.com/sorsa-gitops/sorsa/internal/ledger"
-	"github.com/sorsa-gitops/sorsa/internal/manifest"
-	"github.com/sorsa-gitops/sorsa/internal/projection"
+	"github.com/sorsa-gitops/sorsa/internal/core/decide"
+	"github.com/sorsa-gitops/sorsa/internal/core/manifest"
+	"github.com/sorsa-gitops/sorsa/internal/core/projection"
+	"github.com/sorsa-gitops/sorsa/internal/core/state"
 	"github.com/sorsa-gitops/sorsa/internal/resource"
-	"github.com/sorsa-gitops/sorsa/internal/state"
+	"github.com/sorsa-gitops/sorsa/internal/statestore"
 	"github.com/sorsa-gitops/sorsa/journal"
 )
 
@@ -56,7 +56,7 @@ type world struct {
 	backups [][]byte
 
 	// What follows dies with the process.
-	ledger   *ledger.Ledger
+	store    *statestore.Store
 	recorder *recorder.Recorder
 	// cache lags behind the cluster. It is nil while the cluster cannot be reached.
 	cache  map[manifest.Key]*resource.AnkkaService
@@ -91,7 +91,7 @@ func (w *world) replaceJournal(backup []byte) {
 	var err error
 	w.journal, err = journal.Open("journal", options)
 	w.must(err)
-	w.ledger = nil
+	w.store = nil
 	w.git.dropUnreachable()
 	w.audit.forgetJournal()
 	w.restart()
@@ -104,10 +104,10 @@ func (w *world) backUp() {
 }
 
 func (w *world) restart() {
-	l, err := ledger.Open(w.journal, func() time.Time { return w.now })
+	l, err := statestore.Open(w.journal, func() time.Time { return w.now })
 	w.must(err)
-	if old := w.ledger; old != nil {
-		old.SetLive(func(live *ledger.Live) { *live = ledger.Live{} })
+	if old := w.store; old != nil {
+		old.SetLive(func(live *statestore.Live) { *live = statestore.Live{} })
 		for _, key := range keys {
 			old.SetLatest(old.Service(key), nil)
 		}
@@ -116,9 +116,9 @@ func (w *world) restart() {
 		}
 	}
 	l.Watch(w.auditEffects)
-	w.ledger = l
+	w.store = l
 	w.recorder = &recorder.Recorder{
-		Git: &w.git, Ledger: l, Source: state.Source{Path: ".", Environment: "default"},
+		Git: &w.git, Store: l, Source: state.Source{Path: ".", Environment: "default"},
 		Logger: slog.New(slog.DiscardHandler), FetchFailed: func() {},
 	}
 	if w.cache != nil {
@@ -128,7 +128,7 @@ func (w *world) restart() {
 
 func (w *world) connect() {
 	w.cache, w.memory = maps.Clone(w.cluster.resources), map[manifest.Key]projection.Memory{}
-	w.must(w.ledger.Update(func(tx *ledger.Tx) {
+	w.must(w.store.Update(func(tx *statestore.Tx) {
 		for _, key := range keys {
 			w.observer().FirstLook(tx, target, key, w.cache[key])
 		}
@@ -136,12 +136,12 @@ func (w *world) connect() {
 }
 
 func (w *world) observer() observer.Observer {
-	return observer.Observer{Ledger: w.ledger, FailureGrace: failureGrace}
+	return observer.Observer{Store: w.store, FailureGrace: failureGrace}
 }
 
 func (w *world) poll() {
 	w.must(w.recorder.Poll(context.Background()))
-	if stalled := w.ledger.Live().Stalled; stalled != "" {
+	if stalled := w.statestore.Live().Stalled; stalled != "" {
 		w.violate("recording stalled: %s", stalled)
 	}
 }
@@ -163,7 +163,7 @@ func (w *world) project(key manifest.Key) {
 		delete(cached.Annotations, projection.AnnotationRejectedDigest)
 	}
 	memory.Compared = memory.Compared || w.sabotage.skipComparison
-	service, move, err := projector.Next(w.ledger, target, key, cached, &memory)
+	service, move, err := projector.Next(w.store, target, key, cached, &memory)
 	w.must(err)
 	w.memory[key] = memory
 
@@ -208,14 +208,14 @@ func (w *world) observe(key manifest.Key) {
 		live = live.DeepCopy()
 		live.Status.Generation, live.Status.ObservedGeneration = live.Spec.Generation, live.Generation
 	}
-	w.must(w.ledger.Update(func(tx *ledger.Tx) {
+	w.must(w.store.Update(func(tx *statestore.Tx) {
 		w.observer().Observe(tx, target, key, live)
 	}))
 }
 
 func (w *world) expire(key manifest.Key) {
-	if events, _ := change.Expire(w.ledger.Service(key), w.now); !w.sabotage.noDeadlines {
-		w.must(w.ledger.Record(events...))
+	if events, _ := decide.Expire(w.store.Service(key), w.now); !w.sabotage.noDeadlines {
+		w.must(w.store.Record(events...))
 	}
 }
 

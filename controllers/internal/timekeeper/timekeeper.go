@@ -7,15 +7,15 @@ import (
 	"time"
 
 	"github.com/sorsa-gitops/sorsa/controllers/internal/wake"
-	"github.com/sorsa-gitops/sorsa/internal/change"
-	"github.com/sorsa-gitops/sorsa/internal/ledger"
-	"github.com/sorsa-gitops/sorsa/internal/manifest"
-	"github.com/sorsa-gitops/sorsa/internal/state"
+	"github.com/sorsa-gitops/sorsa/internal/core/decide"
+	"github.com/sorsa-gitops/sorsa/internal/core/manifest"
+	"github.com/sorsa-gitops/sorsa/internal/core/state"
+	"github.com/sorsa-gitops/sorsa/internal/statestore"
 )
 
 // Run records expired deadlines until ctx ends. It first waits for headStart, so
 // that a report made while the process was down is read before its deadline is.
-func Run(ctx context.Context, l *ledger.Ledger, headStart time.Duration) error {
+func Run(ctx context.Context, l *statestore.Store, headStart time.Duration) error {
 	select {
 	case <-ctx.Done():
 		return nil
@@ -26,9 +26,9 @@ func Run(ctx context.Context, l *ledger.Ledger, headStart time.Duration) error {
 		queue.Add(service.Key)
 	}
 	return queue.Serve(func(keys []manifest.Key) error {
-		return l.Update(func(tx *ledger.Tx) {
+		return l.Update(func(tx *statestore.Tx) {
 			for _, key := range keys {
-				events, again := change.Expire(tx.State.Service(key), tx.Now)
+				events, again := decide.Expire(tx.State.Service(key), tx.Now)
 				tx.Record(events...)
 				queue.AddAt(key, again)
 			}

@@ -8,12 +8,12 @@ import (
 
 	"k8s.io/client-go/util/workqueue"
 
-	"github.com/sorsa-gitops/sorsa/internal/ledger"
-	"github.com/sorsa-gitops/sorsa/internal/manifest"
-	"github.com/sorsa-gitops/sorsa/internal/state"
+	"github.com/sorsa-gitops/sorsa/internal/core/manifest"
+	"github.com/sorsa-gitops/sorsa/internal/core/state"
+	"github.com/sorsa-gitops/sorsa/internal/statestore"
 )
 
-// BatchSize bounds how long one batch holds the ledger, to some milliseconds.
+// BatchSize bounds how long one batch holds the state store, to some milliseconds.
 const BatchSize = 128
 
 // Queue is a set of services for one consumer.
@@ -22,7 +22,7 @@ type Queue struct {
 }
 
 // NewQueue returns a queue that receives every service whose record changes, until ctx ends.
-func NewQueue(ctx context.Context, l *ledger.Ledger) Queue {
+func NewQueue(ctx context.Context, l *statestore.Store) Queue {
 	q := Queue{keys: workqueue.NewTypedDelayingQueue[manifest.Key]()}
 	stop := l.Watch(func(effects *state.Effects) {
 		for key := range effects.Services {
@@ -68,7 +68,7 @@ func (q Queue) Serve(handle func([]manifest.Key) error) error {
 }
 
 // OnLevel calls wakeAll now, and again each time that the journal draws level with Git, until ctx ends.
-func OnLevel(ctx context.Context, l *ledger.Ledger, wakeAll func()) {
+func OnLevel(ctx context.Context, l *statestore.Store, wakeAll func()) {
 	for {
 		levelled := l.Levelled()
 		wakeAll()

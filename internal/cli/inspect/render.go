@@ -5,8 +5,8 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"github.com/sorsa-gitops/sorsa/internal/cli/term"
-	"github.com/sorsa-gitops/sorsa/internal/manifest"
-	"github.com/sorsa-gitops/sorsa/internal/resolve"
+	"github.com/sorsa-gitops/sorsa/internal/core/manifest"
+	"github.com/sorsa-gitops/sorsa/internal/repo/resolve"
 )
 
 func renderCommand() *cobra.Command {

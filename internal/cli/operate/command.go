@@ -12,9 +12,9 @@ import (
 	"github.com/sorsa-gitops/sorsa/internal/cli/preview"
 	"github.com/sorsa-gitops/sorsa/internal/cli/remote"
 	"github.com/sorsa-gitops/sorsa/internal/cli/term"
-	"github.com/sorsa-gitops/sorsa/internal/edit"
-	"github.com/sorsa-gitops/sorsa/internal/plan"
-	"github.com/sorsa-gitops/sorsa/internal/state"
+	"github.com/sorsa-gitops/sorsa/internal/core/state"
+	"github.com/sorsa-gitops/sorsa/internal/repo/edit"
+	"github.com/sorsa-gitops/sorsa/internal/repo/plan"
 )
 
 const howItWorks = `The command edits the right file and keeps its comments and layout, checks the result, shows

@@ -8,7 +8,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/sorsa-gitops/sorsa/internal/cli/term"
-	"github.com/sorsa-gitops/sorsa/internal/edit"
+	"github.com/sorsa-gitops/sorsa/internal/repo/edit"
 )
 
 // Commands returns the subcommands of services that change one.

@@ -10,9 +10,9 @@ import (
 
 	"github.com/sorsa-gitops/sorsa/internal/cli/preview"
 	"github.com/sorsa-gitops/sorsa/internal/cli/term"
-	"github.com/sorsa-gitops/sorsa/internal/manifest"
-	"github.com/sorsa-gitops/sorsa/internal/plan"
-	"github.com/sorsa-gitops/sorsa/internal/resolve"
+	"github.com/sorsa-gitops/sorsa/internal/core/manifest"
+	"github.com/sorsa-gitops/sorsa/internal/repo/plan"
+	"github.com/sorsa-gitops/sorsa/internal/repo/resolve"
 )
 
 // fullName reads PROJECT/NAME, or a NAME and its project.

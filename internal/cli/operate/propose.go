@@ -9,10 +9,10 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/sorsa-gitops/sorsa/internal/cli/term"
-	"github.com/sorsa-gitops/sorsa/internal/edit/checkout"
+	"github.com/sorsa-gitops/sorsa/internal/core/state"
 	"github.com/sorsa-gitops/sorsa/internal/forge"
+	"github.com/sorsa-gitops/sorsa/internal/repo/edit/checkout"
 	"github.com/sorsa-gitops/sorsa/internal/secret"
-	"github.com/sorsa-gitops/sorsa/internal/state"
 )
 
 // forgeFlags have the names and the variables that they have for run.

@@ -8,9 +8,9 @@ import (
 	"github.com/sorsa-gitops/sorsa/internal/cli/preview"
 	"github.com/sorsa-gitops/sorsa/internal/cli/remote"
 	"github.com/sorsa-gitops/sorsa/internal/cli/term"
-	"github.com/sorsa-gitops/sorsa/internal/edit"
-	"github.com/sorsa-gitops/sorsa/internal/manifest"
-	"github.com/sorsa-gitops/sorsa/internal/state"
+	"github.com/sorsa-gitops/sorsa/internal/core/manifest"
+	"github.com/sorsa-gitops/sorsa/internal/core/state"
+	"github.com/sorsa-gitops/sorsa/internal/repo/edit"
 )
 
 func rollbackCommand() *command {

@@ -13,7 +13,7 @@ import (
 	"github.com/sorsa-gitops/sorsa/internal/cli/remote"
 	"github.com/sorsa-gitops/sorsa/internal/cli/term"
 	"github.com/sorsa-gitops/sorsa/internal/forge"
-	"github.com/sorsa-gitops/sorsa/internal/plan"
+	"github.com/sorsa-gitops/sorsa/internal/repo/plan"
 )
 
 // exitChanges is the exit code that --exit-code gives a valid plan with changes.

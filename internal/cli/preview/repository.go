@@ -10,9 +10,9 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/sorsa-gitops/sorsa/gitsource"
-	"github.com/sorsa-gitops/sorsa/internal/edit/checkout"
-	"github.com/sorsa-gitops/sorsa/internal/plan"
-	"github.com/sorsa-gitops/sorsa/internal/resolve"
+	"github.com/sorsa-gitops/sorsa/internal/repo/edit/checkout"
+	"github.com/sorsa-gitops/sorsa/internal/repo/plan"
+	"github.com/sorsa-gitops/sorsa/internal/repo/resolve"
 )
 
 // Repository is a deployment root in a checkout on this machine.

@@ -5,8 +5,8 @@ import (
 	"strings"
 
 	"github.com/sorsa-gitops/sorsa/internal/cli/term"
-	"github.com/sorsa-gitops/sorsa/internal/manifest"
-	"github.com/sorsa-gitops/sorsa/internal/plan"
+	"github.com/sorsa-gitops/sorsa/internal/core/manifest"
+	"github.com/sorsa-gitops/sorsa/internal/repo/plan"
 )
 
 var actionColours = map[plan.Action]term.Colour{

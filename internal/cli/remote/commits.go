@@ -10,7 +10,7 @@ import (
 
 	"github.com/sorsa-gitops/sorsa/internal/api"
 	"github.com/sorsa-gitops/sorsa/internal/cli/term"
-	"github.com/sorsa-gitops/sorsa/internal/state"
+	"github.com/sorsa-gitops/sorsa/internal/core/state"
 )
 
 // Commands returns the top-level commands that ask a server.

@@ -10,10 +10,10 @@ import (
 
 	"github.com/sorsa-gitops/sorsa/internal/api"
 	"github.com/sorsa-gitops/sorsa/internal/cli/term"
-	"github.com/sorsa-gitops/sorsa/internal/ledger"
+	"github.com/sorsa-gitops/sorsa/internal/core/state"
 	"github.com/sorsa-gitops/sorsa/internal/server"
 	"github.com/sorsa-gitops/sorsa/internal/server/servertest"
-	"github.com/sorsa-gitops/sorsa/internal/state"
+	"github.com/sorsa-gitops/sorsa/internal/statestore"
 )
 
 // running is a command in the background, with both its outputs in one.
@@ -79,7 +79,7 @@ func TestWaitFollowsACommitFromBeforeItIsRecordedAndThroughARestart(t *testing.T
 	if n := plane.Fetches.Load(); n != 1 {
 		t.Errorf("prompted %d fetches, want 1", n)
 	}
-	plane.SetLive(func(live *ledger.Live) { live.Stalled = "a100000 is not signed" })
+	plane.SetLive(func(live *statestore.Live) { live.Stalled = "a100000 is not signed" })
 	wait.prints("a100000 is not signed")
 
 	plane.Push("a1", "Add", "shop/cart=cart:1", "shop/pay=pay:1")

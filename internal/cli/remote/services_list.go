@@ -13,7 +13,7 @@ import (
 
 	"github.com/sorsa-gitops/sorsa/internal/api"
 	"github.com/sorsa-gitops/sorsa/internal/cli/term"
-	"github.com/sorsa-gitops/sorsa/internal/manifest"
+	"github.com/sorsa-gitops/sorsa/internal/core/manifest"
 )
 
 // ServiceCommands returns the commands under `sorsa services` that only read.

@@ -12,8 +12,8 @@ import (
 
 	"github.com/sorsa-gitops/sorsa/internal/api"
 	"github.com/sorsa-gitops/sorsa/internal/cli/term"
-	"github.com/sorsa-gitops/sorsa/internal/manifest"
-	"github.com/sorsa-gitops/sorsa/internal/state"
+	"github.com/sorsa-gitops/sorsa/internal/core/manifest"
+	"github.com/sorsa-gitops/sorsa/internal/core/state"
 )
 
 const asJSON = "json"

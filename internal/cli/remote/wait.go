@@ -11,7 +11,7 @@ import (
 
 	"github.com/sorsa-gitops/sorsa/internal/api"
 	"github.com/sorsa-gitops/sorsa/internal/cli/term"
-	"github.com/sorsa-gitops/sorsa/internal/state"
+	"github.com/sorsa-gitops/sorsa/internal/core/state"
 )
 
 const (

@@ -12,12 +12,12 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/sorsa-gitops/sorsa/gitsource"
-	"github.com/sorsa-gitops/sorsa/internal/change"
 	"github.com/sorsa-gitops/sorsa/internal/cli/term"
+	"github.com/sorsa-gitops/sorsa/internal/core/decide"
+	"github.com/sorsa-gitops/sorsa/internal/core/projection"
+	"github.com/sorsa-gitops/sorsa/internal/core/state"
 	"github.com/sorsa-gitops/sorsa/internal/kubeconfig"
-	"github.com/sorsa-gitops/sorsa/internal/projection"
-	"github.com/sorsa-gitops/sorsa/internal/resolve"
-	"github.com/sorsa-gitops/sorsa/internal/state"
+	"github.com/sorsa-gitops/sorsa/internal/repo/resolve"
 )
 
 const prefixUsage = "each project's namespace is PREFIX-PROJECT"
@@ -102,7 +102,7 @@ func fromEnvironment(flags *pflag.FlagSet) (err error) {
 var fullSHA = regexp.MustCompile(`^[0-9a-f]{40}$`)
 
 // check refuses flags that cannot work, and puts the rest in their one form.
-func (o *options) check() (change.Scope, error) {
+func (o *options) check() (decide.Scope, error) {
 	o.path = path.Clean(strings.TrimPrefix(o.path, "/"))
 	o.acceptCommit = strings.ToLower(o.acceptCommit)
 	switch {
@@ -122,7 +122,7 @@ func (o *options) check() (change.Scope, error) {
 	if err := projection.CheckPrefix(o.namespacePrefix); err != nil {
 		return nil, term.Usagef("--namespace-prefix %v", err)
 	}
-	scope, err := change.ParseScope(o.projects)
+	scope, err := decide.ParseScope(o.projects)
 	if err != nil {
 		return nil, term.Usagef("--projects: %v", err)
 	}

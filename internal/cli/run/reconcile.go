@@ -12,9 +12,9 @@ import (
 
 	"github.com/sorsa-gitops/sorsa/controllers"
 	"github.com/sorsa-gitops/sorsa/internal/cli/term"
+	"github.com/sorsa-gitops/sorsa/internal/core/manifest"
+	"github.com/sorsa-gitops/sorsa/internal/core/projection"
 	"github.com/sorsa-gitops/sorsa/internal/kubeconfig"
-	"github.com/sorsa-gitops/sorsa/internal/manifest"
-	"github.com/sorsa-gitops/sorsa/internal/projection"
 )
 
 // ReconcileCommand returns the reconcile command.

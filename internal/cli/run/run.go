@@ -20,10 +20,10 @@ import (
 	"github.com/sorsa-gitops/sorsa/controllers"
 	"github.com/sorsa-gitops/sorsa/gitsource"
 	"github.com/sorsa-gitops/sorsa/internal/kubeconfig"
-	"github.com/sorsa-gitops/sorsa/internal/ledger"
 	"github.com/sorsa-gitops/sorsa/internal/metrics"
 	"github.com/sorsa-gitops/sorsa/internal/secret"
 	"github.com/sorsa-gitops/sorsa/internal/server"
+	"github.com/sorsa-gitops/sorsa/internal/statestore"
 	"github.com/sorsa-gitops/sorsa/internal/version"
 	"github.com/sorsa-gitops/sorsa/journal"
 )
@@ -132,13 +132,13 @@ func routeLibraryLogs(logger *slog.Logger) {
 func (p *process) run(ctx context.Context) (err error) {
 	serveBy := time.Now().Add(firstContact)
 	// The journal comes first: its lock guards the whole data directory.
-	store, err := journal.Open(filepath.Join(p.dataDir, "journal"), journal.Options{Logger: p.loops.Logger})
+	events, err := journal.Open(filepath.Join(p.dataDir, "journal"), journal.Options{Logger: p.loops.Logger})
 	if err != nil {
 		return err
 	}
 	// A journal that has failed says so again as it closes, and once is enough.
-	defer func() { err = cmp.Or(err, store.Close()) }()
-	l, err := ledger.Open(store, time.Now)
+	defer func() { err = cmp.Or(err, events.Close()) }()
+	l, err := statestore.Open(events, time.Now)
 	if err != nil {
 		return err
 	}
@@ -150,9 +150,9 @@ func (p *process) run(ctx context.Context) (err error) {
 	}
 	defer func() { err = cmp.Or(err, p.loops.Git.Close()) }()
 
-	l.SetLive(func(live *ledger.Live) { live.Standby = p.lease != nil })
-	p.loops.Ledger, p.loops.Metrics = l, metrics.New(l)
-	p.server.Ledger, p.server.Metrics = l, p.loops.Metrics.Handler()
+	l.SetLive(func(live *statestore.Live) { live.Standby = p.lease != nil })
+	p.loops.Store, p.loops.Metrics = l, metrics.New(l)
+	p.server.Store, p.server.Metrics = l, p.loops.Metrics.Handler()
 	api, err := server.Listen(p.server)
 	if err != nil {
 		return err
@@ -174,12 +174,12 @@ func (p *process) lead(ctx context.Context) error {
 		return controllers.Run(ctx, p.loops)
 	}
 	return p.lease.Lead(ctx, func(ctx context.Context) error {
-		p.loops.Ledger.SetLive(func(live *ledger.Live) { live.Standby = false })
+		p.loops.Store.SetLive(func(live *statestore.Live) { live.Standby = false })
 		return controllers.Run(ctx, p.loops)
 	})
 }
 
-func awaitContact(ctx context.Context, l *ledger.Ledger, deadline time.Time) {
+func awaitContact(ctx context.Context, l *statestore.Store, deadline time.Time) {
 	ctx, cancel := context.WithDeadline(ctx, deadline)
 	defer cancel()
 	for ctx.Err() == nil {

@@ -4,9 +4,9 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/sorsa-gitops/sorsa/internal/cli/term"
+	"github.com/sorsa-gitops/sorsa/internal/core/projection"
 	"github.com/sorsa-gitops/sorsa/internal/kubeconfig"
-	"github.com/sorsa-gitops/sorsa/internal/projection"
-	"github.com/sorsa-gitops/sorsa/internal/resolve"
+	"github.com/sorsa-gitops/sorsa/internal/repo/resolve"
 )
 
 type importOptions struct {

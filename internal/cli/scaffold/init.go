@@ -10,10 +10,10 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation"
 
 	"github.com/sorsa-gitops/sorsa/internal/cli/term"
-	"github.com/sorsa-gitops/sorsa/internal/edit"
-	"github.com/sorsa-gitops/sorsa/internal/edit/checkout"
-	"github.com/sorsa-gitops/sorsa/internal/manifest"
-	"github.com/sorsa-gitops/sorsa/internal/resolve"
+	"github.com/sorsa-gitops/sorsa/internal/core/manifest"
+	"github.com/sorsa-gitops/sorsa/internal/repo/edit"
+	"github.com/sorsa-gitops/sorsa/internal/repo/edit/checkout"
+	"github.com/sorsa-gitops/sorsa/internal/repo/resolve"
 )
 
 type initOptions struct {

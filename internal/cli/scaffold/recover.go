@@ -5,11 +5,11 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/sorsa-gitops/sorsa/internal/edit"
-	"github.com/sorsa-gitops/sorsa/internal/edit/splice"
-	"github.com/sorsa-gitops/sorsa/internal/manifest"
-	"github.com/sorsa-gitops/sorsa/internal/projection"
-	"github.com/sorsa-gitops/sorsa/internal/resolve"
+	"github.com/sorsa-gitops/sorsa/internal/core/manifest"
+	"github.com/sorsa-gitops/sorsa/internal/core/projection"
+	"github.com/sorsa-gitops/sorsa/internal/repo/edit"
+	"github.com/sorsa-gitops/sorsa/internal/repo/edit/splice"
+	"github.com/sorsa-gitops/sorsa/internal/repo/resolve"
 )
 
 // assumedProtocol is the one that every platform of this major version runs.

@@ -8,10 +8,10 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/sorsa-gitops/sorsa/internal/ledger"
-	"github.com/sorsa-gitops/sorsa/internal/manifest"
+	"github.com/sorsa-gitops/sorsa/internal/core/manifest"
+	"github.com/sorsa-gitops/sorsa/internal/core/state"
 	"github.com/sorsa-gitops/sorsa/internal/server/console/standing"
-	"github.com/sorsa-gitops/sorsa/internal/state"
+	"github.com/sorsa-gitops/sorsa/internal/statestore"
 )
 
 // badge is what an image says. It never holds a detail, an image name or an
@@ -22,7 +22,7 @@ type badge struct {
 }
 
 // Handler answers GET /badge/{project}/{name}.svg, /badge/{project}.svg and /badge/commits/{sha}.svg.
-func Handler(l *ledger.Ledger) http.Handler {
+func Handler(l *statestore.Store) http.Handler {
 	mux := http.NewServeMux()
 	mux.Handle("GET /badge/{file}", serve(func(_ *http.Request, project string) badge {
 		return ofProject(project, l.Statuses(project))
@@ -112,15 +112,15 @@ var verdictTones = map[state.Verdict]standing.Tone{
 // shortestSHA is Git's own limit on an abbreviation.
 const shortestSHA = 4
 
-func ofCommit(l *ledger.Ledger, sha string) badge {
+func ofCommit(l *statestore.Store, sha string) badge {
 	if len(sha) < shortestSHA {
 		return unknown("commit")
 	}
 	commit, err := l.Commit(sha)
 	switch {
-	case errors.Is(err, ledger.ErrNotFound):
+	case errors.Is(err, store.ErrNotFound):
 		return unknown("commit")
-	case errors.Is(err, ledger.ErrAmbiguous):
+	case errors.Is(err, store.ErrAmbiguous):
 		return badge{"commit", "ambiguous", standing.Stopped}
 	case err != nil:
 		return badge{"commit", "unreadable", standing.Unconfirmed}

@@ -7,10 +7,10 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/sorsa-gitops/sorsa/internal/ledger"
 	"github.com/sorsa-gitops/sorsa/internal/server/badge"
 	"github.com/sorsa-gitops/sorsa/internal/server/console/standing"
 	"github.com/sorsa-gitops/sorsa/internal/server/servertest"
+	"github.com/sorsa-gitops/sorsa/internal/statestore"
 )
 
 // image is what a viewer makes of a badge.
@@ -32,7 +32,7 @@ func parse(t *testing.T, svg []byte) (parsed image) {
 
 func get(f *servertest.Plane, path string) *httptest.ResponseRecorder {
 	response := httptest.NewRecorder()
-	badge.Handler(f.Ledger).ServeHTTP(response, httptest.NewRequest(http.MethodGet, "/badge/"+path, nil))
+	badge.Handler(f.Store).ServeHTTP(response, httptest.NewRequest(http.MethodGet, "/badge/"+path, nil))
 	return response
 }
 
@@ -61,10 +61,10 @@ func TestBadgesFollowARelease(t *testing.T) {
 	expect(t, f, "shop", "shop: 2 ready", standing.Healthy)
 	expect(t, f, "commits/"+first[:7], first[:7]+": succeeded", standing.Healthy)
 
-	f.SetLive(func(live *ledger.Live) { live.Watching = false })
+	f.SetLive(func(live *statestore.Live) { live.Watching = false })
 	expect(t, f, "shop/cart", "cart: ready, unconfirmed", standing.Unconfirmed)
 	expect(t, f, "shop", "shop: 2 of 2 unconfirmed", standing.Unconfirmed)
-	f.SetLive(func(live *ledger.Live) { live.Watching = true })
+	f.SetLive(func(live *statestore.Live) { live.Watching = true })
 
 	second, third := f.Commit("Release 2", servertest.Service("shop/cart", "cart:2")), f.Commit("Release 3", servertest.Service("shop/cart", "cart:3"))
 	f.RollBack("shop/cart", "ImagePullBackOff")

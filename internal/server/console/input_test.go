@@ -8,10 +8,10 @@ import (
 	"github.com/chromedp/chromedp"
 	"github.com/chromedp/chromedp/kb"
 
-	"github.com/sorsa-gitops/sorsa/internal/ledger"
+	"github.com/sorsa-gitops/sorsa/internal/core/state"
 	"github.com/sorsa-gitops/sorsa/internal/server"
 	"github.com/sorsa-gitops/sorsa/internal/server/servertest"
-	"github.com/sorsa-gitops/sorsa/internal/state"
+	"github.com/sorsa-gitops/sorsa/internal/statestore"
 )
 
 func TestTheTokenIsAskedForAndStaysOutOfAddresses(t *testing.T) {
@@ -76,7 +76,7 @@ func TestTextFromGitAndTheClusterStaysText(t *testing.T) {
 		Conditions: []state.Condition{{Type: hostile("type"), Status: "False", Message: hostile("message")}},
 		Steps:      []state.Step{{Name: "migrate", State: hostile("state"), Detail: hostile("output")}},
 	})
-	f.SetLive(func(live *ledger.Live) { live.GitProblem = hostile("git") })
+	f.SetLive(func(live *statestore.Live) { live.GitProblem = hostile("git") })
 
 	b := openTab(t, url)
 	for path, places := range map[string][]string{

@@ -13,11 +13,11 @@ import (
 	"github.com/chromedp/chromedp"
 	"github.com/chromedp/chromedp/kb"
 
-	"github.com/sorsa-gitops/sorsa/internal/ledger"
-	"github.com/sorsa-gitops/sorsa/internal/manifest"
+	"github.com/sorsa-gitops/sorsa/internal/core/manifest"
+	"github.com/sorsa-gitops/sorsa/internal/core/state"
 	"github.com/sorsa-gitops/sorsa/internal/server"
 	"github.com/sorsa-gitops/sorsa/internal/server/servertest"
-	"github.com/sorsa-gitops/sorsa/internal/state"
+	"github.com/sorsa-gitops/sorsa/internal/statestore"
 )
 
 const focused = "document.activeElement.textContent"
@@ -96,7 +96,7 @@ func TestBannersComeAndGo(t *testing.T) {
 	b.await(count(".row .healthy"), "10")
 	b.await(count(".banner"), "0")
 
-	f.SetLive(func(live *ledger.Live) {
+	f.SetLive(func(live *statestore.Live) {
 		live.Watching, live.ClusterProblem = false, "connection refused"
 		live.GitProblem, live.ForgeProblem, live.Stalled = "authentication required", "502 Bad Gateway", "commit 1234567 is not signed"
 	})
@@ -106,7 +106,7 @@ func TestBannersComeAndGo(t *testing.T) {
 	b.see("[data-banner=stalled]", "not signed")
 	b.await(count(".row .healthy"), "0")
 	b.photograph("outages")
-	f.SetLive(func(live *ledger.Live) { *live = ledger.Live{Watching: true, FetchedAt: live.FetchedAt} })
+	f.SetLive(func(live *statestore.Live) { *live = statestore.Live{Watching: true, FetchedAt: live.FetchedAt} })
 	b.await(count(".banner"), "0")
 
 	changes := []manifest.Outcome{servertest.Service("shop/s00006", "app:2"), servertest.Invalid("shop/s00007", `unknown key "imgae"`)}

@@ -12,11 +12,11 @@ import (
 
 	"github.com/chromedp/chromedp"
 
-	"github.com/sorsa-gitops/sorsa/internal/ledger"
-	"github.com/sorsa-gitops/sorsa/internal/manifest"
+	"github.com/sorsa-gitops/sorsa/internal/core/manifest"
+	"github.com/sorsa-gitops/sorsa/internal/core/state"
 	"github.com/sorsa-gitops/sorsa/internal/server"
 	"github.com/sorsa-gitops/sorsa/internal/server/servertest"
-	"github.com/sorsa-gitops/sorsa/internal/state"
+	"github.com/sorsa-gitops/sorsa/internal/statestore"
 )
 
 var pictures = flag.String("pictures", "", "a folder in which to save a picture of each page")
@@ -35,7 +35,7 @@ func env(name, value string) func(*manifest.Manifest) {
 // busyDay plays out an ordinary day with some trouble in it, and returns the commit that was rolled back.
 func busyDay(f *servertest.Plane) string {
 	f.BaseDomain = "apps.example.com"
-	f.SetLive(func(live *ledger.Live) { live.FetchedAt = time.Now() })
+	f.SetLive(func(live *statestore.Live) { live.FetchedAt = time.Now() })
 	f.Ago(26 * time.Hour)
 	f.Record(state.Followed{Source: state.Source{Repository: "git.example.com/acme/deploy", Branch: "main", Path: ".", Environment: "prod"}})
 	push := func(ago time.Duration, subject string, services ...manifest.Outcome) string {

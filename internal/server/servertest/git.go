@@ -7,10 +7,10 @@ import (
 	"strings"
 	"time"
 
-	"github.com/sorsa-gitops/sorsa/internal/change"
-	"github.com/sorsa-gitops/sorsa/internal/ledger"
-	"github.com/sorsa-gitops/sorsa/internal/manifest"
-	"github.com/sorsa-gitops/sorsa/internal/state"
+	"github.com/sorsa-gitops/sorsa/internal/core/decide"
+	"github.com/sorsa-gitops/sorsa/internal/core/manifest"
+	"github.com/sorsa-gitops/sorsa/internal/core/state"
+	"github.com/sorsa-gitops/sorsa/internal/statestore"
 )
 
 // Key reads "project/name".
@@ -79,8 +79,8 @@ func (p *Plane) Push(sha, subject string, edits ...string) {
 func (p *Plane) commit(sha, subject string, services []manifest.Outcome) {
 	services = slices.SortedFunc(slices.Values(services), func(a, b manifest.Outcome) int { return a.Key.Compare(b.Key) })
 	resolution := manifest.Resolution{Touched: true, Settings: manifest.Settings{BaseDomain: p.BaseDomain, DeletionLimit: 5}, Services: services}
-	p.check(p.Update(func(tx *ledger.Tx) {
+	p.check(p.Update(func(tx *statestore.Tx) {
 		info := state.CommitInfo{SHA: sha, Subject: subject, Author: p.Author, Committer: p.Author, CommittedAt: tx.Now}
-		tx.Record(state.CommitRecorded{Commit: info, Report: true, Plan: change.Plan(tx.State, resolution, nil)})
+		tx.Record(state.CommitRecorded{Commit: info, Report: true, Plan: decide.Plan(tx.State, resolution, nil)})
 	}))
 }

@@ -3,9 +3,9 @@ package servertest
 import (
 	"time"
 
-	"github.com/sorsa-gitops/sorsa/internal/change"
-	"github.com/sorsa-gitops/sorsa/internal/ledger"
-	"github.com/sorsa-gitops/sorsa/internal/state"
+	"github.com/sorsa-gitops/sorsa/internal/core/decide"
+	"github.com/sorsa-gitops/sorsa/internal/core/state"
+	"github.com/sorsa-gitops/sorsa/internal/statestore"
 )
 
 // Observe records the operator's word on a service's present generation.
@@ -53,9 +53,9 @@ func (p *Plane) Report(name string, lifecycle state.Lifecycle, detail string) {
 		report.Ready = 1
 	}
 	p.elapsed.Add(int64(time.Minute))
-	p.check(p.Update(func(tx *ledger.Tx) {
+	p.check(p.Update(func(tx *statestore.Tx) {
 		tx.Record(state.Observed{Key: key, Generation: tx.State.Service(key).Generation, Report: report})
-		if event, _ := change.Judge(tx.State.Service(key), 0, tx.Now); event != nil {
+		if event, _ := decide.Judge(tx.State.Service(key), 0, tx.Now); event != nil {
 			tx.Record(event)
 		}
 	}))

@@ -1,4 +1,4 @@
-// Package servertest gives tests a real journal, ledger, planner and server, with
+// Package servertest gives tests a real journal, state store, planner and server, with
 // the test in the place of Git and the operator.
 package servertest
 
@@ -12,9 +12,9 @@ import (
 	"testing"
 	"time"
 
-	"github.com/sorsa-gitops/sorsa/internal/ledger"
+	"github.com/sorsa-gitops/sorsa/internal/core/state"
 	"github.com/sorsa-gitops/sorsa/internal/server"
-	"github.com/sorsa-gitops/sorsa/internal/state"
+	"github.com/sorsa-gitops/sorsa/internal/statestore"
 	"github.com/sorsa-gitops/sorsa/journal"
 )
 
@@ -23,7 +23,7 @@ var Start = time.Date(2026, 1, 5, 10, 0, 0, 0, time.UTC)
 
 // Plane is a control plane without its loops.
 type Plane struct {
-	*ledger.Ledger
+	*statestore.Store
 	// Author makes the next commits, and BaseDomain is among their settings.
 	Author, BaseDomain string
 	// URL is set by Serve, and stays the same through a restart.
@@ -52,22 +52,22 @@ func open(dataDir string, check func(error)) *Plane {
 	p := &Plane{Author: "author@example.com", check: check, stop: func() {}}
 	j, err := journal.Open(filepath.Join(dataDir, "journal"), journal.Options{})
 	check(err)
-	p.Ledger, err = ledger.Open(j, func() time.Time { return Start.Add(time.Duration(p.elapsed.Load())) })
+	p.Store, err = statestore.Open(j, func() time.Time { return Start.Add(time.Duration(p.elapsed.Load())) })
 	check(err)
 	if j.Sequence() == 0 {
 		p.Record(state.Followed{Source: state.Source{Repository: "https://git.example.com/deploy.git", Branch: "main", Path: ".", Environment: "default"}})
 	}
-	p.SetLive(func(live *ledger.Live) { live.Watching, live.FetchedAt = true, Start })
+	p.SetLive(func(live *statestore.Live) { live.Watching, live.FetchedAt = true, Start })
 	return p
 }
 
 // Serve starts the server on loopback. Unless config says otherwise, each fetch finds nothing.
 func (p *Plane) Serve(config server.Config) {
-	config.Ledger, config.Listen = p.Ledger, cmp.Or(strings.TrimPrefix(p.URL, "http://"), "127.0.0.1:0")
+	config.Store, config.Listen = p.Store, cmp.Or(strings.TrimPrefix(p.URL, "http://"), "127.0.0.1:0")
 	fetch := config.Sync
 	config.Sync = func() {
 		n := p.Fetches.Add(1)
-		p.SetLive(func(live *ledger.Live) { live.FetchedAt = Start.Add(time.Duration(n)) })
+		p.SetLive(func(live *statestore.Live) { live.FetchedAt = Start.Add(time.Duration(n)) })
 		if fetch != nil {
 			fetch()
 		}
@@ -92,16 +92,16 @@ func (p *Plane) Stop() { p.stop() }
 // Close stops the server and closes the journal.
 func (p *Plane) Close() {
 	p.stop()
-	p.check(p.Ledger.Journal().Close())
+	p.check(p.Store.Journal().Close())
 }
 
 // Ago sets the clock to so long before the present, for pages that show ages.
 func (p *Plane) Ago(d time.Duration) { p.elapsed.Store(int64(time.Since(Start) - d)) }
 
 // Record appends events.
-func (p *Plane) Record(events ...state.Event) { p.check(p.Ledger.Record(events...)) }
+func (p *Plane) Record(events ...state.Event) { p.check(p.Store.Record(events...)) }
 
 // Tamper writes a view that no event made, which only a replay can notice.
 func (p *Plane) Tamper() {
-	p.check(p.Ledger.Journal().Append(journal.Batch{Views: slices.Values([]journal.View{{Key: "content/stray", Value: []byte("{}")}})}))
+	p.check(p.Store.Journal().Append(journal.Batch{Views: slices.Values([]journal.View{{Key: "content/stray", Value: []byte("{}")}})}))
 }

@@ -6,9 +6,9 @@ import (
 
 	"github.com/rogpeppe/go-internal/testscript"
 
-	"github.com/sorsa-gitops/sorsa/internal/ledger"
+	"github.com/sorsa-gitops/sorsa/internal/core/state"
 	"github.com/sorsa-gitops/sorsa/internal/server"
-	"github.com/sorsa-gitops/sorsa/internal/state"
+	"github.com/sorsa-gitops/sorsa/internal/statestore"
 )
 
 // RunScripts runs the scripts in testdata. Each has a plane of its own, with its journal under $WORK/data:
@@ -44,7 +44,9 @@ func RunScripts(t *testing.T) {
 			}),
 			"removed": on(func(p *Plane, args []string) { p.Record(state.Removed{Key: Key(args[0])}) }),
 			"outage": on(func(p *Plane, args []string) {
-				p.SetLive(func(live *ledger.Live) { live.Watching, live.ClusterProblem, live.GitProblem = false, args[0], args[0] })
+				p.SetLive(func(live *statestore.Live) {
+					live.Watching, live.ClusterProblem, live.GitProblem = false, args[0], args[0]
+				})
 			}),
 			"tamper": on(func(p *Plane, _ []string) { p.Tamper() }),
 		},

@@ -5,7 +5,7 @@ package standing
 import (
 	"slices"
 
-	"github.com/sorsa-gitops/sorsa/internal/state"
+	"github.com/sorsa-gitops/sorsa/internal/core/state"
 )
 
 // Tone is how much a service should worry its reader.

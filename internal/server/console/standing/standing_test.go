@@ -3,9 +3,9 @@ package standing_test
 import (
 	"testing"
 
-	"github.com/sorsa-gitops/sorsa/internal/manifest"
+	"github.com/sorsa-gitops/sorsa/internal/core/manifest"
+	"github.com/sorsa-gitops/sorsa/internal/core/state"
 	"github.com/sorsa-gitops/sorsa/internal/server/console/standing"
-	"github.com/sorsa-gitops/sorsa/internal/state"
 )
 
 func TestOnlyAConfirmedReadyWithNothingElseToSayIsHealthy(t *testing.T) {

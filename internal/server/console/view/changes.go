@@ -5,9 +5,9 @@ import (
 	"errors"
 	"slices"
 
-	"github.com/sorsa-gitops/sorsa/internal/ledger"
-	"github.com/sorsa-gitops/sorsa/internal/manifest"
-	"github.com/sorsa-gitops/sorsa/internal/state"
+	"github.com/sorsa-gitops/sorsa/internal/core/manifest"
+	"github.com/sorsa-gitops/sorsa/internal/core/state"
+	"github.com/sorsa-gitops/sorsa/internal/statestore"
 )
 
 // Changes is one page of what a commit did, the most troubling first.
@@ -46,7 +46,7 @@ func (v *Views) Changes(answers []state.Answer, q Query) (Changes, error) {
 	shown, result.Page = cut(shown, q)
 	for _, answer := range shown {
 		fields, err := v.fields(answer)
-		if err != nil && !errors.Is(err, ledger.ErrNotFound) {
+		if err != nil && !errors.Is(err, store.ErrNotFound) {
 			return Changes{}, err
 		}
 		result.Changes = append(result.Changes, Change{Answer: *answer, Fields: fields, Incomparable: err != nil})
@@ -75,5 +75,5 @@ func (v *Views) content(digest string) (*manifest.Service, error) {
 	if digest == "" {
 		return nil, nil
 	}
-	return v.ledger.Content(digest)
+	return v.store.Content(digest)
 }

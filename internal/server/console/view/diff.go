@@ -1,8 +1,8 @@
 package view
 
 import (
-	"github.com/sorsa-gitops/sorsa/internal/manifest"
-	"github.com/sorsa-gitops/sorsa/internal/plan"
+	"github.com/sorsa-gitops/sorsa/internal/core/manifest"
+	"github.com/sorsa-gitops/sorsa/internal/repo/plan"
 )
 
 // diff compares two versions for a screen that others may see, masking what a plan would.

@@ -5,9 +5,9 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/sorsa-gitops/sorsa/internal/manifest"
+	"github.com/sorsa-gitops/sorsa/internal/core/manifest"
+	"github.com/sorsa-gitops/sorsa/internal/core/state"
 	"github.com/sorsa-gitops/sorsa/internal/server/console/standing"
-	"github.com/sorsa-gitops/sorsa/internal/state"
 )
 
 // Row is one service in the fleet.
@@ -42,7 +42,7 @@ type Some struct {
 
 // fleet is every row as of one change. It is never modified.
 type fleet struct {
-	// stale is closed once the ledger has moved on.
+	// stale is closed once the state store has moved on.
 	stale      <-chan struct{}
 	rows       []*Row
 	qualifiers map[string]Some
@@ -52,8 +52,8 @@ type fleet struct {
 func (v *Views) current() *fleet {
 	v.mu.Lock()
 	defer v.mu.Unlock()
-	if stale := v.ledger.Changed(); v.fleet == nil || v.fleet.stale != stale {
-		rows := rowsOf(v.ledger.Statuses(""))
+	if stale := v.store.Changed(); v.fleet == nil || v.fleet.stale != stale {
+		rows := rowsOf(v.store.Statuses(""))
 		v.fleet = &fleet{stale: stale, rows: rows, qualifiers: qualifiersOf(rows)}
 	}
 	return v.fleet

@@ -3,9 +3,9 @@ package view
 import (
 	"time"
 
-	"github.com/sorsa-gitops/sorsa/internal/manifest"
+	"github.com/sorsa-gitops/sorsa/internal/core/manifest"
+	"github.com/sorsa-gitops/sorsa/internal/core/state"
 	"github.com/sorsa-gitops/sorsa/internal/server/console/standing"
-	"github.com/sorsa-gitops/sorsa/internal/state"
 )
 
 // Service sets what Git asks of a service beside what was seen of it.
@@ -40,11 +40,11 @@ type Observed struct {
 
 // Service describes a service, or returns nil if it is not listed.
 func (v *Views) Service(key manifest.Key) *Service {
-	status, listed := v.ledger.Status(key)
+	status, listed := v.store.Status(key)
 	if !listed {
 		return nil
 	}
-	record := v.ledger.Service(key)
+	record := v.store.Service(key)
 	asked := &record.Asked.Service
 	service := &Service{Status: status, Standing: standing.Of(&status), Desired: desired(asked, record.State)}
 	if record.Report != nil {

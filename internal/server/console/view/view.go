@@ -1,4 +1,4 @@
-// Package view shapes the ledger for the console. Whatever the size of the fleet
+// Package view shapes the state store for the console. Whatever the size of the fleet
 // or of a commit, each answer is about a screen long: searching, ordering and
 // paging happen here, and not in the browser.
 package view
@@ -7,20 +7,20 @@ import (
 	"strings"
 	"sync"
 
-	"github.com/sorsa-gitops/sorsa/internal/ledger"
-	"github.com/sorsa-gitops/sorsa/internal/manifest"
+	"github.com/sorsa-gitops/sorsa/internal/core/manifest"
+	"github.com/sorsa-gitops/sorsa/internal/statestore"
 )
 
 // Views is safe for concurrent use.
 type Views struct {
-	ledger *ledger.Ledger
+	store *statestore.Store
 
 	mu    sync.Mutex
 	fleet *fleet
 }
 
-// New returns the views of a ledger.
-func New(l *ledger.Ledger) *Views { return &Views{ledger: l} }
+// New returns the views of a state store.
+func New(l *statestore.Store) *Views { return &Views{store: l} }
 
 // Query picks one page of a list.
 type Query struct {

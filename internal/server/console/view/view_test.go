@@ -6,12 +6,12 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
-	"github.com/sorsa-gitops/sorsa/internal/ledger"
-	"github.com/sorsa-gitops/sorsa/internal/manifest"
+	"github.com/sorsa-gitops/sorsa/internal/core/manifest"
+	"github.com/sorsa-gitops/sorsa/internal/core/state"
 	"github.com/sorsa-gitops/sorsa/internal/server/console/standing"
 	"github.com/sorsa-gitops/sorsa/internal/server/console/view"
 	"github.com/sorsa-gitops/sorsa/internal/server/servertest"
-	"github.com/sorsa-gitops/sorsa/internal/state"
+	"github.com/sorsa-gitops/sorsa/internal/statestore"
 )
 
 var firstPage = view.Query{Page: 1, Size: 50}
@@ -23,7 +23,7 @@ func TestTheFleetIsSearchedFilteredAndPagedWithTroubleFirst(t *testing.T) {
 	f.Commit("Release", servertest.Service("shop/cart", "cart:2"))
 	f.RollBack("shop/cart", "ImagePullBackOff")
 	f.Fail("shop/web", "OOMKilled")
-	views := view.New(f.Ledger)
+	views := view.New(f.Store)
 
 	for name, test := range map[string]struct {
 		query view.Query
@@ -54,11 +54,11 @@ func TestTheFleetIsDescribedOnceForEachChange(t *testing.T) {
 	f := servertest.New(t)
 	f.Commit("Start", servertest.Service("shop/cart", "cart:1"))
 	f.Settle()
-	views := view.New(f.Ledger)
+	views := view.New(f.Store)
 	if first, second := views.Fleet(firstPage), views.Fleet(firstPage); first.Services[0] != second.Services[0] {
 		t.Error("the fleet was described again, with nothing changed")
 	}
-	f.SetLive(func(live *ledger.Live) { live.Watching = false })
+	f.SetLive(func(live *statestore.Live) { live.Watching = false })
 	if got := views.Fleet(firstPage).Services[0].Tone; got != standing.Unconfirmed {
 		t.Errorf("after a change that is not stored, got %s, want unconfirmed", got)
 	}
@@ -70,7 +70,7 @@ func changesOf(t *testing.T, f *servertest.Plane, sha string) []view.Change {
 	if err != nil {
 		t.Fatal(err)
 	}
-	changes, err := view.New(f.Ledger).Changes(answers, firstPage)
+	changes, err := view.New(f.Store).Changes(answers, firstPage)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -122,9 +122,9 @@ func BenchmarkFleetAfterAChange(b *testing.B) {
 	}
 	f.Commit("Start", services...)
 	f.Settle()
-	views := view.New(f.Ledger)
+	views := view.New(f.Store)
 	for b.Loop() {
-		f.SetLive(func(live *ledger.Live) { live.Backlog++ })
+		f.SetLive(func(live *statestore.Live) { live.Backlog++ })
 		views.Fleet(firstPage)
 	}
 }

@@ -1,0 +1,76 @@
+package decide
+
+import (
+	"time"
+
+	"github.com/sorsa-gitops/sorsa/internal/core/state"
+)
+
+// flapInterval is the least time between two stored reports that answer nothing.
+const flapInterval = time.Minute
+
+// Observe decides what to store of the report that now stands on a service's
+// current revision; nil means that none does. A report that differs from the stored
+// one but comes too soon gives no event, and the time at which to ask again.
+func Observe(service *state.Service, report *state.Report, now time.Time) (event state.Event, again time.Time) {
+	observed := state.Observed{Key: service.Key, Generation: service.Generation, Report: report}
+	switch {
+	case !service.Deployed(), report == nil && !service.Current:
+		return nil, time.Time{}
+	case report == nil, !service.Current:
+		return observed, time.Time{}
+	case report.Equal(service.Report) && !service.WouldAnswer(report):
+		return nil, time.Time{}
+	}
+	// An answer that is awaited and not pending has failed or timed out.
+	answered := !service.Pending() && (service.Outcome() != "" || len(service.Awaited) > 0)
+	due := service.ReportedAt.Add(flapInterval)
+	if answered && now.Before(due) && report.UID == service.Report.UID && !service.WouldAnswer(report) {
+		return nil, due
+	}
+	return observed, time.Time{}
+}
+
+// Judge decides what a Failed report leads to once it has stood for the grace
+// period. Until then it gives no event, and the time at which to ask again. The
+// caller must have just seen the report in the cluster: an outage judges nothing.
+func Judge(service *state.Service, grace time.Duration, now time.Time) (event state.Event, again time.Time) {
+	if !service.InGit() || !service.Current || service.Report.Lifecycle != state.Failed {
+		return nil, time.Time{}
+	}
+	switch {
+	case mayRollBack(service):
+		event = state.RolledBack{Key: service.Key, Generation: service.Generation}
+	case service.Pending(), service.Opened != nil && service.Outcome() == "":
+		event = state.FailureConfirmed{Key: service.Key, Generation: service.Generation}
+	default:
+		return nil, time.Time{}
+	}
+	if due := service.FailedSince.Add(grace); now.Before(due) {
+		return nil, due
+	}
+	return event, time.Time{}
+}
+
+// mayRollBack reports whether other content is known to have worked, and may be put back.
+// A generation that was ever Ready is itself the last Ready one, so it never qualifies.
+func mayRollBack(service *state.Service) bool {
+	return service.Rollback == nil && service.Override == "" &&
+		service.LastReady != nil && service.LastReady.Digest != service.Asked.Digest &&
+		service.Asked.Service.AutoRollback()
+}
+
+// Expire returns an event for each commit that has waited too long for a service,
+// and the time at which the next one will have.
+func Expire(service *state.Service, now time.Time) (events []state.Event, again time.Time) {
+	for _, awaited := range service.Awaited {
+		switch {
+		case awaited.State != state.Pending:
+		case !now.Before(awaited.Deadline):
+			events = append(events, state.DeadlineExpired{Key: service.Key, Commit: awaited.Commit})
+		case again.IsZero() || awaited.Deadline.Before(again):
+			again = awaited.Deadline
+		}
+	}
+	return events, again
+}

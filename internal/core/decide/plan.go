@@ -1,0 +1,152 @@
+// Package decide decides events: what a commit does to each service, and what an
+// operator's report or the passing of time does. It does no I/O and reads no clock.
+package decide
+
+import (
+	"reflect"
+	"slices"
+
+	"github.com/sorsa-gitops/sorsa/internal/core/manifest"
+	"github.com/sorsa-gitops/sorsa/internal/core/state"
+)
+
+// Plan decides what a commit with this resolution does to the state. Recording a
+// commit and previewing one both come here, so they cannot disagree.
+func Plan(current *state.State, resolution manifest.Resolution, scope Scope) state.Plan {
+	p := planner{current: current, resolution: resolution, scope: scope}
+	p.planFaults()
+	if !resolution.Halted {
+		if !reflect.DeepEqual(resolution.Settings, current.Settings) {
+			p.plan.Settings = &resolution.Settings
+		}
+		for _, outcome := range p.outcomes() {
+			p.planService(current.Service(outcome.Key), outcome)
+		}
+		p.planDeletions()
+	}
+	slices.SortFunc(p.plan.Changes, func(a, b state.Change) int { return a.Key.Compare(b.Key) })
+	p.plan.Problems = manifest.SortProblems(p.plan.Problems)
+	return p.plan
+}
+
+// Idle reports whether a plan leaves the state exactly as it is.
+func Idle(current *state.State, plan state.Plan) bool {
+	return plan.Settings == nil && len(plan.Changes) == 0 && reflect.DeepEqual(plan.Faults, current.Faults)
+}
+
+// Quiet reports whether a plan is only bookkeeping, with nothing for a commit to answer for.
+func Quiet(plan state.Plan) bool {
+	return !slices.ContainsFunc(plan.Changes, func(c state.Change) bool { return len(c.Kinds) > 0 })
+}
+
+type planner struct {
+	current    *state.State
+	resolution manifest.Resolution
+	scope      Scope
+	plan       state.Plan
+	// removed holds the services that are known to be absent from Git, and are not yet deleted.
+	removed []*state.Service
+}
+
+// planFaults carries the bad files over, and blames the commit for those that it
+// brought in or changed, or that stop its edits.
+func (p *planner) planFaults() {
+	p.plan.Faults.Halted = p.resolution.Halted
+	standing := map[string]string{}
+	for _, fault := range p.current.Faults.Files {
+		standing[fault.Path] = fault.Fingerprint
+	}
+	for _, fault := range p.resolution.Faults {
+		if !p.scope.Has(fault.Project) {
+			continue
+		}
+		p.plan.Faults.Files = append(p.plan.Faults.Files, fault)
+		fingerprint, stood := standing[fault.Path]
+		blocks := p.resolution.Halted && p.resolution.Touched && fault.Project == ""
+		if !stood || fingerprint != fault.Fingerprint || blocks {
+			p.blame(fault.Problems)
+		}
+	}
+}
+
+func (p *planner) blame(problems []manifest.Problem) {
+	p.plan.Problems = append(p.plan.Problems, problems...)
+}
+
+// outcomes adds to the resolver's outcomes the absences that it has no cause to repeat.
+func (p *planner) outcomes() []manifest.Outcome {
+	outcomes := slices.Clip(p.resolution.Services)
+	listed := make(map[manifest.Key]bool, len(outcomes))
+	for _, outcome := range outcomes {
+		listed[outcome.Key] = true
+	}
+	absent := func(key manifest.Key) {
+		if !listed[key] {
+			outcomes = append(outcomes, manifest.Outcome{Key: key})
+		}
+	}
+	if p.resolution.Full {
+		for service := range p.current.Services() {
+			absent(service.Key)
+		}
+	} else {
+		for key := range p.current.Missing() {
+			absent(key)
+		}
+	}
+	return outcomes
+}
+
+func (p *planner) planService(service *state.Service, outcome manifest.Outcome) {
+	change := state.Change{Key: service.Key, Desired: service.Desired}
+	switch {
+	case !p.scope.Has(service.Key.Project):
+		change.Fault = nil
+		if service.Listed() {
+			change.Presence = state.Released
+		}
+	case outcome.Manifest != nil:
+		p.accept(&change, service, outcome.Manifest)
+	case outcome.Fault != nil:
+		if service.Deployed() {
+			change.Presence = state.Present
+		}
+		p.reject(&change, outcome.Fault, service.Fault == nil || service.Fault.Fingerprint != outcome.Fault.Fingerprint)
+	case !service.Deployed():
+		change.Fault = nil
+	default:
+		obscuring := p.plan.Faults.Obscuring(service.Key.Project)
+		if obscuring == nil {
+			p.removed = append(p.removed, service)
+			return
+		}
+		if service.Presence != state.Held {
+			change.Presence = state.Unreadable
+			p.reject(&change, obscuring, service.Presence != state.Unreadable)
+		} else if matchesAny(p.consents(), service.Key.String()) {
+			p.fail(&change, obscuring.Problems) // the consent cannot be acted on, and must not look as if it was
+		}
+	}
+	p.add(service, change)
+}
+
+// add keeps a change, unless it changes nothing.
+func (p *planner) add(service *state.Service, change state.Change) {
+	if len(change.Kinds) > 0 || change.Asked != nil || !reflect.DeepEqual(change.Desired, service.Desired) {
+		p.plan.Changes = append(p.plan.Changes, change)
+	}
+}
+
+// reject leaves the last good state desired. A fault that is not news only has its lines brought up to date.
+func (p *planner) reject(change *state.Change, fault *manifest.Fault, news bool) {
+	change.Fault = fault
+	if news {
+		p.fail(change, fault.Problems)
+	}
+}
+
+func (p *planner) fail(change *state.Change, problems []manifest.Problem) {
+	change.Kinds = append(change.Kinds, state.KindRejected)
+	change.Failure = problems[0].String()
+	p.blame(problems)
+}

@@ -1,0 +1,112 @@
+package projection
+
+import (
+	"github.com/sorsa-gitops/sorsa/internal/core/manifest"
+	"github.com/sorsa-gitops/sorsa/internal/resource"
+)
+
+// specOf returns the part of a spec that follows from a service's content.
+func specOf(key manifest.Key, s *manifest.Service) resource.Spec {
+	scale := s.Resources.Autoscaling
+	spec := resource.Spec{
+		ProjectID: key.Project, ServiceName: key.Name,
+		Image: s.Image, ImagePullSecret: s.ImagePullSecret, Hosting: resource.Hosting(s.Hosting),
+		Env: convert(s.Env, envOf), Labels: s.Labels, Annotations: s.Annotations,
+		InstanceType: s.Resources.InstanceType, CPUMillis: s.CPUMillis(), MemoryMiB: s.MemoryMiB(),
+		ProcessCPUMillis: s.ProcessCPUMillis(), ProcessMemoryMiB: s.ProcessMemoryMiB(),
+		Autoscaling:             resource.Autoscaling(scale),
+		ProgressDeadlineSeconds: s.Rollout.Deadline.Seconds(),
+
+		Port:        onlyIf(s.HTTP, s.Port),
+		GRPCPort:    onlyIf(s.GRPC, s.GRPCPort),
+		ProcessPort: onlyIf(s.Hosting == manifest.HostingWeb, s.ProcessPort),
+		Mounts:      convert(s.Mounts, func(m manifest.Mount) resource.Mount { return resource.Mount(m) }),
+		Callers:     s.Callers,
+
+		ProvisionDatabase: new(s.ProvisionDatabase()), Database: databaseOf(s),
+		ProvisionBroker: onlyIf(!s.ProvisionBroker(), false),
+
+		ProvisionObjectStorage: s.ProvisionObjectStorage, ExposeObjectStorage: s.ExposeObjectStorage,
+		ObjectStorageOrigins: s.ObjectStorageOrigins, ObjectStorageVersionAgeDays: s.ObjectStorageVersionAgeDays,
+		ObjectStorageCredential: onlyIf(!s.ObjectStorageCredential, false),
+		Buckets:                 convert(s.Buckets, bucketOf),
+
+		Init: convert(s.Init, initStepOf),
+	}
+	if s.UsesReadiness() {
+		spec.Readiness = new(resource.Readiness(*s.Readiness))
+	}
+	if s.UsesRollout() {
+		spec.Rollout = &resource.Rollout{
+			MaxUnavailable: new(s.Rollout.MaxUnavailable), MaxExtra: new(s.Rollout.MaxExtra), FailureThreshold: s.Rollout.FailureThreshold,
+		}
+	}
+	if s.UsesScaling() {
+		spec.Scaling = scalingOf(s.Scaling)
+	}
+	return spec
+}
+
+func envOf(v manifest.EnvVar) resource.EnvVar {
+	if v.SecretKeyRef != nil {
+		return resource.EnvVar{Name: v.Name, SecretName: v.SecretKeyRef.Name, SecretKey: v.SecretKeyRef.Key}
+	}
+	return resource.EnvVar{Name: v.Name, Value: new(v.Value)}
+}
+
+func databaseOf(s *manifest.Service) resource.DatabaseSource {
+	switch {
+	case s.ProvisionDatabase():
+		return resource.DatabasePlatform
+	case s.SuppliesDatabase():
+		return resource.DatabaseSupplied
+	default:
+		return resource.DatabaseNone
+	}
+}
+
+func bucketOf(b manifest.Bucket) resource.Bucket {
+	if b.Supplied != nil {
+		return resource.Bucket{Name: b.Name, Supplied: new(resource.SuppliedBucket(*b.Supplied))}
+	}
+	return resource.Bucket{Name: b.Name, Exposure: b.Exposure, Origins: b.Origins}
+}
+
+func initStepOf(step manifest.InitStep) resource.InitStep {
+	out := resource.InitStep{Name: step.Name, Command: step.Command, Retries: step.Retries}
+	if step.Timeout != 0 {
+		out.Timeout = resource.Duration(step.Timeout.String())
+	}
+	return out
+}
+
+func scalingOf(s *manifest.Scaling) *resource.Scaling {
+	return &resource.Scaling{
+		CPUPercent: s.CPUPercent, MemoryPercent: s.MemoryPercent,
+		Metrics:   convert(s.Metrics, func(m manifest.Metric) resource.Metric { return resource.Metric(m) }),
+		Queues:    convert(s.Queues, func(q manifest.Queue) resource.Queue { return resource.Queue(q) }),
+		Schedules: convert(s.Schedules, func(w manifest.Schedule) resource.Schedule { return resource.Schedule(w) }),
+		Stabilization: &resource.Stabilization{
+			Up: resource.Duration(s.Stabilization.Up.String()), Down: resource.Duration(s.Stabilization.Down.String()),
+		},
+	}
+}
+
+func onlyIf[T any](wanted bool, value T) *T {
+	if !wanted {
+		return nil
+	}
+	return &value
+}
+
+// convert maps a list, and gives nil for an empty one.
+func convert[From, To any](list []From, each func(From) To) []To {
+	if len(list) == 0 {
+		return nil
+	}
+	out := make([]To, len(list))
+	for i, item := range list {
+		out[i] = each(item)
+	}
+	return out
+}

@@ -1,0 +1,210 @@
+package state
+
+import (
+	"fmt"
+	"time"
+
+	"github.com/sorsa-gitops/sorsa/internal/core/manifest"
+)
+
+// Verdict is the answer on a commit, or on one service's part in it.
+type Verdict string
+
+// The verdicts.
+const (
+	Pending    Verdict = "pending"
+	Succeeded  Verdict = "succeeded"
+	Failure    Verdict = "failed"
+	Superseded Verdict = "superseded"
+)
+
+// storedNotRun qualifies the success of a change to a paused service.
+const storedNotRun = "stored, not run"
+
+// CommitInfo is what Git says about a commit.
+type CommitInfo struct {
+	SHA         string    `json:"sha"`
+	Subject     string    `json:"subject"`
+	Author      string    `json:"author"`
+	Committer   string    `json:"committer"`
+	Signer      string    `json:"signer"`
+	CommittedAt time.Time `json:"committedAt"`
+	// Accepted says that a person vouched for the commit in place of a trusted signature.
+	Accepted bool `json:"accepted,omitempty"`
+}
+
+// Tally counts a commit's services by their answers.
+type Tally struct {
+	Pending    int `json:"pending"`
+	Succeeded  int `json:"succeeded"`
+	Failed     int `json:"failed"`
+	Superseded int `json:"superseded"`
+}
+
+// Total counts the services that the commit changed.
+func (t Tally) Total() int { return t.Pending + t.Succeeded + t.Failed + t.Superseded }
+
+func (t *Tally) add(verdict Verdict, n int) {
+	switch verdict {
+	case Pending:
+		t.Pending += n
+	case Succeeded:
+		t.Succeeded += n
+	case Failure:
+		t.Failed += n
+	case Superseded:
+		t.Superseded += n
+	}
+}
+
+// Commit is one recording of a commit. A SHA that comes again gets a new Number.
+// Its answers are kept apart, so that one service's news never rewrites 10,000 others'.
+type Commit struct {
+	Number uint64 `json:"number"`
+	CommitInfo
+	RecordedAt time.Time `json:"recordedAt"`
+	// AnsweredAt is when the verdict last changed to something other than pending.
+	AnsweredAt time.Time `json:"answeredAt,omitzero"`
+	RootDigest string    `json:"rootDigest"`
+	Imported   bool      `json:"imported,omitempty"`
+	// Backlog says that the commit was already in Git when the process that recorded
+	// it started. If the journal was lost or old, it may have been answered before.
+	Backlog bool `json:"backlog,omitempty"`
+	// Rewrote is the head that this commit replaced by a force-push.
+	Rewrote string `json:"rewrote,omitempty"`
+	// Problems are those that the commit brought in, or that blocked its edits.
+	Problems []manifest.Problem `json:"problems,omitempty"`
+
+	Tally Tally `json:"tally"`
+	// Stored counts the successes that ran nothing, because their service is paused.
+	Stored int `json:"stored,omitempty"`
+	// Awaiting counts the answers that may still change.
+	Awaiting int `json:"awaiting,omitempty"`
+	// Failure is the first failure that is final, and Setback the first that may
+	// yet turn into success, for as long as it has not.
+	Failure      string `json:"failure,omitempty"`
+	Setback      string `json:"setback,omitempty"`
+	SupersededBy string `json:"supersededBy,omitempty"`
+
+	// Report says that the forge is owed this commit's verdict. Delivered is the
+	// last verdict that it took, and Undeliverable why it was given up on.
+	Report        bool    `json:"report,omitempty"`
+	Delivered     Verdict `json:"delivered,omitempty"`
+	Undeliverable string  `json:"undeliverable,omitempty"`
+}
+
+// Verdict answers whether the commit worked.
+func (c *Commit) Verdict() Verdict {
+	switch {
+	case c.Tally.Failed > 0 || len(c.Problems) > 0:
+		return Failure
+	case c.Tally.Pending > 0:
+		return Pending
+	case c.Tally.Superseded > 0:
+		return Superseded
+	default:
+		return Succeeded
+	}
+}
+
+// Reason explains the verdict in one short line.
+func (c *Commit) Reason() string {
+	switch c.Verdict() {
+	case Failure:
+		return c.failureReason()
+	case Pending:
+		return fmt.Sprintf("waiting for %s", count(c.Tally.Pending, "service"))
+	case Superseded:
+		return "superseded by " + Short(c.SupersededBy)
+	}
+	switch total := c.Tally.Total(); {
+	case total == 0:
+		return "no service changed"
+	case c.Stored > 0:
+		return fmt.Sprintf("%s changed; %d %s", count(total, "service"), c.Stored, storedNotRun)
+	default:
+		return count(total, "service") + " changed, and confirmed by the cluster"
+	}
+}
+
+func (c *Commit) failureReason() string {
+	var reason string
+	others := c.Tally.Failed - 1
+	switch {
+	case c.Failure != "":
+		reason = c.Failure
+	case len(c.Problems) > 0:
+		reason, others = c.Problems[0].String(), len(c.Problems)-1
+	case c.Setback != "":
+		reason = c.Setback
+	default:
+		return count(c.Tally.Failed, "service") + " not ready"
+	}
+	if others > 0 {
+		reason += fmt.Sprintf(" (and %d more)", others)
+	}
+	return reason
+}
+
+// Owed reports whether the forge has yet to be told the current verdict.
+func (c *Commit) Owed() bool { return c.Report && c.Delivered != c.Verdict() }
+
+// Open reports whether any later event can concern the commit.
+func (c *Commit) Open() bool { return c.Awaiting > 0 || c.Owed() }
+
+// Answer is one service's part in a commit.
+type Answer struct {
+	ProjectID  string `json:"projectId"`
+	Name       string `json:"name"`
+	Kinds      []Kind `json:"kinds"`
+	Generation int64  `json:"generation"`
+	Image      string `json:"image"`
+	// Digest and PreviousDigest name what Git asked for after and before the commit.
+	Digest         string  `json:"digest"`
+	PreviousDigest string  `json:"previousDigest"`
+	State          Verdict `json:"state"`
+	Detail         string  `json:"detail"`
+}
+
+// Key returns the service's identity.
+func (a Answer) Key() manifest.Key { return manifest.Key{Project: a.ProjectID, Name: a.Name} }
+
+// Goal is what must be seen for a commit's change to have worked.
+type Goal struct {
+	// Gone asks for the resource's absence; otherwise the answer's generation must
+	// be reported Ready, or Paused if Stopped.
+	Gone    bool `json:"gone,omitempty"`
+	Stopped bool `json:"stopped,omitempty"`
+	// Routed and Unrouted are set by the commit that exposed or unexposed the service.
+	Routed   bool `json:"routed,omitempty"`
+	Unrouted bool `json:"unrouted,omitempty"`
+}
+
+// metBy reports whether a report on the current revision shows the goal reached.
+// An emergency pause meets no goal but a stop: it must not turn a bad release green.
+func (g Goal) metBy(report *Report) bool {
+	if g.Unrouted && report.Route != "" {
+		return false
+	} else if g.Stopped {
+		return report.Lifecycle == Paused
+	}
+	return !g.Gone && report.Lifecycle == Ready && (!g.Routed || report.Route == RouteAccepted)
+}
+
+// Awaited is an answer that is pending, or is a failure that may yet turn into success.
+type Awaited struct {
+	Commit uint64 `json:"commit"`
+	Answer
+	Goal     Goal      `json:"goal"`
+	Deadline time.Time `json:"deadline"`
+}
+
+// Short abbreviates a commit's SHA.
+func Short(sha string) string { return sha[:min(len(sha), 7)] }
+
+func count(n int, noun string) string {
+	if n == 1 {
+		return "1 " + noun
+	}
+	return fmt.Sprintf("%d %ss", n, noun)
+}

@@ -1,0 +1,258 @@
+package state
+
+import (
+	"encoding/json"
+	"fmt"
+
+	"github.com/sorsa-gitops/sorsa/internal/core/manifest"
+)
+
+// Event is one fact in the journal. Type names and JSON fields are a stored
+// format: they may be added to, and never changed.
+type Event interface {
+	Type() string
+	fold(*fold)
+}
+
+// Followed says what the journal follows from now on.
+type Followed struct {
+	Source Source `json:"source"`
+}
+
+// HistoryRewritten says that the branch moved to a commit that does not descend from the head.
+type HistoryRewritten struct {
+	From string `json:"from"`
+	To   string `json:"to"`
+}
+
+// CommitRecorded is a commit and all that it did, in one event so that none can be half recorded.
+type CommitRecorded struct {
+	Commit   CommitInfo `json:"commit"`
+	Imported bool       `json:"imported,omitempty"`
+	// Backlog says that the commit was already in Git when the process started.
+	Backlog bool `json:"backlog,omitempty"`
+	// Report says that a forge is to be told the verdict.
+	Report bool `json:"report,omitempty"`
+	// Behind says that more commits of the same fetch follow.
+	Behind bool `json:"behind,omitempty"`
+	// Restates says that the commit takes the place of recorded ones, as after an amend.
+	// It then answers for all that is unresolved, even where it changes nothing.
+	Restates bool `json:"restates,omitempty"`
+	Plan
+}
+
+// HeadReread is bookkeeping from reading the head again, such as the release of a
+// project to another instance. The head keeps its verdict.
+type HeadReread struct {
+	Behind bool `json:"behind,omitempty"`
+	Plan
+}
+
+// Plan is what a commit does to the state.
+type Plan struct {
+	// Settings is nil where they stay as they were.
+	Settings *manifest.Settings `json:"settings,omitempty"`
+	// Faults are all the bad files that stand after the commit.
+	Faults Faults `json:"faults,omitzero"`
+	// Problems are those that the commit is to blame for.
+	Problems []manifest.Problem `json:"problems,omitempty"`
+	Changes  []Change           `json:"changes,omitempty"`
+}
+
+// Change is what a commit does to one service.
+type Change struct {
+	Key manifest.Key `json:"key"`
+	// Kinds is empty for bookkeeping that makes no history, such as a mended file.
+	Kinds []Kind `json:"kinds,omitempty"`
+	Desired
+	// Asked is nil where the content stays as it was.
+	Asked *Content `json:"asked,omitempty"`
+	// Failure is why the change, or part of it, is rejected or held.
+	Failure string `json:"failure,omitempty"`
+}
+
+// Observed is an operator's report on a generation. With no report, it withdraws the last one.
+type Observed struct {
+	Key        manifest.Key `json:"key"`
+	Generation int64        `json:"generation"`
+	Report     *Report      `json:"report"`
+}
+
+// Removed says that a deleted service's resource no longer exists.
+type Removed struct {
+	Key manifest.Key `json:"key"`
+}
+
+// FailureConfirmed says that a generation stayed Failed for the whole grace period.
+type FailureConfirmed struct {
+	Key        manifest.Key `json:"key"`
+	Generation int64        `json:"generation"`
+}
+
+// DeadlineExpired says that a service did not reach a commit's goal in time.
+type DeadlineExpired struct {
+	Key    manifest.Key `json:"key"`
+	Commit uint64       `json:"commit"`
+}
+
+// RolledBack replaces a failed generation with a new one that has the last Ready content.
+type RolledBack struct {
+	Key        manifest.Key `json:"key"`
+	Generation int64        `json:"generation"`
+}
+
+// DriftRepaired says that someone else's edit or deletion of a resource is being undone.
+type DriftRepaired struct {
+	Key    manifest.Key `json:"key"`
+	By     string       `json:"by,omitempty"`
+	Detail string       `json:"detail"`
+}
+
+// Overridden says that an emergency override was set, changed or removed.
+type Overridden struct {
+	Key      manifest.Key `json:"key"`
+	Override Override     `json:"override"`
+	By       string       `json:"by,omitempty"`
+}
+
+// Adopted brings the journal into line with a live resource that knows more than it does.
+type Adopted struct {
+	Key         manifest.Key `json:"key"`
+	Generation  int64        `json:"generation"`
+	Restarts    int64        `json:"restarts,omitempty"`
+	RestartedAt string       `json:"restartedAt,omitempty"`
+	// Commit is set where the resource stays as that commit left it.
+	Commit string `json:"commit,omitempty"`
+	// Kept is set where Git has nothing usable to say, so that the live resource stands in for it.
+	Kept *Kept `json:"kept,omitempty"`
+	// Rollback is the rollback in force from now on, if any.
+	Rollback *Rollback `json:"rollback,omitempty"`
+	// Ready is the live content, if it is Ready and about to be replaced.
+	Ready  *Content `json:"ready,omitempty"`
+	Detail string   `json:"detail"`
+}
+
+// Kept is desired state read from a live resource.
+type Kept struct {
+	Presence Presence        `json:"presence"`
+	Asked    *Content        `json:"asked"`
+	State    manifest.State  `json:"state"`
+	Fault    *manifest.Fault `json:"fault,omitempty"`
+}
+
+// LastReadyRevised corrects what a rollback would return to, after deployments that
+// the journal did not witness. With no content, there is nothing safe to return to.
+type LastReadyRevised struct {
+	Key     manifest.Key `json:"key"`
+	Content *Content     `json:"content"`
+}
+
+// WriteBlocked says why a revision of a resource cannot be written or, with no reason, that now it can.
+type WriteBlocked struct {
+	Key      manifest.Key `json:"key"`
+	Revision uint64       `json:"revision"`
+	Reason   string       `json:"reason"`
+}
+
+// ClusterChanged says why the cluster cannot be reached or, with no problem, that it can again.
+type ClusterChanged struct {
+	Problem string `json:"problem"`
+}
+
+// StatusDelivered says that the forge took a commit's verdict.
+type StatusDelivered struct {
+	Commit  uint64  `json:"commit"`
+	Verdict Verdict `json:"verdict"`
+}
+
+// StatusAbandoned says that the forge kept refusing a commit's status, and will not be asked again.
+type StatusAbandoned struct {
+	Commit uint64 `json:"commit"`
+	Reason string `json:"reason"`
+}
+
+// Type names the event in the journal.
+func (Followed) Type() string { return "followed" }
+
+// Type names the event in the journal.
+func (HistoryRewritten) Type() string { return "history-rewritten" }
+
+// Type names the event in the journal.
+func (CommitRecorded) Type() string { return "commit-recorded" }
+
+// Type names the event in the journal.
+func (Observed) Type() string { return "observed" }
+
+// Type names the event in the journal.
+func (Removed) Type() string { return "removed" }
+
+// Type names the event in the journal.
+func (FailureConfirmed) Type() string { return "failure-confirmed" }
+
+// Type names the event in the journal.
+func (DeadlineExpired) Type() string { return "deadline-expired" }
+
+// Type names the event in the journal.
+func (RolledBack) Type() string { return "rolled-back" }
+
+// Type names the event in the journal.
+func (DriftRepaired) Type() string { return "drift-repaired" }
+
+// Type names the event in the journal.
+func (Overridden) Type() string { return "overridden" }
+
+// Type names the event in the journal.
+func (Adopted) Type() string { return "adopted" }
+
+// Type names the event in the journal.
+func (WriteBlocked) Type() string { return "write-blocked" }
+
+// Type names the event in the journal.
+func (ClusterChanged) Type() string { return "cluster-changed" }
+
+// Type names the event in the journal.
+func (StatusDelivered) Type() string { return "status-delivered" }
+
+// Type names the event in the journal.
+func (StatusAbandoned) Type() string { return "status-abandoned" }
+
+// Type names the event in the journal.
+func (HeadReread) Type() string { return "head-reread" }
+
+// Type names the event in the journal.
+func (LastReadyRevised) Type() string { return "last-ready-revised" }
+
+var decoders = map[string]func([]byte) (Event, error){
+	Followed{}.Type():         decode[Followed],
+	HistoryRewritten{}.Type(): decode[HistoryRewritten],
+	CommitRecorded{}.Type():   decode[CommitRecorded],
+	HeadReread{}.Type():       decode[HeadReread],
+	LastReadyRevised{}.Type(): decode[LastReadyRevised],
+	Observed{}.Type():         decode[Observed],
+	Removed{}.Type():          decode[Removed],
+	FailureConfirmed{}.Type(): decode[FailureConfirmed],
+	DeadlineExpired{}.Type():  decode[DeadlineExpired],
+	RolledBack{}.Type():       decode[RolledBack],
+	DriftRepaired{}.Type():    decode[DriftRepaired],
+	Overridden{}.Type():       decode[Overridden],
+	Adopted{}.Type():          decode[Adopted],
+	WriteBlocked{}.Type():     decode[WriteBlocked],
+	ClusterChanged{}.Type():   decode[ClusterChanged],
+	StatusDelivered{}.Type():  decode[StatusDelivered],
+	StatusAbandoned{}.Type():  decode[StatusAbandoned],
+}
+
+// Decode reads an event from its type and its JSON.
+func Decode(eventType string, data []byte) (Event, error) {
+	decoder, ok := decoders[eventType]
+	if !ok {
+		return nil, fmt.Errorf("unknown event type %q", eventType)
+	}
+	return decoder(data)
+}
+
+func decode[E Event](data []byte) (Event, error) {
+	var event E
+	err := json.Unmarshal(data, &event)
+	return event, err
+}

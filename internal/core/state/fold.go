@@ -1,0 +1,177 @@
+package state
+
+import (
+	"reflect"
+	"slices"
+	"time"
+
+	"github.com/sorsa-gitops/sorsa/internal/core/manifest"
+)
+
+// Stamp is an event's place in the journal.
+type Stamp struct {
+	Sequence uint64
+	Time     time.Time
+}
+
+// Effects are the records that events made or changed. In each list, a later
+// record replaces an earlier one in the same place.
+type Effects struct {
+	Summary  bool
+	Services map[manifest.Key]*Service
+	Commits  map[uint64]*Commit
+	// Recorded holds each new commit as it was first recorded.
+	Recorded []*Commit
+	// Answered holds each commit as it was when its verdict turned to something other than pending.
+	Answered []*Commit
+	Answers  []CommitAnswer
+	History  []Of[HistoryEntry]
+	Moments  []Of[Moment]
+	Contents []*Content
+}
+
+// CommitAnswer ties an answer to its commit's number.
+type CommitAnswer struct {
+	Commit uint64
+	Answer Answer
+}
+
+// Apply folds one event into the state, and adds what it changed to effects. An
+// event that has been overtaken, such as a report on another generation, changes nothing.
+func (s *State) Apply(stamp Stamp, event Event, effects *Effects) {
+	if effects.Services == nil {
+		effects.Services = map[manifest.Key]*Service{}
+		effects.Commits = map[uint64]*Commit{}
+	}
+	f := fold{state: s, stamp: stamp, effects: effects, commits: map[uint64]*Commit{}, answering: map[manifest.Key]bool{}}
+	event.fold(&f)
+	f.saveCommits()
+}
+
+// fold is the application of one event.
+type fold struct {
+	state   *State
+	stamp   Stamp
+	effects *Effects
+	// commits holds private copies of the commits that the event has touched.
+	commits map[uint64]*Commit
+	// answering holds the services that the event has made a commit await.
+	answering map[manifest.Key]bool
+	// entries counts the history entries that the event has made.
+	entries int
+}
+
+// edit changes a private copy of a service, and then puts it in the original's place.
+func (f *fold) edit(key manifest.Key, change func(*Service)) {
+	before := f.state.Service(key)
+	after := *before
+	after.Awaited = slices.Clone(before.Awaited)
+	change(&after)
+	if len(after.Awaited) == 0 {
+		after.Awaited = nil
+	}
+	f.state.putService(&after)
+	f.effects.Services[key] = &after
+
+	if status := f.status(&after); !reflect.DeepEqual(status, f.status(before)) {
+		f.effects.Moments = append(f.effects.Moments, Of[Moment]{key, Moment{f.stamp.Sequence, f.stamp.Time, status}})
+	}
+}
+
+func (f *fold) status(service *Service) *Status {
+	if !service.Listed() {
+		return nil
+	}
+	status := service.Status(Circumstances{BaseDomain: f.state.Settings.BaseDomain})
+	return &status
+}
+
+// commit returns a private copy of an open commit, or nil if it is not open.
+func (f *fold) commit(number uint64) *Commit {
+	if commit, ok := f.commits[number]; ok {
+		return commit
+	}
+	open, ok := f.state.open[number]
+	if !ok {
+		return nil
+	}
+	commit := *open
+	f.commits[number] = &commit
+	return &commit
+}
+
+func (f *fold) saveCommits() {
+	for number, commit := range f.commits {
+		before, known := f.state.open[number]
+		if verdict := commit.Verdict(); verdict != Pending && (!known || verdict != before.Verdict()) {
+			commit.AnsweredAt = f.stamp.Time
+			f.effects.Answered = append(f.effects.Answered, commit)
+		}
+		f.state.putCommit(commit)
+		f.effects.Commits[number] = commit
+	}
+}
+
+func (f *fold) summary() *Summary {
+	f.effects.Summary = true
+	return &f.state.Summary
+}
+
+// revise marks a change in what the resource should be. Whatever was said about
+// the resource before no longer counts.
+func (f *fold) revise(service *Service) {
+	service.Revision = f.stamp.Sequence
+	service.Blocked = ""
+	withdraw(service)
+}
+
+func withdraw(service *Service) {
+	service.Current = false
+	service.FailedSince = time.Time{}
+}
+
+// note adds an entry to the service's history, and returns it.
+func (f *fold) note(service *Service, kind Kind, commit, actor, detail string) *HistoryEntry {
+	entry := HistoryEntry{
+		Sequence: f.stamp.Sequence, Index: f.entries, At: f.stamp.Time,
+		Kind: kind, Generation: service.Generation, Commit: commit, Actor: actor, Detail: detail,
+	}
+	if content := service.Content(); content != nil {
+		entry.Image, entry.Digest = content.Service.Image, content.Digest
+	}
+	f.entries++
+	f.effects.History = append(f.effects.History, Of[HistoryEntry]{service.Key, entry})
+	return &entry
+}
+
+// conclude sets the generation's outcome, unless it has been Ready.
+func (f *fold) conclude(service *Service, outcome Outcome, detail string) {
+	if service.Opened == nil || service.Outcome() == OutcomeReady || service.Outcome() == outcome {
+		return
+	}
+	entry := *service.Opened
+	entry.Outcome, entry.OutcomeDetail = outcome, detail
+	service.Opened = &entry
+	f.effects.History = append(f.effects.History, Of[HistoryEntry]{service.Key, entry})
+}
+
+func (e Followed) fold(f *fold) { f.summary().Source = e.Source }
+
+func (e HistoryRewritten) fold(f *fold) {
+	summary := f.summary()
+	summary.RewrittenFrom, summary.LastRewrite = e.From, f.stamp.Sequence
+}
+
+func (e ClusterChanged) fold(f *fold) { f.summary().ClusterProblem = e.Problem }
+
+func (e StatusDelivered) fold(f *fold) {
+	if commit := f.commit(e.Commit); commit != nil {
+		commit.Delivered = e.Verdict
+	}
+}
+
+func (e StatusAbandoned) fold(f *fold) {
+	if commit := f.commit(e.Commit); commit != nil {
+		commit.Report, commit.Undeliverable = false, e.Reason
+	}
+}

@@ -1,0 +1,202 @@
+package state
+
+import (
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/sorsa-gitops/sorsa/internal/core/manifest"
+)
+
+// deadlineFactor times a service's rollout deadline is how long a commit waits for it.
+// The operator has the first such span to report its own verdict.
+const deadlineFactor = 2
+
+const handsOffDetail = "not written: the hands-off override is set"
+
+func (e CommitRecorded) fold(f *fold) {
+	summary := f.summary()
+	summary.Commits++
+	summary.Head = e.Commit.SHA
+	// A forge has one status for a SHA, and it belongs to the latest recording.
+	if earlier := f.commit(f.state.openSHAs[e.Commit.SHA]); earlier != nil {
+		earlier.Report = false
+	}
+	commit := &Commit{
+		Number: summary.Commits, CommitInfo: e.Commit, RecordedAt: f.stamp.Time,
+		Imported: e.Imported, Backlog: e.Backlog, Report: e.Report, Rewrote: summary.RewrittenFrom, Problems: e.Problems,
+	}
+	summary.RewrittenFrom = ""
+	f.commits[commit.Number] = commit
+	f.effects.Recorded = append(f.effects.Recorded, commit)
+
+	f.plan(e.Plan, e.Behind, func(service *Service, change Change) {
+		before := *service
+		f.change(service, change)
+		f.chronicle(service, change, commit, service.Generation != before.Generation)
+		// Taking a service back from a hold changes nothing, but is no success until it is seen to run.
+		resumed := service.InGit() && (before.Presence == Held || before.Presence == Released)
+		if len(change.Kinds) > 0 || resumed {
+			f.await(service, change, commit, &before)
+		}
+	})
+	commit.RootDigest = summary.RootDigest
+	if e.Restates {
+		f.restate(commit)
+	}
+}
+
+func (e HeadReread) fold(f *fold) { f.plan(e.Plan, e.Behind, f.change) }
+
+func (f *fold) plan(plan Plan, behind bool, apply func(*Service, Change)) {
+	summary := f.summary()
+	summary.Behind, summary.Faults = behind, plan.Faults
+	if plan.Settings != nil {
+		summary.Settings = *plan.Settings
+	}
+	for _, change := range plan.Changes {
+		f.edit(change.Key, func(service *Service) { apply(service, change) })
+	}
+	summary.RootDigest = f.state.root.Digest()
+}
+
+// restate makes a commit answer for each unresolved service that it has not changed.
+func (f *fold) restate(commit *Commit) {
+	problems := slices.Clone(commit.Problems)
+	for _, fault := range f.state.Faults.Files {
+		problems = append(problems, fault.Problems...)
+	}
+	for _, key := range slices.SortedFunc(maps.Keys(f.state.services), manifest.Key.Compare) {
+		service := f.state.Service(key)
+		if service.Fault != nil {
+			problems = append(problems, service.Fault.Problems...)
+		}
+		failure := service.standingFailure()
+		if !f.answering[key] && service.Listed() && (failure != "" || len(service.Awaited) > 0) {
+			f.edit(key, func(after *Service) { f.await(after, Change{Failure: failure}, commit, service) })
+		}
+	}
+	commit.Problems = manifest.SortProblems(problems)
+}
+
+// standingFailure is why the cluster will not come to what Git says about the service.
+func (s *Service) standingFailure() string {
+	switch {
+	case s.Presence == Held:
+		return "deletion held"
+	case s.InGit() && s.Rollback != nil:
+		return s.Rollback.failure()
+	default:
+		return s.Unwritable()
+	}
+}
+
+func (f *fold) change(service *Service, change Change) {
+	before, sha := *service, f.state.Head
+	service.Desired = change.Desired
+	if change.Asked != nil {
+		service.Asked = change.Asked
+		f.effects.Contents = append(f.effects.Contents, change.Asked)
+	}
+	renewed := service.Generation != before.Generation
+	if renewed {
+		service.Rollback = nil
+	}
+	if service.Presence == Deleted && before.Presence != Deleted {
+		// A service that comes back is a first deployment, with nothing to roll back to.
+		service.LastReady, service.Gone = nil, false
+	}
+	if renewed || service.Presence == Deleted {
+		if service.Outcome() == "" {
+			f.conclude(service, OutcomeSuperseded, "by "+Short(sha))
+		}
+		service.Opened = nil
+	}
+	if slices.ContainsFunc(change.Kinds, Kind.writes) || service.RestartedAt != before.RestartedAt {
+		service.Commit = sha
+		f.revise(service)
+	} else if service.InGit() != before.InGit() {
+		service.Revision = f.stamp.Sequence // writing stops or starts again, with the same intent
+	}
+
+	f.settle(service, func(a Awaited) bool { return !service.pursues(a) }, Superseded, "superseded by "+Short(sha))
+}
+
+// writes reports whether a change of this kind concerns the resource.
+func (k Kind) writes() bool { return k != KindRejected && k != KindDeletionHeld }
+
+// pursues reports whether the service is still on its way to an earlier commit's goal.
+func (s *Service) pursues(a Awaited) bool {
+	if a.Goal.Gone {
+		return s.Presence == Deleted
+	}
+	return s.InGit() && s.Refusal == "" && s.Generation == a.Generation &&
+		a.Goal.Stopped == (s.State.Paused || s.State.Suspended) &&
+		(!a.Goal.Routed || s.State.Exposed) && (!a.Goal.Unrouted || !s.State.Exposed)
+}
+
+// chronicle writes a change into the service's history.
+func (f *fold) chronicle(service *Service, change Change, commit *Commit, renewed bool) {
+	for _, kind := range change.Kinds {
+		detail := ""
+		switch kind {
+		case KindRejected, KindDeletionHeld:
+			detail = change.Failure
+		case KindRefused:
+			detail = service.Refusal
+		}
+		entry := f.note(service, kind, commit.SHA, commit.Author, detail)
+		if renewed && service.Opened == nil {
+			service.Opened = entry
+		}
+	}
+	if service.Refusal != "" {
+		f.conclude(service, OutcomeRefused, service.Refusal)
+	}
+}
+
+// await opens the service's answer to a commit, and fails it at once if it cannot succeed.
+func (f *fold) await(service *Service, change Change, commit *Commit, before *Service) {
+	awaited := Awaited{
+		Commit: commit.Number,
+		Answer: Answer{
+			ProjectID: service.Key.Project, Name: service.Key.Name, Kinds: append([]Kind{}, change.Kinds...), Generation: service.Generation,
+		},
+		Goal: Goal{
+			Gone:     service.Presence == Deleted,
+			Stopped:  service.State.Paused || service.State.Suspended,
+			Routed:   slices.Contains(change.Kinds, KindExposed),
+			Unrouted: slices.Contains(change.Kinds, KindUnexposed),
+		},
+	}
+	if len(change.Kinds) == 0 {
+		awaited.Goal.Routed = slices.ContainsFunc(service.Awaited, func(a Awaited) bool { return a.Goal.Routed })
+	}
+	if service.Asked != nil {
+		awaited.Image = service.Content().Service.Image
+		awaited.Deadline = f.stamp.Time.Add(service.patience())
+	}
+	if service.InGit() {
+		awaited.Digest = service.Asked.Digest
+	}
+	if before.Presence != Deleted {
+		awaited.PreviousDigest = before.Asked.digest()
+	}
+	f.open(service, awaited)
+
+	failure := change.Failure
+	switch {
+	case failure != "":
+	case service.Override == OverrideHandsOff:
+		failure = handsOffDetail
+	default:
+		failure = service.Unwritable()
+	}
+	if failure != "" {
+		f.settle(service, func(a Awaited) bool { return a.Commit == commit.Number }, Failure, failure)
+	}
+}
+
+func (s *Service) patience() time.Duration {
+	return deadlineFactor * s.Asked.Service.RolloutDeadline()
+}

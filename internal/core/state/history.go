@@ -1,0 +1,81 @@
+package state
+
+import (
+	"time"
+
+	"github.com/sorsa-gitops/sorsa/internal/core/manifest"
+)
+
+// Kind says what happened to a service.
+type Kind string
+
+// The kinds that a commit can cause.
+const (
+	KindApplied      Kind = "applied"
+	KindRestarted    Kind = "restarted"
+	KindPaused       Kind = "paused"
+	KindResumed      Kind = "resumed"
+	KindExposed      Kind = "exposed"
+	KindUnexposed    Kind = "unexposed"
+	KindSuspended    Kind = "suspended"
+	KindReinstated   Kind = "reinstated"
+	KindDeleted      Kind = "deleted"
+	KindDeletionHeld Kind = "deletion-held"
+	KindRejected     Kind = "rejected"
+	KindRefused      Kind = "refused"
+)
+
+// The kinds that come from outside Git.
+const (
+	KindRolledBack    Kind = "rolled-back"
+	KindDriftRepaired Kind = "drift-repaired"
+	KindOverridden    Kind = "overridden"
+	KindAdopted       Kind = "adopted"
+)
+
+// Outcome says how a generation ended up. It is empty until there is an answer.
+type Outcome string
+
+// The outcomes. Ready is final: later trouble belongs to the service's status.
+const (
+	OutcomeReady      Outcome = "ready"
+	OutcomeFailed     Outcome = "failed"
+	OutcomeRolledBack Outcome = "rolled-back"
+	OutcomeRefused    Outcome = "refused"
+	OutcomeSuperseded Outcome = "superseded"
+)
+
+// selfActor is the actor of what sorsa does unasked.
+const selfActor = "sorsa"
+
+// HistoryEntry is one thing that happened to a service.
+type HistoryEntry struct {
+	// Sequence and Index place the entry: the event that made it, and its rank among that event's.
+	Sequence   uint64    `json:"sequence"`
+	Index      int       `json:"index"`
+	Kind       Kind      `json:"kind"`
+	Generation int64     `json:"generation"`
+	Commit     string    `json:"commit"`
+	Actor      string    `json:"actor"`
+	At         time.Time `json:"at"`
+	Image      string    `json:"image"`
+	Digest     string    `json:"digest"`
+	Detail     string    `json:"detail"`
+	// Outcome is set only on the entry that began a generation.
+	Outcome       Outcome `json:"outcome"`
+	OutcomeDetail string  `json:"outcomeDetail"`
+}
+
+// Moment is a service's status from one event until its next moment.
+type Moment struct {
+	Sequence uint64    `json:"sequence"`
+	At       time.Time `json:"at"`
+	// Status is nil once the service is no longer listed.
+	Status *Status `json:"status"`
+}
+
+// Of ties a record to its service.
+type Of[T any] struct {
+	Key    manifest.Key
+	Record T
+}

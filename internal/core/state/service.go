@@ -1,0 +1,148 @@
+package state
+
+import (
+	"slices"
+	"time"
+
+	"github.com/sorsa-gitops/sorsa/internal/core/manifest"
+)
+
+// Presence says whether a service is wanted. It is empty for one that has never been valid.
+type Presence string
+
+const (
+	// Present means that Git describes the service, if perhaps invalidly.
+	Present Presence = "present"
+	// Unreadable means that no file describes the service, but one that cannot be read might.
+	Unreadable Presence = "unreadable"
+	// Held means that Git removed the service and the deletion awaits consent.
+	Held Presence = "held"
+	// Deleted means that Git removed the service.
+	Deleted Presence = "deleted"
+	// Released means that the service's project now belongs to another instance.
+	Released Presence = "released"
+)
+
+// Override is the emergency override in force on a service, if any.
+type Override string
+
+// The values of the override annotation.
+const (
+	OverridePaused   Override = "paused"
+	OverrideHandsOff Override = "hands-off"
+)
+
+// Content is one version of a service. It is never modified.
+type Content struct {
+	Digest  string           `json:"digest"`
+	Service manifest.Service `json:"service"`
+	// Recovered says that Service was rebuilt from a live resource, and so lacks
+	// whatever a resource does not carry. It may not hash to Digest.
+	Recovered bool `json:"recovered,omitempty"`
+}
+
+// digest is empty for no content.
+func (c *Content) digest() string {
+	if c == nil {
+		return ""
+	}
+	return c.Digest
+}
+
+// Desired is what the planner decides about a service, apart from its content.
+type Desired struct {
+	Presence Presence `json:"presence,omitempty"`
+	// Generation never goes back, even through a deletion.
+	Generation int64 `json:"generation"`
+	Restarts   int64 `json:"restarts,omitempty"`
+	// RestartedAt is the last value that State.RestartedAt had, which outlives its removal.
+	RestartedAt string         `json:"restartedAt,omitempty"`
+	State       manifest.State `json:"state"`
+	// Refusal is why the platform cannot run the content.
+	Refusal string `json:"refusal,omitempty"`
+	// Fault is why Git's latest word on the service was rejected.
+	Fault *manifest.Fault `json:"fault,omitempty"`
+}
+
+// Rollback replaces the content that Git asks for until Git changes or restarts the service.
+type Rollback struct {
+	To     *Content `json:"to"`
+	Reason string   `json:"reason"`
+}
+
+// Service is all that the fold remembers about one service.
+type Service struct {
+	Key manifest.Key `json:"key"`
+	Desired
+	// Asked is the last valid content in Git.
+	Asked    *Content  `json:"asked,omitempty"`
+	Rollback *Rollback `json:"rollback,omitempty"`
+	Override Override  `json:"override,omitempty"`
+	// Commit is the commit that last changed the resource.
+	Commit string `json:"commit,omitempty"`
+	// Revision is the sequence of the event that last changed what the resource should be.
+	Revision uint64 `json:"revision,omitempty"`
+	// Blocked is why this revision cannot be written.
+	Blocked string `json:"blocked,omitempty"`
+	// Gone says that the resource of a deleted service was seen to be absent.
+	Gone bool `json:"gone,omitempty"`
+
+	// Report is the operator's last word, on generation ReportedOn. It is Current
+	// only while it describes this revision of the resource.
+	Report     *Report   `json:"report,omitempty"`
+	ReportedOn int64     `json:"reportedOn,omitempty"`
+	ReportedAt time.Time `json:"reportedAt,omitzero"`
+	Current    bool      `json:"current,omitempty"`
+	// FailedSince is when the current, unbroken run of Failed reports began.
+	FailedSince time.Time `json:"failedSince,omitzero"`
+	// LastReady is the content of the last generation that was Ready.
+	LastReady *Content `json:"lastReady,omitempty"`
+
+	// Opened is the history entry that began this generation, and bears its outcome.
+	Opened *HistoryEntry `json:"opened,omitempty"`
+	// Awaited holds the commits whose answer this service may still give or change.
+	Awaited []Awaited `json:"awaited,omitempty"`
+}
+
+// Content returns what this generation runs: what Git asks for, unless that was rolled back.
+func (s *Service) Content() *Content {
+	if s.Rollback != nil {
+		return s.Rollback.To
+	}
+	return s.Asked
+}
+
+// InGit reports whether the service is deployed and Git has not removed it.
+func (s *Service) InGit() bool { return s.Presence == Present || s.Presence == Unreadable }
+
+// Deployed reports whether the service is ours and is not to be deleted.
+func (s *Service) Deployed() bool { return s.InGit() || s.Presence == Held }
+
+// Listed reports whether users should see the service: it is deployed, or not yet gone.
+func (s *Service) Listed() bool { return s.Deployed() || s.Presence == Deleted && !s.Gone }
+
+// Stopped reports whether the service should have no instances.
+func (s *Service) Stopped() bool {
+	return s.State.Paused || s.State.Suspended || s.Override == OverridePaused
+}
+
+// Outcome returns how this generation has fared, or nothing while it has no answer.
+func (s *Service) Outcome() Outcome {
+	if s.Opened == nil {
+		return ""
+	}
+	return s.Opened.Outcome
+}
+
+// Pending reports whether some commit has had no answer from this service.
+func (s *Service) Pending() bool {
+	return slices.ContainsFunc(s.Awaited, func(a Awaited) bool { return a.State == Pending })
+}
+
+// WouldAnswer reports whether a report would change any commit's answer, or the generation's outcome.
+func (s *Service) WouldAnswer(report *Report) bool {
+	if report.Lifecycle == Ready && s.Opened != nil && s.Outcome() != OutcomeReady {
+		return true
+	}
+	return slices.ContainsFunc(s.Awaited, func(a Awaited) bool { return a.Goal.metBy(report) })
+}

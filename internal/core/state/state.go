@@ -1,0 +1,156 @@
+// Package state holds the journal's events and the fold that turns them into
+// every status and verdict. It does no I/O and reads no clock or flag, so a
+// replay of the same events gives the same state.
+package state
+
+import (
+	"iter"
+	"maps"
+
+	"github.com/sorsa-gitops/sorsa/internal/core/manifest"
+)
+
+// Source says what a journal follows.
+type Source struct {
+	Repository  string `json:"repository"`
+	Branch      string `json:"branch"`
+	Path        string `json:"path"`
+	Environment string `json:"environment"`
+	// NamespacePrefix says where the services are written. It is no part of the owner mark.
+	NamespacePrefix string `json:"namespacePrefix"`
+}
+
+// Summary is the part of the state that belongs to no one service or commit.
+type Summary struct {
+	Source Source `json:"source"`
+	// Head is the last commit recorded, and Commits is its number.
+	Head       string `json:"head,omitempty"`
+	Commits    uint64 `json:"commits"`
+	RootDigest string `json:"rootDigest,omitempty"`
+	// Behind says that Head is not the last commit of its fetch, and so must not be projected.
+	Behind   bool              `json:"behind,omitempty"`
+	Settings manifest.Settings `json:"settings"`
+	Faults   Faults            `json:"faults,omitzero"`
+	// RewrittenFrom is the head that a force-push replaced, until the new tip is recorded.
+	RewrittenFrom string `json:"rewrittenFrom,omitempty"`
+	// LastRewrite is the sequence of the last force-push.
+	LastRewrite uint64 `json:"lastRewrite,omitempty"`
+	// ClusterProblem is why the cluster could not be reached when last tried.
+	ClusterProblem string `json:"clusterProblem,omitempty"`
+}
+
+// Faults are the bad files that no one service accounts for.
+type Faults struct {
+	Files []manifest.FileFault `json:"files,omitempty"`
+	// Halted says that one of them stops all change.
+	Halted bool `json:"halted,omitempty"`
+}
+
+// Obscuring returns the problems of the files that might describe a service of a
+// project, but cannot be read; or nil if there are none.
+func (f Faults) Obscuring(project string) *manifest.Fault {
+	var problems []manifest.Problem
+	for _, fault := range f.Files {
+		if fault.Project == project || fault.Project == "" && f.Halted {
+			problems = append(problems, fault.Problems...)
+		}
+	}
+	if problems == nil {
+		return nil
+	}
+	return &manifest.Fault{Problems: problems}
+}
+
+// State is the fold of all events so far. It keeps only what a later event can
+// change; the rest leaves as Effects. The Services and Commits that it hands out
+// are never modified, so they may be kept and read without a lock.
+type State struct {
+	Summary
+
+	services map[manifest.Key]*Service
+	// open holds the commits whose verdict may change or has yet to be delivered.
+	open map[uint64]*Commit
+
+	// Indexes, so that the cost of a commit follows its size and not the fleet's.
+	root     manifest.Root
+	inGit    map[string]int
+	missing  map[manifest.Key]struct{}
+	openSHAs map[string]uint64
+}
+
+// New returns the state before any event.
+func New() *State { return Resume(Summary{}, nil, nil) }
+
+// Resume rebuilds a state from the effects that an earlier fold left.
+func Resume(summary Summary, services []*Service, open []*Commit) *State {
+	s := &State{
+		Summary:  summary,
+		services: make(map[manifest.Key]*Service, len(services)),
+		open:     map[uint64]*Commit{},
+		inGit:    map[string]int{},
+		missing:  map[manifest.Key]struct{}{},
+		openSHAs: map[string]uint64{},
+	}
+	for _, service := range services {
+		s.putService(service)
+	}
+	for _, commit := range open {
+		s.putCommit(commit)
+	}
+	return s
+}
+
+// Service returns what is known of a service; for one never seen, a blank record.
+func (s *State) Service(key manifest.Key) *Service {
+	if service, ok := s.services[key]; ok {
+		return service
+	}
+	return &Service{Key: key}
+}
+
+// Services yields every service ever seen, in no order.
+func (s *State) Services() iter.Seq[*Service] { return maps.Values(s.services) }
+
+// OpenCommits yields, in no order, the commits whose verdict may change or has yet to be delivered.
+func (s *State) OpenCommits() iter.Seq[*Commit] { return maps.Values(s.open) }
+
+// Missing yields, in no order, the services that Git no longer shows but that are not deleted.
+func (s *State) Missing() iter.Seq[manifest.Key] { return maps.Keys(s.missing) }
+
+// InGit counts a project's deployed services that Git has not removed.
+func (s *State) InGit(project string) int { return s.inGit[project] }
+
+func (s *State) putService(service *Service) {
+	key, before := service.Key, s.Service(service.Key)
+	s.services[key] = service
+
+	if before.InGit() {
+		s.inGit[key.Project]--
+	}
+	if service.InGit() {
+		s.inGit[key.Project]++
+	}
+	switch {
+	case !service.InGit():
+		s.root.Delete(key)
+	case !before.InGit() || before.Asked != service.Asked || before.State != service.State:
+		s.root.Set(key, service.Asked.Digest, service.State)
+	}
+	if service.Presence == Unreadable || service.Presence == Held {
+		s.missing[key] = struct{}{}
+	} else {
+		delete(s.missing, key)
+	}
+}
+
+func (s *State) putCommit(commit *Commit) {
+	if commit.Open() {
+		s.open[commit.Number] = commit
+		s.openSHAs[commit.SHA] = max(s.openSHAs[commit.SHA], commit.Number)
+		return
+	}
+	delete(s.open, commit.Number)
+	if s.openSHAs[commit.SHA] == commit.Number {
+		delete(s.openSHAs, commit.SHA)
+	}
+}

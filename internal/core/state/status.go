@@ -1,0 +1,153 @@
+package state
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/sorsa-gitops/sorsa/internal/core/manifest"
+)
+
+// Status is what users read about a service. Every field is always printed.
+type Status struct {
+	Name             string    `json:"name"`
+	ProjectID        string    `json:"projectId"`
+	Lifecycle        Lifecycle `json:"lifecycle"`
+	Generation       int64     `json:"generation"`
+	Image            string    `json:"image"`
+	ReadyInstances   int       `json:"readyInstances"`
+	DesiredInstances int       `json:"desiredInstances"`
+	Detail           string    `json:"detail"`
+	// Confirmed says that the cluster answers, and that the operator has reported on exactly this state.
+	Confirmed bool   `json:"confirmed"`
+	Database  string `json:"database"`
+	Hostname  string `json:"hostname"`
+	Exposed   bool   `json:"exposed"`
+	Suspended bool   `json:"suspended"`
+	Paused    bool   `json:"paused"`
+	Hosting   string `json:"hosting"`
+	Protocol  string `json:"protocol"`
+
+	// Commit last changed the service. Digest is what Git asks for, and RunningDigest what was last Ready.
+	Commit        string `json:"commit"`
+	Digest        string `json:"digest"`
+	RunningDigest string `json:"runningDigest"`
+
+	Route        string             `json:"route"`
+	RolledBack   bool               `json:"rolledBack"`
+	DeletionHeld bool               `json:"deletionHeld"`
+	Deleting     bool               `json:"deleting"`
+	Override     Override           `json:"override"`
+	Conditions   []Condition        `json:"conditions"`
+	Steps        []Step             `json:"steps"`
+	Problems     []manifest.Problem `json:"problems"`
+}
+
+// Key returns the service's identity.
+func (s Status) Key() manifest.Key { return manifest.Key{Project: s.ProjectID, Name: s.Name} }
+
+// Circumstances are what a status depends on beyond the service's own record.
+type Circumstances struct {
+	BaseDomain string
+	// ClusterProblem is why the cluster is not being watched, if it is not.
+	ClusterProblem string
+	// Latest is a report on this revision that is too recent to have been stored.
+	Latest *Report
+	// Trouble is why the last attempt to write the resource failed, if it will be tried again.
+	Trouble string
+}
+
+// Status describes a listed service.
+func (s *Service) Status(c Circumstances) Status {
+	content := s.Content()
+	status := Status{
+		Name: s.Key.Name, ProjectID: s.Key.Project, Generation: s.Generation,
+		Image: content.Service.Image, Hosting: content.Service.Hosting, Protocol: content.Service.Protocol,
+		Exposed: s.State.Exposed, Suspended: s.State.Suspended, Paused: s.State.Paused || s.Override == OverridePaused,
+		Commit: s.Commit, Digest: s.Asked.Digest, RunningDigest: s.LastReady.digest(),
+		RolledBack: s.Rollback != nil, DeletionHeld: s.Presence == Held, Deleting: s.Presence == Deleted, Override: s.Override,
+		Conditions: []Condition{}, Steps: []Step{}, Problems: []manifest.Problem{},
+	}
+	if s.State.Exposed {
+		status.Hostname = manifest.Hostname(s.Key, c.BaseDomain)
+	}
+	if s.Fault != nil {
+		status.Problems = s.Fault.Problems
+	}
+	report := s.Report
+	if s.Current && c.Latest != nil {
+		report = c.Latest
+	}
+	if report != nil {
+		status.ReadyInstances, status.DesiredInstances, status.Database = report.Ready, report.Desired, report.Database
+	}
+	if s.Current {
+		status.Route = report.Route
+		status.Conditions = append(status.Conditions, report.Conditions...)
+		status.Steps = append(status.Steps, report.Steps...)
+	}
+	status.Lifecycle = s.lifecycle(report)
+	status.Confirmed = s.Unwritable() != "" || s.Current && c.ClusterProblem == ""
+	status.Detail = s.detail(report, c)
+	return status
+}
+
+// Unwritable is why the service's desired state will not reach the cluster as things stand.
+func (s *Service) Unwritable() string {
+	if s.Refusal != "" && s.InGit() {
+		return s.Refusal
+	}
+	return s.Blocked
+}
+
+func (s *Service) lifecycle(report *Report) Lifecycle {
+	switch {
+	case s.Presence == Deleted:
+		return NotDeployed
+	case s.Unwritable() != "":
+		// Not even Paused: a pause that was never written has stopped nothing.
+		return Unavailable
+	case s.State.Paused || s.Override == OverridePaused:
+		return Paused
+	case s.State.Suspended:
+		return Suspended
+	case s.Current:
+		return report.Lifecycle
+	default:
+		return UpdateInProgress
+	}
+}
+
+// detail joins all that needs saying, the most urgent first.
+func (s *Service) detail(report *Report, c Circumstances) string {
+	parts := []string{s.Unwritable(), c.Trouble}
+	switch {
+	case s.Unwritable() != "":
+	case c.ClusterProblem != "":
+		parts = append(parts, "could not reach the cluster: "+c.ClusterProblem)
+	case !s.Current && s.Presence != Deleted:
+		parts = append(parts, fmt.Sprintf("no operator has reported on generation %d as it now stands", s.Generation))
+	}
+	if s.Current {
+		parts = append(parts, report.Detail)
+		if report.Route != "" && report.Route != RouteAccepted {
+			parts = append(parts, "route "+report.Route)
+		}
+	}
+	if s.Rollback != nil {
+		parts = append(parts, fmt.Sprintf("rolled back: %s", s.Rollback.Reason))
+	}
+	if s.Override != "" {
+		parts = append(parts, "emergency override: "+string(s.Override))
+	}
+	switch s.Presence {
+	case Held:
+		parts = append(parts, fmt.Sprintf("deletion held: restore its descriptor, or add a new entry for %s to allowDelete in sorsa.yaml", s.Key))
+	case Deleted:
+		parts = append(parts, "being deleted")
+	}
+	if s.Fault != nil && len(s.Fault.Problems) > 0 {
+		parts = append(parts, "last change rejected: "+s.Fault.Problems[0].String())
+	}
+	return strings.Join(slices.DeleteFunc(parts, func(part string) bool { return part == "" }), "; ")
+}

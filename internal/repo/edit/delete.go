@@ -1,0 +1,83 @@
+package edit
+
+import (
+	"fmt"
+	"path"
+	"strings"
+
+	"github.com/sorsa-gitops/sorsa/internal/repo/edit/splice"
+	"github.com/sorsa-gitops/sorsa/internal/repo/plan"
+	"github.com/sorsa-gitops/sorsa/internal/repo/resolve"
+)
+
+// Delete takes a service out of one environment; out of its last, with its descriptor.
+// With allow it adds the allowDelete entry that the deletion needs, or that an earlier one waits for.
+func Delete(allow bool) Operation {
+	return func(e *editor) error {
+		e.subject = "Delete " + e.Key.String()
+		if explanation, declared := e.explanations[e.Environment]; !declared || explanation.Absence != "" {
+			if !allow {
+				_, err := e.valid(e.Environment)
+				return fmt.Errorf("%w; if its deletion is held, --allow-delete releases it", err)
+			}
+			e.subject = "Allow the deletion of " + e.Key.String()
+			e.note("%s is already gone from Git. This releases its deletion, if that is held.", e.Key)
+			return e.allowDelete()
+		}
+		if err := e.remove(); err != nil {
+			return err
+		}
+		switch planned, err := e.check(); {
+		case err != nil || planned.Count(plan.Hold) == 0:
+			return err
+		case allow:
+			return e.allowDelete()
+		}
+		e.note("The deletion will be held, and %s will keep running. Run this command with --allow-delete to release it.", e.Key)
+		return nil
+	}
+}
+
+func (e *editor) remove() error {
+	if e.shared() {
+		return e.setState("enabled", "false")
+	}
+	descriptor, err := e.descriptor()
+	if err != nil {
+		return err
+	}
+	if descriptor.file.removed = descriptor.file.Documents() == 1; !descriptor.file.removed {
+		if err := descriptor.file.RemoveDocument(descriptor.document); err != nil {
+			return err
+		}
+	}
+	// An entry for a service with no descriptor is a problem.
+	for _, environment := range e.environments {
+		entry, err := e.entry(environment)
+		if err == nil {
+			err = entry.remove(nil)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (e *editor) allowDelete() error {
+	name := resolve.RootFile
+	for _, file := range e.files {
+		if strings.TrimSuffix(file.Path, path.Ext(file.Path)) == "sorsa" && !strings.EqualFold(path.Ext(file.Path), ".json") {
+			name = file.Path
+		}
+	}
+	root, err := e.file(name)
+	if err != nil {
+		return err
+	}
+	entry := []splice.Step{splice.Key("allowDelete"), splice.Item(e.Key.String())}
+	if root.Has(0, entry) {
+		return fmt.Errorf("%s already lists %s under allowDelete, and an entry counts only in the commit that adds it: if the deletion is still to come, remove the entry, commit, and try again", name, e.Key)
+	}
+	return root.Set(0, entry, splice.Text(e.Key.String()))
+}

@@ -1,0 +1,117 @@
+package edit
+
+import (
+	"fmt"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/sorsa-gitops/sorsa/internal/core/manifest"
+	"github.com/sorsa-gitops/sorsa/internal/repo/edit/splice"
+)
+
+// Pause stops a service's instances.
+func Pause() Operation { return toggle("Pause", "paused", true) }
+
+// Resume starts a paused service again.
+func Resume() Operation {
+	return func(e *editor) error {
+		err := toggle("Resume", "paused", false)(e)
+		switch {
+		case err != nil:
+		case e.meant.State.Suspended:
+			e.note("%s stays stopped: its organization is disabled in sorsa.yaml.", e.Key)
+		case len(e.opened) == 0:
+			e.note("If it was paused with --now, resume it with --now.")
+		}
+		return err
+	}
+}
+
+// Expose gives a service its public hostname.
+func Expose() Operation { return toggle("Expose", "exposed", true) }
+
+// Unexpose takes a service's public hostname away.
+func Unexpose() Operation { return toggle("Unexpose", "exposed", false) }
+
+func toggle(verb, key string, on bool) Operation {
+	return func(e *editor) error {
+		if err := e.begin(verb); err != nil {
+			return err
+		}
+		switch flag := map[string]*bool{"paused": &e.meant.State.Paused, "exposed": &e.meant.State.Exposed}[key]; {
+		case *flag != on:
+			*flag = on
+			return e.setState(key, strconv.FormatBool(on))
+		case on:
+			e.note("%s is already %s in Git.", e.Key, key)
+		default:
+			e.note("%s is not %s in Git.", e.Key, key)
+		}
+		return nil
+	}
+}
+
+// Restart replaces a service's instances.
+func Restart(now time.Time) Operation {
+	return func(e *editor) error {
+		if err := e.begin("Restart"); err != nil {
+			return err
+		}
+		switch state := e.meant.State; {
+		case state.Paused:
+			return fmt.Errorf("%s is paused, so it has no instance to restart: `sorsa services resume %[1]s` starts new ones", e.Key)
+		case state.Suspended:
+			return fmt.Errorf("%s is suspended, so it has no instance to restart: its organization is disabled in sorsa.yaml", e.Key)
+		}
+		stamp := now.UTC().Format(time.RFC3339)
+		if strings.HasPrefix(e.meant.State.RestartedAt, stamp[:len(stamp)-1]) {
+			// A second restart within the second must not repeat a value.
+			stamp = now.UTC().Format("2006-01-02T15:04:05.000000Z")
+		}
+		e.meant.State.RestartedAt = stamp
+		return e.setState("restartedAt", splice.Text(stamp))
+	}
+}
+
+// SetImage changes the image that a service runs.
+func SetImage(image string) Operation {
+	return func(e *editor) error {
+		err := e.setImage(image)
+		e.subject = fmt.Sprintf("Set the image of %s to %s", e.Key, image)
+		return err
+	}
+}
+
+// Promote gives a service the image that Git asks for in another environment.
+// Made again on a later commit, it carries the same image as the first time.
+func Promote(from string) Operation {
+	var source *manifest.Manifest
+	return func(e *editor) (err error) {
+		if source == nil {
+			if source, err = e.valid(from); err != nil {
+				return err
+			}
+		}
+		err = e.setImage(source.Service.Image)
+		e.subject = fmt.Sprintf("Promote %s from %s to %s", source.Service.Image, from, e.Key)
+		return err
+	}
+}
+
+func (e *editor) setImage(image string) error {
+	if err := e.begin("Change"); err != nil {
+		return err
+	}
+	if e.meant.Service.Image == image {
+		e.note("%s already has the image %s in Git.", e.Key, image)
+		return nil
+	}
+	layer, ok := e.layerFor("image")
+	if !ok {
+		winner := e.explanations[e.Environment].Provenance["image"]
+		return fmt.Errorf("the image of %s is set by a layer, which overrides its own files: edit %s:%d", e.Key, winner.File, winner.Line)
+	}
+	e.meant.Service.Image = image
+	return e.setField(layer, "image", &e.meant.Service)
+}

@@ -1,0 +1,92 @@
+package edit
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/sorsa-gitops/sorsa/internal/core/manifest"
+	"github.com/sorsa-gitops/sorsa/internal/repo/edit/splice"
+)
+
+// The two layers that belong to one service, and so may be edited for it.
+const (
+	descriptorLayer       = "descriptor"
+	descriptorPrecedence  = 100
+	environmentLayer      = "environment"
+	environmentPrecedence = 150
+)
+
+// A place is the service's own object in a file: its descriptor, or its entry in an environment file.
+type place struct {
+	file     *openFile
+	document int
+	path     []splice.Step
+}
+
+func (p place) set(path []splice.Step, value string) error {
+	return p.file.Set(p.document, slices.Concat(p.path, path), value)
+}
+
+func (p place) remove(path []splice.Step) error {
+	return p.file.Remove(p.document, slices.Concat(p.path, path))
+}
+
+func (e *editor) entry(environment string) (place, error) {
+	file, err := e.file(e.explanations[environment].EnvironmentFile)
+	return place{file: file, path: splice.Keys("services", e.Key.Name)}, err
+}
+
+func (e *editor) descriptor() (place, error) {
+	name := e.explanations[e.Environment].Declaration.File
+	file, err := e.file(name)
+	if err != nil {
+		return place{}, err
+	}
+	document, ok := file.Find("name", e.Key.Name)
+	if !ok {
+		return place{}, fmt.Errorf("%s: the descriptor of %s cannot be told from the others: edit the file by hand", name, e.Key)
+	}
+	return place{file: file, document: document}, nil
+}
+
+func (e *editor) place(layer string) (place, error) {
+	if layer == descriptorLayer {
+		return e.descriptor()
+	}
+	return e.entry(e.Environment)
+}
+
+func (e *editor) setState(key, value string) error {
+	entry, err := e.entry(e.Environment)
+	if err != nil {
+		return err
+	}
+	return entry.set(splice.Keys(key), value)
+}
+
+// owns reports whether a source can be edited with no effect on another service or environment.
+func (e *editor) owns(source manifest.Source) bool {
+	return source.Layer == environmentLayer || source.Layer == descriptorLayer && !e.shared()
+}
+
+// layerFor chooses where to write a field so that it wins, here and nowhere else.
+// It reports false if a higher layer decides the field.
+func (e *editor) layerFor(field string) (layer string, ok bool) {
+	switch winner := e.explanations[e.Environment].Provenance[field].Source; {
+	case e.owns(winner):
+		return winner.Layer, true
+	case winner.Precedence < descriptorPrecedence && !e.shared():
+		return descriptorLayer, true
+	default:
+		return environmentLayer, winner.Precedence < environmentPrecedence
+	}
+}
+
+// setField writes one field of a service, as it is in from.
+func (e *editor) setField(layer, field string, from *manifest.Service) error {
+	at, err := e.place(layer)
+	if err != nil {
+		return err
+	}
+	return at.set(Field(field, from))
+}

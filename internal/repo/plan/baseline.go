@@ -1,0 +1,145 @@
+package plan
+
+import (
+	"maps"
+	"slices"
+
+	"github.com/sorsa-gitops/sorsa/internal/core/decide"
+	"github.com/sorsa-gitops/sorsa/internal/core/manifest"
+	"github.com/sorsa-gitops/sorsa/internal/core/state"
+)
+
+// A baseline stands in for the journal as it is at the base.
+type baseline struct {
+	state *state.State
+	live  map[manifest.Key]*state.Status
+	// blind holds the services whose content the base does not tell.
+	blind map[manifest.Key]bool
+}
+
+func recordIn(s *state.State, plan state.Plan) {
+	s.Apply(state.Stamp{Sequence: s.Commits + 1}, state.CommitRecorded{Plan: plan}, &state.Effects{})
+}
+
+// baseline records the base in an empty state, and then adds what only history can tell.
+func (c *computation) baseline() *baseline {
+	b := &baseline{state: state.New(), live: map[manifest.Key]*state.Status{}, blind: map[manifest.Key]bool{}}
+	recordIn(b.state, decide.Plan(b.state, c.base, c.Scope))
+	if c.base.Halted {
+		b.state.Settings = c.head.Settings
+	}
+	if c.Live == nil && len(c.written) == 0 {
+		return b
+	}
+	services := map[manifest.Key]*state.Service{}
+	for service := range b.state.Services() {
+		services[service.Key] = new(*service)
+	}
+	if c.Live == nil {
+		for key, written := range c.written {
+			// An invalid service most likely runs its last valid version.
+			if service := services[key]; service != nil {
+				b.assume(service, c.headManifest(key), &state.Status{Paused: written.Paused, Exposed: written.Exposed, Suspended: written.Suspended})
+			}
+		}
+	} else {
+		for _, status := range c.Live.Services {
+			if key := status.Key(); !c.part.skipped[key.Project] {
+				if services[key] == nil {
+					services[key] = &state.Service{Key: key}
+				}
+				c.learn(b, services[key], &status)
+			}
+		}
+	}
+	b.state = state.Resume(b.state.Summary, slices.Collect(maps.Values(services)), slices.Collect(b.state.OpenCommits()))
+	return b
+}
+
+func (c *computation) headManifest(key manifest.Key) *manifest.Manifest {
+	i, found := slices.BinarySearchFunc(c.head.Services, key, func(o manifest.Outcome, key manifest.Key) int { return o.Key.Compare(key) })
+	if !found {
+		return nil
+	}
+	return c.head.Services[i].Manifest
+}
+
+// learn brings a service into line with its live status. Where both have its content, the base's stands.
+func (c *computation) learn(b *baseline, service *state.Service, status *state.Status) {
+	obscuring := b.state.Faults.Obscuring(service.Key.Project)
+	switch {
+	case service.InGit():
+	case status.Deleting:
+		service.Generation = status.Generation
+		return
+	case status.DeletionHeld:
+		b.assume(service, c.headManifest(service.Key), status)
+		service.Presence = state.Held
+	case service.Fault != nil, c.base.Halted:
+		b.assume(service, c.headManifest(service.Key), status)
+	case obscuring != nil:
+		b.assume(service, c.headManifest(service.Key), status)
+		service.Presence, service.Fault = state.Unreadable, obscuring
+	default:
+		return // most likely it came after the base
+	}
+	b.live[service.Key], service.Generation, service.Override = status, status.Generation, status.Override
+	if status.RolledBack {
+		service.Rollback = &state.Rollback{To: service.Asked}
+	}
+}
+
+// assume deploys a service that the base has no valid version of. Whatever its
+// status does not say is taken to be as in the head.
+func (b *baseline) assume(service *state.Service, head *manifest.Manifest, status *state.Status) {
+	if head == nil {
+		head = &manifest.Manifest{Digest: "-", Service: manifest.DefaultService()}
+	}
+	service.Presence, service.Asked = state.Present, &state.Content{Digest: status.Digest, Service: head.Service}
+	service.RestartedAt = head.State.RestartedAt
+	service.State = manifest.State{Paused: status.Paused, Exposed: status.Exposed, Suspended: status.Suspended, RestartedAt: head.State.RestartedAt}
+	if status.Override == state.OverridePaused {
+		service.State.Paused = head.State.Paused
+	}
+	if status.Digest == head.Digest {
+		service.Refusal = head.Refusal
+		return
+	}
+	b.blind[service.Key] = true
+	if status.Image != "" && !status.RolledBack {
+		service.Asked.Service.Image = status.Image
+	}
+}
+
+// record folds the planner's decision, and returns in key order each service that
+// it changed, that the change may have been meant for, or whose hostname moves.
+func (b *baseline) record(decided state.Plan, head manifest.Resolution, scope decide.Scope) []*transition {
+	oldDomain, newDomain := b.state.Settings.BaseDomain, b.state.Settings.BaseDomain
+	if decided.Settings != nil {
+		newDomain = decided.Settings.BaseDomain
+	}
+	transitions := map[manifest.Key]*transition{}
+	note := func(c state.Change) {
+		if scope.Has(c.Key.Project) {
+			transitions[c.Key] = &transition{
+				Change: c, before: b.state.Service(c.Key), live: b.live[c.Key], blind: b.blind[c.Key], oldDomain: oldDomain, newDomain: newDomain,
+			}
+		}
+	}
+	if oldDomain != newDomain {
+		for service := range b.state.Services() {
+			note(state.Change{Key: service.Key})
+		}
+	}
+	for _, outcome := range head.Services {
+		note(state.Change{Key: outcome.Key})
+	}
+	for _, c := range decided.Changes {
+		note(c)
+	}
+	recordIn(b.state, decided)
+	for key, t := range transitions {
+		t.after = b.state.Service(key)
+	}
+	return slices.SortedFunc(maps.Values(transitions), func(a, b *transition) int { return a.Key.Compare(b.Key) })
+}

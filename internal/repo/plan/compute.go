@@ -1,0 +1,187 @@
+package plan
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/sorsa-gitops/sorsa/internal/core/decide"
+	"github.com/sorsa-gitops/sorsa/internal/core/manifest"
+	"github.com/sorsa-gitops/sorsa/internal/core/state"
+	"github.com/sorsa-gitops/sorsa/internal/repo/resolve"
+)
+
+// ErrNoEnvironment means that neither side of a change has the environment that was asked for.
+var ErrNoEnvironment = errors.New("there is no environment")
+
+// Options narrow a plan, and add to it.
+type Options struct {
+	// Environment is the one to plan. Without it, all are.
+	Environment string
+	// Scope limits the plan to one instance's projects.
+	Scope decide.Scope
+	// Live is nil unless Environment is set, and its journal has been asked.
+	Live *Live
+}
+
+// Live is what a journal knows and Git does not.
+type Live struct {
+	// Services are all that the journal lists.
+	Services []state.Status
+}
+
+// Compute plans changes to a base as one commit, with a plan for each environment
+// in order of name. It reads only the projects that the changes need.
+func Compute(base Tree, changes []resolve.File, options Options) ([]*Plan, error) {
+	part, err := Load(base, Paths(changes))
+	if err != nil {
+		return nil, err
+	}
+	// Where sorsa.yaml is broken these are empty, and the resolver will say why.
+	before, _, errBefore := resolve.Environments(part.Files)
+	after, _, errAfter := resolve.Environments(Overlay(part.Files, changes))
+	if err := cmp.Or(errBefore, errAfter); err != nil {
+		return nil, err
+	}
+	names, err := chooseEnvironments(options.Environment, before, after)
+	if err != nil {
+		return nil, err
+	}
+	plans := make([]*Plan, len(names))
+	for i, name := range names {
+		c := computation{Options: options, part: part, changes: changes, isNew: before != nil && !slices.Contains(before, name)}
+		c.Environment = name
+		if plans[i], err = c.plan(base); err != nil {
+			return nil, err
+		}
+	}
+	for _, name := range before {
+		if options.Environment == "" && !slices.Contains(names, name) {
+			plans[0].warn(resolve.RootFile, "the environment %s is no longer listed: a control plane that serves it will stop all change, and delete nothing", name)
+		}
+	}
+	return plans, nil
+}
+
+func chooseEnvironments(wanted string, before, after []string) ([]string, error) {
+	switch {
+	case wanted != "" && before != nil && after != nil && !slices.Contains(before, wanted) && !slices.Contains(after, wanted):
+		return nil, fmt.Errorf("%w %q: choose one of %s", ErrNoEnvironment, wanted, strings.Join(after, ", "))
+	case wanted == "" && after != nil:
+		return after, nil
+	case wanted == "" && before != nil:
+		return before, nil
+	default:
+		return []string{cmp.Or(wanted, resolve.DefaultEnvironment)}, nil
+	}
+}
+
+func (p *Plan) warn(file, format string, args ...any) {
+	p.Warnings = append(p.Warnings, manifest.Problem{File: file, Line: 1, Column: 1, Message: fmt.Sprintf(format, args...)})
+}
+
+// A computation is the making of one environment's plan.
+type computation struct {
+	Options
+	part    Part
+	changes []resolve.File
+	// isNew says that the base does not list the environment.
+	isNew bool
+
+	resolver   *resolve.Resolver
+	base, head manifest.Resolution
+	// written holds the state that the base's files give to each service that is invalid there.
+	written  map[manifest.Key]manifest.State
+	standing []manifest.Problem
+}
+
+func (c *computation) plan(base Tree) (*Plan, error) {
+	if err := c.resolve(); err != nil {
+		return nil, err
+	}
+	if len(c.part.skipped) > 0 && c.needsEveryProject() {
+		var err error
+		if c.part, err = Load(base, []string{resolve.RootFile}); err != nil {
+			return nil, err
+		}
+		return c.plan(base)
+	}
+	b := c.baseline()
+	settings := b.state.Settings
+	decided := decide.Plan(b.state, c.head, c.Scope)
+	transitions := b.record(decided, c.head, c.Scope)
+
+	plan := &Plan{
+		Environment: c.Environment, Touched: c.head.Touched, Halted: c.head.Halted,
+		Settings: []manifest.FieldChange{}, Problems: maskProblems(decided.Problems), Warnings: maskProblems(c.warnings()),
+	}
+	if decided.Settings != nil {
+		plan.Settings = diffSettings(settings, *decided.Settings)
+	}
+	c.warnOfBlindness(plan)
+	var err error
+	plan.Services, err = c.describe(transitions)
+	return plan, err
+}
+
+// needsEveryProject reports whether the projects that were left out could alter the plan.
+// A fault that names no project can come from any of them, or be an effect of their absence.
+func (c *computation) needsEveryProject() bool {
+	return slices.ContainsFunc(slices.Concat(c.base.Faults, c.head.Faults), func(fault manifest.FileFault) bool { return fault.Project == "" })
+}
+
+// resolve takes one resolver through the base and on to the head, as following the branch would.
+func (c *computation) resolve() (err error) {
+	c.resolver, c.written = resolve.New(c.Environment), map[manifest.Key]manifest.State{}
+	if c.base, err = c.resolver.Apply(c.part.Files); err != nil {
+		return err
+	}
+	for _, outcome := range c.base.Services {
+		if outcome.Fault != nil {
+			explanation, _ := c.resolver.Explain(outcome.Key)
+			isSet := func(name string) bool { return explanation.Provenance["state."+name].Value == "true" }
+			c.written[outcome.Key] = manifest.State{Paused: isSet("paused"), Exposed: isSet("exposed"), Suspended: isSet("suspended")}
+		}
+	}
+	c.standing = c.resolver.Warnings()
+	c.head, err = c.resolver.Apply(c.changes)
+	return err
+}
+
+// warnings are those that the change brings in.
+func (c *computation) warnings() []manifest.Problem {
+	stood := map[[2]string]int{}
+	for _, warning := range c.standing {
+		stood[[2]string{warning.File, warning.Message}]++
+	}
+	return slices.DeleteFunc(c.resolver.Warnings(), func(warning manifest.Problem) bool {
+		same := [2]string{warning.File, warning.Message}
+		stood[same]--
+		return stood[same] >= 0 || !c.part.tells(warning.File)
+	})
+}
+
+// warnOfBlindness owns up where the change mends or removes a file that hides services of the base.
+func (c *computation) warnOfBlindness(plan *Plan) {
+	if c.Live != nil || c.isNew || c.head.Halted {
+		return
+	}
+	for _, fault := range c.base.Faults {
+		stands := slices.ContainsFunc(c.head.Faults, func(f manifest.FileFault) bool { return f.Path == fault.Path })
+		if !stands && (c.base.Halted || fault.Project != "") {
+			plan.warn(fault.Path, "this file cannot be read in the base, so only the journal knows what it had deployed: "+
+				"a service shown as new may exist, and a deletion may be missing; add --server")
+		}
+	}
+}
+
+func diffSettings(before, after manifest.Settings) []manifest.FieldChange {
+	return slices.DeleteFunc([]manifest.FieldChange{
+		{Path: "allowDelete", Old: strings.Join(before.AllowDelete, ", "), New: strings.Join(after.AllowDelete, ", ")},
+		{Path: "deletionLimit", Old: strconv.Itoa(before.DeletionLimit), New: strconv.Itoa(after.DeletionLimit)},
+		{Path: "platform.baseDomain", Old: before.BaseDomain, New: after.BaseDomain},
+	}, func(f manifest.FieldChange) bool { return f.Old == f.New })
+}

@@ -1,0 +1,56 @@
+package plan
+
+import (
+	"regexp"
+	"strings"
+
+	"github.com/sorsa-gitops/sorsa/internal/core/manifest"
+)
+
+// masked cannot be a value: one that starts with < is shown in quotes.
+const masked = "<masked>"
+
+// credentials match a secret inside other text. Each keeps its first group.
+var credentials = []*regexp.Regexp{
+	regexp.MustCompile(`(://[^/@:\s"]*:)[^/\s"]+(@)`),
+	regexp.MustCompile(`(?i)((?:password|passwd|pwd|token|secret|api[-_]?key)(?:=|\\?": ?\\?"|",")|\bBearer )[^\s&;"\\]+()`),
+	regexp.MustCompile(`()\b(?:gh[opsur]_|github_pat_|glpat-|xox[abprs]-|[sr]k_live_|sk-|AKIA|eyJ)[\w.-]{16,}()`),
+	regexp.MustCompile(`(?s)(-----BEGIN [A-Z ]*PRIVATE KEY-----).*()`),
+}
+
+// Mask hides what looks like a credential in a field's value. A plan is read in
+// more places than the repository is: in mail, chat and CI logs.
+func Mask(path, value string) string {
+	if path == "image" {
+		return value // a reviewer must always see what will run
+	}
+	_, name, keyed := strings.Cut(path, ".")
+	isReference := strings.HasPrefix(value, "<secret ")
+	if keyed && value != "" && !isReference && manifest.LooksSecret(name) {
+		return masked
+	}
+	return maskText(value)
+}
+
+func maskText(text string) string {
+	for _, pattern := range credentials {
+		if pattern.MatchString(text) {
+			text = pattern.ReplaceAllString(text, "${1}"+masked+"${2}")
+		}
+	}
+	return text
+}
+
+func maskSource(path string, source manifest.Source) manifest.Source {
+	source.Value = Mask(path, source.Value)
+	return source
+}
+
+func maskProblems(problems []manifest.Problem) []manifest.Problem {
+	out := make([]manifest.Problem, len(problems))
+	for i, problem := range problems {
+		problem.Message = maskText(problem.Message)
+		out[i] = problem
+	}
+	return out
+}

@@ -1,0 +1,184 @@
+package resolve
+
+import (
+	"fmt"
+	"reflect"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/sorsa-gitops/sorsa/internal/core/manifest"
+)
+
+// The rules here join several fields, so they are applied after layering.
+
+const (
+	// Kubernetes allows an object 256 KiB of annotations, and the operator adds a few.
+	maxAnnotationsSize = 250 << 10
+	// The resource also holds a record of who set each field, within etcd's 1.5 MiB.
+	maxServiceSize = 512 << 10
+)
+
+// require reports a broken rule. fields lists the paths that it joins, with spaces
+// between them. The problem is placed at the first that is written, and names the
+// other files that take part. A rule about a value that could not be read is dropped.
+func (d *draft) require(holds bool, fields, format string, args ...any) {
+	if holds {
+		return
+	}
+	var places []contender
+	for path := range strings.FieldsSeq(fields) {
+		if d.isUnread(path) {
+			return
+		}
+		if at := slices.IndexFunc(d.stacks, func(stack []contender) bool { return isWithin(stack[0].path(), path) }); at >= 0 {
+			places = append(places, d.stacks[at][0])
+		}
+	}
+	message := fmt.Sprintf(format, args...)
+	if len(places) == 0 {
+		d.fail(d.descriptor.file, d.descriptor.at, "%s", message)
+		return
+	}
+	for _, other := range places[1:] {
+		if other.from != places[0].from {
+			message += fmt.Sprintf(" (%s is set at %s:%d)", other.path(), other.from.file, other.at.Line)
+		}
+	}
+	if places[0].from != &d.descriptor.fragment {
+		message = "for " + d.key.String() + ", " + message
+	}
+	d.fail(places[0].from.file, places[0].at, "%s", message)
+}
+
+func isWithin(path, outer string) bool {
+	rest, ok := strings.CutPrefix(path, outer)
+	return ok && (outer == "" || rest == "" || rest[0] == '.')
+}
+
+func (d *draft) isUnread(path string) bool {
+	return slices.ContainsFunc(d.fragments, func(f *fragment) bool {
+		return slices.ContainsFunc(f.unread, func(unread string) bool { return isWithin(path, unread) || isWithin(unread, path) })
+	})
+}
+
+func (d *draft) check() {
+	s := &d.service
+	d.require(s.Image != "", "image", "the service has no image: set service.image")
+	d.checkHosting(s)
+	d.checkWeb(s)
+	d.checkVariables(s)
+	d.checkGRPC(s)
+	d.checkStorage(s)
+	d.checkResources(s)
+	d.checkAdditions(s)
+	d.checkSizes(s)
+}
+
+func (d *draft) checkSizes(s *manifest.Service) {
+	size := 0
+	for key, value := range s.Annotations {
+		size += len(key) + len(value)
+	}
+	d.require(size <= maxAnnotationsSize, "annotations", "the annotations come to %d bytes: keep them under %d KiB", size, maxAnnotationsSize>>10)
+	size = len(manifest.ServiceShape.AppendJSON(make([]byte, 0, 512), reflect.ValueOf(s).Elem()))
+	d.require(size <= maxServiceSize, "", "the service comes to %d bytes, too many to store in Kubernetes: keep it under %d KiB", size, maxServiceSize>>10)
+}
+
+func (d *draft) checkHosting(s *manifest.Service) {
+	speaks := s.Hosting == manifest.HostingProcess || s.Hosting == manifest.HostingWasm
+	d.require(!speaks || s.Protocol != "", "hosting protocol", "%s hosting needs the protocol that the image speaks: set protocol, such as %q", s.Hosting, defaultPlatform.Protocol)
+	d.require(speaks || s.Protocol == "", "protocol hosting", "protocol is only for process and wasm hosting, and this is %s: remove it, or set hosting", s.Hosting)
+	d.require(s.HTTP || s.Hosting != manifest.HostingWasm && s.Hosting != manifest.HostingWeb, "http hosting", "%s hosting always serves HTTP: remove http: false", s.Hosting)
+}
+
+func (d *draft) checkWeb(s *manifest.Service) {
+	if s.Hosting != manifest.HostingWeb {
+		const message = "%s is only for web hosting: remove it, or set hosting: web"
+		d.require(len(s.Mounts) == 0, "mounts hosting", message, "mounts")
+		d.require(len(s.Callers) == 0, "callers hosting", message, "callers")
+		d.require(s.ProcessPort == manifest.DefaultService().ProcessPort, "processPort hosting", message, "processPort")
+		return
+	}
+	d.require(s.Runtime == "", "runtime hosting", "a web service has no ankka runtime: remove runtime")
+	d.require(s.Port != 7627 && s.Port != 7630, "port hosting", "the platform's proxy uses port %d: choose another", s.Port)
+	d.require(s.ProcessPort != s.Port, "processPort port hosting", "port and processPort are both %d, and the proxy listens on the first: change one", s.Port)
+	d.require(!slices.Contains([]int{7626, 7627, 7628, 7630, 17355}, s.ProcessPort), "processPort hosting", "the platform uses port %d: choose another processPort", s.ProcessPort)
+	for _, mount := range s.Mounts {
+		d.require(mount.Service != d.key.Name, "mounts", "the service mounts itself at %s: name another service", shorten(mount.Path))
+	}
+}
+
+func (d *draft) checkVariables(s *manifest.Service) {
+	for _, v := range s.Env {
+		database := strings.HasPrefix(v.Name, manifest.DatabasePrefix)
+		switch {
+		case len(d.problems) > maxProblems:
+			return
+		case s.Hosting == manifest.HostingWeb && (database || v.Name == "PORT" || v.Name == "ANKKA_SERVICES_URL"):
+			d.require(false, "env."+v.Name+" hosting", "a web service cannot set %s: remove the variable", v.Name)
+		case database && s.Database == manifest.DatabaseNone:
+			d.require(false, "env."+v.Name+" database", "%s supplies a database, and database is none: remove one of them", v.Name)
+		case s.ProvisionObjectStorage && strings.HasPrefix(v.Name, manifest.ObjectStorePrefix):
+			d.require(false, "env."+v.Name+" provisionObjectStorage", "%s supplies an object store, and provisionObjectStorage asks for one: remove one of them", v.Name)
+		}
+	}
+}
+
+func (d *draft) checkGRPC(s *manifest.Service) {
+	if !s.GRPC {
+		return
+	}
+	d.require(s.Hosting == manifest.HostingEmbedded, "grpc hosting", "grpc is only for embedded hosting, and this is %s: remove it", s.Hosting)
+	d.require(len(d.key.Name) <= 52, "grpc", "a service that serves gRPC has a name of at most 52 characters: shorten it")
+	d.require(s.GRPCPort != s.Port, "grpcPort port grpc", "port and grpcPort are both %d: change one", s.Port)
+	if s.Runtime != "" {
+		v := parseVersion(s.Runtime)
+		d.require(v.major > 0 || v.minor >= 10, "runtime grpc", "runtime %s has no gRPC: build with 0.10.0 or later", s.Runtime)
+	}
+}
+
+func (d *draft) checkStorage(s *manifest.Service) {
+	if s.ProvisionObjectStorage {
+		return
+	}
+	const message = "%s is about the service's bucket, and it has none: remove it, or set provisionObjectStorage: true"
+	d.require(!s.ExposeObjectStorage, "exposeObjectStorage provisionObjectStorage", message, "exposeObjectStorage")
+	d.require(len(s.ObjectStorageOrigins) == 0, "objectStorageOrigins provisionObjectStorage", message, "objectStorageOrigins")
+	d.require(s.ObjectStorageCredential, "objectStorageCredential provisionObjectStorage", message, "objectStorageCredential")
+	d.require(s.ObjectStorageVersionAgeDays == 0, "objectStorageVersionAgeDays provisionObjectStorage", message, "objectStorageVersionAgeDays")
+}
+
+func (d *draft) checkResources(s *manifest.Service) {
+	count := s.Resources.Autoscaling
+	d.require(count.MinInstances <= count.MaxInstances, "resources.autoscaling.minInstances resources.autoscaling.maxInstances",
+		"minInstances is %d, above maxInstances, which is %d: raise maxInstances", count.MinInstances, count.MaxInstances)
+	if size := s.Resources.Process; size != nil {
+		d.require(size.CPU != 0 && size.Memory != 0, "resources.process", "resources.process needs both cpu and memory: add the other")
+	}
+}
+
+func (d *draft) checkAdditions(s *manifest.Service) {
+	d.require(s.Readiness == nil || s.Readiness.Port != 0, "readiness http", "the service has no HTTP port for readiness to probe: set readiness.port")
+	d.require(s.Rollout.MaxUnavailable > 0 || s.Rollout.MaxExtra > 0, "rollout.maxExtra rollout.maxUnavailable", "with maxExtra and maxUnavailable both 0, no instance can be replaced: raise one")
+	d.require(s.Rollout.Deadline > 0, "rollout.deadline", "a deadline of 0s fails every rollout: raise it")
+	scaling := s.Scaling
+	if scaling == nil {
+		return
+	}
+	d.require(scaling.CPUPercent+scaling.MemoryPercent+len(scaling.Metrics)+len(scaling.Queues)+len(scaling.Schedules) > 0,
+		"scaling", "scaling has nothing to follow: set cpuPercent, memoryPercent, metrics, queues or schedules")
+	const longest, message = manifest.Duration(time.Hour), "Kubernetes stabilizes for at most 1h: shorten it"
+	d.require(scaling.Stabilization.Up <= longest, "scaling.stabilization.up", message)
+	d.require(scaling.Stabilization.Down <= longest, "scaling.stabilization.down", message)
+}
+
+func (d *draft) checkExposure() {
+	file, at := d.entry.file, d.entry.exposedAt
+	if !d.service.HTTP && !d.isUnread("http") {
+		d.fail(file, at, "%s serves no HTTP, so it cannot be exposed: remove exposed, or http: false", d.key)
+	}
+	if label := manifest.HostLabel(d.key); len(label) > 63 {
+		d.fail(file, at, "the hostname of %s would start with %d characters, and DNS allows 63: shorten the name of the service or its project", d.key, len(label))
+	}
+}

@@ -1,0 +1,95 @@
+package resolve
+
+import (
+	"github.com/sorsa-gitops/sorsa/internal/core/manifest"
+	"github.com/sorsa-gitops/sorsa/internal/core/manifest/shape"
+)
+
+// These types are the formats of the files. Their shapes drive the reader and the JSON Schemas.
+
+type descriptorFormat struct {
+	Name    string           `json:"name" required:"true" doc:"The service's name in its project."`
+	Service manifest.Service `json:"service" required:"true" doc:"What to run. Precedence 100."`
+}
+
+type rootFormat struct {
+	Version       int                          `json:"version" default:"1" min:"1" max:"1" doc:"The version of the repository's format."`
+	Platform      platform                     `json:"platform" doc:"What the clusters run."`
+	Environments  map[string]environmentConfig `json:"environments" doc:"The environments. Without any there is one, named default."`
+	Organizations map[string]organization      `json:"organizations" doc:"The organizations that projects belong to."`
+	DeletionLimit int                          `json:"deletionLimit" default:"5" doc:"The most services that one commit may delete before its deletions are held."`
+	AllowDelete   []string                     `json:"allowDelete" doc:"Held deletions to release, as project/service; * matches any part of a name."`
+}
+
+type platform struct {
+	Version    string `json:"version" doc:"ankka's version, which decides the runtimes that can run."`
+	Protocol   string `json:"protocol" doc:"The latest protocol that the platform speaks."`
+	BaseDomain string `json:"baseDomain" doc:"The domain under which exposed services answer."`
+}
+
+type environmentConfig struct {
+	Platform platform `json:"platform" doc:"What differs in this environment."`
+}
+
+type organization struct {
+	Disabled bool `json:"disabled" doc:"Suspends every service of the organization's projects."`
+}
+
+type projectFormat struct {
+	Organization string            `json:"organization" doc:"The organization that the project belongs to."`
+	Labels       map[string]string `json:"labels" doc:"Labels for layers to match."`
+	Service      manifest.Service  `json:"service" doc:"Defaults for the project's services. Precedence 50."`
+}
+
+type environmentFormat struct {
+	Services map[string]entryFormat `json:"services" doc:"What differs in this environment, by service."`
+}
+
+type entryFormat struct {
+	Enabled     bool             `json:"enabled" default:"true" doc:"Whether the service exists in this environment."`
+	Exposed     bool             `json:"exposed" doc:"Whether the service answers at its public hostname."`
+	Paused      bool             `json:"paused" doc:"Whether the service is scaled to nothing."`
+	RestartedAt string           `json:"restartedAt" doc:"Any new value restarts the service."`
+	Service     manifest.Service `json:"service" doc:"Overrides for this environment. Precedence 150."`
+}
+
+type layerFormat struct {
+	Precedence int              `json:"precedence" required:"true" doc:"Below 100 the layer gives defaults; above, it overrides descriptors."`
+	Match      match            `json:"match" doc:"The services that the layer applies to. Every condition must hold."`
+	Service    manifest.Service `json:"service" doc:"The values to set."`
+	Remove     removal          `json:"remove" doc:"What to take out of the layers below."`
+}
+
+type match struct {
+	Environment   anyOf            `json:"environment" doc:"An environment, or a list of them."`
+	Project       anyOf            `json:"project" doc:"A project, or a list of them."`
+	Service       anyOf            `json:"service" doc:"A service's name, or a list of them."`
+	ProjectLabels map[string]anyOf `json:"projectLabels" doc:"Labels of project.yaml, each with a value or a list of them."`
+}
+
+// anyOf is written as one value or as a list. An empty one stands for no condition.
+type anyOf []string
+
+type removal struct {
+	Env         []string `json:"env" doc:"Names of variables."`
+	Labels      []string `json:"labels" doc:"Keys of labels."`
+	Annotations []string `json:"annotations" doc:"Keys of annotations."`
+}
+
+var (
+	descriptorShape  = shape.For[descriptorFormat]()
+	rootShape        = shape.For[rootFormat]()
+	projectShape     = shape.For[projectFormat]()
+	environmentShape = shape.For[environmentFormat]()
+	layerShape       = shape.For[layerFormat]()
+)
+
+// The precedences of the layers that every repository has.
+const (
+	projectPrecedence     = 50
+	descriptorPrecedence  = 100
+	environmentPrecedence = 150
+)
+
+// defaultPlatform is assumed as far as sorsa.yaml is silent.
+var defaultPlatform = platform{Version: "0.14.0", Protocol: "1.22"}

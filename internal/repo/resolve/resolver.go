@@ -1,0 +1,225 @@
+// Package resolve turns the files of a deployment repository into effective
+// manifests: it parses, validates and layers them, for one environment.
+//
+// A Resolver keeps what each file says, and nothing that it derives from that. Apply
+// reads the changed files, works out which services they feed, and resolves those
+// again from the kept parts. A full resolve is the same thing from empty, which is
+// why no sequence of edits can lead anywhere else.
+//
+// Unreadable is never absent: a bad file faults the services that it feeds or, where
+// they cannot be told, its project, or halts the whole repository.
+package resolve
+
+import (
+	"maps"
+	"slices"
+
+	"github.com/sorsa-gitops/sorsa/internal/core/manifest"
+)
+
+// Resolver follows one environment of a repository through its changes. It is not
+// safe for concurrent use.
+type Resolver struct {
+	environment string
+	// files holds every deployment file by path; shared, those outside any project.
+	files    map[string]*parsed
+	shared   map[string]*parsed
+	projects map[string]*project
+	// troubled holds the projects that have a file fault.
+	troubled map[string]*project
+	// faulty holds the services whose last outcome was a fault.
+	faulty map[manifest.Key]bool
+
+	// What the shared files say.
+	halts   []manifest.FileFault
+	context context
+	layers  []*layer
+
+	stale staleness
+	// started is set by the first resolution that is not a halt.
+	started bool
+	// skipDigests spares Validate a fifth of its work.
+	skipDigests bool
+	stats       Stats
+}
+
+// staleness is what has changed since the last resolution that was not a halt.
+type staleness struct {
+	shared     bool
+	everything bool
+	projects   map[string]bool
+	services   map[manifest.Key]bool
+	matches    []*match
+}
+
+func nothingStale() staleness {
+	return staleness{projects: map[string]bool{}, services: map[manifest.Key]bool{}}
+}
+
+// Stats counts a resolver's work since it was made.
+type Stats struct {
+	FilesParsed      int
+	ServicesResolved int
+}
+
+// New returns a resolver for an empty repository.
+func New(environment string) *Resolver {
+	r := &Resolver{
+		environment: environment,
+		files:       map[string]*parsed{},
+		shared:      map[string]*parsed{},
+		projects:    map[string]*project{},
+		troubled:    map[string]*project{},
+		faulty:      map[manifest.Key]bool{},
+		stale:       nothingStale(),
+	}
+	r.stale.shared = true
+	return r
+}
+
+// Stats returns the work done so far.
+func (r *Resolver) Stats() Stats { return r.stats }
+
+// Apply takes in a set of changes and says what they mean. A path may be given both
+// as removed and as present, in either order, and is then present. An error comes
+// only from a file's Read, and the resolver must then be discarded.
+func (r *Resolver) Apply(changed []File) (manifest.Resolution, error) {
+	files, reads, err := parseAll(changed, r.reads)
+	if err != nil {
+		return manifest.Resolution{}, err
+	}
+	r.stats.FilesParsed += reads
+	touched := false
+	for _, file := range changed {
+		if old := r.files[file.Path]; old != nil {
+			touched = touched || old.role != stray
+			r.remove(old)
+		}
+	}
+	for _, file := range files {
+		touched = touched || file.role != stray
+		r.add(file)
+	}
+	resolution := r.resolve()
+	resolution.Touched = touched
+	return resolution, nil
+}
+
+// reads reports whether the content of a file can matter to this environment.
+func (r *Resolver) reads(at place) bool { return at.concerns(r.environment) }
+
+func (r *Resolver) add(file *parsed) {
+	if old := r.files[file.path]; old != nil {
+		r.remove(old)
+	}
+	r.files[file.path] = file
+	if file.project == "" {
+		r.shared[file.path] = file
+	} else {
+		if r.projects[file.project] == nil {
+			r.projects[file.project] = newProject(file.project)
+		}
+		r.projects[file.project].add(file)
+	}
+	r.invalidate(file)
+}
+
+func (r *Resolver) remove(file *parsed) {
+	delete(r.files, file.path)
+	if file.project == "" {
+		delete(r.shared, file.path)
+	} else {
+		r.projects[file.project].remove(file)
+	}
+	r.invalidate(file)
+}
+
+// invalidate notes what a file that has come or gone feeds. What the files of a
+// project and sorsa.yaml feed is worked out later, from how they differ.
+func (r *Resolver) invalidate(file *parsed) {
+	if file.project == "" {
+		r.stale.shared = true
+	} else {
+		r.stale.projects[file.project] = true
+	}
+	for _, d := range file.descriptors {
+		r.stale.services[manifest.Key{Project: file.project, Name: d.name}] = true
+	}
+	for _, l := range file.layers {
+		if l.match.Environment.admits(r.environment) {
+			r.stale.matches = append(r.stale.matches, &l.match)
+		}
+	}
+}
+
+func (r *Resolver) resolve() manifest.Resolution {
+	if r.stale.shared {
+		r.refreshShared()
+	}
+	if r.stale.everything {
+		for name := range r.projects {
+			r.stale.projects[name] = true
+		}
+	}
+	for name := range r.stale.projects {
+		r.refreshProject(r.projects[name])
+	}
+	r.stale.shared, r.stale.everything, r.stale.projects = false, false, map[string]bool{}
+	if len(r.halts) > 0 {
+		return manifest.Resolution{Halted: true, Faults: r.faults()}
+	}
+	resolution := manifest.Resolution{Full: !r.started, Settings: r.context.settings, Services: r.outcomes(r.staleKeys())}
+	if resolution.Full {
+		resolution.Services = slices.DeleteFunc(resolution.Services, func(o manifest.Outcome) bool { return o.Manifest == nil && o.Fault == nil })
+	}
+	resolution.Faults = r.faults()
+	r.started, r.stale = true, nothingStale()
+	return resolution
+}
+
+// staleKeys returns, in order, the services whose outcome may have changed.
+func (r *Resolver) staleKeys() []manifest.Key {
+	for _, m := range r.stale.matches {
+		for _, p := range r.projects {
+			if !m.admitsProject(p.name, p.labels()) {
+				continue
+			}
+			for name := range p.declared {
+				if m.Service.admits(name) {
+					r.stale.services[p.key(name)] = true
+				}
+			}
+		}
+	}
+	keys := slices.Collect(maps.Keys(r.stale.services))
+	for key := range r.stale.services {
+		for rival := range namesakes(key) {
+			if r.mayBeExposed(rival) {
+				keys = append(keys, rival)
+			}
+		}
+	}
+	slices.SortFunc(keys, manifest.Key.Compare)
+	return slices.Compact(keys)
+}
+
+func (r *Resolver) outcomes(keys []manifest.Key) []manifest.Outcome {
+	if len(keys) == 0 {
+		return nil
+	}
+	outcomes := make([]manifest.Outcome, len(keys))
+	// Resolving cannot fail, and only reads the resolver.
+	_ = inParallel(len(keys), func(i int) error {
+		outcomes[i] = r.outcome(keys[i])
+		return nil
+	})
+	for _, outcome := range outcomes {
+		if outcome.Fault != nil {
+			r.faulty[outcome.Key] = true
+		} else {
+			delete(r.faulty, outcome.Key)
+		}
+	}
+	r.stats.ServicesResolved += len(keys)
+	return outcomes
+}

@@ -1,0 +1,166 @@
+package statestore
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/sorsa-gitops/sorsa/internal/core/manifest"
+	"github.com/sorsa-gitops/sorsa/internal/core/state"
+	"github.com/sorsa-gitops/sorsa/journal"
+)
+
+// Errors that reads of the past can return.
+var (
+	ErrNotFound  = errors.New("not in the journal")
+	ErrAmbiguous = errors.New("names more than one commit")
+)
+
+// Services returns the records that keep accepts, in key order.
+func (l *Store) Services(keep func(*state.Service) bool) []*state.Service {
+	var services []*state.Service
+	l.Read(func(s *state.State) {
+		for service := range s.Services() {
+			if keep(service) {
+				services = append(services, service)
+			}
+		}
+	})
+	slices.SortFunc(services, func(a, b *state.Service) int { return a.Key.Compare(b.Key) })
+	return services
+}
+
+// Problems returns every problem that stands in the repository, each once.
+func (l *Store) Problems() []manifest.Problem {
+	problems := []manifest.Problem{}
+	for _, fault := range l.Summary().Faults.Files {
+		problems = append(problems, fault.Problems...)
+	}
+	for _, service := range l.Services(func(s *state.Service) bool { return s.Fault != nil }) {
+		problems = append(problems, service.Fault.Problems...)
+	}
+	return manifest.SortProblems(problems)
+}
+
+// History returns what happened to a service, newest first: everything, or at most limit entries if that is above 0.
+func (l *Store) History(key manifest.Key, limit int) ([]state.HistoryEntry, error) {
+	return readList[state.HistoryEntry](l, journal.Range{Prefix: under(historyPrefix, key), Reverse: true}, limit)
+}
+
+// InHistory reports whether a service has a matching entry at a generation or since.
+func (l *Store) InHistory(key manifest.Key, generation int64, matches func(state.HistoryEntry) bool) (found bool, err error) {
+	err = l.journal.Read(func(snapshot *journal.Snapshot) error {
+		return snapshot.Scan(journal.Range{Prefix: under(historyPrefix, key), Reverse: true}, func(key string, value []byte) (bool, error) {
+			entry, err := decode[state.HistoryEntry](key, value)
+			found = matches(entry)
+			return !found && entry.Generation >= generation, err
+		})
+	})
+	return found, err
+}
+
+// Moments returns each status that a service has had, newest first, limited as History is.
+func (l *Store) Moments(key manifest.Key, limit int) ([]state.Moment, error) {
+	return readList[state.Moment](l, journal.Range{Prefix: under(momentPrefix, key), Reverse: true}, limit)
+}
+
+// StatusesAt describes the services of a project, or of all with "", as they were stored at a time.
+func (l *Store) StatusesAt(project string, at time.Time) ([]state.Status, error) {
+	if now := l.clock(); at.After(now) {
+		at = now // nanoseconds overflow in the year 2262
+	}
+	services := l.Services(func(s *state.Service) bool { return project == "" || s.Key.Project == project })
+	statuses := []state.Status{}
+	err := l.journal.Read(func(snapshot *journal.Snapshot) error {
+		for _, service := range services {
+			prefix := under(momentPrefix, service.Key)
+			keys := journal.Range{Prefix: prefix, Before: prefix + timeKey(at.Add(time.Nanosecond)), Reverse: true}
+			last, err := list[state.Moment](snapshot, keys, 1)
+			if err != nil {
+				return err
+			}
+			if len(last) == 1 && last[0].Status != nil {
+				statuses = append(statuses, *last[0].Status)
+			}
+		}
+		return nil
+	})
+	return statuses, err
+}
+
+// Commits returns up to limit commits, newest first, from those numbered below before, or from all with 0.
+func (l *Store) Commits(before uint64, limit int) ([]*state.Commit, error) {
+	keys := journal.Range{Prefix: commitPrefix, Reverse: true}
+	if before > 0 {
+		keys.Before = commitPrefix + number(before)
+	}
+	return readList[*state.Commit](l, keys, limit)
+}
+
+// Commit returns the latest recording of a commit, named by its SHA or the start of it.
+func (l *Store) Commit(sha string) (commit *state.Commit, err error) {
+	err = l.journal.Read(func(snapshot *journal.Snapshot) error {
+		commit, err = findCommit(snapshot, sha)
+		return err
+	})
+	return commit, err
+}
+
+// CommitWithAnswers is Commit, with its services' answers in key order, both as of one instant.
+func (l *Store) CommitWithAnswers(sha string) (commit *state.Commit, answers []state.Answer, err error) {
+	err = l.journal.Read(func(snapshot *journal.Snapshot) error {
+		if commit, err = findCommit(snapshot, sha); err == nil {
+			answers, err = list[state.Answer](snapshot, answersOf(commit.Number), 0)
+		}
+		return err
+	})
+	return commit, answers, err
+}
+
+func findCommit(snapshot *journal.Snapshot, sha string) (*state.Commit, error) {
+	numbers, err := list[uint64](snapshot, journal.Range{Prefix: shaPrefix + strings.ToLower(sha)}, 2)
+	switch {
+	case err != nil:
+		return nil, err
+	case len(numbers) == 0:
+		return nil, fmt.Errorf("commit %s is %w", sha, ErrNotFound)
+	case len(numbers) > 1:
+		return nil, fmt.Errorf("%s %w: give more of the SHA", sha, ErrAmbiguous)
+	}
+	commit, found, err := get[*state.Commit](snapshot, commitPrefix+number(numbers[0]))
+	if err == nil && !found {
+		return nil, fmt.Errorf("%w: commit %s has no view", journal.ErrCorrupt, sha)
+	}
+	return commit, err
+}
+
+// Answers returns the services' answers to one recording of a commit, in key order, limited as History is.
+func (l *Store) Answers(commit uint64, limit int) ([]state.Answer, error) {
+	return readList[state.Answer](l, answersOf(commit), limit)
+}
+
+func answersOf(commit uint64) journal.Range {
+	return journal.Range{Prefix: answerPrefix + number(commit) + "/"}
+}
+
+// Content returns the version of a service that a digest names, if a recorded commit held it.
+func (l *Store) Content(digest string) (service *manifest.Service, err error) {
+	err = l.journal.Read(func(snapshot *journal.Snapshot) error {
+		var found bool
+		if service, found, err = get[*manifest.Service](snapshot, contentPrefix+digest); err == nil && !found {
+			return fmt.Errorf("content %s is %w", digest, ErrNotFound)
+		}
+		return err
+	})
+	return service, err
+}
+
+func readList[T any](l *Store, keys journal.Range, limit int) (records []T, err error) {
+	err = l.journal.Read(func(snapshot *journal.Snapshot) error {
+		records, err = list[T](snapshot, keys, limit)
+		return err
+	})
+	return records, err
+}

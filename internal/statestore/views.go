@@ -1,0 +1,137 @@
+package statestore
+
+import (
+	"fmt"
+	"iter"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/sorsa-gitops/sorsa/internal/core/manifest"
+	"github.com/sorsa-gitops/sorsa/internal/core/state"
+	"github.com/sorsa-gitops/sorsa/journal"
+)
+
+// The views, each a JSON record. Numbers in keys have a fixed width, so that key order is their order.
+const (
+	summaryKey    = "summary"
+	servicePrefix = "service/" // project/name
+	commitPrefix  = "commit/"  // number
+	openPrefix    = "open/"    // number: a copy of each open commit, so that a start reads no history
+	shaPrefix     = "sha/"     // SHA: the number of its latest recording
+	answerPrefix  = "answer/"  // number/project/name
+	historyPrefix = "history/" // project/name/sequence/index
+	momentPrefix  = "moment/"  // project/name/time/sequence
+	contentPrefix = "content/" // digest
+)
+
+func number(n uint64) string { return fmt.Sprintf("%016x", n) }
+
+func timeKey(t time.Time) string { return number(uint64(max(t.UnixNano(), 0))) }
+
+func under(prefix string, key manifest.Key) string { return prefix + key.String() + "/" }
+
+// views turns the fold's effects into writes, in key order. Each is encoded only
+// when it is asked for, since those of a fleet-wide change outweigh the whole state.
+func views(summary *state.Summary, effects *state.Effects) iter.Seq[journal.View] {
+	return func(yield func(journal.View) bool) {
+		commits := slices.Collect(maps.Values(effects.Commits))
+		_ = yieldAll(yield, effects.Answers, answerKey, func(a state.CommitAnswer) []byte { return encode(a.Answer) }) &&
+			yieldAll(yield, commits, commitKey, encode) &&
+			yieldAll(yield, effects.Contents, contentKey, func(c *state.Content) []byte { return encode(&c.Service) }) &&
+			yieldAll(yield, effects.History, historyKey, encodeRecord) &&
+			yieldAll(yield, effects.Moments, momentKey, encodeRecord) &&
+			yieldAll(yield, commits, openKey, encodeIfOpen) &&
+			yieldAll(yield, slices.Collect(maps.Values(effects.Services)), serviceKey, func(s *state.Service) []byte { return encode(viewOf(s)) }) &&
+			yieldAll(yield, effects.Recorded, shaKey, func(c *state.Commit) []byte { return encode(c.Number) }) &&
+			effects.Summary && yield(journal.View{Key: summaryKey, Value: encode(summary)})
+	}
+}
+
+// yieldAll yields the views of some records in key order; of two with one key, only
+// the later. It reports whether more are wanted.
+func yieldAll[T any](yield func(journal.View) bool, records []T, keyOf func(T) string, valueOf func(T) []byte) bool {
+	latest := make(map[string]int, len(records))
+	for i, record := range records {
+		latest[keyOf(record)] = i
+	}
+	for _, key := range slices.Sorted(maps.Keys(latest)) {
+		if !yield(journal.View{Key: key, Value: valueOf(records[latest[key]])}) {
+			return false
+		}
+	}
+	return true
+}
+
+func answerKey(a state.CommitAnswer) string {
+	return answerPrefix + number(a.Commit) + "/" + a.Answer.Key().String()
+}
+
+func historyKey(h state.Of[state.HistoryEntry]) string {
+	return under(historyPrefix, h.Key) + number(h.Record.Sequence) + "/" + number(uint64(h.Record.Index))
+}
+
+func momentKey(m state.Of[state.Moment]) string {
+	return under(momentPrefix, m.Key) + timeKey(m.Record.At) + "/" + number(m.Record.Sequence)
+}
+
+func commitKey(c *state.Commit) string   { return commitPrefix + number(c.Number) }
+func contentKey(c *state.Content) string { return contentPrefix + c.Digest }
+func openKey(c *state.Commit) string     { return openPrefix + number(c.Number) }
+func serviceKey(s *state.Service) string { return servicePrefix + s.Key.String() }
+func shaKey(c *state.Commit) string      { return shaPrefix + c.SHA }
+
+func encodeRecord[T any](of state.Of[T]) []byte { return encode(of.Record) }
+
+func encodeIfOpen(commit *state.Commit) []byte {
+	if !commit.Open() {
+		return nil
+	}
+	return encode(commit)
+}
+
+// load replaces the state in memory with the one in the views.
+func (l *Store) load() error {
+	return l.journal.Read(func(snapshot *journal.Snapshot) error {
+		summary, _, err := get[state.Summary](snapshot, summaryKey)
+		if err != nil {
+			return err
+		}
+		services, err := loadServices(snapshot)
+		if err != nil {
+			return err
+		}
+		open, err := list[*state.Commit](snapshot, journal.Range{Prefix: openPrefix}, 0)
+		if err != nil {
+			return err
+		}
+		l.state = state.Resume(summary, services, open)
+		if snapshot.Sequence() == 0 {
+			return nil
+		}
+		return snapshot.Events(snapshot.Sequence(), func(last journal.Event) error {
+			l.lastTime = last.Time.UTC()
+			return nil
+		})
+	})
+}
+
+func get[T any](snapshot *journal.Snapshot, key string) (record T, found bool, err error) {
+	value, found, err := snapshot.Get(key)
+	if err != nil || !found {
+		return record, false, err
+	}
+	record, err = decode[T](key, value)
+	return record, err == nil, err
+}
+
+// list reads a range of views: all of them, or at most limit if that is above 0.
+func list[T any](snapshot *journal.Snapshot, keys journal.Range, limit int) ([]T, error) {
+	records := []T{}
+	err := snapshot.Scan(keys, func(key string, value []byte) (bool, error) {
+		record, err := decode[T](key, value)
+		records = append(records, record)
+		return len(records) != limit, err
+	})
+	return records, err
+}

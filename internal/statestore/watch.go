@@ -1,0 +1,73 @@
+package statestore
+
+import (
+	"sync"
+
+	"github.com/sorsa-gitops/sorsa/internal/core/state"
+)
+
+// watchers are those who want to hear of changes.
+type watchers struct {
+	changed, levelled signal
+
+	mu    sync.Mutex
+	hooks map[*func(*state.Effects)]struct{}
+}
+
+// signal hands out a channel that is closed when it next fires.
+type signal struct {
+	mu   sync.Mutex
+	next chan struct{}
+}
+
+func (s *signal) wait() <-chan struct{} {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.next == nil {
+		s.next = make(chan struct{})
+	}
+	return s.next
+}
+
+func (s *signal) fire() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.next != nil {
+		close(s.next)
+		s.next = nil
+	}
+}
+
+// Changed returns a channel that is closed at the next change to anything that a
+// reader can see, stored or live. Take it before reading, so that no change is missed.
+func (l *Store) Changed() <-chan struct{} { return l.watchers.changed.wait() }
+
+// Levelled returns a channel that is closed when the journal next draws level with
+// Git, which is when work that was put off for that reason can be done.
+func (l *Store) Levelled() <-chan struct{} { return l.watchers.levelled.wait() }
+
+// Watch calls hook with the effects of each batch once it is synced, until stop is
+// called. The state store is locked meanwhile: the hook must be brief, and must not use it.
+func (l *Store) Watch(hook func(*state.Effects)) (stop func()) {
+	w := &l.watchers
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if w.hooks == nil {
+		w.hooks = map[*func(*state.Effects)]struct{}{}
+	}
+	w.hooks[&hook] = struct{}{}
+	return func() {
+		w.mu.Lock()
+		defer w.mu.Unlock()
+		delete(w.hooks, &hook)
+	}
+}
+
+func (w *watchers) announce(effects *state.Effects) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	for hook := range w.hooks {
+		(*hook)(effects)
+	}
+	w.changed.fire()
+}
