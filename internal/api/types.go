@@ -18,7 +18,7 @@ type (
 	// Moment is a service's status from one event until the next that changed it.
 	Moment = state.Moment
 	// Answer is one service's part in a commit.
-	Answer = state.Answer
+	Answer = state.Result
 )
 
 // The sizes of lists.

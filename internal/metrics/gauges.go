@@ -106,7 +106,7 @@ func (g *gauges) commits(s scrape) {
 				pending++
 				longest = max(longest, now.Sub(commit.RecordedAt))
 			}
-			if commit.Owed() {
+			if commit.NeedsPosting() {
 				owed++
 			}
 		}

@@ -88,7 +88,7 @@ func (m *Metrics) Queue(name string, depth func() int) {
 
 func (m *Metrics) count(effects *state.Effects) {
 	m.commits.Add(float64(len(effects.Recorded)))
-	for _, commit := range effects.Answered {
+	for _, commit := range effects.Decided {
 		if commit.Imported {
 			continue // old history must not set off alerts
 		}

@@ -25,7 +25,7 @@ func (s *Server) commits(r *http.Request) ([]api.Commit, error) {
 	list := make([]api.Commit, len(commits))
 	for i, commit := range commits {
 		// Read after the verdict, these can be newer than it but never older.
-		answers, err := s.config.Store.Answers(commit.Number, api.Excerpt)
+		answers, err := s.config.Store.Results(commit.Number, api.Excerpt)
 		if err != nil {
 			return nil, err
 		}
@@ -35,7 +35,7 @@ func (s *Server) commits(r *http.Request) ([]api.Commit, error) {
 }
 
 func (s *Server) commit(r *http.Request) (api.Commit, error) {
-	commit, answers, err := s.config.Store.CommitWithAnswers(r.PathValue("sha"))
+	commit, answers, err := s.config.Store.CommitWithResults(r.PathValue("sha"))
 	if err != nil {
 		return api.Commit{}, err
 	}
@@ -49,7 +49,7 @@ func (s *Server) describe(commit *state.Commit, answers []api.Answer, problems [
 		State: commit.Verdict(), Reason: commit.Reason(), RootDigest: commit.RootDigest,
 		RecordedAt: commit.RecordedAt, AnsweredAt: timeOrNull(commit.AnsweredAt),
 		Imported: commit.Imported, Rewrote: commit.Rewrote, SupersededBy: commit.SupersededBy,
-		Delivery:  api.Delivery{Delivered: commit.Delivered, Owed: commit.Owed(), Error: commit.Undeliverable},
+		Delivery:  api.Delivery{Delivered: commit.Delivered, Owed: commit.NeedsPosting(), Error: commit.Undeliverable},
 		Counts:    api.Counts{Services: commit.Tally.Total(), Tally: commit.Tally, Problems: len(commit.Problems)},
 		Truncated: len(answers) < commit.Tally.Total() || len(problems) < len(commit.Problems),
 		Services:  answers, Problems: append([]manifest.Problem{}, problems...),
@@ -57,7 +57,7 @@ func (s *Server) describe(commit *state.Commit, answers []api.Answer, problems [
 	if described.State == state.Pending {
 		described.AnsweredAt = nil // a setback that has passed leaves its time behind
 	}
-	if commit.Owed() {
+	if commit.NeedsPosting() {
 		described.Delivery.Error = s.config.Store.Live().ForgeProblem
 	}
 	return described

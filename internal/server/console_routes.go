@@ -77,7 +77,7 @@ func (c consoleAPI) commit(r *http.Request) (commitView, error) {
 	if err != nil {
 		return commitView{}, err
 	}
-	commit, answers, err := c.server.config.Store.CommitWithAnswers(r.PathValue("sha"))
+	commit, answers, err := c.server.config.Store.CommitWithResults(r.PathValue("sha"))
 	if err != nil {
 		return commitView{}, err
 	}

@@ -27,7 +27,7 @@ func (s *Server) status(*http.Request) (api.Status, error) {
 		status.Source, status.Head, status.RootDigest = now.Source, now.Head, now.RootDigest
 		status.Sequence, status.Commits = l.Journal().Sequence(), now.Commits
 		for commit := range now.OpenCommits() {
-			if commit.Owed() {
+			if commit.NeedsPosting() {
 				status.Forge.Owed++
 			}
 		}

@@ -8,12 +8,12 @@ import (
 
 // Follow records what the journal follows. A journal that has services refuses
 // another source unless it is told to move: a mistyped flag would read as their deletion.
-func (l *Store) Follow(source state.Source, move bool) error {
-	followed := l.Summary().Source
+func (s *Store) Follow(source state.Source, move bool) error {
+	followed := s.Summary().Source
 	if followed == source {
 		return nil
 	}
-	if !move && len(l.Services((*state.Service).Listed)) > 0 {
+	if !move && len(s.Services((*state.Service).Listed)) > 0 {
 		for _, part := range []struct{ name, was, now string }{
 			{"repository", followed.Repository, source.Repository},
 			{"branch", followed.Branch, source.Branch},
@@ -26,5 +26,5 @@ func (l *Store) Follow(source state.Source, move bool) error {
 			}
 		}
 	}
-	return l.Record(state.Followed{Source: source})
+	return s.Record(state.Followed{Source: source})
 }

@@ -39,68 +39,68 @@ type note struct {
 }
 
 // Live returns what the process knows about the present.
-func (l *Store) Live() Live {
-	l.liveMu.RLock()
-	defer l.liveMu.RUnlock()
-	return l.live
+func (s *Store) Live() Live {
+	s.liveMu.RLock()
+	defer s.liveMu.RUnlock()
+	return s.live
 }
 
 // SetLive changes what the process knows about the present.
-func (l *Store) SetLive(change func(*Live)) {
-	l.liveMu.Lock()
-	before := l.live
-	change(&l.live)
-	before.FetchedAt = l.live.FetchedAt // an idle poll is no news
-	after := l.live
-	l.liveMu.Unlock()
+func (s *Store) SetLive(change func(*Live)) {
+	s.liveMu.Lock()
+	before := s.live
+	change(&s.live)
+	before.FetchedAt = s.live.FetchedAt // an idle poll is no news
+	after := s.live
+	s.liveMu.Unlock()
 	if after != before {
-		l.watchers.changed.fire()
+		s.watchers.changed.fire()
 	}
 	if after.Fresh && !before.Fresh {
-		l.watchers.levelled.fire()
+		s.watchers.caughtUp.fire()
 	}
 }
 
-// Level reports whether a state, which the caller is reading, is known to be Git's latest.
-func (l *Store) Level(s *state.State) bool { return !s.Behind && l.Live().Fresh }
+// CaughtUp reports whether a state, which the caller is reading, is known to be Git's latest.
+func (s *Store) CaughtUp(current *state.State) bool { return !current.Behind && s.Live().Fresh }
 
 // SetLatest shows a report that is too recent to be stored; nil shows the stored one again.
-func (l *Store) SetLatest(service *state.Service, report *state.Report) {
-	l.setNote(service, func(n *note) { n.latest = report })
+func (s *Store) SetLatest(service *state.Service, report *state.Report) {
+	s.setNote(service, func(n *note) { n.latest = report })
 }
 
 // SetTrouble shows why a write failed that will be tried again; "" clears it.
-func (l *Store) SetTrouble(service *state.Service, trouble string) {
-	l.setNote(service, func(n *note) { n.trouble = trouble })
+func (s *Store) SetTrouble(service *state.Service, trouble string) {
+	s.setNote(service, func(n *note) { n.trouble = trouble })
 }
 
-func (l *Store) setNote(service *state.Service, change func(*note)) {
-	l.liveMu.Lock()
-	before := l.noteOn(service)
+func (s *Store) setNote(service *state.Service, change func(*note)) {
+	s.liveMu.Lock()
+	before := s.noteOn(service)
 	after := before
 	change(&after)
 	if after.latest == nil && after.trouble == "" {
-		delete(l.notes, service.Key)
+		delete(s.notes, service.Key)
 	} else {
-		l.notes[service.Key] = after
+		s.notes[service.Key] = after
 	}
-	l.liveMu.Unlock()
+	s.liveMu.Unlock()
 	if after != before {
-		l.watchers.changed.fire()
+		s.watchers.changed.fire()
 	}
 }
 
-func (l *Store) noteOn(service *state.Service) note {
-	if n := l.notes[service.Key]; n.revision == service.Revision {
+func (s *Store) noteOn(service *state.Service) note {
+	if n := s.notes[service.Key]; n.revision == service.Revision {
 		return n
 	}
 	return note{revision: service.Revision}
 }
 
 // ClusterProblem returns why the cluster is not being watched, or "" if it is.
-func (l *Store) ClusterProblem() string {
-	summary := l.Summary()
-	return l.Live().clusterProblem(&summary)
+func (s *Store) ClusterProblem() string {
+	summary := s.Summary()
+	return s.Live().clusterProblem(&summary)
 }
 
 func (live Live) clusterProblem(summary *state.Summary) string {
@@ -115,13 +115,13 @@ func (live Live) clusterProblem(summary *state.Summary) string {
 }
 
 // statuses describes services as they are now.
-func (l *Store) statuses(summary *state.Summary, services []*state.Service) []state.Status {
-	l.liveMu.RLock()
-	defer l.liveMu.RUnlock()
-	circumstances := state.Circumstances{BaseDomain: summary.Settings.BaseDomain, ClusterProblem: l.live.clusterProblem(summary)}
+func (s *Store) statuses(summary *state.Summary, services []*state.Service) []state.Status {
+	s.liveMu.RLock()
+	defer s.liveMu.RUnlock()
+	circumstances := state.Circumstances{BaseDomain: summary.Settings.BaseDomain, ClusterProblem: s.live.clusterProblem(summary)}
 	statuses := make([]state.Status, len(services))
 	for i, service := range services {
-		n := l.noteOn(service)
+		n := s.noteOn(service)
 		circumstances.Latest, circumstances.Trouble = n.latest, n.trouble
 		statuses[i] = service.Status(circumstances)
 	}
@@ -129,18 +129,18 @@ func (l *Store) statuses(summary *state.Summary, services []*state.Service) []st
 }
 
 // Status describes one service, if it is listed.
-func (l *Store) Status(key manifest.Key) (state.Status, bool) {
-	service, summary := l.Service(key), l.Summary()
+func (s *Store) Status(key manifest.Key) (state.Status, bool) {
+	service, summary := s.Service(key), s.Summary()
 	if !service.Listed() {
 		return state.Status{}, false
 	}
-	return l.statuses(&summary, []*state.Service{service})[0], true
+	return s.statuses(&summary, []*state.Service{service})[0], true
 }
 
 // Statuses describes the listed services of a project, or of all with "", in key order.
-func (l *Store) Statuses(project string) []state.Status {
-	summary := l.Summary()
-	return l.statuses(&summary, l.Services(func(service *state.Service) bool {
+func (s *Store) Statuses(project string) []state.Status {
+	summary := s.Summary()
+	return s.statuses(&summary, s.Services(func(service *state.Service) bool {
 		return service.Listed() && (project == "" || service.Key.Project == project)
 	}))
 }

@@ -19,10 +19,10 @@ var (
 )
 
 // Services returns the records that keep accepts, in key order.
-func (l *Store) Services(keep func(*state.Service) bool) []*state.Service {
+func (s *Store) Services(keep func(*state.Service) bool) []*state.Service {
 	var services []*state.Service
-	l.Read(func(s *state.State) {
-		for service := range s.Services() {
+	s.Read(func(current *state.State) {
+		for service := range current.Services() {
 			if keep(service) {
 				services = append(services, service)
 			}
@@ -33,25 +33,25 @@ func (l *Store) Services(keep func(*state.Service) bool) []*state.Service {
 }
 
 // Problems returns every problem that stands in the repository, each once.
-func (l *Store) Problems() []manifest.Problem {
+func (s *Store) Problems() []manifest.Problem {
 	problems := []manifest.Problem{}
-	for _, fault := range l.Summary().Faults.Files {
+	for _, fault := range s.Summary().Faults.Files {
 		problems = append(problems, fault.Problems...)
 	}
-	for _, service := range l.Services(func(s *state.Service) bool { return s.Fault != nil }) {
+	for _, service := range s.Services(func(service *state.Service) bool { return service.Fault != nil }) {
 		problems = append(problems, service.Fault.Problems...)
 	}
 	return manifest.SortProblems(problems)
 }
 
 // History returns what happened to a service, newest first: everything, or at most limit entries if that is above 0.
-func (l *Store) History(key manifest.Key, limit int) ([]state.HistoryEntry, error) {
-	return readList[state.HistoryEntry](l, journal.Range{Prefix: under(historyPrefix, key), Reverse: true}, limit)
+func (s *Store) History(key manifest.Key, limit int) ([]state.HistoryEntry, error) {
+	return readList[state.HistoryEntry](s, journal.Range{Prefix: under(historyPrefix, key), Reverse: true}, limit)
 }
 
 // InHistory reports whether a service has a matching entry at a generation or since.
-func (l *Store) InHistory(key manifest.Key, generation int64, matches func(state.HistoryEntry) bool) (found bool, err error) {
-	err = l.journal.Read(func(snapshot *journal.Snapshot) error {
+func (s *Store) InHistory(key manifest.Key, generation int64, matches func(state.HistoryEntry) bool) (found bool, err error) {
+	err = s.journal.Read(func(snapshot *journal.Snapshot) error {
 		return snapshot.Scan(journal.Range{Prefix: under(historyPrefix, key), Reverse: true}, func(key string, value []byte) (bool, error) {
 			entry, err := decode[state.HistoryEntry](key, value)
 			found = matches(entry)
@@ -62,18 +62,18 @@ func (l *Store) InHistory(key manifest.Key, generation int64, matches func(state
 }
 
 // Moments returns each status that a service has had, newest first, limited as History is.
-func (l *Store) Moments(key manifest.Key, limit int) ([]state.Moment, error) {
-	return readList[state.Moment](l, journal.Range{Prefix: under(momentPrefix, key), Reverse: true}, limit)
+func (s *Store) Moments(key manifest.Key, limit int) ([]state.Moment, error) {
+	return readList[state.Moment](s, journal.Range{Prefix: under(momentPrefix, key), Reverse: true}, limit)
 }
 
 // StatusesAt describes the services of a project, or of all with "", as they were stored at a time.
-func (l *Store) StatusesAt(project string, at time.Time) ([]state.Status, error) {
-	if now := l.clock(); at.After(now) {
+func (s *Store) StatusesAt(project string, at time.Time) ([]state.Status, error) {
+	if now := s.clock(); at.After(now) {
 		at = now // nanoseconds overflow in the year 2262
 	}
-	services := l.Services(func(s *state.Service) bool { return project == "" || s.Key.Project == project })
+	services := s.Services(func(service *state.Service) bool { return project == "" || service.Key.Project == project })
 	statuses := []state.Status{}
-	err := l.journal.Read(func(snapshot *journal.Snapshot) error {
+	err := s.journal.Read(func(snapshot *journal.Snapshot) error {
 		for _, service := range services {
 			prefix := under(momentPrefix, service.Key)
 			keys := journal.Range{Prefix: prefix, Before: prefix + timeKey(at.Add(time.Nanosecond)), Reverse: true}
@@ -91,28 +91,28 @@ func (l *Store) StatusesAt(project string, at time.Time) ([]state.Status, error)
 }
 
 // Commits returns up to limit commits, newest first, from those numbered below before, or from all with 0.
-func (l *Store) Commits(before uint64, limit int) ([]*state.Commit, error) {
+func (s *Store) Commits(before uint64, limit int) ([]*state.Commit, error) {
 	keys := journal.Range{Prefix: commitPrefix, Reverse: true}
 	if before > 0 {
 		keys.Before = commitPrefix + number(before)
 	}
-	return readList[*state.Commit](l, keys, limit)
+	return readList[*state.Commit](s, keys, limit)
 }
 
 // Commit returns the latest recording of a commit, named by its SHA or the start of it.
-func (l *Store) Commit(sha string) (commit *state.Commit, err error) {
-	err = l.journal.Read(func(snapshot *journal.Snapshot) error {
+func (s *Store) Commit(sha string) (commit *state.Commit, err error) {
+	err = s.journal.Read(func(snapshot *journal.Snapshot) error {
 		commit, err = findCommit(snapshot, sha)
 		return err
 	})
 	return commit, err
 }
 
-// CommitWithAnswers is Commit, with its services' answers in key order, both as of one instant.
-func (l *Store) CommitWithAnswers(sha string) (commit *state.Commit, answers []state.Answer, err error) {
-	err = l.journal.Read(func(snapshot *journal.Snapshot) error {
+// CommitWithResults is Commit, with its services' answers in key order, both as of one instant.
+func (s *Store) CommitWithResults(sha string) (commit *state.Commit, answers []state.Result, err error) {
+	err = s.journal.Read(func(snapshot *journal.Snapshot) error {
 		if commit, err = findCommit(snapshot, sha); err == nil {
-			answers, err = list[state.Answer](snapshot, answersOf(commit.Number), 0)
+			answers, err = list[state.Result](snapshot, answersOf(commit.Number), 0)
 		}
 		return err
 	})
@@ -136,9 +136,9 @@ func findCommit(snapshot *journal.Snapshot, sha string) (*state.Commit, error) {
 	return commit, err
 }
 
-// Answers returns the services' answers to one recording of a commit, in key order, limited as History is.
-func (l *Store) Answers(commit uint64, limit int) ([]state.Answer, error) {
-	return readList[state.Answer](l, answersOf(commit), limit)
+// Results returns the services' answers to one recording of a commit, in key order, limited as History is.
+func (s *Store) Results(commit uint64, limit int) ([]state.Result, error) {
+	return readList[state.Result](s, answersOf(commit), limit)
 }
 
 func answersOf(commit uint64) journal.Range {
@@ -146,8 +146,8 @@ func answersOf(commit uint64) journal.Range {
 }
 
 // Content returns the version of a service that a digest names, if a recorded commit held it.
-func (l *Store) Content(digest string) (service *manifest.Service, err error) {
-	err = l.journal.Read(func(snapshot *journal.Snapshot) error {
+func (s *Store) Content(digest string) (service *manifest.Service, err error) {
+	err = s.journal.Read(func(snapshot *journal.Snapshot) error {
 		var found bool
 		if service, found, err = get[*manifest.Service](snapshot, contentPrefix+digest); err == nil && !found {
 			return fmt.Errorf("content %s is %w", digest, ErrNotFound)
@@ -157,8 +157,8 @@ func (l *Store) Content(digest string) (service *manifest.Service, err error) {
 	return service, err
 }
 
-func readList[T any](l *Store, keys journal.Range, limit int) (records []T, err error) {
-	err = l.journal.Read(func(snapshot *journal.Snapshot) error {
+func readList[T any](s *Store, keys journal.Range, limit int) (records []T, err error) {
+	err = s.journal.Read(func(snapshot *journal.Snapshot) error {
 		records, err = list[T](snapshot, keys, limit)
 		return err
 	})

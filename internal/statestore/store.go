@@ -38,42 +38,42 @@ type Store struct {
 
 // Open reads a journal's views. The clock stamps new events.
 func Open(j *journal.Journal, clock func() time.Time) (*Store, error) {
-	l := &Store{journal: j, clock: clock, broken: make(chan struct{}), notes: map[manifest.Key]note{}}
-	return l, l.load()
+	s := &Store{journal: j, clock: clock, broken: make(chan struct{}), notes: map[manifest.Key]note{}}
+	return s, s.load()
 }
 
 // Journal returns the store, for what needs no knowledge of events: export, backup, size.
-func (l *Store) Journal() *journal.Journal { return l.journal }
+func (s *Store) Journal() *journal.Journal { return s.journal }
 
 // Now reads the state store's clock.
-func (l *Store) Now() time.Time { return l.clock() }
+func (s *Store) Now() time.Time { return s.clock() }
 
 // Broken is closed once a write has failed. Err then says why, and nothing more can be recorded.
-func (l *Store) Broken() <-chan struct{} { return l.broken }
+func (s *Store) Broken() <-chan struct{} { return s.broken }
 
 // Err returns the failure that broke the state store, if any.
-func (l *Store) Err() error {
-	l.mu.RLock()
-	defer l.mu.RUnlock()
-	return l.err
+func (s *Store) Err() error {
+	s.mu.RLock()
+	defer s.mu.RUnlock()
+	return s.err
 }
 
 // Read shows the synced state to a function, which must be brief and must not keep the state itself.
-func (l *Store) Read(read func(*state.State)) {
-	l.mu.RLock()
-	defer l.mu.RUnlock()
-	read(l.state)
+func (s *Store) Read(read func(*state.State)) {
+	s.mu.RLock()
+	defer s.mu.RUnlock()
+	read(s.state)
 }
 
 // Service returns one service's record; for one never seen, a blank record.
-func (l *Store) Service(key manifest.Key) (service *state.Service) {
-	l.Read(func(s *state.State) { service = s.Service(key) })
+func (s *Store) Service(key manifest.Key) (service *state.Service) {
+	s.Read(func(current *state.State) { service = current.Service(key) })
 	return service
 }
 
 // Summary returns the state that belongs to no one service or commit.
-func (l *Store) Summary() (summary state.Summary) {
-	l.Read(func(s *state.State) { summary = s.Summary })
+func (s *Store) Summary() (summary state.Summary) {
+	s.Read(func(current *state.State) { summary = current.Summary })
 	return summary
 }
 
@@ -112,56 +112,56 @@ func actor(event state.Event) journal.Actor {
 }
 
 // Record appends events that were decided without the state.
-func (l *Store) Record(events ...state.Event) error {
-	return l.Update(func(tx *Tx) { tx.Record(events...) })
+func (s *Store) Record(events ...state.Event) error {
+	return s.Update(func(tx *Tx) { tx.Record(events...) })
 }
 
 // Update lets decide record events against the current state, and returns once they
 // are synced. Callers that arrive during one sync share the next, so decide may run
 // on another caller's goroutine. It must do no I/O.
-func (l *Store) Update(decide func(*Tx)) error {
-	l.queueMu.Lock()
-	l.queue = append(l.queue, decide)
-	l.queueMu.Unlock()
+func (s *Store) Update(decide func(*Tx)) error {
+	s.queueMu.Lock()
+	s.queue = append(s.queue, decide)
+	s.queueMu.Unlock()
 
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	l.queueMu.Lock()
-	queue := l.queue
-	l.queue = nil
-	l.queueMu.Unlock()
-	if l.err != nil {
-		return l.err
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.queueMu.Lock()
+	queue := s.queue
+	s.queue = nil
+	s.queueMu.Unlock()
+	if s.err != nil {
+		return s.err
 	}
 
-	tx := &Tx{State: l.state, Now: l.clock().UTC().Round(0), next: l.journal.Sequence() + 1}
-	if tx.Now.Before(l.lastTime) {
-		tx.Now = l.lastTime
+	tx := &Tx{State: s.state, Now: s.clock().UTC().Round(0), next: s.journal.Sequence() + 1}
+	if tx.Now.Before(s.lastTime) {
+		tx.Now = s.lastTime
 	}
-	wasBehind := l.state.Behind
+	wasBehind := s.state.Behind
 	for _, decide := range queue {
 		decide(tx)
 	}
 	if len(tx.events) > 0 {
-		l.commit(tx)
+		s.commit(tx)
 	}
-	if wasBehind && !l.state.Behind {
-		l.watchers.levelled.fire()
+	if wasBehind && !s.state.Behind {
+		s.watchers.caughtUp.fire()
 	}
-	return l.err
+	return s.err
 }
 
-func (l *Store) commit(tx *Tx) {
-	err := l.journal.Append(journal.Batch{Events: tx.events, Views: views(&l.state.Summary, &tx.effects)})
+func (s *Store) commit(tx *Tx) {
+	err := s.journal.Append(journal.Batch{Events: tx.events, Views: views(&s.state.Summary, &tx.effects)})
 	if err == nil {
-		l.lastTime = tx.Now
-		l.watchers.announce(&tx.effects)
+		s.lastTime = tx.Now
+		s.watchers.announce(&tx.effects)
 		return
 	}
-	l.err = err
-	close(l.broken)
+	s.err = err
+	close(s.broken)
 	// The state in memory is now ahead of the disk, and nobody may see it.
-	if err := l.load(); err != nil {
-		panic(fmt.Sprintf("%v; and it cannot be read back: %v", l.err, err))
+	if err := s.load(); err != nil {
+		panic(fmt.Sprintf("%v; and it cannot be read back: %v", s.err, err))
 	}
 }

@@ -44,13 +44,13 @@ func open(t *testing.T, fs vfs.FS) *Store {
 	must(t, err)
 	t.Cleanup(func() { _ = j.Close() }) // some tests have closed it
 	var ticks atomic.Int64
-	l, err := Open(j, func() time.Time { return epoch.Add(time.Duration(ticks.Add(1)) * time.Second) })
+	store, err := Open(j, func() time.Time { return epoch.Add(time.Duration(ticks.Add(1)) * time.Second) })
 	must(t, err)
-	return l
+	return store
 }
 
 // deploy records a commit that gives each service of the fleet an image.
-func deploy(l *Store, image string, keys ...manifest.Key) error {
+func deploy(store *Store, image string, keys ...manifest.Key) error {
 	resolution := manifest.Resolution{Full: true, Settings: manifest.Settings{DeletionLimit: 5}}
 	for _, key := range keys {
 		service := manifest.DefaultService()
@@ -58,14 +58,14 @@ func deploy(l *Store, image string, keys ...manifest.Key) error {
 		m := &manifest.Manifest{ProjectID: key.Project, Name: key.Name, Service: service, Digest: manifest.Digest(key, service)}
 		resolution.Services = append(resolution.Services, manifest.Outcome{Key: key, Manifest: m})
 	}
-	return l.Update(func(tx *Tx) {
+	return store.Update(func(tx *Tx) {
 		info := state.CommitInfo{SHA: fmt.Sprintf("%02d%038d", tx.State.Commits+1, 0), Author: "author@example.com"}
 		tx.Record(state.CommitRecorded{Commit: info, Report: true, Plan: decide.Plan(tx.State, resolution, nil)})
 	})
 }
 
-func report(l *Store, key manifest.Key, lifecycle state.Lifecycle) error {
-	return l.Record(state.Observed{Key: key, Generation: l.Service(key).Generation, Report: &state.Report{UID: "u", Lifecycle: lifecycle}})
+func report(store *Store, key manifest.Key, lifecycle state.Lifecycle) error {
+	return store.Record(state.Observed{Key: key, Generation: store.Service(key).Generation, Report: &state.Report{UID: "u", Lifecycle: lifecycle}})
 }
 
 func TestACrashAtAnyWriteLeavesWholeCommits(t *testing.T) {
@@ -77,7 +77,7 @@ func TestACrashAtAnyWriteLeavesWholeCommits(t *testing.T) {
 	var crashes []crash
 	var acknowledged atomic.Uint64
 	disk, random := crashtest.New(), rand.New(rand.NewPCG(1, 0))
-	l := open(t, errorfs.Wrap(disk, errorfs.InjectorFunc(func(op errorfs.Op) error {
+	store := open(t, errorfs.Wrap(disk, errorfs.InjectorFunc(func(op errorfs.Op) error {
 		if op.Kind.ReadOrWrite() == errorfs.OpIsWrite {
 			mu.Lock()
 			defer mu.Unlock()
@@ -89,12 +89,12 @@ func TestACrashAtAnyWriteLeavesWholeCommits(t *testing.T) {
 		return nil
 	})))
 	for i := range 5 {
-		must(t, deploy(l, fmt.Sprint("v", i, strings.Repeat("x", 4000)), fleet...)) // so that a batch spans blocks of the log
-		acknowledged.Store(l.journal.Sequence())
-		must(t, report(l, fleet[0], state.Ready))
-		acknowledged.Store(l.journal.Sequence())
+		must(t, deploy(store, fmt.Sprint("v", i, strings.Repeat("x", 4000)), fleet...)) // so that a batch spans blocks of the log
+		acknowledged.Store(store.journal.Sequence())
+		must(t, report(store, fleet[0], state.Ready))
+		acknowledged.Store(store.journal.Sequence())
 	}
-	must(t, l.journal.Close())
+	must(t, store.journal.Close())
 
 	if len(crashes) < 40 {
 		t.Fatalf("only %d crashes were staged", len(crashes))
@@ -116,20 +116,20 @@ func TestACrashAtAnyWriteLeavesWholeCommits(t *testing.T) {
 
 func TestAFailedWriteIsNeverSeen(t *testing.T) {
 	disk := vfs.NewMem()
-	l := open(t, disk)
-	must(t, deploy(l, "v1", fleet...))
-	must(t, l.journal.Close())
+	store := open(t, disk)
+	must(t, deploy(store, "v1", fleet...))
+	must(t, store.journal.Close())
 	j, err := journal.Open("journal", journal.Options{FS: disk, ReadOnly: true})
 	must(t, err)
 	defer j.Close()
-	l, err = Open(j, time.Now)
+	store, err = Open(j, time.Now)
 	must(t, err)
 
-	if deploy(l, "v2", fleet...) == nil {
+	if deploy(store, "v2", fleet...) == nil {
 		t.Fatal("a journal that cannot be written took a commit")
 	}
-	<-l.Broken()
-	if status, _ := l.Status(fleet[0]); status.Image != "v1" {
+	<-store.Broken()
+	if status, _ := store.Status(fleet[0]); status.Image != "v1" {
 		t.Errorf("readers see %s", status.Image)
 	}
 }
@@ -140,10 +140,10 @@ func TestVerifyNamesAViewThatNoReplayGives(t *testing.T) {
 		"view service/p/c is not what event 1 made it": {Key: "service/p/c"},
 		"no event made view service/p/z":               {Key: "service/p/z", Value: []byte("{}")},
 	} {
-		l := open(t, vfs.NewMem())
-		must(t, deploy(l, "v1", fleet...))
-		must(t, l.journal.Append(journal.Batch{Views: slices.Values([]journal.View{view})}))
-		if _, err := Verify(l.journal); !errors.Is(err, journal.ErrCorrupt) || !strings.Contains(err.Error(), says) {
+		store := open(t, vfs.NewMem())
+		must(t, deploy(store, "v1", fleet...))
+		must(t, store.journal.Append(journal.Batch{Views: slices.Values([]journal.View{view})}))
+		if _, err := Verify(store.journal); !errors.Is(err, journal.ErrCorrupt) || !strings.Contains(err.Error(), says) {
 			t.Errorf("got %v, want %q", err, says)
 		}
 	}
@@ -151,16 +151,16 @@ func TestVerifyNamesAViewThatNoReplayGives(t *testing.T) {
 
 func TestAStartDoesNotReadTheHistory(t *testing.T) {
 	files := vfs.NewMem()
-	l := open(t, files)
-	must(t, deploy(l, "v1", fleet...))
+	store := open(t, files)
+	must(t, deploy(store, "v1", fleet...))
 	for range 10 {
-		must(t, l.Update(func(tx *Tx) {
+		must(t, store.Update(func(tx *Tx) {
 			for i := range 200 {
 				tx.Record(state.Observed{Key: fleet[0], Generation: 1, Report: &state.Report{UID: "u", Lifecycle: state.Ready, Detail: strings.Repeat("x", 1000+i)}})
 			}
 		}))
 	}
-	must(t, l.journal.Close())
+	must(t, store.journal.Close())
 
 	var reads atomic.Int64
 	counting := errorfs.Wrap(files, errorfs.InjectorFunc(func(op errorfs.Op) error {
@@ -183,16 +183,16 @@ func TestAStartDoesNotReadTheHistory(t *testing.T) {
 }
 
 func TestThePastCanBeRead(t *testing.T) {
-	l := open(t, vfs.NewMem())
-	must(t, deploy(l, "v1", fleet[:2]...))
-	must(t, report(l, fleet[0], state.Ready))
-	must(t, deploy(l, "v2", fleet[0]))
-	must(t, l.Record(state.Removed{Key: fleet[1]}))
+	store := open(t, vfs.NewMem())
+	must(t, deploy(store, "v1", fleet[:2]...))
+	must(t, report(store, fleet[0], state.Ready))
+	must(t, deploy(store, "v2", fleet[0]))
+	must(t, store.Record(state.Removed{Key: fleet[1]}))
 	for second, want := range []string{
 		"", "a v1 UpdateInProgress;b v1 UpdateInProgress;", "a v1 Ready;b v1 UpdateInProgress;",
 		"a v2 UpdateInProgress;b v1 NotDeployed;", "a v2 UpdateInProgress;",
 	} {
-		statuses, err := l.StatusesAt("", epoch.Add(time.Duration(second)*time.Second))
+		statuses, err := store.StatusesAt("", epoch.Add(time.Duration(second)*time.Second))
 		must(t, err)
 		got := ""
 		for _, status := range statuses {
@@ -202,20 +202,20 @@ func TestThePastCanBeRead(t *testing.T) {
 			t.Errorf("at second %d: got %q, want %q", second, got, want)
 		}
 	}
-	if _, err := l.Commit("0"); !errors.Is(err, ErrAmbiguous) {
+	if _, err := store.Commit("0"); !errors.Is(err, ErrAmbiguous) {
 		t.Errorf("the start of two SHAs gave %v", err)
 	}
 }
 
 func TestAJournalWithServicesFollowsOneSource(t *testing.T) {
-	l := open(t, vfs.NewMem())
-	must(t, l.Follow(state.Source{Path: "delpoy"}, false))
-	must(t, l.Follow(state.Source{Path: "deploy"}, false))
-	must(t, deploy(l, "v1", fleet...))
-	if err := l.Follow(state.Source{Path: "other"}, false); err == nil || !strings.Contains(err.Error(), `path "deploy", not "other"`) {
+	store := open(t, vfs.NewMem())
+	must(t, store.Follow(state.Source{Path: "delpoy"}, false))
+	must(t, store.Follow(state.Source{Path: "deploy"}, false))
+	must(t, deploy(store, "v1", fleet...))
+	if err := store.Follow(state.Source{Path: "other"}, false); err == nil || !strings.Contains(err.Error(), `path "deploy", not "other"`) {
 		t.Errorf("got %v", err)
 	}
-	must(t, l.Follow(state.Source{Path: "other"}, true))
+	must(t, store.Follow(state.Source{Path: "other"}, true))
 }
 
 // The fixture holds every type of event. It is written once for each format, and never again.
@@ -223,39 +223,39 @@ const fixture = "testdata/format-1.backup"
 
 var writeFixture = flag.Bool("write-fixture", false, "write "+fixture)
 
-func everyEvent(t *testing.T, l *Store) {
+func everyEvent(t *testing.T, store *Store) {
 	a, b, c := fleet[0], fleet[1], fleet[2]
-	must(t, l.Follow(state.Source{Repository: "git.example.com/acme/deploy", Branch: "main", Path: ".", Environment: "prod"}, false))
-	must(t, deploy(l, "v1", fleet...))
-	must(t, l.Record(state.Adopted{Key: a, Generation: 4, Detail: "found"}, state.ClusterChanged{Problem: "refused"}, state.ClusterChanged{}))
-	must(t, errors.Join(report(l, a, state.Ready), report(l, b, state.Failed)))
-	must(t, l.Record(state.FailureConfirmed{Key: b, Generation: 1}, state.DeadlineExpired{Key: c, Commit: 1}))
-	must(t, l.Record(state.StatusDelivered{Commit: 1, Verdict: state.Failure}, state.HistoryRewritten{From: "01", To: "02"}))
-	must(t, errors.Join(deploy(l, "v2", a, b), report(l, a, state.Failed)))
-	must(t, l.Record(state.RolledBack{Key: a, Generation: 5}, state.Removed{Key: c}, state.DriftRepaired{Key: a, By: "kubectl", Detail: "edited"}))
-	must(t, l.Record(state.Overridden{Key: b, Override: state.OverridePaused}, state.StatusAbandoned{Commit: 2, Reason: "refused"}))
-	must(t, l.Record(state.HeadReread{}, state.LastReadyRevised{Key: b}))
-	must(t, l.Record(state.WriteBlocked{Key: b, Revision: l.Service(b).Revision, Reason: "another's"}))
+	must(t, store.Follow(state.Source{Repository: "git.example.com/acme/deploy", Branch: "main", Path: ".", Environment: "prod"}, false))
+	must(t, deploy(store, "v1", fleet...))
+	must(t, store.Record(state.Adopted{Key: a, Generation: 4, Detail: "found"}, state.ClusterChanged{Problem: "refused"}, state.ClusterChanged{}))
+	must(t, errors.Join(report(store, a, state.Ready), report(store, b, state.Failed)))
+	must(t, store.Record(state.FailureConfirmed{Key: b, Generation: 1}, state.DeadlineExpired{Key: c, Commit: 1}))
+	must(t, store.Record(state.StatusDelivered{Commit: 1, Verdict: state.Failure}, state.HistoryRewritten{From: "01", To: "02"}))
+	must(t, errors.Join(deploy(store, "v2", a, b), report(store, a, state.Failed)))
+	must(t, store.Record(state.RolledBack{Key: a, Generation: 5}, state.Removed{Key: c}, state.DriftRepaired{Key: a, By: "kubectl", Detail: "edited"}))
+	must(t, store.Record(state.Overridden{Key: b, Override: state.OverridePaused}, state.StatusAbandoned{Commit: 2, Reason: "refused"}))
+	must(t, store.Record(state.HeadReread{}, state.LastReadyRevised{Key: b}))
+	must(t, store.Record(state.WriteBlocked{Key: b, Revision: store.Service(b).Revision, Reason: "another's"}))
 }
 
 func TestAJournalOfTheFirstFormatOpensWhole(t *testing.T) {
 	if *writeFixture {
-		l := open(t, vfs.NewMem())
-		everyEvent(t, l)
+		store := open(t, vfs.NewMem())
+		everyEvent(t, store)
 		var backup bytes.Buffer
-		must(t, l.journal.Read(func(snapshot *journal.Snapshot) error { return snapshot.Backup(&backup) }))
+		must(t, store.journal.Read(func(snapshot *journal.Snapshot) error { return snapshot.Backup(&backup) }))
 		must(t, os.WriteFile(fixture, backup.Bytes(), 0o644))
 	}
 	backup, err := os.ReadFile(fixture)
 	must(t, err)
 	disk := vfs.NewMem()
 	must(t, journal.Restore("journal", bytes.NewReader(backup), journal.Options{FS: disk}))
-	l := open(t, disk)
-	_, err = Verify(l.journal)
+	store := open(t, disk)
+	_, err = Verify(store.journal)
 	must(t, err)
 
 	var got []string
-	history, err := l.History(fleet[0], 0)
+	history, err := store.History(fleet[0], 0)
 	must(t, err)
 	for _, entry := range history {
 		got = append(got, fmt.Sprint(entry.Kind, " ", entry.Generation, " ", entry.Image))
@@ -264,8 +264,8 @@ func TestAJournalOfTheFirstFormatOpensWhole(t *testing.T) {
 	if diff := cmp.Diff(want, got); diff != "" {
 		t.Errorf("history (-want +got):\n%s", diff)
 	}
-	must(t, deploy(l, "v3", fleet...))
-	if got := l.Service(fleet[2]).Generation; got != 2 {
+	must(t, deploy(store, "v3", fleet...))
+	if got := store.Service(fleet[2]).Generation; got != 2 {
 		t.Errorf("a deleted service came back as generation %d", got)
 	}
 }

@@ -36,7 +36,7 @@ func under(prefix string, key manifest.Key) string { return prefix + key.String(
 func views(summary *state.Summary, effects *state.Effects) iter.Seq[journal.View] {
 	return func(yield func(journal.View) bool) {
 		commits := slices.Collect(maps.Values(effects.Commits))
-		_ = yieldAll(yield, effects.Answers, answerKey, func(a state.CommitAnswer) []byte { return encode(a.Answer) }) &&
+		_ = yieldAll(yield, effects.Results, answerKey, func(a state.CommitResult) []byte { return encode(a.Result) }) &&
 			yieldAll(yield, commits, commitKey, encode) &&
 			yieldAll(yield, effects.Contents, contentKey, func(c *state.Content) []byte { return encode(&c.Service) }) &&
 			yieldAll(yield, effects.History, historyKey, encodeRecord) &&
@@ -63,8 +63,8 @@ func yieldAll[T any](yield func(journal.View) bool, records []T, keyOf func(T) s
 	return true
 }
 
-func answerKey(a state.CommitAnswer) string {
-	return answerPrefix + number(a.Commit) + "/" + a.Answer.Key().String()
+func answerKey(a state.CommitResult) string {
+	return answerPrefix + number(a.Commit) + "/" + a.Result.Key().String()
 }
 
 func historyKey(h state.Of[state.HistoryEntry]) string {
@@ -91,8 +91,8 @@ func encodeIfOpen(commit *state.Commit) []byte {
 }
 
 // load replaces the state in memory with the one in the views.
-func (l *Store) load() error {
-	return l.journal.Read(func(snapshot *journal.Snapshot) error {
+func (s *Store) load() error {
+	return s.journal.Read(func(snapshot *journal.Snapshot) error {
 		summary, _, err := get[state.Summary](snapshot, summaryKey)
 		if err != nil {
 			return err
@@ -105,12 +105,12 @@ func (l *Store) load() error {
 		if err != nil {
 			return err
 		}
-		l.state = state.Resume(summary, services, open)
+		s.state = state.Resume(summary, services, open)
 		if snapshot.Sequence() == 0 {
 			return nil
 		}
 		return snapshot.Events(snapshot.Sequence(), func(last journal.Event) error {
-			l.lastTime = last.Time.UTC()
+			s.lastTime = last.Time.UTC()
 			return nil
 		})
 	})

@@ -8,7 +8,7 @@ import (
 
 // watchers are those who want to hear of changes.
 type watchers struct {
-	changed, levelled signal
+	changed, caughtUp signal
 
 	mu    sync.Mutex
 	hooks map[*func(*state.Effects)]struct{}
@@ -40,16 +40,16 @@ func (s *signal) fire() {
 
 // Changed returns a channel that is closed at the next change to anything that a
 // reader can see, stored or live. Take it before reading, so that no change is missed.
-func (l *Store) Changed() <-chan struct{} { return l.watchers.changed.wait() }
+func (s *Store) Changed() <-chan struct{} { return s.watchers.changed.wait() }
 
-// Levelled returns a channel that is closed when the journal next draws level with
+// NextCatchUp returns a channel that is closed when the journal next draws level with
 // Git, which is when work that was put off for that reason can be done.
-func (l *Store) Levelled() <-chan struct{} { return l.watchers.levelled.wait() }
+func (s *Store) NextCatchUp() <-chan struct{} { return s.watchers.caughtUp.wait() }
 
 // Watch calls hook with the effects of each batch once it is synced, until stop is
 // called. The state store is locked meanwhile: the hook must be brief, and must not use it.
-func (l *Store) Watch(hook func(*state.Effects)) (stop func()) {
-	w := &l.watchers
+func (s *Store) Watch(hook func(*state.Effects)) (stop func()) {
+	w := &s.watchers
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	if w.hooks == nil {

@@ -92,7 +92,7 @@ func (o Observer) keys(wanted func(*state.Service) bool) []manifest.Key {
 // Observe records what one resource, which may be nil, says of its service. It
 // returns the time at which to look again even if nothing changes, or zero.
 func (o Observer) Observe(tx *statestore.Tx, target projection.Target, key manifest.Key, live *resource.AnkkaService) time.Time {
-	service, level := tx.State.Service(key), o.Store.Level(tx.State)
+	service, level := tx.State.Service(key), o.Store.CaughtUp(tx.State)
 	if !service.Deployed() {
 		if service.Listed() && level {
 			tx.Record(target.Absence(service, live)...)

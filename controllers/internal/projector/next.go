@@ -13,7 +13,7 @@ import (
 func Next(l *statestore.Store, target projection.Target, key manifest.Key, live *resource.AnkkaService, memory *projection.Memory) (*state.Service, projection.Move, error) {
 	situation := projection.Situation{Live: live, Memory: *memory}
 	look := func(s *state.State) {
-		situation.Service, situation.Fresh = s.Service(key), l.Level(s)
+		situation.Service, situation.Fresh = s.Service(key), l.CaughtUp(s)
 		situation.Faults, situation.LastRewrite = s.Faults, s.LastRewrite
 	}
 	l.Read(look)

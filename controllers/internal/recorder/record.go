@@ -86,7 +86,7 @@ func (r *Recorder) reread(summary state.Summary, more bool) error {
 	answerable := false
 	err = r.Store.Update(func(tx *statestore.Tx) {
 		plan := decide.Plan(tx.State, head.resolution, r.Scope)
-		if answerable = !decide.Quiet(plan); !answerable && (stranded || !decide.Idle(tx.State, plan)) {
+		if answerable = !decide.OnlyBookkeeping(plan); !answerable && (stranded || !decide.Idle(tx.State, plan)) {
 			tx.Record(state.HeadReread{Behind: more, Plan: plan})
 		}
 	})
@@ -98,7 +98,7 @@ func (r *Recorder) reread(summary state.Summary, more bool) error {
 		return err
 	}
 	head.event.Commit = last[0].CommitInfo
-	head.event.Behind, head.event.Backlog, head.event.Restates, head.event.Report = more, true, true, r.Report
+	head.event.Behind, head.event.Backlog, head.event.Replaces, head.event.Report = more, true, true, r.Report
 	return r.append([]resolvedCommit{head}, false)
 }
 
@@ -157,7 +157,7 @@ func (r *Recorder) append(group []resolvedCommit, rewritten bool) error {
 	err := r.Store.Update(func(tx *statestore.Tx) {
 		if rewritten {
 			tx.Record(rewrite)
-			group[0].event.Restates = true
+			group[0].event.Replaces = true
 		}
 		for i := range group {
 			group[i].event.Plan = decide.Plan(tx.State, group[i].resolution, r.Scope)

@@ -127,7 +127,7 @@ func TestALongCatchUpIsNeverProjectedHalfDone(t *testing.T) {
 		}
 		f.commit()
 	}
-	levelled, batches := f.Store.Levelled(), 0
+	levelled, batches := f.Store.NextCatchUp(), 0
 	defer f.Store.Watch(func(*state.Effects) {
 		if shown := f.Store.Live().Backlog; batches > 0 && shown != 3-batches {
 			t.Errorf("after %d of 3 commits, %d are shown as left", batches, shown)

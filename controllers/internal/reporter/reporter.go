@@ -86,7 +86,7 @@ func (r *reporter) next(now time.Time) (newest *state.Commit, soonest time.Time)
 		}
 		owed := map[uint64]bool{}
 		for commit := range s.OpenCommits() {
-			if !commit.Owed() {
+			if !commit.NeedsPosting() {
 				continue
 			}
 			owed[commit.Number] = true

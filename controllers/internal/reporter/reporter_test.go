@@ -235,7 +235,7 @@ func TestAPostWhoseAnswerWasLostIsNotRepeated(t *testing.T) {
 			w.posted("c1 success")
 			commit, err := w.store.Commit("c1")
 			w.must(err)
-			w.same("owed", commit.Owed(), false)
+			w.same("owed", commit.NeedsPosting(), false)
 		})
 	}
 }

@@ -126,11 +126,11 @@ func (w *world) auditEffects(effects *state.Effects) {
 	for _, entry := range effects.History {
 		w.audit.seen[entry.Record.Kind]++
 	}
-	for _, a := range effects.Answers {
-		if a.Answer.State != state.Succeeded {
+	for _, a := range effects.Results {
+		if a.Result.State != state.Succeeded {
 			continue
 		}
-		key := a.Answer.Key()
+		key := a.Result.Key()
 		service, goal := effects.Services[key], resource.LifecycleReady
 		if service.Stopped() {
 			goal = resource.LifecyclePaused
@@ -138,8 +138,8 @@ func (w *world) auditEffects(effects *state.Effects) {
 		if service.Presence == state.Deleted && w.cache[key] != nil {
 			w.violate("the deletion of %s succeeded while it was there", key)
 		}
-		if service.Presence != state.Deleted && !w.audit.reported[ran{key, a.Answer.Generation, service.Content().Service.Image, goal}] {
-			w.violate("success for generation %d of %s with no report on it", a.Answer.Generation, key)
+		if service.Presence != state.Deleted && !w.audit.reported[ran{key, a.Result.Generation, service.Content().Service.Image, goal}] {
+			w.violate("success for generation %d of %s with no report on it", a.Result.Generation, key)
 		}
 	}
 }

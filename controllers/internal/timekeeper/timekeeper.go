@@ -15,18 +15,18 @@ import (
 
 // Run records expired deadlines until ctx ends. It first waits for headStart, so
 // that a report made while the process was down is read before its deadline is.
-func Run(ctx context.Context, l *statestore.Store, headStart time.Duration) error {
+func Run(ctx context.Context, store *statestore.Store, headStart time.Duration) error {
 	select {
 	case <-ctx.Done():
 		return nil
 	case <-time.After(headStart):
 	}
-	queue := wake.NewQueue(ctx, l)
-	for _, service := range l.Services((*state.Service).Pending) {
+	queue := wake.NewQueue(ctx, store)
+	for _, service := range store.Services((*state.Service).Pending) {
 		queue.Add(service.Key)
 	}
 	return queue.Serve(func(keys []manifest.Key) error {
-		return l.Update(func(tx *statestore.Tx) {
+		return store.Update(func(tx *statestore.Tx) {
 			for _, key := range keys {
 				events, again := decide.Expire(tx.State.Service(key), tx.Now)
 				tx.Record(events...)

@@ -70,7 +70,7 @@ func (q Queue) Serve(handle func([]manifest.Key) error) error {
 // OnLevel calls wakeAll now, and again each time that the journal draws level with Git, until ctx ends.
 func OnLevel(ctx context.Context, l *statestore.Store, wakeAll func()) {
 	for {
-		levelled := l.Levelled()
+		levelled := l.NextCatchUp()
 		wakeAll()
 		select {
 		case <-ctx.Done():

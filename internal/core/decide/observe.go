@@ -19,13 +19,13 @@ func Observe(service *state.Service, report *state.Report, now time.Time) (event
 		return nil, time.Time{}
 	case report == nil, !service.Current:
 		return observed, time.Time{}
-	case report.Equal(service.Report) && !service.WouldAnswer(report):
+	case report.Equal(service.Report) && !service.WouldDecide(report):
 		return nil, time.Time{}
 	}
 	// An answer that is awaited and not pending has failed or timed out.
 	answered := !service.Pending() && (service.Outcome() != "" || len(service.Awaited) > 0)
 	due := service.ReportedAt.Add(flapInterval)
-	if answered && now.Before(due) && report.UID == service.Report.UID && !service.WouldAnswer(report) {
+	if answered && now.Before(due) && report.UID == service.Report.UID && !service.WouldDecide(report) {
 		return nil, due
 	}
 	return observed, time.Time{}
@@ -41,7 +41,7 @@ func Judge(service *state.Service, grace time.Duration, now time.Time) (event st
 	switch {
 	case mayRollBack(service):
 		event = state.RolledBack{Key: service.Key, Generation: service.Generation}
-	case service.Pending(), service.Opened != nil && service.Outcome() == "":
+	case service.Pending(), service.FirstEntry != nil && service.Outcome() == "":
 		event = state.FailureConfirmed{Key: service.Key, Generation: service.Generation}
 	default:
 		return nil, time.Time{}

@@ -171,7 +171,7 @@ func TestADeletionAnswersTheRolloutThatItInterrupts(t *testing.T) {
 func TestAnAmendedCommitAnswersForWhatItReplaces(t *testing.T) {
 	s := ready(t, "p/a")
 	amend := func() uint64 {
-		s.record(state.CommitRecorded{Commit: state.CommitInfo{SHA: "amended"}, Restates: true})
+		s.record(state.CommitRecorded{Commit: state.CommitInfo{SHA: "amended"}, Replaces: true})
 		return s.state.Commits
 	}
 	s.says(amend(), "succeeded: no service changed")
@@ -193,7 +193,7 @@ func TestASuccessNamesTheImageThatRan(t *testing.T) {
 	s.commit(files{environment: "services: {a: {paused: true}}"})
 	s.commit(files{environment: gone})
 	s.report("p/a", state.Ready)
-	if last := s.effects.Answers[len(s.effects.Answers)-1].Answer; last.State != state.Succeeded || last.Image != "v1" || last.Detail != "still rolled back" {
+	if last := s.effects.Results[len(s.effects.Results)-1].Result; last.State != state.Succeeded || last.Image != "v1" || last.Detail != "still rolled back" {
 		t.Errorf("got %+v", last)
 	}
 }

@@ -34,8 +34,8 @@ func Idle(current *state.State, plan state.Plan) bool {
 	return plan.Settings == nil && len(plan.Changes) == 0 && reflect.DeepEqual(plan.Faults, current.Faults)
 }
 
-// Quiet reports whether a plan is only bookkeeping, with nothing for a commit to answer for.
-func Quiet(plan state.Plan) bool {
+// OnlyBookkeeping reports whether a plan is only bookkeeping, with nothing for a commit to answer for.
+func OnlyBookkeeping(plan state.Plan) bool {
 	return !slices.ContainsFunc(plan.Changes, func(c state.Change) bool { return len(c.Kinds) > 0 })
 }
 
@@ -115,7 +115,7 @@ func (p *planner) planService(service *state.Service, outcome manifest.Outcome) 
 	case !service.Deployed():
 		change.Fault = nil
 	default:
-		obscuring := p.plan.Faults.Obscuring(service.Key.Project)
+		obscuring := p.plan.Faults.UnreadableIn(service.Key.Project)
 		if obscuring == nil {
 			p.removed = append(p.removed, service)
 			return

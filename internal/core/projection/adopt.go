@@ -77,7 +77,7 @@ func (a *adoption) diverged() bool {
 		return a.spec.Generation > a.Service.Generation
 	}
 	// Another journal may have counted fewer commits, or a force-push withdrawn what this one has yet to write.
-	return !a.InHistory || a.Service.Opened != nil && a.Service.Opened.Sequence < a.LastRewrite
+	return !a.InHistory || a.Service.FirstEntry != nil && a.Service.FirstEntry.Sequence < a.LastRewrite
 }
 
 // outdated reports whether the resource merely awaits a write that the journal has recorded.
@@ -193,7 +193,7 @@ func (a *adoption) renumber(sameContent bool) {
 func (a *adoption) keepUnknown() {
 	if a.Service.Fault != nil {
 		a.keep(state.Present, a.Service.Fault, "its descriptor is invalid, so the live spec is kept")
-	} else if fault := a.Faults.Obscuring(a.Service.Key.Project); fault != nil {
+	} else if fault := a.Faults.UnreadableIn(a.Service.Key.Project); fault != nil {
 		a.keep(state.Unreadable, fault, "its descriptor may be in a file that cannot be read, so the live spec is kept")
 	} else {
 		a.keep(state.Held, nil, "neither Git nor the journal knows it, so its deletion is held")

@@ -146,14 +146,14 @@ func (c *Commit) failureReason() string {
 	return reason
 }
 
-// Owed reports whether the forge has yet to be told the current verdict.
-func (c *Commit) Owed() bool { return c.Report && c.Delivered != c.Verdict() }
+// NeedsPosting reports whether the forge has yet to be told the current verdict.
+func (c *Commit) NeedsPosting() bool { return c.Report && c.Delivered != c.Verdict() }
 
 // Open reports whether any later event can concern the commit.
-func (c *Commit) Open() bool { return c.Awaiting > 0 || c.Owed() }
+func (c *Commit) Open() bool { return c.Awaiting > 0 || c.NeedsPosting() }
 
-// Answer is one service's part in a commit.
-type Answer struct {
+// Result is one service's part in a commit.
+type Result struct {
 	ProjectID  string `json:"projectId"`
 	Name       string `json:"name"`
 	Kinds      []Kind `json:"kinds"`
@@ -167,7 +167,7 @@ type Answer struct {
 }
 
 // Key returns the service's identity.
-func (a Answer) Key() manifest.Key { return manifest.Key{Project: a.ProjectID, Name: a.Name} }
+func (a Result) Key() manifest.Key { return manifest.Key{Project: a.ProjectID, Name: a.Name} }
 
 // Goal is what must be seen for a commit's change to have worked.
 type Goal struct {
@@ -194,7 +194,7 @@ func (g Goal) metBy(report *Report) bool {
 // Awaited is an answer that is pending, or is a failure that may yet turn into success.
 type Awaited struct {
 	Commit uint64 `json:"commit"`
-	Answer
+	Result
 	Goal     Goal      `json:"goal"`
 	Deadline time.Time `json:"deadline"`
 }

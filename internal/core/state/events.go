@@ -35,9 +35,9 @@ type CommitRecorded struct {
 	Report bool `json:"report,omitempty"`
 	// Behind says that more commits of the same fetch follow.
 	Behind bool `json:"behind,omitempty"`
-	// Restates says that the commit takes the place of recorded ones, as after an amend.
+	// Replaces says that the commit takes the place of recorded ones, as after an amend.
 	// It then answers for all that is unresolved, even where it changes nothing.
-	Restates bool `json:"restates,omitempty"`
+	Replaces bool `json:"restates,omitempty"`
 	Plan
 }
 

@@ -22,18 +22,18 @@ type Effects struct {
 	Commits  map[uint64]*Commit
 	// Recorded holds each new commit as it was first recorded.
 	Recorded []*Commit
-	// Answered holds each commit as it was when its verdict turned to something other than pending.
-	Answered []*Commit
-	Answers  []CommitAnswer
+	// Decided holds each commit as it was when its verdict turned to something other than pending.
+	Decided  []*Commit
+	Results  []CommitResult
 	History  []Of[HistoryEntry]
 	Moments  []Of[Moment]
 	Contents []*Content
 }
 
-// CommitAnswer ties an answer to its commit's number.
-type CommitAnswer struct {
+// CommitResult ties an answer to its commit's number.
+type CommitResult struct {
 	Commit uint64
-	Answer Answer
+	Result Result
 }
 
 // Apply folds one event into the state, and adds what it changed to effects. An
@@ -105,7 +105,7 @@ func (f *fold) saveCommits() {
 		before, known := f.state.open[number]
 		if verdict := commit.Verdict(); verdict != Pending && (!known || verdict != before.Verdict()) {
 			commit.AnsweredAt = f.stamp.Time
-			f.effects.Answered = append(f.effects.Answered, commit)
+			f.effects.Decided = append(f.effects.Decided, commit)
 		}
 		f.state.putCommit(commit)
 		f.effects.Commits[number] = commit
@@ -146,12 +146,12 @@ func (f *fold) note(service *Service, kind Kind, commit, actor, detail string) *
 
 // conclude sets the generation's outcome, unless it has been Ready.
 func (f *fold) conclude(service *Service, outcome Outcome, detail string) {
-	if service.Opened == nil || service.Outcome() == OutcomeReady || service.Outcome() == outcome {
+	if service.FirstEntry == nil || service.Outcome() == OutcomeReady || service.Outcome() == outcome {
 		return
 	}
-	entry := *service.Opened
+	entry := *service.FirstEntry
 	entry.Outcome, entry.OutcomeDetail = outcome, detail
-	service.Opened = &entry
+	service.FirstEntry = &entry
 	f.effects.History = append(f.effects.History, Of[HistoryEntry]{service.Key, entry})
 }
 

@@ -13,7 +13,7 @@ func (f *fold) open(service *Service, awaited Awaited) {
 	commit.Awaiting++
 	f.answering[service.Key] = true
 	service.Awaited = append(service.Awaited, awaited)
-	f.effects.Answers = append(f.effects.Answers, CommitAnswer{awaited.Commit, awaited.Answer})
+	f.effects.Results = append(f.effects.Results, CommitResult{awaited.Commit, awaited.Result})
 }
 
 // setBack fails a pending answer in a way that a later Ready overturns.
@@ -59,10 +59,10 @@ func (f *fold) move(awaited *Awaited, verdict Verdict, detail string) *Commit {
 	commit.Tally.add(awaited.State, -1)
 	commit.Tally.add(verdict, 1)
 	awaited.State, awaited.Detail = verdict, detail
-	f.effects.Answers = append(f.effects.Answers, CommitAnswer{awaited.Commit, awaited.Answer})
+	f.effects.Results = append(f.effects.Results, CommitResult{awaited.Commit, awaited.Result})
 	return commit
 }
 
-func (a Answer) reason() string { return a.Name + ": " + a.Detail }
+func (a Result) reason() string { return a.Name + ": " + a.Detail }
 
 func every(Awaited) bool { return true }

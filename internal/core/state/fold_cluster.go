@@ -94,7 +94,7 @@ func (e RolledBack) fold(f *fold) {
 		service.Generation++
 		f.revise(service)
 		detail := fmt.Sprintf("generation %d failed: %s", e.Generation, service.Rollback.Reason)
-		service.Opened = f.note(service, KindRolledBack, service.Commit, selfActor, detail)
+		service.FirstEntry = f.note(service, KindRolledBack, service.Commit, selfActor, detail)
 	})
 }
 
@@ -155,11 +155,11 @@ func (e Adopted) fold(f *fold) {
 		for i := range service.Awaited {
 			awaited := &service.Awaited[i]
 			awaited.Generation = e.Generation
-			f.effects.Answers = append(f.effects.Answers, CommitAnswer{awaited.Commit, awaited.Answer})
+			f.effects.Results = append(f.effects.Results, CommitResult{awaited.Commit, awaited.Result})
 		}
 		entry := f.note(service, KindAdopted, service.Commit, selfActor, e.Detail)
-		if service.Opened == nil || service.Content().digest() != before {
-			service.Opened = entry
+		if service.FirstEntry == nil || service.Content().digest() != before {
+			service.FirstEntry = entry
 		}
 	})
 	if e.Kept != nil {

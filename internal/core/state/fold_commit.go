@@ -41,7 +41,7 @@ func (e CommitRecorded) fold(f *fold) {
 		}
 	})
 	commit.RootDigest = summary.RootDigest
-	if e.Restates {
+	if e.Replaces {
 		f.restate(commit)
 	}
 }
@@ -110,7 +110,7 @@ func (f *fold) change(service *Service, change Change) {
 		if service.Outcome() == "" {
 			f.conclude(service, OutcomeSuperseded, "by "+Short(sha))
 		}
-		service.Opened = nil
+		service.FirstEntry = nil
 	}
 	if slices.ContainsFunc(change.Kinds, Kind.writes) || service.RestartedAt != before.RestartedAt {
 		service.Commit = sha
@@ -146,8 +146,8 @@ func (f *fold) chronicle(service *Service, change Change, commit *Commit, renewe
 			detail = service.Refusal
 		}
 		entry := f.note(service, kind, commit.SHA, commit.Author, detail)
-		if renewed && service.Opened == nil {
-			service.Opened = entry
+		if renewed && service.FirstEntry == nil {
+			service.FirstEntry = entry
 		}
 	}
 	if service.Refusal != "" {
@@ -159,7 +159,7 @@ func (f *fold) chronicle(service *Service, change Change, commit *Commit, renewe
 func (f *fold) await(service *Service, change Change, commit *Commit, before *Service) {
 	awaited := Awaited{
 		Commit: commit.Number,
-		Answer: Answer{
+		Result: Result{
 			ProjectID: service.Key.Project, Name: service.Key.Name, Kinds: append([]Kind{}, change.Kinds...), Generation: service.Generation,
 		},
 		Goal: Goal{

@@ -98,8 +98,8 @@ type Service struct {
 	// LastReady is the content of the last generation that was Ready.
 	LastReady *Content `json:"lastReady,omitempty"`
 
-	// Opened is the history entry that began this generation, and bears its outcome.
-	Opened *HistoryEntry `json:"opened,omitempty"`
+	// FirstEntry is the history entry that began this generation, and bears its outcome.
+	FirstEntry *HistoryEntry `json:"opened,omitempty"`
 	// Awaited holds the commits whose answer this service may still give or change.
 	Awaited []Awaited `json:"awaited,omitempty"`
 }
@@ -128,10 +128,10 @@ func (s *Service) Stopped() bool {
 
 // Outcome returns how this generation has fared, or nothing while it has no answer.
 func (s *Service) Outcome() Outcome {
-	if s.Opened == nil {
+	if s.FirstEntry == nil {
 		return ""
 	}
-	return s.Opened.Outcome
+	return s.FirstEntry.Outcome
 }
 
 // Pending reports whether some commit has had no answer from this service.
@@ -139,9 +139,9 @@ func (s *Service) Pending() bool {
 	return slices.ContainsFunc(s.Awaited, func(a Awaited) bool { return a.State == Pending })
 }
 
-// WouldAnswer reports whether a report would change any commit's answer, or the generation's outcome.
-func (s *Service) WouldAnswer(report *Report) bool {
-	if report.Lifecycle == Ready && s.Opened != nil && s.Outcome() != OutcomeReady {
+// WouldDecide reports whether a report would change any commit's answer, or the generation's outcome.
+func (s *Service) WouldDecide(report *Report) bool {
+	if report.Lifecycle == Ready && s.FirstEntry != nil && s.Outcome() != OutcomeReady {
 		return true
 	}
 	return slices.ContainsFunc(s.Awaited, func(a Awaited) bool { return a.Goal.metBy(report) })

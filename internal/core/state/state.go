@@ -46,9 +46,9 @@ type Faults struct {
 	Halted bool `json:"halted,omitempty"`
 }
 
-// Obscuring returns the problems of the files that might describe a service of a
+// UnreadableIn returns the problems of the files that might describe a service of a
 // project, but cannot be read; or nil if there are none.
-func (f Faults) Obscuring(project string) *manifest.Fault {
+func (f Faults) UnreadableIn(project string) *manifest.Fault {
 	var problems []manifest.Problem
 	for _, fault := range f.Files {
 		if fault.Project == project || fault.Project == "" && f.Halted {

@@ -66,7 +66,7 @@ func (c *computation) headManifest(key manifest.Key) *manifest.Manifest {
 
 // learn brings a service into line with its live status. Where both have its content, the base's stands.
 func (c *computation) learn(b *baseline, service *state.Service, status *state.Status) {
-	obscuring := b.state.Faults.Obscuring(service.Key.Project)
+	obscuring := b.state.Faults.UnreadableIn(service.Key.Project)
 	switch {
 	case service.InGit():
 	case status.Deleting:

@@ -20,7 +20,7 @@ type Changes struct {
 
 // Change is one service's answer to a commit, and what the commit changed in it.
 type Change struct {
-	state.Answer
+	state.Result
 	Fields []manifest.FieldChange `json:"fields"`
 	// Incomparable says that a version came from the cluster and not from a commit, so that there is no diff.
 	Incomparable bool `json:"incomparable"`
@@ -29,9 +29,9 @@ type Change struct {
 var verdictRanks = map[state.Verdict]int{state.Failure: 0, state.Pending: 1, state.Superseded: 2, state.Succeeded: 3}
 
 // Changes returns a page of a commit's answers, and works out the diffs of that page alone. The query shows a verdict.
-func (v *Views) Changes(answers []state.Answer, q Query) (Changes, error) {
+func (v *Views) Changes(answers []state.Result, q Query) (Changes, error) {
 	result, matches := Changes{Counts: map[state.Verdict]int{}, Changes: []Change{}}, q.matcher()
-	var shown []*state.Answer
+	var shown []*state.Result
 	for i := range answers {
 		answer := &answers[i]
 		if !matches(answer.Key(), answer.Image, answer.Detail) {
@@ -42,19 +42,19 @@ func (v *Views) Changes(answers []state.Answer, q Query) (Changes, error) {
 			shown = append(shown, answer)
 		}
 	}
-	slices.SortStableFunc(shown, func(a, b *state.Answer) int { return cmp.Compare(verdictRanks[a.State], verdictRanks[b.State]) })
+	slices.SortStableFunc(shown, func(a, b *state.Result) int { return cmp.Compare(verdictRanks[a.State], verdictRanks[b.State]) })
 	shown, result.Page = cut(shown, q)
 	for _, answer := range shown {
 		fields, err := v.fields(answer)
 		if err != nil && !errors.Is(err, store.ErrNotFound) {
 			return Changes{}, err
 		}
-		result.Changes = append(result.Changes, Change{Answer: *answer, Fields: fields, Incomparable: err != nil})
+		result.Changes = append(result.Changes, Change{Result: *answer, Fields: fields, Incomparable: err != nil})
 	}
 	return result, nil
 }
 
-func (v *Views) fields(answer *state.Answer) ([]manifest.FieldChange, error) {
+func (v *Views) fields(answer *state.Result) ([]manifest.FieldChange, error) {
 	unchanged := []manifest.FieldChange{}
 	if answer.Digest == answer.PreviousDigest {
 		return unchanged, nil

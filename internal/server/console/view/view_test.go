@@ -66,7 +66,7 @@ func TestTheFleetIsDescribedOnceForEachChange(t *testing.T) {
 
 func changesOf(t *testing.T, f *servertest.Plane, sha string) []view.Change {
 	t.Helper()
-	_, answers, err := f.CommitWithAnswers(sha)
+	_, answers, err := f.CommitWithResults(sha)
 	if err != nil {
 		t.Fatal(err)
 	}
