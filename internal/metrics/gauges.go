@@ -54,7 +54,7 @@ func (g *gauges) Collect(out chan<- prometheus.Metric) {
 }
 
 func (g *gauges) process(s scrape) {
-	live, store := g.statestore.Live(), g.store.Journal()
+	live, store := g.store.Live(), g.store.Journal()
 	fetched := 0.0
 	if !live.FetchedAt.IsZero() {
 		fetched = float64(live.FetchedAt.UnixMilli()) / 1000

@@ -40,9 +40,9 @@ func statusOf(err error) int {
 	switch refusal, ok := errors.AsType[*api.Error](err); {
 	case ok:
 		return refusal.Code
-	case errors.Is(err, store.ErrNotFound):
+	case errors.Is(err, statestore.ErrNotFound):
 		return http.StatusNotFound
-	case errors.Is(err, store.ErrAmbiguous):
+	case errors.Is(err, statestore.ErrAmbiguous):
 		return http.StatusBadRequest
 	default:
 		return http.StatusInternalServerError

@@ -58,7 +58,7 @@ func (r *Recorder) unspentAcceptance() (string, error) {
 	}
 	commit, err := r.Store.Commit(r.Accept)
 	switch {
-	case errors.Is(err, store.ErrNotFound), err == nil && !commit.Accepted:
+	case errors.Is(err, statestore.ErrNotFound), err == nil && !commit.Accepted:
 		return r.Accept, nil
 	default:
 		return "", err

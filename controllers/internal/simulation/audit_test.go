@@ -70,7 +70,7 @@ func (w *world) auditPush(before, after *commit) {
 func (w *world) auditRest(service *state.Service, live *resource.AnkkaService) {
 	tip, key := w.git.tip, service.Key
 	meant, exists := tip.services[key]
-	if !exists || meant.damage != sound || tip.halted || w.store.Summary().Head != tip.sha || !w.statestore.Live().Fresh || live == nil {
+	if !exists || meant.damage != sound || tip.halted || w.store.Summary().Head != tip.sha || !w.store.Live().Fresh || live == nil {
 		return
 	}
 	if intent, _ := target.Intent(service, live); projection.Matches(intent, live) {

@@ -141,7 +141,7 @@ func (w *world) observer() observer.Observer {
 
 func (w *world) poll() {
 	w.must(w.recorder.Poll(context.Background()))
-	if stalled := w.statestore.Live().Stalled; stalled != "" {
+	if stalled := w.store.Live().Stalled; stalled != "" {
 		w.violate("recording stalled: %s", stalled)
 	}
 }

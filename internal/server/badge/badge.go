@@ -118,9 +118,9 @@ func ofCommit(l *statestore.Store, sha string) badge {
 	}
 	commit, err := l.Commit(sha)
 	switch {
-	case errors.Is(err, store.ErrNotFound):
+	case errors.Is(err, statestore.ErrNotFound):
 		return unknown("commit")
-	case errors.Is(err, store.ErrAmbiguous):
+	case errors.Is(err, statestore.ErrAmbiguous):
 		return badge{"commit", "ambiguous", standing.Stopped}
 	case err != nil:
 		return badge{"commit", "unreadable", standing.Unconfirmed}

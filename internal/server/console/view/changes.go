@@ -46,7 +46,7 @@ func (v *Views) Changes(answers []state.Result, q Query) (Changes, error) {
 	shown, result.Page = cut(shown, q)
 	for _, answer := range shown {
 		fields, err := v.fields(answer)
-		if err != nil && !errors.Is(err, store.ErrNotFound) {
+		if err != nil && !errors.Is(err, statestore.ErrNotFound) {
 			return Changes{}, err
 		}
 		result.Changes = append(result.Changes, Change{Result: *answer, Fields: fields, Incomparable: err != nil})
