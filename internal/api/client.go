@@ -17,7 +17,7 @@ import (
 	"github.com/sorsa-gitops/sorsa/internal/core/manifest"
 )
 
-// ErrUnreachable marks a failure that may pass: no answer, half of one, or word that the server is busy or away.
+// ErrUnreachable marks a failure that is worth retrying: no response, a cut-off one, or a status that says to try later.
 var ErrUnreachable = errors.New("cannot reach sorsa")
 
 // IsNotFound reports whether the server answered that what was asked for does not exist.
@@ -39,12 +39,13 @@ type Client struct {
 // NewClient returns a client of the server at a URL. The token may be empty.
 func NewClient(server, token string) (*Client, error) {
 	base, err := url.Parse(server)
+	isWebURL := err == nil && (base.Scheme == "http" || base.Scheme == "https") && base.Host != ""
 	switch {
 	case strings.Contains(server, "@"):
 		return nil, errors.New("the server's URL must not hold a user or password: give a token instead")
 	case strings.ContainsAny(server, "?#"):
 		return nil, errors.New("the server's URL must end before any ? or #") // what follows may be a token
-	case err != nil || base.Scheme != "http" && base.Scheme != "https" || base.Host == "":
+	case !isWebURL:
 		return nil, fmt.Errorf("%q is not a server's URL: write one like http://127.0.0.1:8080", server)
 	}
 	// The API never redirects, so a redirect comes from something that must not be sent the token again.
@@ -91,7 +92,7 @@ func (c *Client) Content(ctx context.Context, digest string) (*manifest.Service,
 	return call[*manifest.Service](ctx, c, http.MethodGet, "/contents/"+url.PathEscape(digest))
 }
 
-// Commits lists, newest first, the commits numbered below before, or the latest with 0. It is limited as Moments is.
+// Commits lists, newest first, the commits numbered below before, or the latest with 0. It returns at most limit, or DefaultLimit with 0.
 func (c *Client) Commits(ctx context.Context, before uint64, limit int) ([]Commit, error) {
 	return call[[]Commit](ctx, c, http.MethodGet, "/commits?"+page(before, limit))
 }
@@ -122,7 +123,7 @@ func (c *Client) Backup(ctx context.Context, w io.Writer) error {
 	return c.download(ctx, "/journal/backup", BackupType, w)
 }
 
-// The media types of answers.
+// The media types of responses.
 const (
 	JSONType   = "application/json"
 	EventsType = "text/event-stream"
@@ -201,17 +202,17 @@ func (c *Client) open(ctx context.Context, method, path, mediaType string) (io.R
 	return nil, c.refusal(response)
 }
 
-// passing holds the statuses that say "not now".
-var passing = []int{http.StatusTooManyRequests, http.StatusBadGateway, http.StatusServiceUnavailable, http.StatusGatewayTimeout}
+// temporary holds the HTTP statuses that are worth retrying.
+var temporary = []int{http.StatusTooManyRequests, http.StatusBadGateway, http.StatusServiceUnavailable, http.StatusGatewayTimeout}
 
 func (c *Client) refusal(response *http.Response) error {
 	refusal := &Error{Code: response.StatusCode}
-	ours := json.NewDecoder(io.LimitReader(response.Body, 64<<10)).Decode(refusal) == nil && refusal.Message != ""
+	fromSorsa := json.NewDecoder(io.LimitReader(response.Body, 64<<10)).Decode(refusal) == nil && refusal.Message != ""
 	switch {
-	case slices.Contains(passing, response.StatusCode):
+	case slices.Contains(temporary, response.StatusCode):
 		refusal.Message = cmp.Or(refusal.Message, response.Status)
 		return c.unreachable(refusal)
-	case ours:
+	case fromSorsa:
 		return refusal
 	default:
 		return fmt.Errorf("%s does not answer as sorsa does (%s, %q)", c.server, response.Status, response.Header.Get("Content-Type"))

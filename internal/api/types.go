@@ -17,8 +17,8 @@ type (
 	HistoryEntry = state.HistoryEntry
 	// Moment is a service's status from one event until the next that changed it.
 	Moment = state.Moment
-	// Answer is one service's part in a commit.
-	Answer = state.Result
+	// Result is one service's part in a commit's verdict.
+	Result = state.Result
 )
 
 // The sizes of lists.
@@ -48,10 +48,10 @@ type Commit struct {
 	SupersededBy string   `json:"supersededBy"`
 	Delivery     Delivery `json:"delivery"`
 
-	// Counts are whole even where Truncated says that Services or Problems are not.
+	// Counts cover the whole commit, even where Truncated says that Services or Problems were cut short.
 	Counts    Counts             `json:"counts"`
 	Truncated bool               `json:"truncated"`
-	Services  []Answer           `json:"services"`
+	Services  []Result           `json:"services"`
 	Problems  []manifest.Problem `json:"problems"`
 }
 
@@ -64,10 +64,10 @@ type Counts struct {
 
 // Delivery says how far a commit's verdict has got on its way to the forge.
 type Delivery struct {
-	// Delivered is the last verdict that the forge took, and Owed says that a later one is queued.
+	// Delivered is the last verdict that the forge accepted. Owed says that a later one waits to be posted.
 	Delivered state.Verdict `json:"delivered"`
 	Owed      bool          `json:"owed"`
-	// Error is why delivery is held up or, if nothing is owed, why it was given up.
+	// Error is why delivery is held up or, if nothing waits, why it was given up.
 	Error string `json:"error"`
 }
 
@@ -91,7 +91,7 @@ type Status struct {
 	Stalled string `json:"stalled"`
 	// Backlog counts the fetched commits that have yet to be recorded.
 	Backlog int `json:"backlog"`
-	// Problems are all that stand in the repository at Head.
+	// Problems lists every problem that the repository has at Head.
 	Problems []manifest.Problem `json:"problems"`
 }
 
@@ -116,7 +116,7 @@ type Cluster struct {
 type Forge struct {
 	// Error is why the last call to the forge failed.
 	Error string `json:"error"`
-	// Owed counts the commits whose verdict the forge has yet to take.
+	// Owed counts the commits whose verdict has yet to be posted.
 	Owed int `json:"owed"`
 }
 

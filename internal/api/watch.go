@@ -16,9 +16,9 @@ import (
 func (c *Client) Watch(ctx context.Context, changed func() error) error {
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
-	// A connection can die without a word, as when a node is lost.
-	const patience = 3 * Heartbeat
-	silence := time.AfterFunc(patience, func() { cancel(errors.New("the event stream fell silent")) })
+	// A connection can die without being closed, as when a node is lost.
+	const longestSilence = 3 * Heartbeat
+	silence := time.AfterFunc(longestSilence, func() { cancel(errors.New("the event stream fell silent")) })
 	defer silence.Stop()
 
 	body, err := c.open(ctx, http.MethodGet, "/events", EventsType)
@@ -27,21 +27,21 @@ func (c *Client) Watch(ctx context.Context, changed func() error) error {
 	}
 	defer body.Close()
 
-	news := make(chan struct{}, 1)
+	changes := make(chan struct{}, 1)
 	lines := bufio.NewScanner(body)
 	go func() {
-		defer close(news)
+		defer close(changes)
 		for lines.Scan() {
-			silence.Reset(patience)
+			silence.Reset(longestSilence)
 			if strings.HasPrefix(lines.Text(), "data:") {
 				select {
-				case news <- struct{}{}:
+				case changes <- struct{}{}:
 				default:
 				}
 			}
 		}
 	}()
-	for range news {
+	for range changes {
 		if err := changed(); err != nil {
 			return err
 		}

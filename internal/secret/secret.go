@@ -16,7 +16,7 @@ type Reader func() (string, error)
 func From(file, variable string) Reader {
 	if file == "" {
 		if value := strings.TrimSpace(os.Getenv(variable)); value != "" {
-			return func() (string, error) { return value, nil }
+			return func() (string, error) { return oneLine(value, variable) }
 		}
 		return nil
 	}
@@ -27,11 +27,18 @@ func From(file, variable string) Reader {
 		}
 		// Editors add a last newline, and some a byte order mark.
 		value := strings.TrimSpace(strings.TrimPrefix(string(content), "\ufeff"))
-		if value == "" || strings.ContainsAny(value, "\r\n\x00") {
-			return "", fmt.Errorf("%s must hold the secret alone, on one line", file)
+		if value == "" {
+			return "", fmt.Errorf("%s is empty: it must hold the secret", file)
 		}
-		return value, nil
+		return oneLine(value, file)
 	}
+}
+
+func oneLine(value, source string) (string, error) {
+	if strings.ContainsAny(value, "\r\n\x00") {
+		return "", fmt.Errorf("%s must hold the secret alone, on one line", source)
+	}
+	return value, nil
 }
 
 // Checked is From, but reads the secret once, so that a wrong flag is reported at the start.

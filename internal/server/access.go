@@ -63,7 +63,8 @@ func admitLocal(r *http.Request) error {
 func isLoopbackName(hostPort string) bool {
 	host := (&url.URL{Host: hostPort}).Hostname()
 	address, err := netip.ParseAddr(host)
-	return err == nil && address.IsLoopback() || strings.EqualFold(strings.TrimSuffix(host, "."), "localhost")
+	isLoopbackAddress := err == nil && address.IsLoopback()
+	return isLoopbackAddress || strings.EqualFold(strings.TrimSuffix(host, "."), "localhost")
 }
 
 func (s *Server) admitBearer(r *http.Request) error {

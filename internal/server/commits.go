@@ -25,25 +25,25 @@ func (s *Server) commits(r *http.Request) ([]api.Commit, error) {
 	list := make([]api.Commit, len(commits))
 	for i, commit := range commits {
 		// Read after the verdict, these can be newer than it but never older.
-		answers, err := s.config.Store.Results(commit.Number, api.Excerpt)
+		results, err := s.config.Store.Results(commit.Number, api.Excerpt)
 		if err != nil {
 			return nil, err
 		}
-		list[i] = s.describe(commit, answers, commit.Problems[:min(len(commit.Problems), api.Excerpt)])
+		list[i] = s.describe(commit, results, commit.Problems[:min(len(commit.Problems), api.Excerpt)])
 	}
 	return list, nil
 }
 
 func (s *Server) commit(r *http.Request) (api.Commit, error) {
-	commit, answers, err := s.config.Store.CommitWithResults(r.PathValue("sha"))
+	commit, results, err := s.config.Store.CommitWithResults(r.PathValue("sha"))
 	if err != nil {
 		return api.Commit{}, err
 	}
-	return s.describe(commit, answers, commit.Problems), nil
+	return s.describe(commit, results, commit.Problems), nil
 }
 
-// describe shows a commit with some or all of its answers and problems.
-func (s *Server) describe(commit *state.Commit, answers []api.Answer, problems []manifest.Problem) api.Commit {
+// describe shows a commit with some or all of its results and problems.
+func (s *Server) describe(commit *state.Commit, results []api.Result, problems []manifest.Problem) api.Commit {
 	described := api.Commit{
 		Number: commit.Number, CommitInfo: commit.CommitInfo, Actor: commit.Author,
 		State: commit.Verdict(), Reason: commit.Reason(), RootDigest: commit.RootDigest,
@@ -51,11 +51,11 @@ func (s *Server) describe(commit *state.Commit, answers []api.Answer, problems [
 		Imported: commit.Imported, Rewrote: commit.Rewrote, SupersededBy: commit.SupersededBy,
 		Delivery:  api.Delivery{Delivered: commit.Delivered, Owed: commit.NeedsPosting(), Error: commit.Undeliverable},
 		Counts:    api.Counts{Services: commit.Tally.Total(), Tally: commit.Tally, Problems: len(commit.Problems)},
-		Truncated: len(answers) < commit.Tally.Total() || len(problems) < len(commit.Problems),
-		Services:  answers, Problems: append([]manifest.Problem{}, problems...),
+		Truncated: len(results) < commit.Tally.Total() || len(problems) < len(commit.Problems),
+		Services:  results, Problems: append([]manifest.Problem{}, problems...),
 	}
 	if described.State == state.Pending {
-		described.AnsweredAt = nil // a setback that has passed leaves its time behind
+		described.AnsweredAt = nil // it may still hold the time of a failure that has since cleared
 	}
 	if commit.NeedsPosting() {
 		described.Delivery.Error = s.config.Store.Live().ForgeProblem

@@ -19,10 +19,10 @@ const (
 func (s *Server) consoleRoutes() []route {
 	c := consoleAPI{s, view.New(s.config.Store)}
 	return []route{
-		{"GET /api/v1/console/overview", members, answer(s, c.overview)},
-		{"GET /api/v1/console/services", members, answer(s, c.fleet)},
-		{"GET /api/v1/console/services/{project}/{name}", members, answer(s, c.service)},
-		{"GET /api/v1/console/commits/{sha}", members, answer(s, c.commit)},
+		{"GET /api/v1/console/overview", members, serveJSON(s, c.overview)},
+		{"GET /api/v1/console/services", members, serveJSON(s, c.fleet)},
+		{"GET /api/v1/console/services/{project}/{name}", members, serveJSON(s, c.service)},
+		{"GET /api/v1/console/commits/{sha}", members, serveJSON(s, c.commit)},
 	}
 }
 
@@ -77,13 +77,13 @@ func (c consoleAPI) commit(r *http.Request) (commitView, error) {
 	if err != nil {
 		return commitView{}, err
 	}
-	commit, answers, err := c.server.config.Store.CommitWithResults(r.PathValue("sha"))
+	commit, results, err := c.server.config.Store.CommitWithResults(r.PathValue("sha"))
 	if err != nil {
 		return commitView{}, err
 	}
-	changes, err := c.views.Changes(answers, query)
+	changes, err := c.views.Changes(results, query)
 	problems := commit.Problems[:min(len(commit.Problems), api.DefaultLimit)]
-	return commitView{c.server.describe(commit, []api.Answer{}, problems), changes}, err
+	return commitView{c.server.describe(commit, []api.Result{}, problems), changes}, err
 }
 
 func pageQuery(r *http.Request, size int) (view.Query, error) {

@@ -32,9 +32,9 @@ func Verify(j *journal.Journal) (*api.Verification, error) {
 	})
 }
 
-// scan runs a handler that reads the whole journal, and so may be long in starting its answer.
+// scan runs a handler that reads the whole journal, and so may take long to start its response.
 func (s *Server) scan(h handler) http.Handler {
-	return s.within(s.scans, "passes over the journal", func(w http.ResponseWriter, r *http.Request) error {
+	return s.limited(s.scans, "passes over the journal", func(w http.ResponseWriter, r *http.Request) error {
 		if err := http.NewResponseController(w).SetWriteDeadline(time.Time{}); err != nil {
 			return err
 		}
@@ -64,7 +64,7 @@ func (s *Server) download(w http.ResponseWriter, r *http.Request, mediaType stri
 	if err == nil || !out.started {
 		return err
 	}
-	// The status has gone out. Only a broken connection can now tell any client that it has a part.
+	// The 200 has been sent, so breaking the connection is the only way to tell the client that the download is incomplete.
 	s.config.Logger.Warn("answer cut short", "route", r.Pattern, "error", err)
 	panic(http.ErrAbortHandler)
 }

@@ -18,7 +18,7 @@ func refuse(code int, format string, args ...any) error {
 	return &api.Error{Code: code, Message: fmt.Sprintf(format, args...)}
 }
 
-// handle turns a handler's error into its answer.
+// handle turns a handler's error into a response.
 func (s *Server) handle(h handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		err := h(w, r)
@@ -49,8 +49,8 @@ func statusOf(err error) int {
 	}
 }
 
-// answer serves what read returns as JSON.
-func answer[T any](s *Server, read func(*http.Request) (T, error)) http.Handler {
+// serveJSON serves what read returns.
+func serveJSON[T any](s *Server, read func(*http.Request) (T, error)) http.Handler {
 	return s.handle(func(w http.ResponseWriter, r *http.Request) error {
 		value, err := read(r)
 		if err == nil {
@@ -66,8 +66,8 @@ func writeJSON[T any](w http.ResponseWriter, code int, value T) {
 	_ = json.NewEncoder(w).Encode(value) // it fails only if the client has gone
 }
 
-// within runs a handler while it can have one of a limited number of places.
-func (s *Server) within(places chan struct{}, what string, h handler) http.Handler {
+// limited runs a handler if one of a limited number of places is free, and otherwise responds with 429.
+func (s *Server) limited(places chan struct{}, what string, h handler) http.Handler {
 	return s.handle(func(w http.ResponseWriter, r *http.Request) error {
 		select {
 		case places <- struct{}{}:

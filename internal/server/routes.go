@@ -22,15 +22,15 @@ func (s *Server) routes() []route {
 		badgeReaders = anyone
 	}
 	return append(s.consoleRoutes(), []route{
-		{"GET /api/v1/status", members, answer(s, s.status)},
-		{"GET /api/v1/services", members, answer(s, s.services)},
-		{service, members, answer(s, s.service)},
-		{service + "/history", members, answer(s, s.history)},
-		{service + "/moments", members, answer(s, s.moments)},
-		{"GET /api/v1/contents/{digest}", members, answer(s, s.content)},
-		{"GET /api/v1/commits", members, answer(s, s.commits)},
-		{"GET /api/v1/commits/{sha}", members, answer(s, s.commit)},
-		{"GET /api/v1/events", members, s.within(s.streams, "event streams", s.events)},
+		{"GET /api/v1/status", members, serveJSON(s, s.status)},
+		{"GET /api/v1/services", members, serveJSON(s, s.services)},
+		{service, members, serveJSON(s, s.service)},
+		{service + "/history", members, serveJSON(s, s.history)},
+		{service + "/moments", members, serveJSON(s, s.moments)},
+		{"GET /api/v1/contents/{digest}", members, serveJSON(s, s.content)},
+		{"GET /api/v1/commits", members, serveJSON(s, s.commits)},
+		{"GET /api/v1/commits/{sha}", members, serveJSON(s, s.commit)},
+		{"GET /api/v1/events", members, s.limited(s.streams, "event streams", s.events)},
 		{"POST /api/v1/sync", members, s.handle(s.sync)},
 		{"POST /api/v1/journal/verify", members, s.scan(s.verify)},
 		{"GET /api/v1/journal/export", members, s.scan(s.export)},
@@ -67,7 +67,7 @@ func (s *Server) handler() http.Handler {
 	})
 }
 
-// unrouted gives the mux's own two refusals, but as JSON.
+// unrouted responds with 404 or 405 as the mux would, but in JSON.
 func unrouted(mux *http.ServeMux) handler {
 	return func(w http.ResponseWriter, r *http.Request) error {
 		for _, method := range []string{http.MethodGet, http.MethodPost} {
@@ -82,7 +82,7 @@ func unrouted(mux *http.ServeMux) handler {
 	}
 }
 
-// optional stands in for a handler that was not configured.
+// optional responds with 404 where a handler was not configured.
 func (s *Server) optional(configured http.Handler, absence string) http.Handler {
 	if configured != nil {
 		return configured

@@ -14,8 +14,8 @@ import (
 const onStandby = "this instance is on standby: another one holds the Lease"
 
 func (s *Server) status(*http.Request) (api.Status, error) {
-	l, live := s.config.Store, s.config.Store.Live()
-	cluster := l.ClusterProblem()
+	store, live := s.config.Store, s.config.Store.Live()
+	cluster := store.ClusterProblem()
 	status := api.Status{
 		Version: version.String(),
 		Git:     gitStatus(live),
@@ -23,16 +23,16 @@ func (s *Server) status(*http.Request) (api.Status, error) {
 		Forge:   api.Forge{Error: live.ForgeProblem},
 		Standby: live.Standby, Stalled: live.Stalled, Backlog: live.Backlog,
 	}
-	l.Read(func(now *state.State) {
+	store.Read(func(now *state.State) {
 		status.Source, status.Head, status.RootDigest = now.Source, now.Head, now.RootDigest
-		status.Sequence, status.Commits = l.Journal().Sequence(), now.Commits
+		status.Sequence, status.Commits = store.Journal().Sequence(), now.Commits
 		for commit := range now.OpenCommits() {
 			if commit.NeedsPosting() {
 				status.Forge.Owed++
 			}
 		}
 	})
-	status.Problems = l.Problems()
+	status.Problems = store.Problems()
 	return status, nil
 }
 

@@ -13,7 +13,7 @@ import (
 // eventGap is the least time between two events, within which changes count as one.
 const eventGap = 100 * time.Millisecond
 
-// stream is an answer that may last any time, so long as the client keeps reading.
+// stream is a response that may last any time, so long as the client keeps reading.
 type stream struct {
 	w       http.ResponseWriter
 	control *http.ResponseController

@@ -64,7 +64,7 @@ func newCommand(use, short, more string, examples ...string) *command {
 }
 
 func (c *command) say(format string, args ...any) {
-	_, _ = fmt.Fprintln(c.OutOrStdout(), term.Plain(fmt.Sprintf(format, args...))) // the commit matters more than the news of it
+	_, _ = fmt.Fprintln(c.OutOrStdout(), term.Plain(fmt.Sprintf(format, args...))) // a closed output must not stop the commit
 }
 
 func (c *command) run(args []string) error {
@@ -95,7 +95,7 @@ func (c *command) run(args []string) error {
 	}
 }
 
-// askServer is a courtesy: a server that is down must not stand in the way of a commit.
+// askServer gets what the journal adds to a plan. A server that is down must not prevent a commit, so it cannot fail.
 func (c *command) askServer() plan.Options {
 	if !c.server.Given() {
 		return plan.Options{}

@@ -56,7 +56,7 @@ func declared(tree plan.Tree) ([]manifest.Key, error) {
 	return resolver.Declared(), err
 }
 
-// offer completes a word from the last commit. A shell has no use for errors, so any gives no offers.
+// offer completes a word from the last commit. A shell cannot show an error, so after one it offers nothing.
 func (c *command) offer(typed string, list func(plan.Tree) []string) ([]string, cobra.ShellCompDirective) {
 	var offers []string
 	if repository, err := preview.Open(c.dir, io.Discard); err == nil {

@@ -60,7 +60,7 @@ func withOverride(c *command, pause bool) *command {
 	return c
 }
 
-// checkFlags refuses a flag that would be ignored: in an emergency, a wrong belief about the target costs most.
+// checkFlags refuses a flag that would be ignored: the user must not believe, in an emergency, that it chose the target.
 func (o *override) checkFlags() error {
 	for _, name := range []string{"environment", "push", "pr", "branch", "message"} {
 		if o.now && o.Flags().Changed(name) {

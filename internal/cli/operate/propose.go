@@ -8,10 +8,10 @@ import (
 
 	"github.com/spf13/pflag"
 
+	"github.com/sorsa-gitops/sorsa/internal/cli/checkout"
 	"github.com/sorsa-gitops/sorsa/internal/cli/term"
 	"github.com/sorsa-gitops/sorsa/internal/core/state"
 	"github.com/sorsa-gitops/sorsa/internal/forge"
-	"github.com/sorsa-gitops/sorsa/internal/repo/edit/checkout"
 	"github.com/sorsa-gitops/sorsa/internal/secret"
 )
 
@@ -80,7 +80,7 @@ func (c *command) commitAndPropose(prepare preparer) error {
 	if err := git.Push(ctx, up.Remote, sha, branch); err != nil {
 		return err
 	}
-	// The reason is the user's own Markdown. A plan leaves it half of the room.
+	// The plan may fill half of a description. The rest is for the user's reason, which is Markdown too.
 	body := strings.TrimSpace(c.message + "\n\n" + made.Plan.Markdown(forge.CommentLimit/2))
 	pull, err := client.OpenPullRequest(ctx, forge.Proposal{Branch: branch, Base: up.Branch, Title: made.Subject, Body: body})
 	if err != nil {

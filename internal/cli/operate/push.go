@@ -5,8 +5,8 @@ import (
 	"math/rand/v2"
 	"time"
 
+	"github.com/sorsa-gitops/sorsa/internal/cli/checkout"
 	"github.com/sorsa-gitops/sorsa/internal/core/state"
-	"github.com/sorsa-gitops/sorsa/internal/repo/edit/checkout"
 )
 
 const (
@@ -45,20 +45,20 @@ func (c *command) commitAndPush(head string, prepare preparer) error {
 				return fmt.Errorf("%w; the checkout is as it was", refusal)
 			case now == tip:
 				return fmt.Errorf("%w; nothing has changed. If the branch is protected, use --pr", refusal)
-			case !git.Contains(ctx, now, sha): // or else only the answer was lost
+			case !git.Contains(ctx, now, sha): // if it does, our push worked and only its response was lost
 				c.say("Someone pushed to %s first. Redoing the edit on %s.", up.Branch, state.Short(now))
 				tip = now
 				continue
 			}
 		}
 		c.say("Pushed %s to %s as %s: %s. `sorsa wait %[3]s` follows it.", pathsOf(made), up.Branch, state.Short(sha), made.Subject)
-		c.catchUp(up, sha)
+		c.fastForward(up, sha)
 		return nil
 	}
 	return fmt.Errorf("others pushed to %s first, %d times running; nothing has changed: try again", up.Branch, maxAttempts)
 }
 
-func (c *command) catchUp(up checkout.Upstream, sha string) {
+func (c *command) fastForward(up checkout.Upstream, sha string) {
 	if !up.Tracked {
 		return
 	}

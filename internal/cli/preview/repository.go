@@ -10,7 +10,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/sorsa-gitops/sorsa/gitsource"
-	"github.com/sorsa-gitops/sorsa/internal/repo/edit/checkout"
+	"github.com/sorsa-gitops/sorsa/internal/cli/checkout"
 	"github.com/sorsa-gitops/sorsa/internal/repo/plan"
 	"github.com/sorsa-gitops/sorsa/internal/repo/resolve"
 )
@@ -21,13 +21,13 @@ type Repository struct {
 	source *gitsource.Source
 }
 
-// Open finds the checkout that holds a deployment root. What git has to say goes to chatter.
-func Open(dir string, chatter io.Writer) (*Repository, error) {
+// Open finds the checkout that holds a deployment root. What git has to say goes to stderr.
+func Open(dir string, stderr io.Writer) (*Repository, error) {
 	source, prefix, err := gitsource.OpenLocal(dir)
 	if err != nil {
 		return nil, err
 	}
-	return &Repository{Checkout: checkout.Checkout{Dir: dir, Prefix: prefix, Chatter: chatter}, source: source}, nil
+	return &Repository{Checkout: checkout.Checkout{Dir: dir, Prefix: prefix, Stderr: stderr}, source: source}, nil
 }
 
 // Close releases the repository's files.

@@ -104,7 +104,7 @@ func getCommit() *cobra.Command {
 			return err
 		}
 		return show(cmd.OutOrStdout(), format, commit,
-			commitFields(commit), tabulate("SERVICE CHANGE GEN STATE IMAGE DETAIL", commit.Services, answerRow), problemTable(commit.Problems))
+			commitFields(commit), tabulate("SERVICE CHANGE GEN STATE IMAGE DETAIL", commit.Services, resultRow), problemTable(commit.Problems))
 	})
 	return cmd
 }
@@ -139,12 +139,12 @@ func commitFields(commit *api.Commit) (fields table) {
 	return fields
 }
 
-func answerRow(answer *api.Answer) []term.Cell {
-	kinds := make([]string, len(answer.Kinds))
-	for i, kind := range answer.Kinds {
+func resultRow(result *api.Result) []term.Cell {
+	kinds := make([]string, len(result.Kinds))
+	for i, kind := range result.Kinds {
 		kinds[i] = string(kind)
 	}
 	return []term.Cell{
-		text(answer.Key().String()), text(strings.Join(kinds, ",")), integer(answer.Generation), verdictCell(answer.State), text(answer.Image), {Text: answer.Detail},
+		text(result.Key().String()), text(strings.Join(kinds, ",")), integer(result.Generation), verdictCell(result.State), text(result.Image), {Text: result.Detail},
 	}
 }

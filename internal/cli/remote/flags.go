@@ -7,13 +7,12 @@ import (
 	"fmt"
 	"net/http"
 	"os"
-	"strings"
-	"unicode"
 
 	"github.com/spf13/cobra"
 
 	"github.com/sorsa-gitops/sorsa/internal/api"
 	"github.com/sorsa-gitops/sorsa/internal/cli/term"
+	"github.com/sorsa-gitops/sorsa/internal/secret"
 )
 
 const defaultServer = "http://127.0.0.1:8080"
@@ -38,34 +37,18 @@ func (f *Flags) named() string { return cmp.Or(f.server, os.Getenv("SORSA_SERVER
 
 // Client returns a client of the server. Pass its errors through Explain.
 func (f *Flags) Client() (*api.Client, error) {
-	token, err := f.token()
-	if err != nil {
-		return nil, err
+	var token string
+	if read := secret.From(cmp.Or(f.tokenFile, os.Getenv("SORSA_TOKEN_FILE")), "SORSA_TOKEN"); read != nil {
+		var err error
+		if token, err = read(); err != nil {
+			return nil, fmt.Errorf("read the token: %w", err)
+		}
 	}
 	client, err := api.NewClient(cmp.Or(f.named(), defaultServer), token)
 	if err != nil {
 		return nil, term.Usagef("%v", err)
 	}
 	return client, nil
-}
-
-func (f *Flags) token() (string, error) {
-	source, token := "SORSA_TOKEN", os.Getenv("SORSA_TOKEN")
-	file := cmp.Or(f.tokenFile, os.Getenv("SORSA_TOKEN_FILE"))
-	if file != "" {
-		content, err := os.ReadFile(file)
-		if err != nil {
-			return "", fmt.Errorf("read the token: %w", err)
-		}
-		source, token = file, strings.TrimPrefix(string(content), "\uFEFF")
-	}
-	switch token = strings.TrimSpace(token); {
-	case file != "" && token == "":
-		return "", fmt.Errorf("%s is empty: it should hold the server's token", file)
-	case strings.ContainsFunc(token, unicode.IsControl):
-		return "", fmt.Errorf("%s should hold only the token, on one line", source)
-	}
-	return token, nil
 }
 
 // Run makes a cobra RunE of a function that needs the server.

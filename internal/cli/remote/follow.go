@@ -16,48 +16,49 @@ const retryGap = 500 * time.Millisecond
 type follower struct {
 	cmd    *cobra.Command
 	client *api.Client
-	// patience is how long to try a server that has never answered, and so may be the wrong one.
-	patience time.Duration
+	// firstContact is how long to retry a server that has never responded, and so may be the wrong one.
+	firstContact time.Duration
 	// connecting, if set, is called before each attempt to watch.
 	connecting func() error
 	// changed is called on each connection, and after each change.
 	changed func() error
 }
 
-// follow returns when ctx ends, or with the first error that waiting cannot mend.
+// follow returns when ctx ends, or with the first error that a retry cannot fix.
 func (f follower) follow(ctx context.Context) error {
-	started, reached, away := time.Now(), false, false
+	started, reached, disconnected := time.Now(), false, false
 	for {
 		err := f.watch(ctx, func() {
-			if away {
+			if disconnected {
 				remark(f.cmd, "connected to %s", f.client.Server())
 			}
-			reached, away = true, false
+			reached, disconnected = true, false
 		})
 		if ctx.Err() != nil {
 			return ctx.Err()
 		}
-		if !errors.Is(err, api.ErrUnreachable) || !reached && time.Since(started) >= f.patience {
+		neverReached := !reached && time.Since(started) >= f.firstContact
+		if !errors.Is(err, api.ErrUnreachable) || neverReached {
 			return err
 		}
-		if !away {
+		if !disconnected {
 			remark(f.cmd, "%v; trying again", err)
 		}
-		away = true
+		disconnected = true
 		if err := sleep(ctx, retryGap); err != nil {
 			return err
 		}
 	}
 }
 
-func (f follower) watch(ctx context.Context, answered func()) error {
+func (f follower) watch(ctx context.Context, connected func()) error {
 	if f.connecting != nil {
 		if err := f.connecting(); err != nil {
 			return err
 		}
 	}
 	return f.client.Watch(ctx, func() error {
-		answered()
+		connected()
 		began := time.Now()
 		if err := f.changed(); err != nil {
 			return err

@@ -11,8 +11,8 @@ import (
 	"github.com/sorsa-gitops/sorsa/internal/core/state"
 )
 
-// crowd is the number of services beyond which progress names only those that went wrong.
-const crowd = 20
+// maxListed is the number of services beyond which progress lists only those that failed.
+const maxListed = 20
 
 // progress prints a line whenever there is something new to say. It never moves the
 // cursor, so that it reads the same in a CI log as on a terminal.
@@ -42,25 +42,25 @@ func (p *progress) note(line string) error {
 }
 
 func (p *progress) report(ctx context.Context, client *api.Client, commit *api.Commit) error {
-	crowded, width := len(commit.Services) > crowd, 0
-	for _, answer := range commit.Services {
-		width = max(width, len(answer.Key().String()))
+	tooMany, width := len(commit.Services) > maxListed, 0
+	for _, result := range commit.Services {
+		width = max(width, len(result.Key().String()))
 	}
-	var news table
-	for _, answer := range commit.Services {
-		line := serviceLine{answer.State, answer.Detail}
+	var changed table
+	for _, result := range commit.Services {
+		line := serviceLine{result.State, result.Detail}
 		switch {
-		case crowded && answer.State != state.Failure:
+		case tooMany && result.State != state.Failure:
 			continue
-		case answer.State == state.Pending:
-			line.detail = rollout(ctx, client, answer.Key())
+		case result.State == state.Pending:
+			line.detail = rollout(ctx, client, result.Key())
 		}
-		if line != p.lines[answer.Key()] {
-			p.lines[answer.Key()] = line
-			news = append(news, []term.Cell{{Text: fmt.Sprintf("%-*s", width, answer.Key())}, verdictCell(line.verdict), {Text: line.detail}})
+		if line != p.lines[result.Key()] {
+			p.lines[result.Key()] = line
+			changed = append(changed, []term.Cell{{Text: fmt.Sprintf("%-*s", width, result.Key())}, verdictCell(line.verdict), {Text: line.detail}})
 		}
 	}
-	if err := term.Table(p.out, news); err != nil || !crowded {
+	if err := term.Table(p.out, changed); err != nil || !tooMany {
 		return err
 	}
 	counts := commit.Counts
@@ -68,7 +68,7 @@ func (p *progress) report(ctx context.Context, client *api.Client, commit *api.C
 		counts.Services, counts.Succeeded, counts.Pending, counts.Failed, counts.Superseded))
 }
 
-// rollout says how a pending service is doing. It only adds colour to the wait, and so cannot fail it.
+// rollout says how a pending service is doing. This is only extra detail, so an error here does not end the wait.
 func rollout(ctx context.Context, client *api.Client, key manifest.Key) string {
 	service, err := client.Service(ctx, key)
 	if err != nil {

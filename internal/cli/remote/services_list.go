@@ -31,7 +31,7 @@ func listServices() *cobra.Command {
 		Long: `List services and how they are doing.
 
 A status is unconfirmed while the cluster cannot be reached, or no operator has
-reported on the service as it now stands.`,
+reported on the service's latest change.`,
 		Example: `  sorsa services list
   sorsa services list -p shop --watch
   sorsa services list --at 2h
@@ -115,11 +115,11 @@ type changingTable struct {
 }
 
 func (c *changingTable) update(services []api.Service) error {
-	var news table
+	var changed table
 	if c.rows == nil {
-		news = table{titles(serviceHeading)}
+		changed = table{titles(serviceHeading)}
 		// There is room from the start for the status that most changes pass through.
-		c.widths = make([]int, len(news[0]))
+		c.widths = make([]int, len(changed[0]))
 		c.widths[1] = len("UpdateInProgress (unconfirmed)")
 	}
 	before := c.rows
@@ -127,15 +127,15 @@ func (c *changingTable) update(services []api.Service) error {
 	for i := range services {
 		key, row := services[i].Key(), serviceRow(&services[i], c.project)
 		if c.rows[key] = row; !slices.Equal(row, before[key]) {
-			news = append(news, slices.Clone(row))
+			changed = append(changed, slices.Clone(row))
 		}
 		delete(before, key)
 	}
 	for _, key := range slices.SortedFunc(maps.Keys(before), manifest.Key.Compare) {
-		news = append(news, []term.Cell{before[key][0], {Text: "Gone", Colour: term.Dim}})
+		changed = append(changed, []term.Cell{before[key][0], {Text: "Gone", Colour: term.Dim}})
 	}
 	// Padding keeps later rows under the heading, since columns only ever widen.
-	for _, row := range news {
+	for _, row := range changed {
 		for i := range row {
 			c.widths[i] = max(c.widths[i], utf8.RuneCountInString(row[i].Text))
 			if i < len(row)-1 {
@@ -143,5 +143,5 @@ func (c *changingTable) update(services []api.Service) error {
 			}
 		}
 	}
-	return term.Table(c.out, news)
+	return term.Table(c.out, changed)
 }

@@ -17,8 +17,8 @@ import (
 const (
 	// firstContact is how long wait tries a server that has never answered.
 	firstContact = 10 * time.Second
-	// fetchPatience is how long a verdict from before wait began is held back for a fetch to finish.
-	fetchPatience = 30 * time.Second
+	// fetchTimeout is how long wait lets a fetch run before it trusts a verdict that is older than itself.
+	fetchTimeout = 30 * time.Second
 )
 
 func waitCommand() *cobra.Command {
@@ -77,12 +77,12 @@ type waiter struct {
 	sha      string
 	progress *progress
 
-	// commit is the last that was seen of it, and obstacle what kept it from a verdict then.
+	// commit is its last known state, and obstacle says why it had no verdict then.
 	commit   *api.Commit
 	obstacle string
 }
 
-var errAnswered = errors.New("the commit has its verdict")
+var errDecided = errors.New("the commit has its verdict")
 
 func (w *waiter) wait(cmd *cobra.Command, timeout time.Duration) error {
 	ctx := cmd.Context()
@@ -92,7 +92,7 @@ func (w *waiter) wait(cmd *cobra.Command, timeout time.Duration) error {
 		defer cancel()
 	}
 	err := follower{
-		cmd: cmd, client: w.client, patience: firstContact,
+		cmd: cmd, client: w.client, firstContact: firstContact,
 		connecting: func() error {
 			w.obstacle = "no answer from " + w.client.Server()
 			return w.prompt(ctx)
@@ -127,7 +127,7 @@ func (w *waiter) prompt(ctx context.Context) error {
 	}
 	// The first fetch to finish may have begun before the push. The second began after
 	// it, and what it brought is recorded before the third begins.
-	deadline := time.Now().Add(fetchPatience)
+	deadline := time.Now().Add(fetchTimeout)
 	for range 3 {
 		if status, err = w.fetch(ctx, status, deadline); err != nil {
 			return err
@@ -148,8 +148,8 @@ func (w *waiter) fetch(ctx context.Context, before *api.Status, deadline time.Ti
 		}
 		was, is := before.Git.FetchedAt, status.Git.FetchedAt
 		fetched := is != nil && (was == nil || !is.Equal(*was))
-		hopeless := !status.Git.Reachable && status.Git.Error != api.Connecting || status.Stalled != ""
-		if fetched || hopeless || time.Now().After(deadline) {
+		gitIsDown := !status.Git.Reachable && status.Git.Error != api.Connecting
+		if fetched || gitIsDown || status.Stalled != "" || time.Now().After(deadline) {
 			return status, nil
 		}
 		// A fetch that finds nothing is no change, so the event stream would not tell of it.
@@ -159,7 +159,7 @@ func (w *waiter) fetch(ctx context.Context, before *api.Status, deadline time.Ti
 	}
 }
 
-// look reads the commit once, and returns errAnswered if that ends the wait.
+// look reads the commit once, and returns errDecided if that ends the wait.
 func (w *waiter) look(ctx context.Context) error {
 	commit, err := w.client.Commit(ctx, w.sha)
 	if api.IsNotFound(err) {
@@ -169,7 +169,7 @@ func (w *waiter) look(ctx context.Context) error {
 		}
 		const unrecorded = "it is not recorded yet"
 		trouble := recordingTrouble(status)
-		// Every wait begins here, so the guess is kept for one that ends here.
+		// Every commit is unrecorded at first, so the likely causes are shown only if the wait times out.
 		guess := fmt.Sprintf("it may not be pushed, may not be a first-parent commit of branch %s, or may be older than the journal", status.Source.Branch)
 		w.obstacle = joined(": ", unrecorded, cmp.Or(trouble, guess))
 		return w.progress.note(joined(": ", "waiting for commit "+state.Short(w.sha), unrecorded, trouble))
@@ -181,7 +181,7 @@ func (w *waiter) look(ctx context.Context) error {
 	if err := w.progress.report(ctx, w.client, commit); err != nil || commit.State == state.Pending {
 		return err
 	}
-	return errAnswered
+	return errDecided
 }
 
 // recordingTrouble says why no commit can be recorded just now, if that is so.

@@ -121,8 +121,8 @@ func (o *options) configure() (*process, error) {
 	return p, o.forge.connect(p)
 }
 
-// routeLibraryLogs keeps the Kubernetes libraries to the one format. What they log
-// as news, such as a watch that ended, the loops say better themselves.
+// routeLibraryLogs keeps the Kubernetes libraries to the one format. Their info
+// messages, such as that a watch ended, become debug messages: the loops log those things more clearly.
 func routeLibraryLogs(logger *slog.Logger) {
 	library := logr.FromSlogHandler(logger.Handler()).V(int(slog.LevelInfo - slog.LevelDebug))
 	klog.SetLoggerWithOptions(library, klog.ContextualLogger(true))
@@ -138,11 +138,11 @@ func (p *process) run(ctx context.Context) (err error) {
 	}
 	// A journal that has failed says so again as it closes, and once is enough.
 	defer func() { err = cmp.Or(err, events.Close()) }()
-	l, err := statestore.Open(events, time.Now)
+	store, err := statestore.Open(events, time.Now)
 	if err != nil {
 		return err
 	}
-	if err := l.Follow(p.loops.Source, p.loops.Adopt); err != nil {
+	if err := store.Follow(p.loops.Source, p.loops.Adopt); err != nil {
 		return fmt.Errorf("%w: correct the flags, or give --adopt to move its services", err)
 	}
 	if p.loops.Git, err = gitsource.Open(p.git); err != nil {
@@ -150,9 +150,9 @@ func (p *process) run(ctx context.Context) (err error) {
 	}
 	defer func() { err = cmp.Or(err, p.loops.Git.Close()) }()
 
-	l.SetLive(func(live *statestore.Live) { live.Standby = p.lease != nil })
-	p.loops.Store, p.loops.Metrics = l, metrics.New(l)
-	p.server.Store, p.server.Metrics = l, p.loops.Metrics.Handler()
+	store.SetLive(func(live *statestore.Live) { live.Standby = p.lease != nil })
+	p.loops.Store, p.loops.Metrics = store, metrics.New(store)
+	p.server.Store, p.server.Metrics = store, p.loops.Metrics.Handler()
 	api, err := server.Listen(p.server)
 	if err != nil {
 		return err
@@ -163,7 +163,7 @@ func (p *process) run(ctx context.Context) (err error) {
 	group, ctx := errgroup.WithContext(ctx)
 	group.Go(func() error { return p.lead(ctx) })
 	group.Go(func() error {
-		awaitContact(ctx, l, serveBy)
+		awaitContact(ctx, store, serveBy)
 		return api.Serve(ctx)
 	})
 	return group.Wait()
@@ -179,12 +179,12 @@ func (p *process) lead(ctx context.Context) error {
 	})
 }
 
-func awaitContact(ctx context.Context, l *statestore.Store, deadline time.Time) {
+func awaitContact(ctx context.Context, store *statestore.Store, deadline time.Time) {
 	ctx, cancel := context.WithDeadline(ctx, deadline)
 	defer cancel()
 	for ctx.Err() == nil {
-		changed := l.Changed()
-		if live := l.Live(); live.Watching || live.ClusterProblem != "" {
+		changed := store.Changed()
+		if live := store.Live(); live.Watching || live.ClusterProblem != "" {
 			return
 		}
 		select {

@@ -9,7 +9,7 @@ import (
 )
 
 // check plans the edit in every environment, and returns the target's plan if
-// the edit gives what was meant and changes nothing else.
+// the edit gives what was intended and changes nothing else.
 func (e *editor) check() (*plan.Plan, error) {
 	plans, err := plan.Compute(e.tree, e.changes(), plan.Options{})
 	if err != nil {
@@ -33,17 +33,17 @@ func (e *editor) check() (*plan.Plan, error) {
 	if err != nil {
 		return nil, err
 	}
-	if !e.isMeant(result) {
+	if !e.isIntended(result) {
 		return nil, fmt.Errorf("the edit to %s would not give %s what was asked: edit the file by hand", e.changes()[0].Path, e.Key)
 	}
 	return own, nil
 }
 
-func (e *editor) isMeant(result resolve.Explanation) bool {
-	if e.meant == nil || result.Manifest == nil {
-		return e.meant == result.Manifest && result.Fault == nil
+func (e *editor) isIntended(result resolve.Explanation) bool {
+	if e.intended == nil || result.Manifest == nil {
+		return e.intended == result.Manifest && result.Fault == nil
 	}
-	return result.Manifest.State == e.meant.State && result.Manifest.Digest == manifest.Digest(e.Key, e.meant.Service)
+	return result.Manifest.State == e.intended.State && result.Manifest.Digest == manifest.Digest(e.Key, e.intended.Service)
 }
 
 // result resolves the service with the edits so far.

@@ -1,6 +1,6 @@
 // Package edit works out the file changes that operate on one service: a pause, a
 // new image, a deletion. It resolves the result before handing it over, and refuses
-// any edit that would do more or less than was meant. It writes nothing.
+// any edit that would do more or less than was intended. It writes nothing.
 package edit
 
 import (
@@ -21,7 +21,7 @@ import (
 // ErrChooseEnvironment means that a repository has several environments, and none was named.
 var ErrChooseEnvironment = errors.New("the repository has several environments")
 
-// Target is one service in one environment. An empty Environment stands for the only one.
+// Target is one service in one environment. Environment may be empty if there is only one.
 type Target struct {
 	Key         manifest.Key
 	Environment string
@@ -70,14 +70,14 @@ type editor struct {
 	environments []string
 	// explanations lacks the environments in which the service is not declared.
 	explanations map[string]resolve.Explanation
-	// near is the service that an undeclared key may be a slip for, or nil.
+	// near is the service that an undeclared key may be a misspelling of, or nil.
 	near *manifest.Key
 
 	opened map[string]*openFile
-	// meant is the manifest that the edit must give. It is nil for a deletion.
-	meant   *manifest.Manifest
-	subject string
-	notes   []string
+	// intended is the manifest that the edit must give. It is nil for a deletion.
+	intended *manifest.Manifest
+	subject  string
+	notes    []string
 }
 
 type openFile struct {
@@ -102,7 +102,7 @@ func open(tree plan.Tree, target Target) (*editor, error) {
 	case err != nil:
 		return nil, err
 	case len(problems) > 0:
-		return nil, mendFirst(problems)
+		return nil, fixFirst(problems)
 	case e.Environment == "" && len(e.environments) > 1:
 		return nil, fmt.Errorf("%w: add --environment with one of %s", ErrChooseEnvironment, strings.Join(e.environments, ", "))
 	case e.Environment == "":
@@ -126,8 +126,9 @@ func open(tree plan.Tree, target Target) (*editor, error) {
 			e.near = &near
 		}
 		for _, fault := range resolution.Faults {
-			if fault.Project == e.Key.Project || resolution.Halted && fault.Project == "" {
-				return nil, mendFirst(fault.Problems)
+			stopsAllProjects := resolution.Halted && fault.Project == ""
+			if fault.Project == e.Key.Project || stopsAllProjects {
+				return nil, fixFirst(fault.Problems)
 			}
 		}
 	}
@@ -141,7 +142,7 @@ func (e *editor) known(environment string) error {
 	return nil
 }
 
-func mendFirst(problems []manifest.Problem) error {
+func fixFirst(problems []manifest.Problem) error {
 	return fmt.Errorf("mend this first (sorsa validate shows every problem): %s", problems[0])
 }
 
@@ -156,7 +157,7 @@ func (e *editor) valid(environment string) (*manifest.Manifest, error) {
 	case !declared:
 		return nil, fmt.Errorf("no committed descriptor declares %s: check the name, and that this folder is the deployment root", e.Key)
 	case explanation.Fault != nil:
-		return nil, fmt.Errorf("%s is invalid, so no change to it would be deployed; %w", e.Key, mendFirst(explanation.Fault.Problems))
+		return nil, fmt.Errorf("%s is invalid, so no change to it would be deployed; %w", e.Key, fixFirst(explanation.Fault.Problems))
 	case explanation.Manifest == nil:
 		return nil, fmt.Errorf("%s is not in the environment %s: %s", e.Key, environment, explanation.Absence)
 	default:
@@ -164,11 +165,11 @@ func (e *editor) valid(environment string) (*manifest.Manifest, error) {
 	}
 }
 
-// begin starts an operation on a valid service, with nothing yet meant to change.
+// begin starts an operation on a valid service, with nothing yet intended to change.
 func (e *editor) begin(verb string) error {
 	current, err := e.valid(e.Environment)
 	if err == nil {
-		e.meant, e.subject = new(*current), verb+" "+e.Key.String()
+		e.intended, e.subject = new(*current), verb+" "+e.Key.String()
 	}
 	return err
 }

@@ -19,7 +19,7 @@ func Resume() Operation {
 		err := toggle("Resume", "paused", false)(e)
 		switch {
 		case err != nil:
-		case e.meant.State.Suspended:
+		case e.intended.State.Suspended:
 			e.note("%s stays stopped: its organization is disabled in sorsa.yaml.", e.Key)
 		case len(e.opened) == 0:
 			e.note("If it was paused with --now, resume it with --now.")
@@ -39,7 +39,7 @@ func toggle(verb, key string, on bool) Operation {
 		if err := e.begin(verb); err != nil {
 			return err
 		}
-		switch flag := map[string]*bool{"paused": &e.meant.State.Paused, "exposed": &e.meant.State.Exposed}[key]; {
+		switch flag := map[string]*bool{"paused": &e.intended.State.Paused, "exposed": &e.intended.State.Exposed}[key]; {
 		case *flag != on:
 			*flag = on
 			return e.setState(key, strconv.FormatBool(on))
@@ -58,18 +58,18 @@ func Restart(now time.Time) Operation {
 		if err := e.begin("Restart"); err != nil {
 			return err
 		}
-		switch state := e.meant.State; {
+		switch state := e.intended.State; {
 		case state.Paused:
 			return fmt.Errorf("%s is paused, so it has no instance to restart: `sorsa services resume %[1]s` starts new ones", e.Key)
 		case state.Suspended:
 			return fmt.Errorf("%s is suspended, so it has no instance to restart: its organization is disabled in sorsa.yaml", e.Key)
 		}
 		stamp := now.UTC().Format(time.RFC3339)
-		if strings.HasPrefix(e.meant.State.RestartedAt, stamp[:len(stamp)-1]) {
+		if strings.HasPrefix(e.intended.State.RestartedAt, stamp[:len(stamp)-1]) {
 			// A second restart within the second must not repeat a value.
 			stamp = now.UTC().Format("2006-01-02T15:04:05.000000Z")
 		}
-		e.meant.State.RestartedAt = stamp
+		e.intended.State.RestartedAt = stamp
 		return e.setState("restartedAt", splice.Text(stamp))
 	}
 }
@@ -103,7 +103,7 @@ func (e *editor) setImage(image string) error {
 	if err := e.begin("Change"); err != nil {
 		return err
 	}
-	if e.meant.Service.Image == image {
+	if e.intended.Service.Image == image {
 		e.note("%s already has the image %s in Git.", e.Key, image)
 		return nil
 	}
@@ -112,6 +112,6 @@ func (e *editor) setImage(image string) error {
 		winner := e.explanations[e.Environment].Provenance["image"]
 		return fmt.Errorf("the image of %s is set by a layer, which overrides its own files: edit %s:%d", e.Key, winner.File, winner.Line)
 	}
-	e.meant.Service.Image = image
-	return e.setField(layer, "image", &e.meant.Service)
+	e.intended.Service.Image = image
+	return e.setField(layer, "image", &e.intended.Service)
 }

@@ -44,7 +44,7 @@ func (e *editor) descriptor() (place, error) {
 	}
 	document, ok := file.Find("name", e.Key.Name)
 	if !ok {
-		return place{}, fmt.Errorf("%s: the descriptor of %s cannot be told from the others: edit the file by hand", name, e.Key)
+		return place{}, fmt.Errorf("%s: the descriptor of %s cannot be found among the file's documents: edit the file by hand", name, e.Key)
 	}
 	return place{file: file, document: document}, nil
 }
@@ -66,7 +66,7 @@ func (e *editor) setState(key, value string) error {
 
 // owns reports whether a source can be edited with no effect on another service or environment.
 func (e *editor) owns(source manifest.Source) bool {
-	return source.Layer == environmentLayer || source.Layer == descriptorLayer && !e.shared()
+	return source.Layer == environmentLayer || (source.Layer == descriptorLayer && !e.shared())
 }
 
 // layerFor chooses where to write a field so that it wins, here and nowhere else.

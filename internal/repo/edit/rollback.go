@@ -29,12 +29,12 @@ func Rollback(choose Chooser) Operation {
 			return err
 		}
 		if version == nil {
-			if version, err = choose(e.Target, e.meant); err != nil {
+			if version, err = choose(e.Target, e.intended); err != nil {
 				return err
 			}
 		}
 		e.subject += " to " + version.Name
-		differences := manifest.Diff(&e.meant.Service, &version.Service)
+		differences := manifest.Diff(&e.intended.Service, &version.Service)
 		if len(differences) == 0 {
 			e.note("%s is already as it was at %s.", e.Key, version.Name)
 			return nil
@@ -98,19 +98,19 @@ func (e *editor) unset(field string, sources []manifest.Source) error {
 	return nil
 }
 
-// reportRemainder says what could not be restored, and makes sure that this is only what was different already.
+// reportRemainder says what could not be restored, and checks that the edit brought in no new difference.
 func (e *editor) reportRemainder(version *Version) error {
 	result, err := e.result()
 	if err != nil || result.Manifest == nil {
 		return err // the check will say why it is invalid
 	}
-	stood := map[manifest.FieldChange]bool{}
-	for _, difference := range manifest.Diff(&e.meant.Service, &version.Service) {
-		stood[difference] = true
+	differedBefore := map[manifest.FieldChange]bool{}
+	for _, difference := range manifest.Diff(&e.intended.Service, &version.Service) {
+		differedBefore[difference] = true
 	}
 	var remainder []string
 	for _, difference := range manifest.Diff(&result.Manifest.Service, &version.Service) {
-		if !stood[difference] {
+		if !differedBefore[difference] {
 			return fmt.Errorf("restoring %s would give %s a value that neither version has: edit the files by hand", version.Name, difference.Path)
 		}
 		origin := result.Provenance[difference.Path]
@@ -123,6 +123,6 @@ func (e *editor) reportRemainder(version *Version) error {
 	for _, line := range remainder {
 		e.note("The result differs from %s: %s.", version.Name, line)
 	}
-	e.meant.Service = result.Manifest.Service
+	e.intended.Service = result.Manifest.Service
 	return nil
 }

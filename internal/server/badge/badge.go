@@ -10,7 +10,7 @@ import (
 
 	"github.com/sorsa-gitops/sorsa/internal/core/manifest"
 	"github.com/sorsa-gitops/sorsa/internal/core/state"
-	"github.com/sorsa-gitops/sorsa/internal/server/console/standing"
+	"github.com/sorsa-gitops/sorsa/internal/server/health"
 	"github.com/sorsa-gitops/sorsa/internal/statestore"
 )
 
@@ -18,23 +18,23 @@ import (
 // author: badges may be open to people who hold no token.
 type badge struct {
 	label, message string
-	tone           standing.Tone
+	tone           health.Tone
 }
 
 // Handler answers GET /badge/{project}/{name}.svg, /badge/{project}.svg and /badge/commits/{sha}.svg.
-func Handler(l *statestore.Store) http.Handler {
+func Handler(store *statestore.Store) http.Handler {
 	mux := http.NewServeMux()
 	mux.Handle("GET /badge/{file}", serve(func(_ *http.Request, project string) badge {
-		return ofProject(project, l.Statuses(project))
+		return ofProject(project, store.Statuses(project))
 	}))
 	mux.Handle("GET /badge/{project}/{file}", serve(func(r *http.Request, name string) badge {
 		key := manifest.Key{Project: r.PathValue("project"), Name: name}
 		// A project may be named commits, and its services come first.
-		if status, listed := l.Status(key); listed {
+		if status, listed := store.Status(key); listed {
 			return ofService(&status)
 		}
 		if key.Project == "commits" {
-			return ofCommit(l, name)
+			return ofCommit(store, name)
 		}
 		return unknown("service")
 	}))
@@ -50,7 +50,7 @@ func serve(describe func(r *http.Request, name string) badge) http.HandlerFunc {
 		}
 		header := w.Header()
 		header.Set("Content-Type", "image/svg+xml; charset=utf-8")
-		// GitHub's image proxy keeps whatever it is not told, with no-cache, to ask for again.
+		// GitHub's image proxy caches any image that is not marked no-cache.
 		header.Set("Cache-Control", "no-cache, no-store, must-revalidate, max-age=0")
 		header.Set("Expires", "0")
 		header.Set("Content-Security-Policy", "default-src 'none'; sandbox")
@@ -61,11 +61,11 @@ func serve(describe func(r *http.Request, name string) badge) http.HandlerFunc {
 }
 
 // unknown is sent with status 200, because a proxy would turn an error into a broken
-// image. It does not repeat the name asked for, so nobody can put words in our mouth.
-func unknown(label string) badge { return badge{label, "unknown", standing.Stopped} }
+// image. It does not repeat the name asked for, so nobody can make a badge show text of their choosing.
+func unknown(label string) badge { return badge{label, "unknown", health.Stopped} }
 
 func ofService(status *state.Status) badge {
-	s := standing.Of(status)
+	s := health.Of(status)
 	words := append([]string{s.Word}, s.Qualifiers...)
 	if status.Lifecycle == state.Ready && status.RolledBack {
 		words = s.Qualifiers // what is ready is not what Git asks for
@@ -78,52 +78,52 @@ func ofProject(project string, statuses []state.Status) badge {
 	if len(statuses) == 0 {
 		return unknown("project")
 	}
-	counts, rolledBack := map[standing.Tone]int{}, 0
+	counts, rolledBack := map[health.Tone]int{}, 0
 	for i := range statuses {
-		s := standing.Of(&statuses[i])
+		s := health.Of(&statuses[i])
 		counts[s.Tone]++
-		if s.Tone == standing.Attention && slices.Contains(s.Qualifiers, standing.RolledBack) {
+		if s.Tone == health.Attention && slices.Contains(s.Qualifiers, health.RolledBack) {
 			rolledBack++
 		}
 	}
-	tones := standing.Tones()
-	worst := tones[slices.IndexFunc(tones, func(tone standing.Tone) bool { return counts[tone] > 0 })]
+	tones := health.Tones()
+	worst := tones[slices.IndexFunc(tones, func(tone health.Tone) bool { return counts[tone] > 0 })]
 	word := string(worst)
 	switch {
-	case worst == standing.Healthy:
+	case worst == health.Healthy:
 		return badge{project, fmt.Sprintf("%d ready", len(statuses)), worst}
-	case worst == standing.Stopped && counts[standing.Healthy] > 0:
-		return badge{project, fmt.Sprintf("%d ready, %d stopped", counts[standing.Healthy], counts[worst]), standing.Healthy}
-	case worst == standing.Attention && rolledBack == counts[worst]:
-		word = standing.RolledBack
-	case worst == standing.Attention:
+	case worst == health.Stopped && counts[health.Healthy] > 0:
+		return badge{project, fmt.Sprintf("%d ready, %d stopped", counts[health.Healthy], counts[worst]), health.Healthy}
+	case worst == health.Attention && rolledBack == counts[worst]:
+		word = health.RolledBack
+	case worst == health.Attention:
 		word = "to check"
 	}
 	return badge{project, fmt.Sprintf("%d of %d %s", counts[worst], len(statuses), word), worst}
 }
 
-var verdictTones = map[state.Verdict]standing.Tone{
-	state.Succeeded:  standing.Healthy,
-	state.Pending:    standing.Updating,
-	state.Failure:    standing.Failing,
-	state.Superseded: standing.Stopped,
+var verdictTones = map[state.Verdict]health.Tone{
+	state.Succeeded:  health.Healthy,
+	state.Pending:    health.Updating,
+	state.Failure:    health.Failing,
+	state.Superseded: health.Stopped,
 }
 
 // shortestSHA is Git's own limit on an abbreviation.
 const shortestSHA = 4
 
-func ofCommit(l *statestore.Store, sha string) badge {
+func ofCommit(store *statestore.Store, sha string) badge {
 	if len(sha) < shortestSHA {
 		return unknown("commit")
 	}
-	commit, err := l.Commit(sha)
+	commit, err := store.Commit(sha)
 	switch {
 	case errors.Is(err, statestore.ErrNotFound):
 		return unknown("commit")
 	case errors.Is(err, statestore.ErrAmbiguous):
-		return badge{"commit", "ambiguous", standing.Stopped}
+		return badge{"commit", "ambiguous", health.Stopped}
 	case err != nil:
-		return badge{"commit", "unreadable", standing.Unconfirmed}
+		return badge{"commit", "unreadable", health.Unconfirmed}
 	}
 	return badge{state.Short(commit.SHA), string(commit.Verdict()), verdictTones[commit.Verdict()]}
 }

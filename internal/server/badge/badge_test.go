@@ -8,7 +8,7 @@ import (
 	"testing"
 
 	"github.com/sorsa-gitops/sorsa/internal/server/badge"
-	"github.com/sorsa-gitops/sorsa/internal/server/console/standing"
+	"github.com/sorsa-gitops/sorsa/internal/server/health"
 	"github.com/sorsa-gitops/sorsa/internal/server/servertest"
 	"github.com/sorsa-gitops/sorsa/internal/statestore"
 )
@@ -36,7 +36,7 @@ func get(f *servertest.Plane, path string) *httptest.ResponseRecorder {
 	return response
 }
 
-func expect(t *testing.T, f *servertest.Plane, path, words string, tone standing.Tone) {
+func expect(t *testing.T, f *servertest.Plane, path, words string, tone health.Tone) {
 	t.Helper()
 	response := get(f, path+".svg")
 	header := response.Header()
@@ -52,57 +52,57 @@ func expect(t *testing.T, f *servertest.Plane, path, words string, tone standing
 func TestBadgesFollowARelease(t *testing.T) {
 	f := servertest.New(t)
 	first := f.Commit("Start", servertest.Service("shop/cart", "cart:1"), servertest.Service("shop/web", "web:1"))
-	expect(t, f, "shop/cart", "cart: updating", standing.Updating)
-	expect(t, f, "shop", "shop: 2 of 2 updating", standing.Updating)
-	expect(t, f, "commits/"+first, first[:7]+": pending", standing.Updating)
+	expect(t, f, "shop/cart", "cart: updating", health.Updating)
+	expect(t, f, "shop", "shop: 2 of 2 updating", health.Updating)
+	expect(t, f, "commits/"+first, first[:7]+": pending", health.Updating)
 
 	f.Settle()
-	expect(t, f, "shop/cart", "cart: ready", standing.Healthy)
-	expect(t, f, "shop", "shop: 2 ready", standing.Healthy)
-	expect(t, f, "commits/"+first[:7], first[:7]+": succeeded", standing.Healthy)
+	expect(t, f, "shop/cart", "cart: ready", health.Healthy)
+	expect(t, f, "shop", "shop: 2 ready", health.Healthy)
+	expect(t, f, "commits/"+first[:7], first[:7]+": succeeded", health.Healthy)
 
 	f.SetLive(func(live *statestore.Live) { live.Watching = false })
-	expect(t, f, "shop/cart", "cart: ready, unconfirmed", standing.Unconfirmed)
-	expect(t, f, "shop", "shop: 2 of 2 unconfirmed", standing.Unconfirmed)
+	expect(t, f, "shop/cart", "cart: ready, unconfirmed", health.Unconfirmed)
+	expect(t, f, "shop", "shop: 2 of 2 unconfirmed", health.Unconfirmed)
 	f.SetLive(func(live *statestore.Live) { live.Watching = true })
 
 	second, third := f.Commit("Release 2", servertest.Service("shop/cart", "cart:2")), f.Commit("Release 3", servertest.Service("shop/cart", "cart:3"))
 	f.RollBack("shop/cart", "ImagePullBackOff")
 	f.Settle()
-	expect(t, f, "shop/cart", "cart: rolled back", standing.Attention)
-	expect(t, f, "shop", "shop: 1 of 2 rolled back", standing.Attention)
-	expect(t, f, "commits/"+second, second[:7]+": superseded", standing.Stopped)
-	expect(t, f, "commits/"+third, third[:7]+": failed", standing.Failing)
+	expect(t, f, "shop/cart", "cart: rolled back", health.Attention)
+	expect(t, f, "shop", "shop: 1 of 2 rolled back", health.Attention)
+	expect(t, f, "commits/"+second, second[:7]+": superseded", health.Stopped)
+	expect(t, f, "commits/"+third, third[:7]+": failed", health.Failing)
 
 	f.Fail("shop/web", "OOMKilled")
-	expect(t, f, "shop/web", "web: failed", standing.Failing)
-	expect(t, f, "shop", "shop: 1 of 2 failing", standing.Failing)
+	expect(t, f, "shop/web", "web: failed", health.Failing)
+	expect(t, f, "shop", "shop: 1 of 2 failing", health.Failing)
 }
 
 func TestAPausedServiceIsNotGreenAndDoesNotSpoilItsProject(t *testing.T) {
 	f := servertest.New(t)
 	f.Commit("Start", servertest.Service("shop/cart", "a:1"), servertest.Service("shop/old", "a:1", servertest.Paused), servertest.Service("idle/old", "a:1", servertest.Paused))
 	f.Settle()
-	expect(t, f, "shop/old", "old: paused", standing.Stopped)
-	expect(t, f, "shop", "shop: 1 ready, 1 stopped", standing.Healthy)
-	expect(t, f, "idle", "idle: 1 of 1 stopped", standing.Stopped)
+	expect(t, f, "shop/old", "old: paused", health.Stopped)
+	expect(t, f, "shop", "shop: 1 ready, 1 stopped", health.Healthy)
+	expect(t, f, "idle", "idle: 1 of 1 stopped", health.Stopped)
 }
 
 func TestAProjectMayBeNamedCommits(t *testing.T) {
 	f := servertest.New(t)
 	sha := f.Commit("Start", servertest.Service("commits/api", "api:1"))
-	expect(t, f, "commits", "commits: 1 of 1 updating", standing.Updating)
-	expect(t, f, "commits/api", "api: updating", standing.Updating)
-	expect(t, f, "commits/"+sha, sha[:7]+": pending", standing.Updating)
+	expect(t, f, "commits", "commits: 1 of 1 updating", health.Updating)
+	expect(t, f, "commits/api", "api: updating", health.Updating)
+	expect(t, f, "commits/"+sha, sha[:7]+": pending", health.Updating)
 }
 
 func TestAnUnknownThingStillGivesAnImage(t *testing.T) {
 	f := servertest.New(t)
 	sha := f.Commit("Start", servertest.Service("shop/cart", "cart:1"))
-	expect(t, f, "shop/%3Cscript%3E", "service: unknown", standing.Stopped)
-	expect(t, f, "absent", "project: unknown", standing.Stopped)
-	expect(t, f, "commits/0000000", "commit: unknown", standing.Stopped)
-	expect(t, f, "commits/"+sha[:1], "commit: unknown", standing.Stopped)
+	expect(t, f, "shop/%3Cscript%3E", "service: unknown", health.Stopped)
+	expect(t, f, "absent", "project: unknown", health.Stopped)
+	expect(t, f, "commits/0000000", "commit: unknown", health.Stopped)
+	expect(t, f, "commits/"+sha[:1], "commit: unknown", health.Stopped)
 	for _, path := range []string{"shop", "shop/cart.png", ".svg"} {
 		if got := get(f, path).Code; got != http.StatusNotFound {
 			t.Errorf("%s: got %d, want 404", path, got)
@@ -120,7 +120,7 @@ func TestTextStaysText(t *testing.T) {
 
 func TestEveryToneHasAColourOfItsOwn(t *testing.T) {
 	seen := map[string]bool{"": true}
-	for _, tone := range standing.Tones() {
+	for _, tone := range health.Tones() {
 		if seen[badge.Colours[tone]] {
 			t.Errorf("%s has the colour %q", tone, badge.Colours[tone])
 		}

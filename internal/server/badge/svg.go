@@ -6,17 +6,17 @@ import (
 	"math"
 	"strings"
 
-	"github.com/sorsa-gitops/sorsa/internal/server/console/standing"
+	"github.com/sorsa-gitops/sorsa/internal/server/health"
 )
 
 // Each colour has a contrast of at least 4.5 with white text.
-var colours = map[standing.Tone]string{
-	standing.Failing:     "#c9302c",
-	standing.Attention:   "#b35c00",
-	standing.Unconfirmed: "#7559b8",
-	standing.Updating:    "#1f6bc9",
-	standing.Stopped:     "#6b7480",
-	standing.Healthy:     "#1d7f45",
+var colours = map[health.Tone]string{
+	health.Failing:     "#c9302c",
+	health.Attention:   "#b35c00",
+	health.Unconfirmed: "#7559b8",
+	health.Updating:    "#1f6bc9",
+	health.Stopped:     "#6b7480",
+	health.Healthy:     "#1d7f45",
 }
 
 const (

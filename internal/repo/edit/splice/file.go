@@ -51,7 +51,7 @@ func Open(name string, data []byte) (*File, error) {
 	return f, nil
 }
 
-// encodingOf tells UTF-16 by its mark, or by the zero half of a first character that is ASCII.
+// encodingOf recognises UTF-16 by its byte-order mark, or by the zero byte in a first character that is ASCII.
 func encodingOf(data []byte) encoding.Encoding {
 	switch {
 	case len(data) < 2:

@@ -43,7 +43,7 @@ func (f *File) walk(document int, path []Step) (hops []hop, reached *node, err e
 		case reached.kind == alias:
 			return nil, nil, f.errorAt(reached.start, fmt.Errorf("this is the alias *%s, and an edit would change its anchor too: write the value out here, or edit the file by hand", reached.text))
 		case reached.shared != "":
-			return nil, nil, f.leak(reached)
+			return nil, nil, f.errShared(reached)
 		}
 		index := reached.index(step)
 		if index < 0 {
@@ -54,7 +54,7 @@ func (f *File) walk(document int, path []Step) (hops []hop, reached *node, err e
 	return hops, reached, nil
 }
 
-func (f *File) leak(shared *node) error {
+func (f *File) errShared(shared *node) error {
 	return f.errorAt(shared.start, fmt.Errorf("this has the anchor &%s, and an edit would change its aliases too: write them out, or edit the file by hand", shared.shared))
 }
 

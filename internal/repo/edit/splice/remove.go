@@ -16,7 +16,7 @@ func (f *File) Remove(document int, path []Step) error {
 		return f.refuseMerged(reached, path[len(hops)])
 	}
 	if shared := reached.sharing(); shared != nil {
-		return f.leak(shared)
+		return f.errShared(shared)
 	}
 	for len(hops) > 2 && len(hops[len(hops)-1].parent.members) == 1 {
 		hops = hops[:len(hops)-1]
@@ -69,7 +69,7 @@ func (f *File) removeFromBrackets(at hop) (cuts []cut) {
 func (f *File) RemoveDocument(document int) error {
 	root := f.documents[document]
 	if shared := f.sharedOutside(document); shared != nil {
-		return f.leak(shared)
+		return f.errShared(shared)
 	}
 	isMarker := func(line int) bool {
 		rest, ok := strings.CutPrefix(f.text[line:f.lineEnd(line)], "---")

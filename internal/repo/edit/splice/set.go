@@ -21,17 +21,21 @@ func (f *File) Set(document int, path []Step, value string) error {
 		return err
 	}
 	rest := path[len(hops):]
+	atRoot := len(hops) == 0
+	// The path may go on below the node that was reached, which must then be the right kind of collection, or null.
+	rightKind := len(rest) > 0 && reached.kind == rest[0].kind
+	wrongKind := len(rest) > 0 && !rightKind && reached.kind != null
 	switch {
-	case len(rest) > 0 && reached.kind == rest[0].kind && (len(reached.members) > 0 || len(hops) == 0):
+	case rightKind && (len(reached.members) > 0 || atRoot):
 		// A key written here hides the whole of a merged one, which is right only for the last step.
 		if err := f.refuseMerged(reached, rest[0]); err != nil && len(rest) > 1 {
 			return err
 		}
 		return f.apply(f.insert(reached, nest(rest, n))...)
-	case len(hops) == 0, len(rest) > 0 && reached.kind != null && reached.kind != rest[0].kind:
+	case atRoot, wrongKind:
 		return f.errorAt(reached.start, errLayout)
 	case reached.sharing() != nil:
-		return f.leak(reached.sharing())
+		return f.errShared(reached.sharing())
 	default:
 		return f.apply(f.replace(hops[len(hops)-1], nest(rest, n))...)
 	}
@@ -56,19 +60,22 @@ func (f *File) Has(document int, path []Step) bool {
 func (f *File) replace(at hop, value *node) []cut {
 	m := at.member()
 	old, inBlock := m.value, !at.parent.flow
+	wasScalar := !old.isCollection() && old.start < old.end
+	wasInBrackets := old.flow && len(old.members) > 0
+	wasOverLines := f.startsLine(m.start) && (len(old.members) == 0 || f.startsLine(old.members[0].start))
 	switch {
-	case !old.isCollection() && old.start < old.end && value.kind == text:
+	case wasScalar && value.kind == text:
 		return []cut{{old.start, old.end, f.quote(value.text, f.text[old.start])}}
 	case inBlock && at.parent.kind == list && !old.flow:
 		written := f.block(&node{kind: list, members: []member{{value: value}}}, f.indent(m.start))
 		return []cut{{m.start, old.end, strings.TrimLeft(written, "\n ")}}
-	case inBlock && len(value.members) > 0 && (!old.flow || len(old.members) == 0):
+	case inBlock && len(value.members) > 0 && !wasInBrackets:
 		// A comment after the old value stays on the key's line.
 		end := f.lineEnd(old.end)
 		return []cut{{m.lead, old.end, ""}, {end, end, f.block(value, f.indent(m.start)+f.step)}}
 	case old.start == old.end, old.isCollection() && !old.flow:
 		return []cut{{m.lead, old.end, " " + f.inline(value)}}
-	case f.startsLine(m.start) && (len(old.members) == 0 || f.startsLine(old.members[0].start)):
+	case wasOverLines:
 		return []cut{{old.start, old.end, f.spread(value, f.indent(m.start))}}
 	default:
 		return []cut{{old.start, old.end, f.inline(value)}}

@@ -15,7 +15,7 @@ import { banners } from "./parts/banners.js";
 import { footer, header, help } from "./parts/frame.js";
 import { empty } from "./parts/widgets.js";
 
-// With no news, a refresh still moves the clocks on, and notices a connection that died silently.
+// With no events, a refresh still moves the clocks on, and notices a connection that died silently.
 const quietRefresh = 15_000;
 
 const app = {
@@ -45,17 +45,18 @@ async function refresh() {
   const turn = ++latest;
   const place = here();
   const path = location.pathname;
-  const own = (refusal) => (refusal instanceof Refusal && refusal.status !== 401 ? { refusal } : Promise.reject(refusal));
-  let news;
+  // A refusal of the page's own data is shown in its place. A 401 locks the whole console.
+  const keepRefusal = (refusal) => (refusal instanceof Refusal && refusal.status !== 401 ? { refusal } : Promise.reject(refusal));
+  let update;
   try {
-    const page = pageAt(place).load(place).then((data) => ({ data }), own);
+    const page = pageAt(place).load(place).then((data) => ({ data }), keepRefusal);
     const [status, loaded] = await Promise.all([get(["console", "overview"]), page]);
-    news = { status, loaded: { ...loaded, path }, heardAt: new Date(), lost: "", locked: false };
+    update = { status, loaded: { ...loaded, path }, heardAt: new Date(), lost: "", locked: false };
   } catch (error) {
-    news = error.status === 401 ? lockedOut : { lost: error.message };
+    update = error.status === 401 ? lockedOut : { lost: error.message };
   }
-  if (turn !== latest) return; // a later question has been asked
-  Object.assign(app, news);
+  if (turn !== latest) return; // a newer refresh has started
+  Object.assign(app, update);
   draw();
   if (scrollWanted !== undefined) scrollTo(0, scrollWanted);
   scrollWanted = undefined;

@@ -18,7 +18,7 @@ type Changes struct {
 	Changes []Change              `json:"changes"`
 }
 
-// Change is one service's answer to a commit, and what the commit changed in it.
+// Change is one service's result in a commit, and what the commit changed in it.
 type Change struct {
 	state.Result
 	Fields []manifest.FieldChange `json:"fields"`
@@ -28,42 +28,42 @@ type Change struct {
 
 var verdictRanks = map[state.Verdict]int{state.Failure: 0, state.Pending: 1, state.Superseded: 2, state.Succeeded: 3}
 
-// Changes returns a page of a commit's answers, and works out the diffs of that page alone. The query shows a verdict.
-func (v *Views) Changes(answers []state.Result, q Query) (Changes, error) {
-	result, matches := Changes{Counts: map[state.Verdict]int{}, Changes: []Change{}}, q.matcher()
+// Changes returns a page of a commit's results, and works out the diffs of that page alone. The query shows a verdict.
+func (v *Views) Changes(results []state.Result, q Query) (Changes, error) {
+	page, matches := Changes{Counts: map[state.Verdict]int{}, Changes: []Change{}}, q.matcher()
 	var shown []*state.Result
-	for i := range answers {
-		answer := &answers[i]
-		if !matches(answer.Key(), answer.Image, answer.Detail) {
+	for i := range results {
+		result := &results[i]
+		if !matches(result.Key(), result.Image, result.Detail) {
 			continue
 		}
-		result.Counts[answer.State]++
-		if q.Show == "" || q.Show == string(answer.State) {
-			shown = append(shown, answer)
+		page.Counts[result.State]++
+		if q.Show == "" || q.Show == string(result.State) {
+			shown = append(shown, result)
 		}
 	}
 	slices.SortStableFunc(shown, func(a, b *state.Result) int { return cmp.Compare(verdictRanks[a.State], verdictRanks[b.State]) })
-	shown, result.Page = cut(shown, q)
-	for _, answer := range shown {
-		fields, err := v.fields(answer)
+	shown, page.Page = cut(shown, q)
+	for _, result := range shown {
+		fields, err := v.fields(result)
 		if err != nil && !errors.Is(err, statestore.ErrNotFound) {
 			return Changes{}, err
 		}
-		result.Changes = append(result.Changes, Change{Result: *answer, Fields: fields, Incomparable: err != nil})
+		page.Changes = append(page.Changes, Change{Result: *result, Fields: fields, Incomparable: err != nil})
 	}
-	return result, nil
+	return page, nil
 }
 
-func (v *Views) fields(answer *state.Result) ([]manifest.FieldChange, error) {
+func (v *Views) fields(result *state.Result) ([]manifest.FieldChange, error) {
 	unchanged := []manifest.FieldChange{}
-	if answer.Digest == answer.PreviousDigest {
+	if result.Digest == result.PreviousDigest {
 		return unchanged, nil
 	}
-	before, err := v.content(answer.PreviousDigest)
+	before, err := v.content(result.PreviousDigest)
 	if err != nil {
 		return unchanged, err
 	}
-	after, err := v.content(answer.Digest)
+	after, err := v.content(result.Digest)
 	if err != nil {
 		return unchanged, err
 	}

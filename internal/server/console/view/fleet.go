@@ -7,14 +7,14 @@ import (
 
 	"github.com/sorsa-gitops/sorsa/internal/core/manifest"
 	"github.com/sorsa-gitops/sorsa/internal/core/state"
-	"github.com/sorsa-gitops/sorsa/internal/server/console/standing"
+	"github.com/sorsa-gitops/sorsa/internal/server/health"
 )
 
 // Row is one service in the fleet.
 type Row struct {
 	ProjectID string `json:"projectId"`
 	Name      string `json:"name"`
-	standing.Standing
+	health.Summary
 	ReadyInstances   int    `json:"readyInstances"`
 	DesiredInstances int    `json:"desiredInstances"`
 	Generation       int64  `json:"generation"`
@@ -27,8 +27,8 @@ type Row struct {
 type Fleet struct {
 	Page
 	// Counts covers all that the search and the project match, whatever is shown.
-	Counts   map[standing.Tone]int `json:"counts"`
-	Services []*Row                `json:"services"`
+	Counts   map[health.Tone]int `json:"counts"`
+	Services []*Row              `json:"services"`
 }
 
 // Examples is how many services, or problems, a banner names.
@@ -64,7 +64,7 @@ func rowsOf(statuses []state.Status) []*Row {
 	for i := range statuses {
 		s := &statuses[i]
 		rows[i] = &Row{
-			ProjectID: s.ProjectID, Name: s.Name, Standing: standing.Of(s),
+			ProjectID: s.ProjectID, Name: s.Name, Summary: health.Of(s),
 			ReadyInstances: s.ReadyInstances, DesiredInstances: s.DesiredInstances,
 			Generation: s.Generation, Image: s.Image, Commit: s.Commit, Detail: s.Detail,
 		}
@@ -94,7 +94,7 @@ func (v *Views) Qualifiers() map[string]Some { return v.current().qualifiers }
 
 // Fleet returns a page of services. The query shows a tone or a qualifier.
 func (v *Views) Fleet(q Query) Fleet {
-	result, matches := Fleet{Counts: map[standing.Tone]int{}}, q.matcher()
+	result, matches := Fleet{Counts: map[health.Tone]int{}}, q.matcher()
 	shown := []*Row{}
 	for _, row := range v.current().rows {
 		if !matches(row.key(), row.Image, row.Word, strings.Join(row.Qualifiers, " "), row.Detail) {

@@ -5,15 +5,15 @@ import (
 
 	"github.com/sorsa-gitops/sorsa/internal/core/manifest"
 	"github.com/sorsa-gitops/sorsa/internal/core/state"
-	"github.com/sorsa-gitops/sorsa/internal/server/console/standing"
+	"github.com/sorsa-gitops/sorsa/internal/server/health"
 )
 
 // Service sets what Git asks of a service beside what was seen of it.
 type Service struct {
-	Status   state.Status      `json:"status"`
-	Standing standing.Standing `json:"standing"`
-	Desired  Desired           `json:"desired"`
-	Observed Observed          `json:"observed"`
+	Status   state.Status   `json:"status"`
+	Health   health.Summary `json:"standing"`
+	Desired  Desired        `json:"desired"`
+	Observed Observed       `json:"observed"`
 	// Unproven is what Git asks for that differs from the last version that was Ready.
 	Unproven []manifest.FieldChange `json:"unproven,omitempty"`
 }
@@ -29,7 +29,7 @@ type Desired struct {
 	Fields []manifest.FieldChange `json:"fields"`
 }
 
-// Observed is the operator's last stored word.
+// Observed is the operator's last stored report.
 type Observed struct {
 	// Image is that of the last version that was Ready.
 	Image      string          `json:"image"`
@@ -46,7 +46,7 @@ func (v *Views) Service(key manifest.Key) *Service {
 	}
 	record := v.store.Service(key)
 	asked := &record.Asked.Service
-	service := &Service{Status: status, Standing: standing.Of(&status), Desired: desired(asked, record.State)}
+	service := &Service{Status: status, Health: health.Of(&status), Desired: desired(asked, record.State)}
 	if record.Report != nil {
 		service.Observed = Observed{Lifecycle: record.Report.Lifecycle, Generation: record.ReportedOn, At: record.ReportedAt}
 	}

@@ -20,7 +20,7 @@ type Views struct {
 }
 
 // New returns the views of a state store.
-func New(l *statestore.Store) *Views { return &Views{store: l} }
+func New(store *statestore.Store) *Views { return &Views{store: store} }
 
 // Query picks one page of a list.
 type Query struct {

@@ -8,8 +8,8 @@ import (
 
 	"github.com/sorsa-gitops/sorsa/internal/core/manifest"
 	"github.com/sorsa-gitops/sorsa/internal/core/state"
-	"github.com/sorsa-gitops/sorsa/internal/server/console/standing"
 	"github.com/sorsa-gitops/sorsa/internal/server/console/view"
+	"github.com/sorsa-gitops/sorsa/internal/server/health"
 	"github.com/sorsa-gitops/sorsa/internal/server/servertest"
 	"github.com/sorsa-gitops/sorsa/internal/statestore"
 )
@@ -34,7 +34,7 @@ func TestTheFleetIsSearchedFilteredAndPagedWithTroubleFirst(t *testing.T) {
 		"an image":            {view.Query{Search: "api:1", Page: 1, Size: 9}, "[api] of 1"},
 		"a project exactly":   {view.Query{Project: "shop", Page: 1, Size: 9}, "[web cart old] of 3"},
 		"a tone":              {view.Query{Show: "stopped", Page: 1, Size: 9}, "[old] of 1"},
-		"a qualifier":         {view.Query{Show: standing.RolledBack, Page: 1, Size: 9}, "[cart] of 1"},
+		"a qualifier":         {view.Query{Show: health.RolledBack, Page: 1, Size: 9}, "[cart] of 1"},
 		"a later page":        {view.Query{Page: 2, Size: 3}, "[api] of 4"},
 		"a page past the end": {view.Query{Page: 7, Size: 2}, "[old api] of 4"},
 		"nothing":             {view.Query{Search: "absent", Page: 3, Size: 2}, "[] of 0"},
@@ -59,7 +59,7 @@ func TestTheFleetIsDescribedOnceForEachChange(t *testing.T) {
 		t.Error("the fleet was described again, with nothing changed")
 	}
 	f.SetLive(func(live *statestore.Live) { live.Watching = false })
-	if got := views.Fleet(firstPage).Services[0].Tone; got != standing.Unconfirmed {
+	if got := views.Fleet(firstPage).Services[0].Tone; got != health.Unconfirmed {
 		t.Errorf("after a change that is not stored, got %s, want unconfirmed", got)
 	}
 }

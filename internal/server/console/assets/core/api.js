@@ -3,7 +3,7 @@
 import { address } from "./router.js";
 import { recall, remember } from "./storage.js";
 
-const patience = 20_000;
+const timeout = 20_000;
 
 let token = recall("token");
 
@@ -33,5 +33,5 @@ export async function request(segments, parameters, signal) {
 }
 
 export async function get(segments, parameters) {
-  return (await request(segments, parameters, AbortSignal.timeout(patience))).json();
+  return (await request(segments, parameters, AbortSignal.timeout(timeout))).json();
 }

@@ -33,7 +33,8 @@ function inSearch(event) {
 
 function action(event) {
   // Some layouts type [ and ] with AltGr or Option, so Alt alone does not disqualify a sign.
-  const modified = event.metaKey || ((event.ctrlKey || (event.altKey && /\w/.test(event.key))) && !event.getModifierState("AltGraph"));
+  const altWithLetter = event.altKey && /\w/.test(event.key);
+  const modified = event.metaKey || ((event.ctrlKey || altWithLetter) && !event.getModifierState("AltGraph"));
   if (modified || event.isComposing || find("dialog[open]")) return;
   if (event.target.id === "search") return inSearch(event);
   if (event.target.matches("input")) return;

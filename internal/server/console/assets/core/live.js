@@ -1,4 +1,4 @@
-// Hears of changes. An event is only a prompt to ask again, so none can be missed for long.
+// Listens for changes. An event is only a prompt to ask again, so none can be missed for long.
 // EventSource cannot send a header, and would need the token in its address.
 
 import { request } from "./api.js";
@@ -6,7 +6,7 @@ import { request } from "./api.js";
 const shortestWait = 500;
 const longestWait = 10_000;
 
-// Three of the server's heartbeats: a connection can die without a word.
+// Three of the server's heartbeats: a connection can die without being closed.
 const longestSilence = 45_000;
 
 const sleep = (ms) => new Promise((resolve) => setTimeout(resolve, ms));

@@ -67,16 +67,16 @@ function changes(page, query) {
   ];
 }
 
-const change = (answer) =>
+const change = (result) =>
   h(
     "li.row",
-    { key: `${answer.projectId}/${answer.name}` },
-    verdict(answer.state),
+    { key: `${result.projectId}/${result.name}` },
+    verdict(result.state),
     h(
       "div",
-      h("div.line", serviceLink(answer.projectId, answer.name), answer.kinds.map((kind) => tag(kind.replaceAll("-", " "))), answer.generation > 0 && h("span.faint", `generation ${answer.generation}`)),
-      answer.detail && h("p.detail", answer.detail),
-      answer.fields.length > 0 && diff(answer.fields),
-      answer.incomparable && h("p.detail", "The journal does not hold the version before this one, so there is no diff."),
+      h("div.line", serviceLink(result.projectId, result.name), result.kinds.map((kind) => tag(kind.replaceAll("-", " "))), result.generation > 0 && h("span.faint", `generation ${result.generation}`)),
+      result.detail && h("p.detail", result.detail),
+      result.fields.length > 0 && diff(result.fields),
+      result.incomparable && h("p.detail", "The journal does not hold the version before this one, so there is no diff."),
     ),
   );

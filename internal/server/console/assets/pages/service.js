@@ -18,12 +18,12 @@ export async function load({ segments: [, project, name] }) {
 }
 
 export function view(service, { segments: [, project, name] }) {
-  const { status, standing, history } = service;
+  const { status, standing: health, history } = service;
   return [
     h(
       "div.heading",
       h("h1", h("a.project", { href: address([], { project }), title: "This project's services" }, project, "/"), name),
-      status ? [mark(standing.tone, standing.word), qualifiers(standing)] : mark("void", "not deployed"),
+      status ? [mark(health.tone, health.word), qualifiers(health)] : mark("void", "not deployed"),
     ),
     h("p.lead", status ? status.detail : capital(service.absence)),
     status && facts([["Last commit", commitLink(status.commit)], ["Hosting", status.hosting], ["Protocol", status.protocol], ["Override", status.override]]),
@@ -71,7 +71,7 @@ function comparison(service) {
 
 const check = (key, state, name, detail) => h("li", { key }, state, h("div", name, detail && h("p.detail", detail)));
 
-// True is not good news for every type of condition, so none is coloured.
+// True is not healthy for every type of condition, so none is coloured.
 const condition = (c) => check(c.type, h("b", c.type), [c.status, c.reason && h("span.faint", ` (${c.reason})`)], c.message);
 
 const conditions = (status) => h("ul.checks", status.conditions.map(condition));

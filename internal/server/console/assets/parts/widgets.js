@@ -13,7 +13,7 @@ export const verdict = (state) => mark(verdictTones[state], state);
 
 export const tag = (words, tone) => h("span.tag", { class: tone }, words);
 
-export const qualifiers = (standing) => standing.qualifiers.map((words) => tag(words, words === "unconfirmed" ? words : "attention"));
+export const qualifiers = (health) => health.qualifiers.map((words) => tag(words, words === "unconfirmed" ? words : "attention"));
 
 export const none = () => h("span.faint", "—");
 

@@ -21,14 +21,14 @@ type Upstream struct {
 func (c Checkout) Upstream(ctx context.Context, branch string) (Upstream, error) {
 	local := c.Branch(ctx)
 	// Git fails for a setting that is absent.
-	remote, _ := c.ask(ctx, "config", "--get", "branch."+local+".remote")
-	merge, _ := c.ask(ctx, "config", "--get", "branch."+local+".merge")
+	remote, _ := c.output(ctx, "config", "--get", "branch."+local+".remote")
+	merge, _ := c.output(ctx, "config", "--get", "branch."+local+".merge")
 	followed := cmp.Or(strings.TrimPrefix(merge, branchPrefix), local)
 	up := Upstream{Remote: cmp.Or(remote, "origin"), Branch: cmp.Or(branch, followed)}
 	if up.Branch == "" {
 		return up, errors.New("no branch is checked out: check one out, or name the remote's with --branch")
 	}
-	if _, err := c.ask(ctx, "check-ref-format", branchPrefix+up.Branch); err != nil {
+	if _, err := c.output(ctx, "check-ref-format", branchPrefix+up.Branch); err != nil {
 		return up, fmt.Errorf("%q is not a valid branch name", up.Branch)
 	}
 	up.Tracked = up.Branch == followed
@@ -37,20 +37,20 @@ func (c Checkout) Upstream(ctx context.Context, branch string) (Upstream, error)
 
 // URL returns the remote's address, which may hold credentials.
 func (c Checkout) URL(ctx context.Context, up Upstream) (string, error) {
-	return c.ask(ctx, "remote", "get-url", "--", up.Remote)
+	return c.output(ctx, "remote", "get-url", "--", up.Remote)
 }
 
 // Fetch returns the commit that the upstream branch is at now.
 func (c Checkout) Fetch(ctx context.Context, up Upstream) (string, error) {
-	if err := c.attend(ctx, "fetch", "--quiet", "--no-tags", "--", up.Remote, branchPrefix+up.Branch); err != nil {
+	if err := c.interactive(ctx, "fetch", "--quiet", "--no-tags", "--", up.Remote, branchPrefix+up.Branch); err != nil {
 		return "", fmt.Errorf("git fetch of %s failed: %w", up.Branch, err)
 	}
-	return c.ask(ctx, "rev-parse", "--verify", "FETCH_HEAD")
+	return c.output(ctx, "rev-parse", "--verify", "FETCH_HEAD")
 }
 
 // Push moves a branch of the remote to a commit, never by force.
 func (c Checkout) Push(ctx context.Context, remote, sha, branch string) error {
-	if err := c.attend(ctx, "-c", "advice.pushUpdateRejected=false", "push", "--quiet", "--no-follow-tags", "--", remote, sha+":"+branchPrefix+branch); err != nil {
+	if err := c.interactive(ctx, "-c", "advice.pushUpdateRejected=false", "push", "--quiet", "--no-follow-tags", "--", remote, sha+":"+branchPrefix+branch); err != nil {
 		return fmt.Errorf("git push to %s failed: %w", branch, err)
 	}
 	return nil
@@ -58,12 +58,12 @@ func (c Checkout) Push(ctx context.Context, remote, sha, branch string) error {
 
 // Contains reports whether a commit is tip or one of its ancestors.
 func (c Checkout) Contains(ctx context.Context, tip, sha string) bool {
-	_, err := c.ask(ctx, "merge-base", "--is-ancestor", sha, tip)
+	_, err := c.output(ctx, "merge-base", "--is-ancestor", sha, tip)
 	return err == nil
 }
 
 // FastForward brings the checkout up to a commit. Git refuses if that would touch uncommitted work.
 func (c Checkout) FastForward(ctx context.Context, sha string) error {
-	_, err := c.ask(ctx, "merge", "--quiet", "--ff-only", "--no-autostash", "--no-overwrite-ignore", sha)
+	_, err := c.output(ctx, "merge", "--quiet", "--ff-only", "--no-autostash", "--no-overwrite-ignore", sha)
 	return err
 }

@@ -34,24 +34,25 @@ func (c Checkout) Commit(ctx context.Context, parent string, files []resolve.Fil
 	}
 	// An interrupt must not stop the tidying, nor hide a commit that was made just before it.
 	ctx = context.WithoutCancel(ctx)
-	if head, _ := c.Head(ctx); head != parent && head != "" || err == nil {
+	head, _ := c.Head(ctx)
+	if committed := head != "" && head != parent; committed || err == nil {
 		return head, nil
 	}
 	for _, step := range slices.Backward(undo) {
 		err = errors.Join(err, step())
 	}
 	if staged, _ := c.status(ctx, pathspecs(paths)...); len(staged) > 0 {
-		_, failed := c.ask(ctx, append([]string{"reset", "--quiet"}, pathspecs(paths)...)...)
+		_, failed := c.output(ctx, append([]string{"reset", "--quiet"}, pathspecs(paths)...)...)
 		err = errors.Join(err, failed)
 	}
 	return "", err
 }
 
 func (c Checkout) commitOnly(ctx context.Context, paths []string, message string) error {
-	if _, err := c.ask(ctx, append([]string{"add", "--intent-to-add"}, pathspecs(paths)...)...); err != nil {
+	if _, err := c.output(ctx, append([]string{"add", "--intent-to-add"}, pathspecs(paths)...)...); err != nil {
 		return err
 	}
-	if err := c.attend(ctx, append([]string{"commit", "--quiet", "--only", "--message", message}, pathspecs(paths)...)...); err != nil {
+	if err := c.interactive(ctx, append([]string{"commit", "--quiet", "--only", "--message", message}, pathspecs(paths)...)...); err != nil {
 		return fmt.Errorf("git commit failed (%w), and nothing has changed", err)
 	}
 	return nil
@@ -66,7 +67,7 @@ func (c Checkout) refuseUncommitted(ctx context.Context, paths []string) error {
 	if len(dirty) > 0 {
 		return fmt.Errorf("%s has uncommitted changes: commit or stash them first", strings.Join(dirty, ", "))
 	}
-	listed, err := c.ask(ctx, append([]string{"ls-files", "-v", "-z"}, pathspecs(paths)...)...)
+	listed, err := c.output(ctx, append([]string{"ls-files", "-v", "-z"}, pathspecs(paths)...)...)
 	for entry := range strings.SplitSeq(listed, "\x00") {
 		if tag, path, ok := strings.Cut(entry, " "); ok && tag != "H" {
 			return fmt.Errorf("git has been told not to look at %s (assume-unchanged, skip-worktree or a sparse checkout): undo that, or use --push or --pr", path)
@@ -125,7 +126,7 @@ func (c Checkout) checkedOut(ctx context.Context, file resolve.File) ([]byte, er
 // CommitAside makes a commit on any parent in a temporary working tree, and moves no branch.
 func (c Checkout) CommitAside(ctx context.Context, parent string, files []resolve.File, message string) (sha string, err error) {
 	// A relative core.hooksPath would otherwise be looked for in the temporary tree.
-	hooks, err := c.ask(ctx, "rev-parse", "--path-format=absolute", "--git-path", "hooks")
+	hooks, err := c.output(ctx, "rev-parse", "--path-format=absolute", "--git-path", "hooks")
 	if err != nil {
 		return "", err
 	}
@@ -134,10 +135,10 @@ func (c Checkout) CommitAside(ctx context.Context, parent string, files []resolv
 		return "", err
 	}
 	defer func() {
-		_, _ = c.ask(context.WithoutCancel(ctx), "worktree", "remove", "--force", top) // fails if it was never added
+		_, _ = c.output(context.WithoutCancel(ctx), "worktree", "remove", "--force", top) // fails if it was never added
 		err = errors.Join(err, os.RemoveAll(top))
 	}()
-	if _, err := c.ask(ctx, "worktree", "add", "--quiet", "--detach", top, parent); err != nil {
+	if _, err := c.output(ctx, "worktree", "add", "--quiet", "--detach", top, parent); err != nil {
 		return "", err
 	}
 	aside := c

@@ -19,44 +19,44 @@ import (
 type Checkout struct {
 	// Dir is the deployment root, and Prefix its path from the top of the working tree.
 	Dir, Prefix string
-	// Chatter receives what git and its hooks say while they commit, fetch and push.
-	Chatter io.Writer
+	// Stderr receives what git and its hooks say while they commit, fetch and push.
+	Stderr io.Writer
 
 	config []string
 }
 
-// patience is how long an interrupted git has to remove its locks.
-const patience = 5 * time.Second
+// interruptGrace is how long an interrupted git has to remove its locks.
+const interruptGrace = 5 * time.Second
 
 func (c Checkout) command(ctx context.Context, args ...string) *exec.Cmd {
 	cmd := exec.CommandContext(ctx, "git", slices.Concat(c.config, args)...)
-	cmd.Dir, cmd.WaitDelay = c.Dir, patience
+	cmd.Dir, cmd.WaitDelay = c.Dir, interruptGrace
 	cmd.Cancel = func() error { return cmd.Process.Signal(os.Interrupt) }
 	return cmd
 }
 
 // pipe runs git on an input, and returns its output.
 func (c Checkout) pipe(ctx context.Context, input []byte, args ...string) ([]byte, error) {
-	var complaint bytes.Buffer
+	var stderr bytes.Buffer
 	cmd := c.command(ctx, args...)
-	cmd.Stdin, cmd.Stderr = bytes.NewReader(input), &complaint
+	cmd.Stdin, cmd.Stderr = bytes.NewReader(input), &stderr
 	out, err := cmd.Output()
-	if err != nil && complaint.Len() > 0 {
-		return nil, fmt.Errorf("git: %s", strings.Join(strings.Fields(complaint.String()), " "))
+	if err != nil && stderr.Len() > 0 {
+		return nil, fmt.Errorf("git: %s", strings.Join(strings.Fields(stderr.String()), " "))
 	}
 	return out, explain(err)
 }
 
-// ask returns git's one-line answer.
-func (c Checkout) ask(ctx context.Context, args ...string) (string, error) {
+// output returns what git prints, without the last line break.
+func (c Checkout) output(ctx context.Context, args ...string) (string, error) {
 	out, err := c.pipe(ctx, nil, args...)
 	return strings.TrimSuffix(string(out), "\n"), err
 }
 
-// attend runs a git command that may have something to tell or to ask the user.
-func (c Checkout) attend(ctx context.Context, args ...string) error {
+// interactive runs a git command that may print to the user, or prompt for a password.
+func (c Checkout) interactive(ctx context.Context, args ...string) error {
 	cmd := c.command(ctx, args...)
-	cmd.Stdin, cmd.Stdout, cmd.Stderr = os.Stdin, c.Chatter, c.Chatter
+	cmd.Stdin, cmd.Stdout, cmd.Stderr = os.Stdin, c.Stderr, c.Stderr
 	return explain(cmd.Run())
 }
 
@@ -69,16 +69,16 @@ func explain(err error) error {
 
 // Init starts a repository on the branch main, unless the folder is inside one.
 func (c Checkout) Init(ctx context.Context) error {
-	_, err := c.ask(ctx, "rev-parse", "--git-dir")
+	_, err := c.output(ctx, "rev-parse", "--git-dir")
 	if err != nil {
-		_, err = c.ask(ctx, "init", "--quiet", "--initial-branch=main")
+		_, err = c.output(ctx, "init", "--quiet", "--initial-branch=main")
 	}
 	return err
 }
 
 // Head returns the commit that is checked out.
 func (c Checkout) Head(ctx context.Context) (string, error) {
-	sha, err := c.ask(ctx, "rev-parse", "--quiet", "--verify", "HEAD")
+	sha, err := c.output(ctx, "rev-parse", "--quiet", "--verify", "HEAD")
 	if _, ok := errors.AsType[*exec.ExitError](err); ok {
 		return "", errors.New("this repository has no commit yet: commit its files first")
 	}
@@ -87,7 +87,7 @@ func (c Checkout) Head(ctx context.Context) (string, error) {
 
 // Branch returns the branch that is checked out, or "" if there is none.
 func (c Checkout) Branch(ctx context.Context) string {
-	ref, _ := c.ask(ctx, "symbolic-ref", "--quiet", "HEAD")
+	ref, _ := c.output(ctx, "symbolic-ref", "--quiet", "HEAD")
 	return strings.TrimPrefix(ref, branchPrefix)
 }
 

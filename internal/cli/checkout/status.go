@@ -17,7 +17,7 @@ import (
 // status lists the paths in which the index or the working tree differs from HEAD.
 // Git tells that from the index's stat data, and through the user's filters.
 func (c Checkout) status(ctx context.Context, args ...string) ([]string, error) {
-	out, err := c.ask(ctx, append([]string{
+	out, err := c.output(ctx, append([]string{
 		"--no-optional-locks", "status", "--porcelain", "-z", "--untracked-files=all", "--no-renames", "--ignore-submodules=dirty",
 	}, args...)...)
 	var paths []string

@@ -1,11 +1,11 @@
-package standing_test
+package health_test
 
 import (
 	"testing"
 
 	"github.com/sorsa-gitops/sorsa/internal/core/manifest"
 	"github.com/sorsa-gitops/sorsa/internal/core/state"
-	"github.com/sorsa-gitops/sorsa/internal/server/console/standing"
+	"github.com/sorsa-gitops/sorsa/internal/server/health"
 )
 
 func TestOnlyAConfirmedReadyWithNothingElseToSayIsHealthy(t *testing.T) {
@@ -25,8 +25,8 @@ func TestOnlyAConfirmedReadyWithNothingElseToSayIsHealthy(t *testing.T) {
 					spoil(&status)
 				}
 			}
-			tone := standing.Of(&status).Tone
-			if (tone == standing.Healthy) != (lifecycle == state.Ready && chosen == 0) || lifecycle == state.Failed && tone != standing.Failing {
+			tone := health.Of(&status).Tone
+			if (tone == health.Healthy) != (lifecycle == state.Ready && chosen == 0) || lifecycle == state.Failed && tone != health.Failing {
 				t.Errorf("%+v is %s", status, tone)
 			}
 		}

@@ -1,6 +1,6 @@
-// Package standing sums a service up in a few words and a tone. The console and
+// Package health sums a service up in a few words and a tone. The console and
 // the badges both ask it, so that they cannot disagree about what is green.
-package standing
+package health
 
 import (
 	"slices"
@@ -39,8 +39,8 @@ const (
 	NotRouted    = "not routed"
 )
 
-// Standing is a service at a glance.
-type Standing struct {
+// Summary is a service at a glance.
+type Summary struct {
 	Tone Tone `json:"tone"`
 	// Word is the lifecycle in plain words.
 	Word string `json:"word"`
@@ -48,7 +48,7 @@ type Standing struct {
 	Qualifiers []string `json:"qualifiers"`
 }
 
-var lifecycles = map[state.Lifecycle]Standing{
+var lifecycles = map[state.Lifecycle]Summary{
 	state.Failed:           {Tone: Failing, Word: "failed"},
 	state.Unavailable:      {Tone: Failing, Word: "unavailable"},
 	state.PartiallyReady:   {Tone: Attention, Word: "partly ready"},
@@ -60,16 +60,16 @@ var lifecycles = map[state.Lifecycle]Standing{
 }
 
 // Of sums up a status. It is Healthy only if the cluster confirms that exactly what Git asks for is Ready.
-func Of(status *state.Status) Standing {
+func Of(status *state.Status) Summary {
 	s, known := lifecycles[status.Lifecycle]
 	if !known {
-		s = Standing{Tone: Attention, Word: string(status.Lifecycle)}
+		s = Summary{Tone: Attention, Word: string(status.Lifecycle)}
 	}
 	if status.Deleting {
 		s.Word = "deleting"
 	}
 	s.Qualifiers = []string{}
-	// Work in progress awaits a report by its nature, and stays work in progress.
+	// A service that is updating always waits for a report, so it is not also called unconfirmed.
 	s.qualify(!status.Confirmed && s.Tone != Updating, NotConfirmed, Unconfirmed)
 	s.qualify(status.RolledBack, RolledBack, Attention)
 	s.qualify(status.DeletionHeld, DeletionHeld, Attention)
@@ -79,7 +79,7 @@ func Of(status *state.Status) Standing {
 	return s
 }
 
-func (s *Standing) qualify(applies bool, qualifier string, atLeast Tone) {
+func (s *Summary) qualify(applies bool, qualifier string, atLeast Tone) {
 	if !applies {
 		return
 	}
