@@ -4,7 +4,6 @@
 package forge
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -53,14 +52,14 @@ type PullRequest struct {
 	URL    string
 }
 
-// Comment is the one comment that a marker names on a pull request.
+// Comment is a comment that sorsa keeps up to date on a pull request.
 type Comment struct {
 	PullRequest int
-	// Marker is hidden at the start of the comment.
+	// Marker identifies the comment, and is hidden at its start.
 	Marker string
 	// Body is Markdown of at most CommentLimit bytes.
 	Body string
-	// EditOnly says that no comment is better than a new one.
+	// EditOnly says to update the comment if it exists, and not to create it.
 	EditOnly bool
 }
 
@@ -146,7 +145,7 @@ type client struct {
 	driver driver
 
 	mu sync.Mutex
-	// pages are the pull requests as last listed, to be used again if the forge says that they stand.
+	// pages are the pull requests as last listed, to be used again if the forge says that they have not changed.
 	pages map[pageKey]pullPage
 	// author is who we are, once known.
 	author string
@@ -234,7 +233,7 @@ func (c *client) PullRequests(ctx context.Context, base string) ([]PullRequest, 
 }
 
 func (c *client) OpenPullRequest(ctx context.Context, proposal Proposal) (PullRequest, error) {
-	proposal.Title, proposal.Body = oneLine(proposal.Title, titleLimit), inert(proposal.Body)
+	proposal.Title, proposal.Body = oneLine(proposal.Title, titleLimit), escapeQuickActions(proposal.Body)
 	pull, err := c.driver.openPullRequest(ctx, proposal)
 	return pull, failed("open a pull request", err)
 }
@@ -259,8 +258,8 @@ func (c *client) KeepComment(ctx context.Context, comment Comment) error {
 	return failed(fmt.Sprintf("comment on pull request %d", comment.PullRequest), err)
 }
 
-// keepComment knows our comment by its author, since anyone can write the marker, and
-// by the marker at its very start, since a plan quotes text that anyone can write.
+// keepComment finds our comment by its author, since anyone can write the marker. The
+// marker must be at the very start, since our other comments quote strangers' text.
 func (c *client) keepComment(ctx context.Context, author string, comment Comment) error {
 	marker := "<!-- " + comment.Marker + " -->"
 	var ours listedComment
@@ -274,28 +273,27 @@ func (c *client) keepComment(ctx context.Context, author string, comment Comment
 		}
 		return next, err
 	})
-	body := inert(marker + "\n\n" + comment.Body)
-	if err != nil || inert(ours.body) == body || (ours.id == 0 && comment.EditOnly) {
+	body := escapeQuickActions(marker + "\n\n" + comment.Body)
+	if err != nil || escapeQuickActions(ours.body) == body || (ours.id == 0 && comment.EditOnly) {
 		return err
 	}
 	return c.driver.writeComment(ctx, comment.PullRequest, ours.id, body)
 }
 
-// vocabulary is a forge's word for each verdict.
-type vocabulary map[state.Verdict]string
+// stateNames maps each verdict to a forge's name for that state of a commit status.
+type stateNames map[state.Verdict]string
 
-// gitHubWords are Gitea's too. Neither has a neutral state, and superseded must not be green.
-var gitHubWords = vocabulary{state.Pending: "pending", state.Succeeded: "success", state.Failure: "failure", state.Superseded: "error"}
+// gitHubStates are Gitea's too. Neither has a neutral state, and superseded must not be green.
+var gitHubStates = stateNames{state.Pending: "pending", state.Succeeded: "success", state.Failure: "failure", state.Superseded: "error"}
 
-// verdict reads a word. One that we never write, such as "running", is no final answer.
-func (v vocabulary) verdict(word string) state.Verdict {
-	var found state.Verdict
-	for verdict, ours := range v {
-		if ours == word {
-			found = verdict
+// verdict is the reverse mapping. A state that we never write, such as "running", counts as pending.
+func (n stateNames) verdict(name string) state.Verdict {
+	for verdict, ours := range n {
+		if ours == name {
+			return verdict
 		}
 	}
-	return cmp.Or(found, state.Pending)
+	return state.Pending
 }
 
 func pullRef(number int) string { return fmt.Sprintf("refs/pull/%d/head", number) }

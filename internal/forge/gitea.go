@@ -30,7 +30,7 @@ func (g *gitea) with(ctx context.Context) *sdk.Client {
 
 func (g *gitea) setStatus(ctx context.Context, status Status) error {
 	_, _, err := g.with(ctx).CreateStatus(g.owner, g.name, status.SHA, sdk.CreateStatusOption{
-		State: sdk.StatusState(gitHubWords[status.Verdict]), Context: status.Name, Description: status.Description, TargetURL: status.Link,
+		State: sdk.StatusState(gitHubStates[status.Verdict]), Context: status.Name, Description: status.Description, TargetURL: status.Link,
 	})
 	// Gitea answers 500 for a commit that it does not have, which no retry would mend.
 	if answered(err, http.StatusInternalServerError) {
@@ -47,7 +47,7 @@ func (g *gitea) statuses(ctx context.Context, sha, _ string, page int) ([]listed
 		return nil, 0, err
 	}
 	return convert(statuses, func(s *sdk.Status) listedStatus {
-		return listedStatus{s.ID, Status{Name: s.Context, Verdict: gitHubWords.verdict(string(s.State)), Description: s.Description, Link: s.TargetURL}}
+		return listedStatus{s.ID, Status{Name: s.Context, Verdict: gitHubStates.verdict(string(s.State)), Description: s.Description, Link: s.TargetURL}}
 	}), response.NextPage, nil
 }
 

@@ -26,7 +26,7 @@ func newGitHub(location Location, t *transport, app *App) (*gitHub, error) {
 
 func (g *gitHub) setStatus(ctx context.Context, status Status) error {
 	_, _, err := g.sdk.Repositories.CreateStatus(ctx, g.owner, g.name, status.SHA, github.RepoStatus{
-		State: new(gitHubWords[status.Verdict]), Context: &status.Name, Description: &status.Description, TargetURL: optional(status.Link),
+		State: new(gitHubStates[status.Verdict]), Context: &status.Name, Description: &status.Description, TargetURL: optional(status.Link),
 	})
 	return err
 }
@@ -38,7 +38,7 @@ func (g *gitHub) statuses(ctx context.Context, sha, _ string, page int) ([]liste
 	}
 	return convert(combined.GetStatuses(), func(s *github.RepoStatus) listedStatus {
 		return listedStatus{s.GetID(), Status{
-			Name: s.GetContext(), Verdict: gitHubWords.verdict(s.GetState()), Description: s.GetDescription(), Link: s.GetTargetURL(),
+			Name: s.GetContext(), Verdict: gitHubStates.verdict(s.GetState()), Description: s.GetDescription(), Link: s.GetTargetURL(),
 		}}
 	}), response.NextPage, nil
 }

@@ -11,7 +11,7 @@ import (
 	"github.com/sorsa-gitops/sorsa/internal/core/state"
 )
 
-var gitLabWords = vocabulary{state.Pending: "pending", state.Succeeded: "success", state.Failure: "failed", state.Superseded: "canceled"}
+var gitLabStates = stateNames{state.Pending: "pending", state.Succeeded: "success", state.Failure: "failed", state.Superseded: "canceled"}
 
 // gitLabLinkLimit is the length above which GitLab refuses the whole status.
 const gitLabLinkLimit = 255
@@ -34,7 +34,7 @@ func (unlimited) Wait(context.Context) error { return nil }
 
 func (g *gitLab) setStatus(ctx context.Context, status Status) error {
 	options := &gitlab.SetCommitStatusOptions{
-		State: gitlab.BuildStateValue(gitLabWords[status.Verdict]), Name: &status.Name, Description: &status.Description, Ref: optional(status.Branch),
+		State: gitlab.BuildStateValue(gitLabStates[status.Verdict]), Name: &status.Name, Description: &status.Description, Ref: optional(status.Branch),
 	}
 	if len(status.Link) <= gitLabLinkLimit {
 		options.TargetURL = optional(status.Link)
@@ -79,7 +79,7 @@ func (g *gitLab) statuses(ctx context.Context, sha, name string, page int) ([]li
 		return nil, 0, err
 	}
 	return convert(statuses, func(s *gitlab.CommitStatus) listedStatus {
-		return listedStatus{s.ID, Status{Name: s.Name, Verdict: gitLabWords.verdict(s.Status), Description: s.Description, Link: s.TargetURL}}
+		return listedStatus{s.ID, Status{Name: s.Name, Verdict: gitLabStates.verdict(s.Status), Description: s.Description, Link: s.TargetURL}}
 	}), int(response.NextPage), nil
 }
 

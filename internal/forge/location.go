@@ -52,7 +52,8 @@ func (l Location) Serves(gitURL string) bool {
 		return false
 	}
 	_, hasPassword := git.User.Password()
-	return !hasPassword && git.Scheme == api.Scheme && (strings.EqualFold(git.Host, api.Host) || strings.EqualFold("api."+git.Host, api.Host))
+	sameHost := strings.EqualFold(git.Host, api.Host) || strings.EqualFold("api."+git.Host, api.Host)
+	return sameHost && git.Scheme == api.Scheme && !hasPassword
 }
 
 // Locate fills in what is not given from the repository's Git URL, where that is
@@ -162,7 +163,7 @@ func kindOf(address *url.URL) Kind {
 	}
 }
 
-// splitRoot parts the folder that a forge is served under from the repository's name.
+// splitRoot separates the folder that a forge is served under from the repository's name.
 // GitLab's groups nest, so there only the API's address can tell.
 func splitRoot(kind Kind, api *url.URL, path string) (root, repository string) {
 	if kind == GitLab {

@@ -31,9 +31,9 @@ func oneLine(text string, limit int) string {
 	return string(runes)
 }
 
-// inert returns Markdown as forges store it, with no line that GitLab would run, under
+// escapeQuickActions returns Markdown as forges store it, with no line that GitLab would run, under
 // our token, as a quick action. GitLab drops carriage returns before it looks for those.
-func inert(markdown string) string {
+func escapeQuickActions(markdown string) string {
 	markdown = strings.TrimSpace(strings.ReplaceAll(markdown, "\r", ""))
 	return strings.ReplaceAll("\n"+markdown, "\n/", "\n\\/")[1:]
 }

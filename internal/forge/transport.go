@@ -29,13 +29,13 @@ const (
 	longestThrottle = time.Hour
 )
 
-// transport lies under all three SDKs, so that credentials, limits, redirects and
+// transport is used by all three SDKs, so that credentials, limits, redirects and
 // errors follow one set of rules. An SDK sees a success or an *Error, and never a token.
 type transport struct {
 	next  http.RoundTripper
 	api   *url.URL
 	token func(context.Context) (string, error)
-	// rejected, if set, hears that the forge did not know the token.
+	// rejected, if set, is called when the forge does not accept the token.
 	rejected func()
 
 	writeGap time.Duration
@@ -88,7 +88,7 @@ func (t *transport) RoundTrip(request *http.Request) (*http.Response, error) {
 		}
 		defer done()
 	}
-	if err := t.held(); err != nil {
+	if err := t.checkRateLimit(); err != nil {
 		return nil, err
 	}
 	token, err := t.token(ctx)
@@ -107,7 +107,7 @@ func (t *transport) RoundTrip(request *http.Request) (*http.Response, error) {
 	if err != nil {
 		return nil, &Error{Message: redact(err.Error(), token)}
 	}
-	if err := t.judge(request, response, token); err != nil {
+	if err := t.check(request, response, token); err != nil {
 		response.Body.Close()
 		return nil, err
 	}
@@ -135,8 +135,8 @@ func (t *transport) awaitTurn(ctx context.Context) (done func(), err error) {
 	}
 }
 
-// held fails for as long as the forge has asked for silence.
-func (t *transport) held() error {
+// checkRateLimit fails until the wait that the forge asked for is over.
+func (t *transport) checkRateLimit() error {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	if wait := time.Until(t.notBefore); wait > 0 {
@@ -145,8 +145,8 @@ func (t *transport) held() error {
 	return nil
 }
 
-// judge returns nil for an answer that net/http and the SDK may have.
-func (t *transport) judge(request *http.Request, response *http.Response, token string) error {
+// check turns a failed response into an *Error. It lets successes and safe redirects through.
+func (t *transport) check(request *http.Request, response *http.Response, token string) error {
 	code := response.StatusCode
 	if code < http.StatusBadRequest {
 		t.mu.Lock()
@@ -159,7 +159,7 @@ func (t *transport) judge(request *http.Request, response *http.Response, token 
 	case code == http.StatusNotModified:
 		return errNotModified
 	case code < http.StatusBadRequest:
-		return t.judgeRedirect(request, response)
+		return t.checkRedirect(request, response)
 	}
 
 	e := &Error{Code: code, Message: fmt.Sprintf("%s answered %d", t.api.Host, code)}
@@ -168,7 +168,7 @@ func (t *transport) judge(request *http.Request, response *http.Response, token 
 	}
 	switch {
 	case throttling(response, e.Message):
-		e.Class, e.Wait = Throttled, t.hold(response.Header)
+		e.Class, e.Wait = Throttled, t.startRateLimit(response.Header)
 	case code == http.StatusUnauthorized && t.rejected != nil:
 		t.rejected()
 	case code == http.StatusUnauthorized, code == http.StatusRequestTimeout, code == http.StatusConflict:
@@ -178,9 +178,9 @@ func (t *transport) judge(request *http.Request, response *http.Response, token 
 	return e
 }
 
-// judgeRedirect follows a renamed repository. It refuses to take the token to another
+// checkRedirect follows a renamed repository. It refuses to take the token to another
 // host, and to turn a write into a read, whose success would pass for the write's.
-func (t *transport) judgeRedirect(request *http.Request, response *http.Response) error {
+func (t *transport) checkRedirect(request *http.Request, response *http.Response) error {
 	code := response.StatusCode
 	keepsMethod := request.Method == http.MethodGet || code == http.StatusTemporaryRedirect || code == http.StatusPermanentRedirect
 	if to, err := response.Location(); err == nil && to.Scheme == t.api.Scheme && to.Host == t.api.Host && keepsMethod {
@@ -192,11 +192,14 @@ func (t *transport) judgeRedirect(request *http.Request, response *http.Response
 
 // throttling tells a rate limit from a lack of permission: GitHub gives 403 for both.
 func throttling(response *http.Response, message string) bool {
-	return response.StatusCode == http.StatusTooManyRequests || response.Header.Get("Retry-After") != "" ||
-		response.StatusCode == http.StatusForbidden && (spent(response.Header) || strings.Contains(strings.ToLower(message), "rate limit"))
+	if response.StatusCode == http.StatusTooManyRequests || response.Header.Get("Retry-After") != "" {
+		return true
+	}
+	namesALimit := quotaSpent(response.Header) || strings.Contains(strings.ToLower(message), "rate limit")
+	return response.StatusCode == http.StatusForbidden && namesALimit
 }
 
-func spent(header http.Header) bool { return limitHeader(header, "Remaining") == "0" }
+func quotaSpent(header http.Header) bool { return limitHeader(header, "Remaining") == "0" }
 
 // limitHeader reads GitHub's spelling or GitLab's.
 func limitHeader(header http.Header, name string) string {
@@ -206,8 +209,8 @@ func limitHeader(header http.Header, name string) string {
 	return header.Get("RateLimit-" + name)
 }
 
-// hold stops all calls for as long as an answer asks, and returns how long that is.
-func (t *transport) hold(header http.Header) time.Duration {
+// startRateLimit stops all calls for as long as an answer asks, and returns how long that is.
+func (t *transport) startRateLimit(header http.Header) time.Duration {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	wait, named := namedWait(header)
@@ -235,13 +238,13 @@ func namedWait(header http.Header) (time.Duration, bool) {
 	if at, err := http.ParseTime(retryAfter); err == nil {
 		return at.Sub(now), true
 	}
-	if reset, err := strconv.ParseInt(limitHeader(header, "Reset"), 10, 64); err == nil && spent(header) {
+	if reset, err := strconv.ParseInt(limitHeader(header, "Reset"), 10, 64); err == nil && quotaSpent(header) {
 		return time.Unix(reset, 0).Sub(now), true
 	}
 	return 0, false
 }
 
-// explanation finds the forge's own words in a failure. A proxy's page has none worth showing.
+// explanation returns the forge's own message from a failed response. A proxy's HTML page is not worth showing.
 func explanation(response *http.Response) string {
 	var body struct {
 		Message json.RawMessage `json:"message"` // GitLab's may be an object or a list

@@ -119,10 +119,10 @@ func signedInHex(prefix string, headers ...string) func(http.Header, io.Reader, 
 
 // signedByGitLab checks a signature if the secret is a signing token, and otherwise the secret sent in the clear.
 func signedByGitLab(header http.Header, body io.Reader, secret string) (bool, error) {
-	encoded, signing := strings.CutPrefix(secret, "whsec_")
+	encoded, prefixed := strings.CutPrefix(secret, "whsec_")
 	key, err := base64.StdEncoding.DecodeString(encoded)
 	signatures := strings.Fields(header.Get("Webhook-Signature"))
-	if !signing || err != nil || len(key) == 0 || len(signatures) == 0 {
+	if isSigningToken := prefixed && err == nil && len(key) > 0; !isSigningToken || len(signatures) == 0 {
 		if !sameSecret(header.Get("X-Gitlab-Token"), secret) {
 			return false, nil
 		}
@@ -136,7 +136,7 @@ func signedByGitLab(header http.Header, body io.Reader, secret string) (bool, er
 	}), err
 }
 
-// sameSecret takes a time that tells nothing of the secret, not even its length.
+// sameSecret compares in constant time, so that timing reveals nothing of the secret, not even its length.
 func sameSecret(a, b string) bool {
 	x, y := sha256.Sum256([]byte(a)), sha256.Sum256([]byte(b))
 	return hmac.Equal(x[:], y[:])

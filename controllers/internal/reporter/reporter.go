@@ -1,6 +1,7 @@
-// Package reporter tells a forge the verdict on each commit. Its queue is the journal:
-// a commit is owed until an event says that the forge took its current verdict. So
-// only the latest state is ever sent, a restart loses nothing, and at rest there is no call.
+// Package reporter posts each commit's verdict to a forge, as a commit status. Its queue
+// is the journal: a commit stays in it until an event records that the forge accepted its
+// current verdict. So only the latest verdict is sent, a restart loses nothing, and at
+// rest there is no call.
 package reporter
 
 import (
@@ -16,46 +17,52 @@ import (
 )
 
 const (
-	// maxRefusals take half a minute, in which a forge's replicas can learn of a new commit.
+	// maxRefusals is how often a commit is refused before it is given up. That takes
+	// half a minute, which is enough for a forge's replicas to learn of a new commit.
 	maxRefusals = 5
-	// longestPause is between calls during an outage, and longestRetry between those for one troubled commit.
+	// longestPause caps the backoff that all commits share, for an outage.
 	longestPause = 30 * time.Second
+	// longestRetry caps the backoff of a single commit that keeps failing.
 	longestRetry = 5 * time.Minute
 )
 
-// Config says where statuses go.
+// Config says where commit statuses go.
 type Config struct {
 	Store *statestore.Store
 	Forge forge.Forge
-	// Name is that of the statuses, and Branch the one that is followed.
-	Name, Branch string
+	// Name is the name of the commit statuses.
+	Name string
+	// Branch is the branch that sorsa follows.
+	Branch string
 	// PublicURL is where the console is served, or "" for no links.
 	PublicURL string
-	// Show is given each failure, and nil once there is no trouble.
+	// Show is called with each failure, and with nil once nothing is failing.
 	Show func(error)
 }
 
 type reporter struct {
 	Config
-	// inherited is the number of the last commit that an earlier process recorded.
-	inherited uint64
-	repeats   repeats
-	// failing holds the owed commits whose last delivery failed.
+	// lastBeforeStart is the number of the last commit that an earlier process recorded.
+	lastBeforeStart uint64
+	repeats         repeats
+	// failing holds, by number, the queued commits whose last post failed.
 	failing map[uint64]attempts
-	// streak counts the failures since the last success, which pause all calls until pausedUntil.
+	// streak counts the failures since the last success. It sets pausedUntil, the shared backoff.
 	streak      int
 	pausedUntil time.Time
 }
 
+// attempts is the record of one commit's failed posts.
 type attempts struct {
+	// verdict is the one that was last tried.
 	verdict            state.Verdict
 	failures, refusals int
 	retryAt            time.Time
 }
 
-// Run delivers statuses until ctx ends. It fails only if the journal does.
+// Run posts commit statuses until ctx ends. It fails only if the journal does.
 func Run(ctx context.Context, config Config) error {
-	r := &reporter{Config: config, inherited: config.Store.Summary().Commits, failing: map[uint64]attempts{}}
+	r := &reporter{Config: config, lastBeforeStart: config.Store.Summary().Commits, failing: map[uint64]attempts{}}
 	for ctx.Err() == nil {
 		changed := r.Store.Changed()
 		commit, at := r.next(time.Now())
@@ -78,18 +85,19 @@ func Run(ctx context.Context, config Config) error {
 	return nil
 }
 
-// next returns the newest commit that is due or else, if any is owed, when one will be.
+// next returns the newest commit that may be posted now. If there is none, it
+// returns when the first will be due, or the zero time if the queue is empty.
 func (r *reporter) next(now time.Time) (newest *state.Commit, soonest time.Time) {
 	r.Store.Read(func(s *state.State) {
 		if s.Behind {
-			return // the rest of the fetch may yet change the verdicts
+			return // the rest of the fetch may still change the verdicts
 		}
-		owed := map[uint64]bool{}
+		queued := map[uint64]bool{}
 		for commit := range s.OpenCommits() {
 			if !commit.NeedsPosting() {
 				continue
 			}
-			owed[commit.Number] = true
+			queued[commit.Number] = true
 			if at := r.dueAt(commit, s.Commits); at.After(now) {
 				if soonest.IsZero() || at.Before(soonest) {
 					soonest = at
@@ -98,13 +106,14 @@ func (r *reporter) next(now time.Time) (newest *state.Commit, soonest time.Time)
 				newest = commit
 			}
 		}
-		maps.DeleteFunc(r.failing, func(number uint64, _ attempts) bool { return !owed[number] })
+		maps.DeleteFunc(r.failing, func(number uint64, _ attempts) bool { return !queued[number] })
 	})
 	return newest, soonest
 }
 
-// dueAt lets news of the head past a pause, which may be only some older commit's fault.
-// Under a rate limit that costs no call: the client itself holds them back.
+// dueAt returns when a commit may next be posted. A new verdict on the branch head skips
+// the shared backoff, since an older commit may have caused it. That cannot break a
+// rate limit, which the client enforces by itself.
 func (r *reporter) dueAt(commit *state.Commit, head uint64) time.Time {
 	tried := r.failing[commit.Number]
 	switch {
@@ -117,11 +126,12 @@ func (r *reporter) dueAt(commit *state.Commit, head uint64) time.Time {
 	}
 }
 
+// attempt posts one commit's verdict and records the outcome. Its error is the journal's.
 func (r *reporter) attempt(ctx context.Context, commit *state.Commit) error {
-	if err := r.lookBack(commit); err != nil {
+	if err := r.loadRepeats(commit); err != nil {
 		return err
 	}
-	err := r.deliver(ctx, commit)
+	err := r.post(ctx, commit)
 	if err == nil {
 		r.streak, r.pausedUntil = 0, time.Time{}
 		if delete(r.failing, commit.Number); len(r.failing) == 0 {
@@ -131,29 +141,16 @@ func (r *reporter) attempt(ctx context.Context, commit *state.Commit) error {
 	}
 	if ctx.Err() == nil {
 		r.Show(err)
-		if r.postpone(commit, err).refusals >= maxRefusals {
+		if r.backOff(commit, err).refusals >= maxRefusals {
 			return r.Store.Record(state.StatusAbandoned{Commit: commit.Number, Reason: err.Error()})
 		}
 	}
 	return nil
 }
 
-// isInherited reports whether another process may have told the forge about a commit.
-func (r *reporter) isInherited(commit *state.Commit) bool {
-	return commit.Backlog || commit.Number <= r.inherited
-}
-
-// lookBack learns whether an inherited commit is a repeat, and the same of all that are open with it.
-func (r *reporter) lookBack(commit *state.Commit) (err error) {
-	if _, known := r.repeats[commit.Number]; !known && r.isInherited(commit) {
-		r.repeats, err = findRepeats(r.Store)
-	}
-	return err
-}
-
-// postpone pauses all calls, so that an outage is not hammered. Where the failure may
-// be this commit's alone, it waits longer still, and the others get their turn.
-func (r *reporter) postpone(commit *state.Commit, err error) attempts {
+// backOff pauses all calls, so that an outage is not hammered. If the failure may be
+// this commit's alone, the commit waits longer than that, and the others get their turn.
+func (r *reporter) backOff(commit *state.Commit, err error) attempts {
 	now, tried := time.Now(), r.failing[commit.Number]
 	tried.verdict = commit.Verdict()
 	class, wait := forge.Classify(err)
@@ -174,39 +171,13 @@ func (r *reporter) postpone(commit *state.Commit, err error) attempts {
 	return tried
 }
 
-func (r *reporter) deliver(ctx context.Context, commit *state.Commit) error {
-	if needless, err := r.needless(ctx, commit); needless || err != nil {
-		return err
-	}
+func (r *reporter) post(ctx context.Context, commit *state.Commit) error {
 	status := forge.Status{SHA: commit.SHA, Name: r.Name, Verdict: commit.Verdict(), Description: commit.Reason(), Branch: r.Branch}
 	if r.PublicURL != "" {
 		status.Link = r.PublicURL + "/commits/" + commit.SHA
 	}
+	if keep, err := r.keepExisting(ctx, commit, status); keep || err != nil {
+		return err
+	}
 	return r.Forge.SetStatus(ctx, status)
-}
-
-// needless asks the forge first where it may know more than the journal: a post may
-// have arrived without its answer, or another process may have seen the commit through.
-func (r *reporter) needless(ctx context.Context, commit *state.Commit) (bool, error) {
-	verdict, inherited := commit.Verdict(), r.isInherited(commit)
-	if _, retrying := r.failing[commit.Number]; !inherited && !retrying {
-		return false, nil
-	}
-	// Until this recording has put a status on a repeat, the one there may be an earlier deployment's.
-	stale := r.repeats[commit.Number] && commit.Delivered == ""
-	// These verdicts say only that we know of no outcome, so they never replace one of this deployment.
-	yields := inherited && !stale && (verdict == state.Pending || verdict == state.Superseded)
-
-	there, err := r.Forge.Status(ctx, commit.SHA, r.Name)
-	if err != nil {
-		if class, _ := forge.Classify(err); class == forge.Throttled || class == forge.Transient && yields {
-			return false, err
-		}
-		return false, nil // better twice than never
-	}
-	if there.Verdict == verdict {
-		// An earlier deployment may have come to the same outcome for another reason.
-		return !stale || verdict == state.Pending || there.Description == forge.Describe(commit.Reason()), nil
-	}
-	return yields && there.Verdict != "" && there.Verdict != state.Pending, nil
 }

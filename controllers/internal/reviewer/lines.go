@@ -3,8 +3,8 @@ package reviewer
 import (
 	"slices"
 	"strings"
-	"unicode/utf8"
 
+	"github.com/go-git/go-git/v5/utils/diff"
 	"github.com/sergi/go-diff/diffmatchpatch"
 )
 
@@ -63,24 +63,10 @@ func patch(ancestor []string, start, end int, hunks []hunk) (lines []string) {
 
 // diffLines returns a shortest edit, in order. Its cost can be the square of the number of lines.
 func diffLines(before, after []string) (hunks []hunk) {
-	// The library compares characters, so each distinct line becomes one, clear of the surrogates.
-	codes := map[string]rune{}
-	encode := func(lines []string) []rune {
-		encoded := make([]rune, len(lines))
-		for i, line := range lines {
-			if codes[line] == 0 {
-				codes[line] = 0x10000 + rune(len(codes))
-			}
-			encoded[i] = codes[line]
-		}
-		return encoded
-	}
-	differ := diffmatchpatch.New()
-	differ.DiffTimeout = 0 // a deadline would make the result depend on the machine's load
-
+	const noTimeout = 0 // a deadline would make the result depend on the machine's load
 	old, now := 0, 0
-	for _, d := range differ.DiffMainRunes(encode(before), encode(after), false) {
-		n := utf8.RuneCountInString(d.Text)
+	for _, d := range diff.DoWithTimeout(strings.Join(before, ""), strings.Join(after, ""), noTimeout) {
+		n := len(splitLines([]byte(d.Text)))
 		if d.Type == diffmatchpatch.DiffEqual {
 			old, now = old+n, now+n
 			continue
@@ -106,9 +92,11 @@ func slideDown(before []string, hunks []hunk) {
 	for i := len(hunks) - 1; i >= 0; i-- {
 		h := &hunks[i]
 		for ; h.end < limit; h.start, h.end = h.start+1, h.end+1 {
-			if h.start == h.end && h.lines[0] == before[h.end] {
+			insertionFits := h.start == h.end && h.lines[0] == before[h.end]
+			deletionFits := len(h.lines) == 0 && before[h.start] == before[h.end]
+			if insertionFits {
 				h.lines = append(h.lines[1:], h.lines[0])
-			} else if len(h.lines) > 0 || before[h.start] != before[h.end] {
+			} else if !deletionFits {
 				break
 			}
 		}

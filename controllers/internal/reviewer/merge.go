@@ -32,7 +32,7 @@ var errTooLarge = errors.New("it is too large to plan")
 type merge struct {
 	// proposed says that the pull request changes some, whether or not the base has the same changes.
 	proposed bool
-	// contained says that the base has the pull request's very commits.
+	// contained says that the pull request's head is an ancestor of the base.
 	contained bool
 	changes   []resolve.File
 	// conflicts are the paths that Git would leave to a person.
@@ -50,8 +50,8 @@ type merger struct {
 	base         plan.Commit
 	ours, theirs side
 	result       merge
-	// settled holds the pull request's paths that have been dealt with.
-	settled                map[string]bool
+	// done holds the pull request's paths that have been merged.
+	done                   map[string]bool
 	bytesRead, comparisons int64
 }
 
@@ -61,7 +61,7 @@ func mergeInto(base plan.Commit, head string) (merge, error) {
 	if err != nil {
 		return merge{}, err
 	}
-	m := &merger{base: base, settled: map[string]bool{}}
+	m := &merger{base: base, done: map[string]bool{}}
 	if m.theirs, err = m.since(ancestor, head, maxPaths); err != nil {
 		return merge{}, err
 	}
@@ -79,10 +79,10 @@ func mergeInto(base plan.Commit, head string) (merge, error) {
 	}
 	m.result.proposed = true
 
-	// Files that were there come first, since each may lay claim to a new one as its new name.
+	// Existing files come first, since an added file may turn out to be one of them, renamed.
 	for _, paths := range []map[string]gitsource.Change{m.theirs.was, m.theirs.now} {
 		for _, path := range slices.Sorted(maps.Keys(paths)) {
-			if !m.settled[path] {
+			if !m.done[path] {
 				if err := m.mergePath(path); err != nil {
 					return merge{}, err
 				}
@@ -108,7 +108,7 @@ func (m *merger) since(ancestor, sha string, limit int) (s side, err error) {
 	return s, err
 }
 
-// differing returns the files of one commit that another has otherwise, or not at all.
+// differing returns the files of sha that are different in other, or missing from it.
 func (m *merger) differing(other, sha string, limit int) (map[string]gitsource.Change, error) {
 	paths := 0
 	counted := func(accept func(string) bool) func(string) bool {
@@ -134,7 +134,7 @@ func (m *merger) differing(other, sha string, limit int) (map[string]gitsource.C
 }
 
 func (m *merger) mergePath(path string) error {
-	m.settled[path] = true
+	m.done[path] = true
 	if !m.ours.changed(path) {
 		if file, kept := m.theirs.now[path]; kept {
 			m.put(path, m.base.File(file))
@@ -152,14 +152,15 @@ func (m *merger) mergePath(path string) error {
 	if err != nil {
 		return err
 	}
-	m.settled[theirPath] = true
+	m.done[theirPath] = true
 	weMoved, theyMoved := ourPath != path, theirPath != path
+	oneDeleted := ourPath == "" || theirPath == ""
+	movedOntoAChange := weMoved && m.theirs.changed(ourPath) || theyMoved && m.ours.changed(theirPath)
 	switch {
 	case ourPath == "" && theirPath == "":
 		return nil
 	case ourPath == theirPath:
-	case ourPath == "" || theirPath == "" || weMoved && theyMoved,
-		weMoved && m.theirs.changed(ourPath), theyMoved && m.ours.changed(theirPath):
+	case oneDeleted, weMoved && theyMoved, movedOntoAChange:
 		m.result.conflicts = append(m.result.conflicts, path)
 		return nil
 	}
@@ -255,7 +256,7 @@ func (m *merger) follow(s side, path string) (string, error) {
 		case s.was[newPath].Hash != "":
 		case hash == s.was[path].Hash:
 			return newPath, nil
-		case !removed[hash]: // or it is some other file, moved
+		case !removed[hash]: // a file with a removed one's hash is that other file, moved
 			candidates = append(candidates, newPath)
 		}
 	}

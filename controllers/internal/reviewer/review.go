@@ -22,19 +22,19 @@ var errRefLags = errors.New("its newest commit is not yet")
 // footerRoom is kept in a comment for what follows the plan.
 const footerRoom = 128
 
-// A review is the answer on one pull request. Its fields are exported to cross from a worker.
+// A review is the result of planning one pull request. A worker sends the exported fields to its parent.
 type review struct {
 	Verdict               state.Verdict
 	Description, Markdown string
 	// Touched says that the pull request changes a deployment file.
 	Touched bool
-	// absorbed says that the base already has all that the pull request proposes.
-	absorbed bool
-	// costly says that it ran into a limit, which is not worth paying for again.
-	costly bool
+	// alreadyMerged says that the base already has all that the pull request proposes.
+	alreadyMerged bool
+	// overLimit says that planning ran into a limit, and would do so again.
+	overLimit bool
 }
 
-// review plans a pull request. Its commits are let go afterwards, so that they take no room.
+// review plans a pull request. Its commits are dropped afterwards, so that they take no room.
 func (c Config) review(ctx context.Context, base string, pull forge.PullRequest) (review, error) {
 	defer c.Git.DropRef(pull.Ref)
 	fetching, cancel := context.WithTimeout(ctx, fetchTimeout)
@@ -53,7 +53,7 @@ func (c Config) review(ctx context.Context, base string, pull forge.PullRequest)
 		return c.unplanned(fmt.Errorf("the deployment folder %s would be gone, which stops all change", c.Source.Path)), nil
 	case errors.Is(err, errTooLarge):
 		result = c.unplanned(err)
-		result.costly = true
+		result.overLimit = true
 		return result, nil
 	default:
 		return result, err
@@ -74,10 +74,10 @@ func (c Config) planMerge(ctx context.Context, base plan.Commit, head string) (r
 		return c.conflicted(merged.conflicts), nil
 	case len(merged.changes) == 0:
 		result = planned(&plan.Plan{Environment: c.Source.Environment, Touched: merged.proposed})
-		result.absorbed = merged.proposed || merged.contained
+		result.alreadyMerged = merged.proposed || merged.contained
 		return result, nil
 	default:
-		return c.planApart(ctx, base, merged.changes, workerAllowance)
+		return c.planInWorker(ctx, base, merged.changes, workerAllowance)
 	}
 }
 
@@ -98,7 +98,7 @@ func firstOf(first string, all int) string {
 	return first
 }
 
-// failure words its problems as a plan does, which keeps a stranger's file names from being markup.
+// failure renders its problems as a plan does, so that a stranger's file names cannot become markup.
 func (c Config) failure(description string, problems ...manifest.Problem) review {
 	r := planned(&plan.Plan{Environment: c.Source.Environment, Touched: true, Problems: problems})
 	r.Description = description
@@ -118,7 +118,7 @@ func (c Config) unplanned(reason error) review {
 	return c.failure(message, manifest.Problem{Message: message})
 }
 
-// comment names the head and not the base, so that a base that moves edits only the plans that it changes.
+// comment does not name the base commit. Otherwise every push to the branch would edit every comment.
 func (c Config) comment(pull forge.PullRequest, r review) forge.Comment {
 	footer := fmt.Sprintf("\n<sub>sorsa planned the result of merging %s, and keeps this comment up to date.</sub>", state.Short(pull.Head))
 	return forge.Comment{PullRequest: pull.Number, Marker: c.Name, Body: r.Markdown + footer, EditOnly: !r.Touched}

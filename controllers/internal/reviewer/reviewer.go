@@ -25,13 +25,13 @@ import (
 const (
 	// maxPulls is how many of the newest open pull requests are reviewed.
 	maxPulls = 200
-	// maxFailures is how often a review is tried before its failure is the answer.
+	// maxFailures is how often a review is tried before its failure is posted as the result.
 	maxFailures  = 5
 	longestRetry = 5 * time.Minute
 	// A step is followed by a rest as long as it took, within these bounds, so
 	// that deployments always have the processor and the Git server.
 	leastRest, mostRest = 250 * time.Millisecond, 5 * time.Second
-	// never is a round that is never due.
+	// never is the round of a pull request that is not to be planned again.
 	never = math.MaxUint64
 	// closingTime is how long a forge may go on listing a pull request that it has merged.
 	closingTime = 10 * time.Second
@@ -44,18 +44,18 @@ type Config struct {
 	Forge  forge.Forge
 	Source state.Source
 	Scope  decide.Scope
-	// Name is that of the statuses, and marks the comments.
+	// Name is the name of the commit statuses, and the marker of the comments.
 	Name string
 	// Interval is the time between listings of the pull requests, and Prompt asks for one at once.
 	Interval time.Duration
 	Prompt   <-chan struct{}
-	// Show is given each failure, and nil once there is no trouble.
+	// Show is called with each failure, and with nil once nothing is failing.
 	Show func(error)
 }
 
 type reviewer struct {
 	Config
-	// round counts what has happened that can change any plan. It starts at 1.
+	// round starts at 1, and goes up whenever something happens that may change any plan.
 	round atomic.Uint64
 	// base is the journal's head as last seen.
 	base  string
@@ -69,7 +69,7 @@ type reviewer struct {
 // after a restart: the forge is then asked what it has.
 type tracked struct {
 	forge.PullRequest
-	// round is the one in which it was last answered, or 0.
+	// round is the round in which its plan was last published, or 0.
 	round uint64
 	// comment and status are what the forge is known to have.
 	comment [sha256.Size]byte
@@ -78,7 +78,7 @@ type tracked struct {
 	notBefore time.Time
 	// failures counts the failed attempts in a row, and strikes those that were its own fault.
 	failures, strikes int
-	// closing says that it has been given time to turn out merged.
+	// closing says that it looks merged, and has been given closingTime to leave the list.
 	closing bool
 }
 
@@ -103,13 +103,15 @@ func Run(ctx context.Context, config Config) {
 	}
 }
 
-// ready waits for the journal to be level with Git and the cluster, so that a restart changes no plan.
+// ready reports whether the journal has caught up with Git and the cluster. Plans
+// made before that would differ from those made before a restart.
 func (r *reviewer) ready() bool {
 	live := r.Store.Live()
-	return live.Fresh && (live.Watching || live.ClusterProblem != "") && !r.Store.Summary().Behind
+	clusterTried := live.Watching || live.ClusterProblem != ""
+	return live.Fresh && clusterTried && !r.Store.Summary().Behind
 }
 
-// noteEffects starts a round for what plans warn of and Git does not show.
+// noteEffects starts a round after a rollback or an override: plans warn of those, and Git does not show them.
 func (r *reviewer) noteEffects(effects *state.Effects) {
 	for _, entry := range effects.History {
 		if kind := entry.Record.Kind; kind == state.KindRolledBack || kind == state.KindOverridden {
@@ -193,7 +195,8 @@ func (r *reviewer) show(ctx context.Context, err error) {
 	}
 }
 
-// next returns the pull request whose answer is oldest, so a new head comes first; and when else to look.
+// next returns the due pull request with the oldest plan, so a new head comes first.
+// It also returns when a listing or a retry will next be due.
 func (r *reviewer) next(now time.Time) (oldest *tracked, at time.Time) {
 	round, at := r.round.Load(), r.listAt
 	for _, pull := range r.pulls {
@@ -210,12 +213,12 @@ func (r *reviewer) next(now time.Time) (oldest *tracked, at time.Time) {
 	return oldest, at
 }
 
-// attend answers a pull request, or decides when to try again.
+// attend plans a pull request and publishes the result, or decides when to try again.
 func (r *reviewer) attend(ctx context.Context, pull *tracked) {
 	round := r.round.Load()
 	result, err := r.plan(ctx, pull)
-	if err == nil && result.absorbed && !pull.closing {
-		// Most likely it has just been merged, and its last plan is the record of what that did.
+	if err == nil && result.alreadyMerged && !pull.closing {
+		// It has probably just been merged. Keep its last plan, as the record of what the merge did.
 		pull.closing, pull.notBefore = true, time.Now().Add(closingTime)
 		r.listBy(pull.notBefore)
 		return
@@ -224,10 +227,10 @@ func (r *reviewer) attend(ctx context.Context, pull *tracked) {
 		err = r.publish(ctx, pull, result)
 	}
 	if err == nil {
-		if result.costly {
+		if result.overLimit {
 			round = never
 		}
-		pull.round, pull.failures, pull.closing = round, 0, result.absorbed
+		pull.round, pull.failures, pull.closing = round, 0, result.alreadyMerged
 		r.show(ctx, nil)
 		return
 	}
@@ -254,10 +257,11 @@ func (r *reviewer) listBy(at time.Time) {
 	}
 }
 
-// plan returns a review, which may be that there can be none, or an error that is worth another try.
+// plan returns a review, which may say that no plan is possible. An error means that it is worth trying again.
 func (r *reviewer) plan(ctx context.Context, pull *tracked) (review, error) {
-	// A new head may descend from commits that are newer than the last poll, which would
-	// pass for its own. And after a failure, this tells an outage from a bad pull request.
+	// Fetch the branch first for a new head: it may descend from commits that are newer than
+	// the last poll, which would look like its own changes. Do so after a failure too: if
+	// the branch cannot be fetched either, the pull request is not to blame.
 	base := r.base
 	if pull.round == 0 || pull.failures > 0 {
 		var err error
@@ -276,8 +280,8 @@ func (r *reviewer) plan(ctx context.Context, pull *tracked) (review, error) {
 	return result, err
 }
 
-// publish sends what the forge does not have. The comment goes first, so that the status vouches for
-// it; but a pull request that takes no comments, being locked, still gets its status.
+// publish sends what the forge does not have. The comment goes first, so that it is there
+// when the status appears. A locked pull request takes no comments, but still gets its status.
 func (r *reviewer) publish(ctx context.Context, pull *tracked, result review) error {
 	var refusal error
 	comment := r.comment(pull.PullRequest, result)

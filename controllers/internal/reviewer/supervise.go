@@ -15,7 +15,7 @@ import (
 	"github.com/sorsa-gitops/sorsa/internal/repo/resolve"
 )
 
-// allowance is what a worker may use. Its memory is what it still holds after a collection.
+// allowance is what a worker may use. Memory is counted as the live heap after a garbage collection.
 type allowance struct {
 	memory int64
 	time   time.Duration
@@ -35,8 +35,8 @@ func ownProgram() (string, error) {
 	return os.Executable()
 }
 
-// planApart has a worker plan changes to a base.
-func (c Config) planApart(ctx context.Context, base plan.Tree, changes []resolve.File, limit allowance) (review, error) {
+// planInWorker plans changes to a base, in a child process.
+func (c Config) planInWorker(ctx context.Context, base plan.Tree, changes []resolve.File, limit allowance) (review, error) {
 	program, err := ownProgram()
 	if err != nil {
 		return review{}, err

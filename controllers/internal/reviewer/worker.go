@@ -15,9 +15,9 @@ import (
 )
 
 // A few kilobytes of YAML can take gigabytes or hours to plan: an alias multiplies a value, and a
-// layer multiplies that by the fleet. No count of bytes foretells it, and Go cannot stop a
+// layer multiplies that by the fleet. The size of the input does not predict it, and Go cannot stop a
 // goroutine. So each plan is made by a worker: this program again, in a process that
-// can be lost. It is given no secret, and asks its parent for each file.
+// can be killed. It is given no secret, and asks its parent for each file.
 
 // WorkerCommand is the one argument with which a worker is started. A program that calls Run must answer it by calling Work.
 const WorkerCommand = "review-worker"
@@ -31,7 +31,7 @@ func Work() {
 	w.work()
 }
 
-// watchMemory ends a worker that outgrows its share, or outlives its parent.
+// watchMemory ends the worker if it exceeds its memory limit, or if its parent has gone.
 func watchMemory(limit int64, parent int) {
 	debug.SetMemoryLimit(limit * 5 / 4) // collects harder near the limit; the rest is the runtime's own
 	samples := []metrics.Sample{{Name: "/gc/heap/live:bytes"}}
@@ -42,7 +42,7 @@ func watchMemory(limit int64, parent int) {
 	}
 }
 
-// A job is what a worker is told first.
+// A job is the first message that a worker receives.
 type job struct {
 	Memory      int64
 	Environment string
@@ -59,7 +59,7 @@ type fileEntry struct {
 	Size    int64
 }
 
-// A request is a worker's. Each but the last gets one reply.
+// A request goes from a worker to its parent. Each but the last gets one reply.
 type request struct {
 	Kind requestKind
 	// Index is the file to read, Project the one that may be in scope, and Yes the answer about a folder.
@@ -76,7 +76,8 @@ type requestKind int
 const (
 	readFile requestKind = iota
 	checkScope
-	// listBase is answered by a Folder for each that might be entered, which decideFolder answers in turn, and then by the Files.
+	// listBase asks for the base's files. The parent replies with one Folder at a time, and the worker
+	// says by decideFolder whether to enter it. The last reply holds the Files.
 	listBase
 	decideFolder
 	finish

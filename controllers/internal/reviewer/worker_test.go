@@ -42,7 +42,7 @@ func fleet(services, variables int) []resolve.File {
 func TestAWorkerPlansAsItsParentWould(t *testing.T) {
 	t.Parallel()
 	config := Config{Store: newStore(t), Source: state.Source{Environment: "default"}}
-	got, err := config.planApart(t.Context(), emptyTree{}, fleet(30, 3), workerAllowance)
+	got, err := config.planInWorker(t.Context(), emptyTree{}, fleet(30, 3), workerAllowance)
 	must(t, err)
 	plans, err := plan.Compute(emptyTree{}, fleet(30, 3), plan.Options{Environment: "default", Live: &plan.Live{}})
 	must(t, err)
@@ -58,7 +58,7 @@ func TestASmallChangeThatMultipliesStopsOnlyItsWorker(t *testing.T) {
 		"more than 16 MiB": {memory: 16 << 20, time: time.Minute},
 		"more than 100ms":  {memory: workerAllowance.memory, time: 100 * time.Millisecond},
 	} {
-		_, err := config.planApart(t.Context(), emptyTree{}, fleet(2000, 1000), limit)
+		_, err := config.planInWorker(t.Context(), emptyTree{}, fleet(2000, 1000), limit)
 		if !errors.Is(err, errTooLarge) || !strings.Contains(err.Error(), want) {
 			t.Errorf("got %v, want %q", err, want)
 		}
@@ -70,7 +70,7 @@ func TestAFileThatCannotBeReadFailsThePlan(t *testing.T) {
 	damaged, changes := errors.New("the clone is damaged"), fleet(1, 1)
 	changes[1].Read = func() ([]byte, error) { return nil, damaged }
 	config := Config{Store: newStore(t), Source: state.Source{Environment: "default"}}
-	if _, err := config.planApart(t.Context(), emptyTree{}, changes, workerAllowance); !errors.Is(err, damaged) {
+	if _, err := config.planInWorker(t.Context(), emptyTree{}, changes, workerAllowance); !errors.Is(err, damaged) {
 		t.Errorf("got %v", err)
 	}
 }

@@ -111,7 +111,6 @@ var statusNames = regexp.MustCompile(`^[\w./:-]{0,100}$`)
 
 func (o *forgeOptions) check(hasToken bool) error {
 	hasApp := o.app.ID != "" || o.app.KeyFile != "" || o.app.InstallationID != 0
-	public, err := url.Parse(o.publicURL)
 	switch {
 	case hasApp && (o.app.ID == "" || o.app.KeyFile == ""):
 		return term.Usagef("a GitHub App needs both --github-app-id and --github-app-key-file")
@@ -119,8 +118,7 @@ func (o *forgeOptions) check(hasToken bool) error {
 		return term.Usagef("give a forge token or a GitHub App, and not both")
 	case !hasApp && !hasToken && o.location != forge.Location{}:
 		return term.Usagef("a forge needs --forge-token-file, SORSA_FORGE_TOKEN or a GitHub App")
-	case o.publicURL != "" && (err != nil || public.Host == "" || public.Scheme != "https" && public.Scheme != "http" ||
-		public.User != nil || strings.ContainsAny(o.publicURL, "?#")):
+	case o.publicURL != "" && !isPlainWebURL(o.publicURL):
 		return term.Usagef("--public-url must be like https://sorsa.example.com, with no credentials, query or fragment")
 	case !statusNames.MatchString(o.statusName):
 		return term.Usagef("--status-name may have up to 100 letters, digits and the characters . / : _ -")
@@ -128,6 +126,15 @@ func (o *forgeOptions) check(hasToken bool) error {
 		return term.Usagef("--review-interval must be above 0; --reviews=false turns reviews off")
 	}
 	return nil
+}
+
+// isPlainWebURL reports whether text is an HTTP URL to which a path can be added, and which is safe to publish.
+func isPlainWebURL(text string) bool {
+	address, err := url.Parse(text)
+	if err != nil || address.Host == "" || address.User != nil || strings.ContainsAny(text, "?#") {
+		return false
+	}
+	return address.Scheme == "https" || address.Scheme == "http"
 }
 
 func (o *forgeOptions) client(git *gitsource.Options, token secret.Reader) (forge.Forge, error) {
