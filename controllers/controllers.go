@@ -49,7 +49,7 @@ type Config struct {
 	Adopt        bool
 	FailureGrace time.Duration
 
-	// Forge is nil where no forge is to be told anything.
+	// Forge is nil where no commit status is to be posted.
 	Forge *Forge
 }
 

@@ -27,8 +27,8 @@ import (
 // renderedOwner marks the resources that were written from a rendered file.
 const renderedOwner = "rendered"
 
-// Once projects rendered manifests with no repository and no stored journal. It is a
-// control plane's start from a lost journal, and so rolls no pod without cause and deletes nothing.
+// Once projects rendered manifests with no repository and no stored journal. It works
+// as a control plane does that has lost its journal: it rolls no pod without cause, and deletes nothing.
 type Once struct {
 	Cluster         *rest.Config
 	NamespacePrefix string
@@ -66,7 +66,7 @@ func (o Once) Run(ctx context.Context, manifests []*manifest.Manifest) (results 
 		return nil, err
 	}
 	defer func() { err = errors.Join(err, events.Close()) }()
-	l, err := statestore.Open(events, time.Now)
+	store, err := statestore.Open(events, time.Now)
 	if err != nil {
 		return nil, err
 	}
@@ -75,10 +75,10 @@ func (o Once) Run(ctx context.Context, manifests []*manifest.Manifest) (results 
 		resolution.Services = append(resolution.Services, manifest.Outcome{Key: m.Key(), Manifest: m})
 		keys = append(keys, m.Key())
 	}
-	if err := l.Update(func(tx *statestore.Tx) { tx.Record(state.CommitRecorded{Plan: decide.Plan(tx.State, resolution, nil)}) }); err != nil {
+	if err := store.Update(func(tx *statestore.Tx) { tx.Record(state.CommitRecorded{Plan: decide.Plan(tx.State, resolution, nil)}) }); err != nil {
 		return nil, err
 	}
-	l.SetLive(func(live *statestore.Live) { live.Fresh = true })
+	store.SetLive(func(live *statestore.Live) { live.Fresh = true })
 
 	session, err := cluster.Open(ctx, o.Cluster, projection.Target{Owner: renderedOwner, Prefix: o.NamespacePrefix, Adopt: o.Adopt})
 	if err != nil {
@@ -91,11 +91,11 @@ func (o Once) Run(ctx context.Context, manifests []*manifest.Manifest) (results 
 		}
 	}
 	slices.SortFunc(keys, manifest.Key.Compare)
-	return o.projectAll(l, session, slices.Compact(keys)), nil
+	return o.projectAll(store, session, slices.Compact(keys)), nil
 }
 
-func (o Once) projectAll(l *statestore.Store, session *cluster.Session, keys []manifest.Key) []Result {
-	writer := projector.New(l, session, nil, slog.New(slog.DiscardHandler))
+func (o Once) projectAll(store *statestore.Store, session *cluster.Session, keys []manifest.Key) []Result {
+	writer := projector.New(store, session, nil, slog.New(slog.DiscardHandler))
 	results := make([]Result, len(keys))
 	var group errgroup.Group
 	group.SetLimit(projector.Workers)
@@ -108,11 +108,11 @@ func (o Once) projectAll(l *statestore.Store, session *cluster.Session, keys []m
 			case live != nil && live.Labels[projection.LabelOwner] != "" && !session.Target.Owns(live):
 				err = errors.New("a control plane owns it: change it through Git")
 			case o.DryRun:
-				_, move, err = projector.Next(l, session.Target, key, live, &projection.Memory{})
+				_, move, err = projector.Next(store, session.Target, key, live, &projection.Memory{})
 			default:
 				move, err = writer.Project(session.Context(), key)
 			}
-			results[i] = result(l.Service(key), move, live, err)
+			results[i] = result(store.Service(key), move, live, err)
 			return nil
 		})
 	}

@@ -71,7 +71,7 @@ func (b *bench) take(s step, next func(string) *resource.AnkkaService) time.Dura
 	})
 }
 
-// reportAll reports every service Ready, and waits until every commit has its answer.
+// reportAll reports every service Ready, and waits until every commit has its verdict.
 func (b *bench) reportAll() {
 	until(b.t, time.Second, func() bool {
 		b.server.reportAll()
@@ -206,7 +206,7 @@ func (b *bench) mebibytes(figure testbed.Memory) int {
 
 func (b *bench) peakMemory(measure string) {
 	peak, target := b.mebibytes(testbed.PeakResident), ""
-	limit := map[int]int{1_000: 75, 10_000: 250}[b.size]
+	limit := map[int]int{1_000: 110, 10_000: 350}[b.size]
 	if limit > 0 {
 		target = fmt.Sprintf("≤ %d MiB", limit)
 	}

@@ -66,7 +66,7 @@ func (g *gauges) process(s scrape) {
 	s.flag("sorsa_stalled", "1 while commits that Git has are not being recorded.", live.Stalled != "")
 	s.flag("sorsa_cluster_reachable", "1 while the cluster is being watched.", g.store.ClusterProblem() == "")
 	s.gauge("sorsa_commits_backlog", "Commits fetched and not yet recorded.", float64(live.Backlog), nil)
-	s.gauge("sorsa_problems", "Problems that stand in the repository.", float64(len(g.store.Problems())), nil)
+	s.gauge("sorsa_problems", "Problems in the repository at its head.", float64(len(g.store.Problems())), nil)
 	s.gauge("sorsa_journal_size_bytes", "The journal's size on disk.", float64(store.Size()), nil)
 	s.gauge("sorsa_journal_sequence", "The number of the journal's last event.", float64(store.Sequence()), nil)
 }
@@ -113,5 +113,5 @@ func (g *gauges) commits(s scrape) {
 	})
 	s.gauge("sorsa_commits_pending", "Commits that have no verdict yet.", pending, nil)
 	s.gauge("sorsa_oldest_pending_commit_seconds", "How long the oldest pending commit has waited, or 0.", longest.Seconds(), nil)
-	s.gauge("sorsa_statuses_owed", "Commits whose verdict the forge has yet to take.", owed, nil)
+	s.gauge("sorsa_statuses_owed", "Commits whose verdict has yet to be posted to the forge.", owed, nil)
 }

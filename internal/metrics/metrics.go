@@ -30,12 +30,12 @@ type Metrics struct {
 var interventions = []state.Kind{state.KindRolledBack, state.KindDriftRepaired, state.KindOverridden, state.KindAdopted}
 
 // New starts counting what the state store records from now on.
-func New(l *statestore.Store) *Metrics {
+func New(store *statestore.Store) *Metrics {
 	registry := prometheus.NewRegistry()
 	with := promauto.With(registry)
 	m := &Metrics{
 		registry: registry,
-		gauges:   &gauges{store: l, queues: map[string]func() int{}},
+		gauges:   &gauges{store: store, queues: map[string]func() int{}},
 		commits: with.NewCounter(prometheus.CounterOpts{
 			Name: "sorsa_commits_total", Help: "Commits recorded.",
 		}),
@@ -64,7 +64,7 @@ func New(l *statestore.Store) *Metrics {
 	for _, kind := range interventions {
 		m.changes.WithLabelValues(string(kind))
 	}
-	l.Watch(m.count)
+	store.Watch(m.count)
 	return m
 }
 

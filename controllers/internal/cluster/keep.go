@@ -21,7 +21,7 @@ const (
 	lastRetry  = 2 * time.Second
 )
 
-// Keeper holds one session after another, and tells the state store of the gaps.
+// Keeper opens one session after another, and records the outages between them.
 type Keeper struct {
 	Config *rest.Config
 	Target projection.Target

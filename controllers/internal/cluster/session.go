@@ -17,12 +17,13 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/fields"
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/runtime/serializer"
 	"k8s.io/client-go/rest"
 	toolscache "k8s.io/client-go/tools/cache"
-	"sigs.k8s.io/controller-runtime/pkg/cache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/client/apiutil"
 
 	"github.com/sorsa-gitops/sorsa/internal/core/projection"
 	"github.com/sorsa-gitops/sorsa/internal/resource"
@@ -34,7 +35,11 @@ const RequestTimeout = 30 * time.Second
 // syncTimeout bounds the first listing of the resources.
 const syncTimeout = 3 * time.Minute
 
-var errCRDChanged = errors.New("the AnkkaService CRD changed")
+var (
+	errCRDChanged = errors.New("the AnkkaService CRD changed")
+
+	crdKind = apiextensions.SchemeGroupVersion.WithKind("CustomResourceDefinition")
+)
 
 // Session is an unbroken watch.
 type Session struct {
@@ -45,16 +50,20 @@ type Session struct {
 
 	ctx      context.Context
 	end      context.CancelCauseFunc
-	services toolscache.SharedIndexInformer
+	config   *rest.Config
+	http     *http.Client
+	services toolscache.SharedInformer
 }
 
 // Open returns a session whose cache is full. The caller must end it.
 func Open(ctx context.Context, config *rest.Config, target projection.Target) (*Session, error) {
-	s := &Session{Target: target}
+	s := &Session{Target: target, config: rest.CopyConfig(config)}
 	s.ctx, s.end = context.WithCancelCause(ctx)
-	if err := s.open(config); err != nil {
-		s.end(err)
-		return nil, context.Cause(s.ctx)
+	for _, step := range []func() error{s.connect, s.watchCRD, s.watchServices} {
+		if err := step(); err != nil {
+			s.end(err)
+			return nil, context.Cause(s.ctx)
+		}
 	}
 	return s, nil
 }
@@ -65,56 +74,50 @@ func (s *Session) Context() context.Context { return s.ctx }
 // End ends the session, for a reason or with nil.
 func (s *Session) End(cause error) { s.end(cause) }
 
-func (s *Session) open(config *rest.Config) error {
-	config = rest.CopyConfig(config)
-	config.DisableCompression = true // or the API server compresses each event of a watch on its own
-	config.Wrap(func(next http.RoundTripper) http.RoundTripper { return tripwire{next: next, trip: s.end} })
-	httpClient, err := rest.HTTPClientFor(config)
-	if err != nil {
+// connect makes a client that knows the few kinds that the control plane uses, and so needs no discovery.
+func (s *Session) connect() (err error) {
+	s.config.DisableCompression = true // or the API server compresses each event of a watch on its own
+	s.config.Wrap(func(next http.RoundTripper) http.RoundTripper { return tripwire{next: next, trip: s.end} })
+	if s.http, err = rest.HTTPClientFor(s.config); err != nil {
 		return err
 	}
-	scheme, mapper, err := types()
-	if err != nil {
-		return err
-	}
-	if s.Client, err = client.New(config, client.Options{HTTPClient: httpClient, Scheme: scheme, Mapper: mapper}); err != nil {
-		return err
-	}
-	watcher, err := newWatcher(config, httpClient, scheme)
-	if err != nil {
-		return err
-	}
-	informers, err := cache.New(config, cache.Options{
-		HTTPClient: httpClient, Scheme: scheme, Mapper: mapper, SyncPeriod: new(time.Duration(0)),
-		NewInformer:              watcher.informer,
-		DefaultWatchErrorHandler: func(_ context.Context, _ *toolscache.Reflector, err error) { s.end(err) },
-		ByObject: map[client.Object]cache.ByObject{
-			&resource.AnkkaService{}:                  {Transform: pack},
-			&apiextensions.CustomResourceDefinition{}: {Field: fields.OneTermEqualSelector("metadata.name", resource.CRDName)},
-		},
-	})
-	if err != nil {
-		return err
-	}
-	if err := s.watchCRD(informers); err != nil {
-		return err
-	}
-	return s.watchServices(informers)
-}
-
-// types lists the three kinds that the control plane uses, so that it needs no discovery.
-func types() (*runtime.Scheme, meta.RESTMapper, error) {
 	scheme := runtime.NewScheme()
 	builder := runtime.NewSchemeBuilder(resource.AddToScheme, apiextensions.AddToScheme, corev1.AddToScheme)
+	if err := builder.AddToScheme(scheme); err != nil {
+		return err
+	}
 	mapper := meta.NewDefaultRESTMapper(nil)
 	mapper.Add(resource.GroupVersionKind, meta.RESTScopeNamespace)
-	mapper.Add(apiextensions.SchemeGroupVersion.WithKind("CustomResourceDefinition"), meta.RESTScopeRoot)
+	mapper.Add(crdKind, meta.RESTScopeRoot)
 	mapper.Add(corev1.SchemeGroupVersion.WithKind("Namespace"), meta.RESTScopeRoot)
-	return scheme, mapper, builder.AddToScheme(scheme)
+	s.Client, err = client.New(s.config, client.Options{HTTPClient: s.http, Scheme: scheme, Mapper: mapper})
+	return err
+}
+
+// inform starts an informer on one kind, in all namespaces. If it fails, the session ends.
+func (s *Session) inform(kind schema.GroupVersionKind, example runtime.Object, narrow func(*metav1.ListOptions)) (toolscache.SharedInformer, error) {
+	api, err := apiutil.RESTClientForGVK(kind, false, false, s.config, serializer.NewCodecFactory(s.Client.Scheme()), s.http)
+	if err != nil {
+		return nil, err
+	}
+	plural, _ := meta.UnsafeGuessKindToResource(kind)
+	informer := toolscache.NewSharedInformer(toolscache.NewFilteredListWatchFromClient(api, plural.Resource, metav1.NamespaceAll, narrow), example, 0)
+	failed := func(_ context.Context, _ *toolscache.Reflector, err error) { s.end(err) }
+	if err := errors.Join(informer.SetTransform(trim), informer.SetWatchErrorHandlerWithContext(failed)); err != nil {
+		return nil, err
+	}
+	go informer.RunWithContext(s.ctx)
+
+	ctx, cancel := context.WithTimeout(s.ctx, syncTimeout)
+	defer cancel()
+	if !toolscache.WaitFor(ctx, "", informer.HasSyncedChecker()) {
+		return nil, fmt.Errorf("listing %s took over %s", plural.Resource, syncTimeout)
+	}
+	return informer, nil
 }
 
 // watchCRD reads the schema, and ends the session if it changes.
-func (s *Session) watchCRD(informers cache.Cache) error {
+func (s *Session) watchCRD() error {
 	ctx, cancel := context.WithTimeout(s.ctx, RequestTimeout)
 	defer cancel()
 	var crd apiextensions.CustomResourceDefinition
@@ -127,13 +130,16 @@ func (s *Session) watchCRD(informers cache.Cache) error {
 		return err
 	}
 	s.Target.Schema = projection.SchemaOf(&crd)
-	informer, err := informers.GetInformer(s.ctx, &crd)
+	informer, err := s.inform(crdKind, &apiextensions.CustomResourceDefinition{}, func(options *metav1.ListOptions) {
+		options.FieldSelector = "metadata.name=" + resource.CRDName
+	})
 	if err != nil {
 		return err
 	}
 	uid, generation := crd.UID, crd.Generation
 	check := func(object any) {
-		if now, ok := object.(metav1.Object); !ok || now.GetUID() != uid || now.GetGeneration() != generation || now.GetDeletionTimestamp() != nil {
+		now := object.(*apiextensions.CustomResourceDefinition)
+		if now.UID != uid || now.Generation != generation || now.DeletionTimestamp != nil {
 			s.end(errCRDChanged)
 		}
 	}
@@ -145,20 +151,7 @@ func (s *Session) watchCRD(informers cache.Cache) error {
 	return err
 }
 
-func (s *Session) watchServices(informers cache.Cache) error {
-	informer, err := informers.GetInformer(s.ctx, &resource.AnkkaService{})
-	if err != nil {
-		return err
-	}
-	var ok bool
-	if s.services, ok = informer.(toolscache.SharedIndexInformer); !ok {
-		return fmt.Errorf("the cache gave a %T, which has no store", informer)
-	}
-	go func() { s.end(informers.Start(s.ctx)) }()
-	ctx, cancel := context.WithTimeout(s.ctx, syncTimeout)
-	defer cancel()
-	if !informers.WaitForCacheSync(ctx) {
-		return fmt.Errorf("listing the services took over %s", syncTimeout)
-	}
-	return nil
+func (s *Session) watchServices() (err error) {
+	s.services, err = s.inform(resource.GroupVersionKind, &resource.AnkkaService{}, func(*metav1.ListOptions) {})
+	return err
 }

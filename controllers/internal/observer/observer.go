@@ -19,7 +19,7 @@ import (
 // Observer reads the cluster and never writes to it.
 type Observer struct {
 	Store *statestore.Store
-	// FailureGrace is how long a Failed report must stand before it counts.
+	// FailureGrace is how long a Failed report must last before it counts.
 	FailureGrace time.Duration
 }
 
@@ -47,7 +47,7 @@ func (o Observer) CatchUp(session *cluster.Session) error {
 
 // FirstLook is Observe for a resource that may have changed while nobody watched.
 func (o Observer) FirstLook(tx *statestore.Tx, target projection.Target, key manifest.Key, live *resource.AnkkaService) {
-	if event := target.Unwitnessed(tx.State.Service(key), live); event != nil {
+	if event := target.MissedDeployments(tx.State.Service(key), live); event != nil {
 		tx.Record(event)
 	}
 	o.Observe(tx, target, key, live)
@@ -62,8 +62,8 @@ func (o Observer) Run(session *cluster.Session) error {
 	for _, key := range o.keys((*state.Service).Listed) {
 		queue.Add(key) // its resource may have gone since it was looked at
 	}
-	go wake.OnLevel(session.Context(), o.Store, func() {
-		for _, key := range o.keys(waitsForLevel) {
+	go wake.OnCatchUp(session.Context(), o.Store, func() {
+		for _, key := range o.keys(waitsForGit) {
 			queue.Add(key)
 		}
 	})
@@ -76,9 +76,11 @@ func (o Observer) Run(session *cluster.Session) error {
 	})
 }
 
-// waitsForLevel reports whether Observe may have put off a decision about the service.
-func waitsForLevel(service *state.Service) bool {
-	return service.Listed() && !service.Deployed() || !service.FailedSince.IsZero()
+// waitsForGit reports whether Observe may have put off a decision about
+// the service until the journal has caught up with Git.
+func waitsForGit(service *state.Service) bool {
+	beingDeleted := service.Listed() && !service.Deployed()
+	return beingDeleted || !service.FailedSince.IsZero()
 }
 
 func (o Observer) keys(wanted func(*state.Service) bool) []manifest.Key {
@@ -92,9 +94,9 @@ func (o Observer) keys(wanted func(*state.Service) bool) []manifest.Key {
 // Observe records what one resource, which may be nil, says of its service. It
 // returns the time at which to look again even if nothing changes, or zero.
 func (o Observer) Observe(tx *statestore.Tx, target projection.Target, key manifest.Key, live *resource.AnkkaService) time.Time {
-	service, level := tx.State.Service(key), o.Store.CaughtUp(tx.State)
+	service, caughtUp := tx.State.Service(key), o.Store.CaughtUp(tx.State)
 	if !service.Deployed() {
-		if service.Listed() && level {
+		if service.Listed() && caughtUp {
 			tx.Record(target.Absence(service, live)...)
 		}
 		return time.Time{}
@@ -110,7 +112,7 @@ func (o Observer) Observe(tx *statestore.Tx, target projection.Target, key manif
 	if event != nil {
 		tx.Record(event)
 	}
-	if !level {
+	if !caughtUp {
 		return time.Time{} // Git may hold the fix already
 	}
 	if event, again = decide.Judge(tx.State.Service(key), o.FailureGrace, tx.Now); event != nil {

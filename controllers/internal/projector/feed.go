@@ -31,7 +31,7 @@ func (p *Projector) feed(cluster resources, queue priorityqueue.PriorityQueue[ma
 			}
 		}
 	}))
-	go wake.OnLevel(ctx, p.store, func() {
+	go wake.OnCatchUp(ctx, p.store, func() {
 		for _, key := range cluster.Keys() {
 			add(key, 0)
 		}

@@ -10,16 +10,16 @@ import (
 
 // Next records the events that a resource calls for, and returns the move that
 // follows them, with the record that it was decided from.
-func Next(l *statestore.Store, target projection.Target, key manifest.Key, live *resource.AnkkaService, memory *projection.Memory) (*state.Service, projection.Move, error) {
+func Next(store *statestore.Store, target projection.Target, key manifest.Key, live *resource.AnkkaService, memory *projection.Memory) (*state.Service, projection.Move, error) {
 	situation := projection.Situation{Live: live, Memory: *memory}
 	look := func(s *state.State) {
-		situation.Service, situation.Fresh = s.Service(key), l.CaughtUp(s)
+		situation.Service, situation.Fresh = s.Service(key), store.CaughtUp(s)
 		situation.Faults, situation.LastRewrite = s.Faults, s.LastRewrite
 	}
-	l.Read(look)
+	store.Read(look)
 	if !memory.Compared && live != nil {
 		var err error
-		situation.InHistory, err = l.InHistory(key, live.Spec.Generation, func(entry state.HistoryEntry) bool { return projection.Records(entry, live) })
+		situation.InHistory, err = store.InHistory(key, live.Spec.Generation, func(entry state.HistoryEntry) bool { return projection.Records(entry, live) })
 		if err != nil {
 			return situation.Service, projection.Move{}, err
 		}
@@ -30,7 +30,7 @@ func Next(l *statestore.Store, target projection.Target, key manifest.Key, live 
 	}
 
 	// Events are rare, so only they are decided with the state store locked.
-	err := l.Update(func(tx *statestore.Tx) {
+	err := store.Update(func(tx *statestore.Tx) {
 		for {
 			look(tx.State)
 			if move = target.Decide(situation); move.Record == nil {

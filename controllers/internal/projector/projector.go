@@ -70,9 +70,9 @@ type refusal struct {
 }
 
 // New returns a projector for the projects in scope.
-func New(l *statestore.Store, session *cluster.Session, scope decide.Scope, logger *slog.Logger) *Projector {
+func New(store *statestore.Store, session *cluster.Session, scope decide.Scope, logger *slog.Logger) *Projector {
 	return &Projector{
-		store: l, session: session, scope: scope, logger: logger,
+		store: store, session: session, scope: scope, logger: logger,
 		writer:  writer{client: session.Client, namespaces: map[string]func() error{}},
 		backoff: workqueue.NewTypedItemExponentialFailureRateLimiter[manifest.Key](firstRetry, lastRetry),
 		known:   map[manifest.Key]knowledge{},
@@ -128,11 +128,10 @@ func (p *Projector) Reconcile(ctx context.Context, key manifest.Key) (reconcile.
 	if !p.scope.Has(key.Project) {
 		return reconcile.Result{}, nil
 	}
-	known := p.recall(key)
-	if wait := cacheLag - time.Since(known.writtenAt); wait > 0 && known.ahead(p.session.Version(key)) {
+	known, cached := p.recall(key), p.session.Live(key)
+	if wait := cacheLag - time.Since(known.writtenAt); wait > 0 && known.ahead(cached) {
 		return reconcile.Result{RequeueAfter: wait}, nil // the watch event will come sooner
 	}
-	cached := p.session.Live(key)
 	_, err := p.project(ctx, key, cached)
 	service := p.store.Service(key)
 	if _, refused := errors.AsType[refusedError](err); refused {
@@ -150,13 +149,16 @@ func (p *Projector) Reconcile(ctx context.Context, key manifest.Key) (reconcile.
 	return result, nil
 }
 
-// ahead reports whether a write is known that the cached version, which is "" for no resource, does not show.
-func (k knowledge) ahead(cached string) bool {
-	if k.written == "" || cached == "" {
+// ahead reports whether the cache has yet to show the last write.
+func (k knowledge) ahead(cached *resource.AnkkaService) bool {
+	if k.written == "" || cached == nil {
 		return k.written != ""
 	}
-	order, err := resourceversion.CompareResourceVersion(cached, k.written)
-	return err != nil && cached != k.written || order < 0
+	order, err := resourceversion.CompareResourceVersion(cached.ResourceVersion, k.written)
+	if err != nil { // not every API server's versions are numbers
+		return cached.ResourceVersion != k.written
+	}
+	return order < 0
 }
 
 func misspeltOverride(live *resource.AnkkaService) string {
@@ -175,11 +177,8 @@ func (p *Projector) Project(ctx context.Context, key manifest.Key) (projection.M
 func (p *Projector) project(ctx context.Context, key manifest.Key, live *resource.AnkkaService) (projection.Move, error) {
 	ctx, cancel := context.WithTimeout(ctx, cluster.RequestTimeout)
 	defer cancel()
-	known, cached := p.recall(key), ""
-	if live != nil {
-		cached = live.ResourceVersion
-	}
-	if known.ahead(cached) {
+	known := p.recall(key)
+	if known.ahead(live) {
 		var err error
 		if live, err = p.writer.read(ctx, p.session.Target.Namespace(key.Project), key.Name); err != nil {
 			return projection.Move{}, err

@@ -72,10 +72,13 @@ func (w *writer) apply(ctx context.Context, intent *resource.AnkkaService, exist
 }
 
 func refused(err error) bool {
-	// A resource replaced under a write is Invalid too, for its UID; and an undeclared field is a 500.
-	return apierrors.IsInvalid(err) && !strings.Contains(err.Error(), "metadata.uid") ||
-		apierrors.IsBadRequest(err) || apierrors.IsRequestEntityTooLargeError(err) ||
-		err != nil && strings.Contains(err.Error(), "field not declared in schema")
+	if err == nil {
+		return false
+	}
+	replaced := strings.Contains(err.Error(), "metadata.uid")                        // this is Invalid too, but the next write will work
+	undeclaredField := strings.Contains(err.Error(), "field not declared in schema") // this comes as a 500
+	invalid := apierrors.IsInvalid(err) && !replaced
+	return invalid || undeclaredField || apierrors.IsBadRequest(err) || apierrors.IsRequestEntityTooLargeError(err)
 }
 
 // operation is one step of a JSON patch.
@@ -86,7 +89,7 @@ type operation struct {
 }
 
 func sameResource(live *resource.AnkkaService) operation {
-	// Unlike a failed test, a changed UID is an error that can be told from a bad patch.
+	// Unlike a failed test, a changed UID is an error that does not look like a bad patch.
 	return operation{Op: "replace", Path: "/metadata/uid", Value: live.UID}
 }
 

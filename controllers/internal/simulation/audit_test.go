@@ -14,15 +14,15 @@ import (
 	"github.com/sorsa-gitops/sorsa/journal"
 )
 
-// audit is an account of the run that owes nothing to the control plane's own.
+// audit is a record of the run, kept apart from the control plane's own.
 type audit struct {
 	// removed holds the services that Git has plainly lacked since they last agreed with it.
 	removed map[manifest.Key]bool
 	// cause holds the services whose pods something has given cause to roll since then.
 	cause map[manifest.Key]bool
-	// restartOwed holds the services whose last restart in Git no journal has carried out.
-	restartOwed map[manifest.Key]bool
-	reported    map[ran]bool
+	// restartDue holds the services whose last restart in Git no journal has carried out.
+	restartDue map[manifest.Key]bool
+	reported   map[ran]bool
 	// The last write of each resource, and of each service by the present journal.
 	byResource map[types.UID]resource.Spec
 	byJournal  map[manifest.Key]resource.Spec
@@ -41,7 +41,7 @@ type ran struct {
 
 func newAudit() audit {
 	return audit{
-		removed: map[manifest.Key]bool{}, cause: map[manifest.Key]bool{}, restartOwed: map[manifest.Key]bool{},
+		removed: map[manifest.Key]bool{}, cause: map[manifest.Key]bool{}, restartDue: map[manifest.Key]bool{},
 		reported: map[ran]bool{}, byResource: map[types.UID]resource.Spec{}, seen: map[state.Kind]int{},
 	}
 }
@@ -54,14 +54,14 @@ func (w *world) auditPush(before, after *commit) {
 	for _, key := range keys {
 		was := before.services[key]
 		is, exists := after.services[key]
-		if !exists && !after.obscured(key.Project) {
+		if !exists && !after.unreadableIn(key.Project) {
 			w.audit.removed[key] = true
 		}
 		if was.image != is.image || was.restartedAt != is.restartedAt {
 			w.audit.cause[key] = true
 		}
 		if is.restartedAt != "" && is.restartedAt != was.restartedAt {
-			w.audit.restartOwed[key] = true
+			w.audit.restartDue[key] = true
 		}
 	}
 }
@@ -97,12 +97,12 @@ func (w *world) auditWrite(key manifest.Key, before, after *resource.AnkkaServic
 	}
 	w.audit.byResource[after.UID], w.audit.byJournal[key] = spec, spec
 
-	// With no usable word from Git, a missing resource is made from the journal's last good state, which may be old.
+	// With no valid descriptor in Git, a missing resource is made from the journal's last good state, which may be old.
 	if meant := w.git.tip.services[key]; before == nil && (meant.damage != sound || w.git.tip.halted) {
 		w.audit.cause[key] = true
 	}
-	if before != nil && before.Spec.Restarts != spec.Restarts && w.audit.restartOwed[key] {
-		w.audit.restartOwed[key] = false
+	if before != nil && before.Spec.Restarts != spec.Restarts && w.audit.restartDue[key] {
+		w.audit.restartDue[key] = false
 		if before.Spec.Image == spec.Image {
 			return
 		}
@@ -149,7 +149,7 @@ func (w *world) checkReplay() {
 	w.must(err)
 }
 
-// auditEnd checks a world that has settled.
+// auditEnd checks a world that has come to rest.
 func (w *world) auditEnd() {
 	commits, err := w.store.Commits(0, 0)
 	w.must(err)
@@ -183,7 +183,7 @@ func (w *world) auditConverged(key manifest.Key) {
 	meant, exists := tip.services[key]
 	status, _ := w.store.Status(key)
 	switch {
-	case tip.halted || exists && meant.damage != sound || !exists && tip.obscured(key.Project):
+	case tip.halted || exists && meant.damage != sound || !exists && tip.unreadableIn(key.Project):
 		if len(w.store.Problems()) == 0 {
 			w.violate("%s is held back by a problem that is not shown", key)
 		}

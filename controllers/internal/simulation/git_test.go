@@ -69,8 +69,8 @@ func (c *commit) files() map[string]string {
 	return files
 }
 
-// obscured reports whether a project has a file whose service cannot be told.
-func (c *commit) obscured(project string) bool {
+// unreadableIn reports whether a project has a file too broken to show which service it describes.
+func (c *commit) unreadableIn(project string) bool {
 	for key, service := range c.services {
 		if key.Project == project && service.damage == unparseable {
 			return true

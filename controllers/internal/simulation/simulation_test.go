@@ -47,7 +47,7 @@ func simulate(seed uint64, broken sabotage) (w *world, broke violation) {
 	for range stepsPerRun {
 		w.step()
 	}
-	w.settle()
+	w.endFaults()
 	w.auditEnd()
 	return w, ""
 }

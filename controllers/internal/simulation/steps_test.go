@@ -142,8 +142,8 @@ func (w *world) moveTip(tip *commit) {
 	w.git.commits[tip.sha], w.git.tip = tip, tip
 }
 
-// settle ends all faults and lets the loops come to rest.
-func (w *world) settle() {
+// endFaults ends all faults and lets the loops come to rest.
+func (w *world) endFaults() {
 	w.note("faults stop")
 	w.git.down, w.cluster.reports = false, nil
 	for _, key := range keys {

@@ -104,21 +104,21 @@ func (w *world) backUp() {
 }
 
 func (w *world) restart() {
-	l, err := statestore.Open(w.journal, func() time.Time { return w.now })
+	store, err := statestore.Open(w.journal, func() time.Time { return w.now })
 	w.must(err)
 	if old := w.store; old != nil {
 		old.SetLive(func(live *statestore.Live) { *live = statestore.Live{} })
 		for _, key := range keys {
 			old.SetLatest(old.Service(key), nil)
 		}
-		if !reflect.DeepEqual(old.Statuses(""), l.Statuses("")) || !reflect.DeepEqual(old.Summary(), l.Summary()) {
+		if !reflect.DeepEqual(old.Statuses(""), store.Statuses("")) || !reflect.DeepEqual(old.Summary(), store.Summary()) {
 			w.violate("a restart changed the state")
 		}
 	}
-	l.Watch(w.auditEffects)
-	w.store = l
+	store.Watch(w.auditEffects)
+	w.store = store
 	w.recorder = &recorder.Recorder{
-		Git: &w.git, Store: l, Source: state.Source{Path: ".", Environment: "default"},
+		Git: &w.git, Store: store, Source: state.Source{Path: ".", Environment: "default"},
 		Logger: slog.New(slog.DiscardHandler), FetchFailed: func() {},
 	}
 	if w.cache != nil {

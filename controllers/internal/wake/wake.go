@@ -22,9 +22,9 @@ type Queue struct {
 }
 
 // NewQueue returns a queue that receives every service whose record changes, until ctx ends.
-func NewQueue(ctx context.Context, l *statestore.Store) Queue {
+func NewQueue(ctx context.Context, store *statestore.Store) Queue {
 	q := Queue{keys: workqueue.NewTypedDelayingQueue[manifest.Key]()}
-	stop := l.Watch(func(effects *state.Effects) {
+	stop := store.Watch(func(effects *state.Effects) {
 		for key := range effects.Services {
 			q.Add(key)
 		}
@@ -67,15 +67,15 @@ func (q Queue) Serve(handle func([]manifest.Key) error) error {
 	}
 }
 
-// OnLevel calls wakeAll now, and again each time that the journal draws level with Git, until ctx ends.
-func OnLevel(ctx context.Context, l *statestore.Store, wakeAll func()) {
+// OnCatchUp calls wakeAll now, and again each time that the journal catches up with Git, until ctx ends.
+func OnCatchUp(ctx context.Context, store *statestore.Store, wakeAll func()) {
 	for {
-		levelled := l.NextCatchUp()
+		caughtUp := store.NextCatchUp()
 		wakeAll()
 		select {
 		case <-ctx.Done():
 			return
-		case <-levelled:
+		case <-caughtUp:
 		}
 	}
 }

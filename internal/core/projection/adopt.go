@@ -12,31 +12,27 @@ import (
 // unrecordedFailure is the reason for a rollback that only the resource remembers.
 const unrecordedFailure = "it failed before this journal saw it"
 
-// adopt returns the event by which the journal, which may be new or old, learns
-// what a live resource knows better; or nil if it has nothing to learn.
+// adopt compares a live resource with a journal that may be new, or restored from a
+// backup. It returns the event that corrects the journal, or nil if they agree.
 func (t Target) adopt(s Situation, firstLook bool) *state.Adopted {
-	a := adoption{Situation: s, spec: &s.Live.Spec, marks: s.Live.Annotations}
+	a := adoption{Situation: s, target: t, spec: &s.Live.Spec, marks: s.Live.Annotations}
 	a.event = state.Adopted{
 		Key: s.Service.Key, Generation: s.Service.Generation,
 		Restarts: s.Service.Restarts, RestartedAt: s.Service.RestartedAt, Rollback: s.Service.Rollback,
 	}
 	unchanged := a.event
 
-	// An old journal may remember deleting a service that has since come back.
-	cameBack := a.spec.Generation > s.Service.Generation || firstLook && (s.Service.Gone || s.Service.Fault != nil)
 	switch {
-	case s.Service.Presence == state.Deleted && !cameBack:
+	case s.Service.Presence == state.Deleted && !a.cameBack(firstLook):
 		return nil
 	case !s.Service.Deployed():
 		a.keepUnknown()
 	default:
 		a.learnRollback()
-		same := t.sameContent(&a)
-		unusable := s.Service.Fault != nil || s.Service.Presence == state.Held || s.Faults.Halted
-		if unusable && (a.diverged() && (!same || !a.sameState()) || a.level() && (!same || !a.restarted())) {
+		if a.gitUnusable() && a.liveMayBeNewer() {
 			a.keep(s.Service.Presence, s.Service.Fault, "Git has no usable descriptor, so the live spec is kept")
 		} else {
-			a.renumber(same)
+			a.renumber()
 		}
 	}
 	if a.event.Commit == s.Service.Commit {
@@ -54,49 +50,78 @@ func (t Target) adopt(s Situation, firstLook bool) *state.Adopted {
 	return &a.event
 }
 
+// adoption is one comparison in progress.
 type adoption struct {
+	target Target
 	Situation
 	spec  *resource.Spec
 	marks map[string]string
 
 	event  state.Adopted
 	detail string
-	// replacing says that the live content is about to give way to Git's.
+	// replacing says that the live content is about to be replaced by Git's.
 	replacing bool
 }
 
-// level reports whether the resource's generation is at least the journal's.
-func (a *adoption) level() bool { return a.spec.Generation >= a.Service.Generation }
-
-// diverged reports whether the resource may have had a life that the journal missed.
-func (a *adoption) diverged() bool {
-	if report := a.Service.Report; report != nil && report.UID != string(a.Live.UID) {
-		return true
-	}
-	if a.level() {
-		return a.spec.Generation > a.Service.Generation
-	}
-	// Another journal may have counted fewer commits, or a force-push withdrawn what this one has yet to write.
-	return !a.InHistory || a.Service.FirstEntry != nil && a.Service.FirstEntry.Sequence < a.LastRewrite
+// cameBack reports whether a service that the journal remembers deleting has been
+// deployed again since. An old journal would otherwise delete it a second time.
+func (a *adoption) cameBack(firstLook bool) bool {
+	knownAbsent := a.Service.Gone
+	describedAgain := a.Service.Fault != nil // by a descriptor that is now invalid
+	return a.liveAhead() || firstLook && (knownAbsent || describedAgain)
 }
 
-// outdated reports whether the resource merely awaits a write that the journal has recorded.
-func (a *adoption) outdated() bool { return !a.level() && !a.diverged() }
+// gitUnusable reports whether Git's head gives no valid manifest for the service. All
+// that the journal has then is the last good one that it saw, which may be old.
+func (a *adoption) gitUnusable() bool {
+	return a.Service.Fault != nil || a.Service.Presence == state.Held || a.Faults.Halted
+}
+
+// liveMayBeNewer reports whether the resource differs from the journal's last good state
+// by changes that the journal may have missed. Writing that state would undo them.
+func (a *adoption) liveMayBeNewer() bool {
+	changedUnseen := a.diverged() && (!a.sameContent() || !a.sameState())
+	notOlderAndDifferent := !a.liveBehind() && (!a.sameContent() || !a.restarted())
+	return changedUnseen || notOlderAndDifferent
+}
+
+// liveAhead and liveBehind compare the resource's generation with the journal's.
+func (a *adoption) liveAhead() bool  { return a.spec.Generation > a.Service.Generation }
+func (a *adoption) liveBehind() bool { return a.spec.Generation < a.Service.Generation }
+
+// diverged reports whether the resource may have been written while this journal was not in use.
+func (a *adoption) diverged() bool {
+	replaced := a.Service.Report != nil && a.Service.Report.UID != string(a.Live.UID)
+	// A lower generation is usually one of our own. But another journal may have counted
+	// fewer commits, or a force-push may have withdrawn what this one has yet to write.
+	forcePushedSince := a.Service.FirstEntry != nil && a.Service.FirstEntry.Sequence < a.LastRewrite
+	behindButNotOurs := a.liveBehind() && (!a.InHistory || forcePushedSince)
+	return replaced || a.liveAhead() || behindButNotOurs
+}
+
+// awaitsWrite reports whether the resource only lacks a write that the journal has recorded.
+func (a *adoption) awaitsWrite() bool { return a.liveBehind() && !a.diverged() }
 
 // stamped reports whether some sorsa wrote the resource.
 func (a *adoption) stamped() bool { return a.marks[AnnotationDigest] != "" }
 
 // restarted reports whether the resource has had every restart that the journal asks for.
 func (a *adoption) restarted() bool {
-	return !a.stamped() || a.marks[AnnotationRestartedAt] == a.Service.RestartedAt ||
-		a.Service.State.RestartedAt == "" && !a.outdated()
+	hasLastRestart := a.marks[AnnotationRestartedAt] == a.Service.RestartedAt
+	// Removing restartedAt from Git restarts nothing, unless a restart was still to be written.
+	noneWanted := a.Service.State.RestartedAt == "" && !a.awaitsWrite()
+	return !a.stamped() || hasLastRestart || noneWanted
 }
 
 // sameState reports whether the resource agrees with the journal in all but its content and generation.
 func (a *adoption) sameState() bool {
-	rolledBack := a.marks[AnnotationRejectedDigest] != ""
-	return a.restarted() && rolledBack == (a.event.Rollback != nil) && a.spec.Exposed == a.Service.State.Exposed &&
-		a.pausedByGit() == (a.Service.State.Paused || a.Service.State.Suspended)
+	sameRollback := (a.marks[AnnotationRejectedDigest] != "") == (a.event.Rollback != nil)
+	samePause := a.pausedByGit() == (a.Service.State.Paused || a.Service.State.Suspended)
+	return a.restarted() && sameRollback && samePause && a.sameExposure()
+}
+
+func (a *adoption) sameExposure() bool {
+	return a.spec.Exposed == a.Service.State.Exposed
 }
 
 func (a *adoption) pausedByGit() bool {
@@ -118,7 +143,7 @@ func contentOf(service *state.Service, live *resource.AnkkaService) *state.Conte
 }
 
 // sameContent reports whether the resource runs what the service should, after any rollback.
-func (t Target) sameContent(a *adoption) bool {
+func (a *adoption) sameContent() bool {
 	content := a.Service.Asked
 	if a.event.Rollback != nil {
 		content = a.event.Rollback.To
@@ -126,7 +151,7 @@ func (t Target) sameContent(a *adoption) bool {
 	if a.stamped() {
 		return a.marks[AnnotationDigest] == content.Digest
 	}
-	return t.runs(a.Live, a.Service.Key, content)
+	return a.target.runs(a.Live, a.Service.Key, content)
 }
 
 // runs reports whether a resource's spec is that of some content, whatever its counters and state.
@@ -137,7 +162,8 @@ func (t Target) runs(live *resource.AnkkaService, key manifest.Key, content *sta
 	return sameSpec(want, has)
 }
 
-// readyContent returns the content that a resource shows to be Ready, if any. An edit by hand shows nothing of it.
+// readyContent returns the content that a resource shows to be Ready, if any.
+// A resource that was edited by hand proves nothing about the content that its digest names.
 func (t Target) readyContent(service *state.Service, live *resource.AnkkaService) *state.Content {
 	if !caughtUp(live) || live.Status.Lifecycle != resource.LifecycleReady {
 		return nil
@@ -148,18 +174,17 @@ func (t Target) readyContent(service *state.Service, live *resource.AnkkaService
 	return nil
 }
 
-// learnRollback takes the resource's word on whether what Git asks for has been rolled back.
+// learnRollback takes over a rollback that only the resource records, and drops one that the resource has moved on from.
 func (a *adoption) learnRollback() {
 	asked := a.Service.Asked.Digest
 	rejected := a.marks[AnnotationRejectedDigest] == asked && a.restarted()
 	switch {
-	case rejected && a.Service.Rollback == nil && !a.outdated():
+	case rejected && a.Service.Rollback == nil && !a.awaitsWrite():
 		a.event.Rollback = &state.Rollback{To: a.liveContent(), Reason: unrecordedFailure}
-		if !a.level() {
+		if a.liveBehind() {
 			a.event.Generation++ // the journal's generation names the content that failed
 		}
-	case a.Service.Rollback != nil && a.spec.Generation > a.Service.Generation:
-		// The resource has moved on since this rollback.
+	case a.Service.Rollback != nil && a.liveAhead():
 		if a.event.Rollback = nil; rejected {
 			a.event.Rollback = &state.Rollback{To: a.liveContent(), Reason: a.Service.Rollback.Reason}
 		}
@@ -167,7 +192,7 @@ func (a *adoption) learnRollback() {
 }
 
 // renumber keeps the live counters where the content is the same, and otherwise goes above both.
-func (a *adoption) renumber(sameContent bool) {
+func (a *adoption) renumber() {
 	restarted := a.restarted()
 	if restarted {
 		a.event.Restarts = int64(a.spec.Restarts)
@@ -177,13 +202,13 @@ func (a *adoption) renumber(sameContent bool) {
 	} else {
 		a.event.Restarts = max(a.Service.Restarts, int64(a.spec.Restarts)+1)
 	}
-	if !sameContent || !restarted {
+	if !a.sameContent() || !restarted {
 		a.event.Generation, a.replacing = max(a.event.Generation, a.spec.Generation+1), true
 		a.detail = fmt.Sprintf("the live generation %d differs from Git", a.spec.Generation)
 		return
 	}
 	a.event.Generation = max(a.event.Generation, a.spec.Generation)
-	if a.level() && a.spec.Paused == a.Service.Stopped() && a.spec.Exposed == a.Service.State.Exposed {
+	if nothingToWrite := !a.liveBehind() && a.spec.Paused == a.Service.Stopped() && a.sameExposure(); nothingToWrite {
 		a.event.Commit = a.marks[AnnotationCommit]
 	}
 	a.detail = fmt.Sprintf("the live generation %d is as it should be", a.spec.Generation)
@@ -214,7 +239,7 @@ func (a *adoption) keep(presence state.Presence, fault *manifest.Fault, why stri
 		a.event.Rollback = &state.Rollback{To: content, Reason: unrecordedFailure}
 	}
 	a.event.Generation, a.event.Restarts = a.spec.Generation, int64(a.spec.Restarts)
-	if !a.level() {
+	if a.liveBehind() {
 		a.event.Generation = a.Service.Generation + 1 // the journal's generation names other content
 	}
 	a.event.RestartedAt, a.event.Commit = a.marks[AnnotationRestartedAt], a.marks[AnnotationCommit]

@@ -9,7 +9,7 @@ import (
 	"github.com/sorsa-gitops/sorsa/internal/resource"
 )
 
-// Situation is all that one decision about one service rests on.
+// Situation is the input of one decision about one service.
 type Situation struct {
 	Service *state.Service
 	// Live is nil if the resource does not exist.
@@ -18,7 +18,7 @@ type Situation struct {
 	Faults state.Faults
 	// LastRewrite is the sequence of the last force-push.
 	LastRewrite uint64
-	// Fresh says that the journal is known to be level with Git.
+	// Fresh says that the journal has caught up with Git.
 	Fresh bool
 	// InHistory says that the service has had the generation that Live has. It is needed only until Memory.Compared.
 	InHistory bool
@@ -27,7 +27,7 @@ type Situation struct {
 
 // Memory is what the projector knows of a resource since it began to watch the cluster.
 type Memory struct {
-	// Compared says that the journal has learnt whatever the resource knew better.
+	// Compared says that the journal has been compared with the resource, and corrected if need be.
 	Compared bool
 	// Revision is the last that the resource was seen to have. A difference from that same revision is drift.
 	Revision uint64

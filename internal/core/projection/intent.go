@@ -56,7 +56,7 @@ func (t Target) Intent(service *state.Service, live *resource.AnkkaService) (int
 	return intent, lacking
 }
 
-// Records reports whether a history entry tells of the generation that a resource has.
+// Records reports whether a history entry describes the generation that a resource has.
 func Records(entry state.HistoryEntry, live *resource.AnkkaService) bool {
 	rolledBack := live.Annotations[AnnotationRejectedDigest] != ""
 	return entry.Generation == live.Spec.Generation && entry.Digest == live.Annotations[AnnotationDigest] &&
@@ -103,7 +103,7 @@ func sameSpec(a, b resource.Spec) bool {
 	return equality.Semantic.DeepEqual(normal(a), normal(b))
 }
 
-// normal spells out what absence means.
+// normal fills in the defaults, so that an absent field equals its default.
 func normal(spec resource.Spec) resource.Spec {
 	spec.Hosting = cmp.Or(spec.Hosting, resource.HostingEmbedded)
 	for _, field := range []**bool{&spec.ProvisionDatabase, &spec.ProvisionBroker, &spec.ObjectStorageCredential} {

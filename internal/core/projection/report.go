@@ -14,7 +14,7 @@ import (
 // maxDetail bounds each text that an operator can put into the journal.
 const maxDetail = 2048
 
-// Report returns what the operator says about a service as it now stands. It is
+// Report returns what the operator says about the current revision of a service. It is
 // nil unless the live resource is exactly the intent and the operator has caught up with it.
 func (t Target) Report(service *state.Service, live *resource.AnkkaService) *state.Report {
 	if !service.Deployed() || service.Refusal != "" || !t.Owns(live) || !caughtUp(live) {
@@ -54,18 +54,21 @@ func (t Target) Absence(service *state.Service, live *resource.AnkkaService) []s
 	}
 }
 
-// Unwitnessed returns the event that keeps a rollback from reaching back past
-// deployments that were made while this journal was not being written; or nil.
-func (t Target) Unwitnessed(service *state.Service, live *resource.AnkkaService) state.Event {
-	if !service.Deployed() || !t.Owns(live) || service.LastReady == nil || service.LastReady.Digest == live.Annotations[AnnotationDigest] {
+// MissedDeployments looks for deployments that were made while this journal was not in
+// use. It returns the event that keeps a rollback from reaching back past them, or nil.
+func (t Target) MissedDeployments(service *state.Service, live *resource.AnkkaService) state.Event {
+	if !service.Deployed() || !t.Owns(live) {
 		return nil
 	}
+	if service.LastReady == nil || service.LastReady.Digest == live.Annotations[AnnotationDigest] {
+		return nil // there is no rollback target, or it is what runs
+	}
 	var ready *state.Content
-	// Where edits are not undone, what is Ready may be anyone's.
+	// Where edits are not undone, what is Ready may never have been in Git.
 	if service.InGit() && OverrideOf(live) != state.OverrideHandsOff {
 		ready = t.readyContent(service, live)
 	}
-	if ready == nil && live.Spec.Generation <= service.ReportedOn+1 {
+	if skippedNone := live.Spec.Generation <= service.ReportedOn+1; ready == nil && skippedNone {
 		return nil
 	}
 	return state.LastReadyRevised{Key: service.Key, Content: ready}
@@ -77,9 +80,9 @@ func caughtUp(live *resource.AnkkaService) bool {
 		live.Status.ObservedGeneration == live.Generation && live.Status.Generation == live.Spec.Generation
 }
 
-// lifecycle reads a word that a newer operator may have coined as Unavailable.
-func lifecycle(word resource.Lifecycle) state.Lifecycle {
-	if known := state.Lifecycle(word); known != state.Suspended && slices.Contains(state.Lifecycles(), known) {
+// lifecycle reads a value that this release does not know as Unavailable.
+func lifecycle(reported resource.Lifecycle) state.Lifecycle {
+	if known := state.Lifecycle(reported); known != state.Suspended && slices.Contains(state.Lifecycles(), known) {
 		return known
 	}
 	return state.Unavailable
@@ -94,20 +97,11 @@ func clip(text string) string {
 
 // Editor names who last changed a resource, other than sorsa and the writers of its status.
 func Editor(live *resource.AnkkaService) string {
-	if entry := LastEdit(live.ManagedFields); entry != nil {
-		return entry.Manager
-	}
-	return ""
-}
-
-// LastEdit picks the one entry that Editor needs, so that a cache can drop the rest.
-func LastEdit(entries []metav1.ManagedFieldsEntry) *metav1.ManagedFieldsEntry {
-	var last *metav1.ManagedFieldsEntry
-	for i := range entries {
-		entry := &entries[i]
-		if entry.Manager != FieldManager && entry.Subresource == "" && (last == nil || !entry.Time.Before(last.Time)) {
+	var last metav1.ManagedFieldsEntry
+	for _, entry := range live.ManagedFields {
+		if entry.Manager != FieldManager && entry.Subresource == "" && !entry.Time.Before(last.Time) {
 			last = entry
 		}
 	}
-	return last
+	return last.Manager
 }

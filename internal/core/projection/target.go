@@ -59,7 +59,7 @@ type Target struct {
 // Namespace returns the namespace of a project.
 func (t Target) Namespace(project string) string { return t.Prefix + "-" + project }
 
-// Key returns the service that a resource stands for, if it is in one of the target's namespaces.
+// Key returns the service that a resource belongs to, if it is in one of the target's namespaces.
 func (t Target) Key(namespace, name string) (manifest.Key, bool) {
 	project, ok := strings.CutPrefix(namespace, t.Prefix+"-")
 	return manifest.Key{Project: project, Name: name}, ok
