@@ -11,6 +11,7 @@
 package resource
 
 //go:generate go run sigs.k8s.io/controller-tools/cmd/controller-gen@v0.23.0 object crd:allowDangerousTypes=true paths=. output:crd:dir=../../manifests/crd
+//go:generate go run ../repo/reference ../..
 
 import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"

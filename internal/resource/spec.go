@@ -11,8 +11,6 @@ type Spec struct {
 	Generation int64 `json:"generation"`
 	// Image is the container image to run.
 	Image string `json:"image"`
-	// ImagePullSecret names a Secret in this namespace with the registry's credentials.
-	ImagePullSecret string `json:"imagePullSecret,omitempty"`
 	// Hosting says what kind of program the image holds.
 	// +kubebuilder:default=embedded
 	Hosting Hosting `json:"hosting,omitempty"`
@@ -97,15 +95,24 @@ type Spec struct {
 	// Buckets are the service's named buckets.
 	Buckets []Bucket `json:"buckets,omitempty"`
 
-	// Readiness replaces ankka's own probe, so that any image can run.
-	Readiness *Readiness `json:"readiness,omitempty"`
-	// Init lists commands that run in order before the workload, in the service's image.
+	Additions `json:",inline"`
+	// Init lists commands that run in order before the workload.
 	Init []InitStep `json:"init,omitempty"`
 	// Rollout paces the replacement of instances.
 	Rollout *Rollout `json:"rollout,omitempty"`
-	// Scaling lets the number of instances vary. Absent means that
-	// autoscaling.minInstances is a fixed count.
-	Scaling *Scaling `json:"scaling,omitempty"`
+}
+
+// Rollout paces the replacement of instances.
+type Rollout struct {
+	// MaxUnavailable is how many instances may be missing meanwhile. Absent means 0.
+	// +kubebuilder:validation:Minimum=0
+	MaxUnavailable *int `json:"maxUnavailable,omitempty"`
+	// MaxExtra is how many may run beyond the wanted number. Absent means 1.
+	// +kubebuilder:validation:Minimum=0
+	MaxExtra *int `json:"maxExtra,omitempty"`
+	// FailureThreshold is how many failures of new instances fail the rollout. Absent means 3.
+	// +kubebuilder:validation:Minimum=1
+	FailureThreshold int `json:"failureThreshold,omitempty"`
 }
 
 // Hosting is the kind of program that an image holds.

@@ -1,4 +1,3 @@
----
 apiVersion: apiextensions.k8s.io/v1
 kind: CustomResourceDefinition
 metadata:
@@ -213,33 +212,30 @@ spec:
                 description: Image is the container image to run.
                 type: string
               imagePullSecret:
-                description: ImagePullSecret names a Secret in this namespace with
-                  the registry's credentials.
+                description: The Secret that holds the registry's credentials.
                 type: string
               init:
-                description: Init lists commands that run in order before the workload,
-                  in the service's image.
+                description: Init lists commands that run in order before the workload.
                 items:
-                  description: InitStep is a command that must succeed in each new
-                    instance before its workload starts.
+                  description: InitStep is a command that must succeed before the
+                    workload starts.
                   properties:
                     command:
-                      description: Command is the program and its arguments. No shell
-                        is involved.
+                      description: The program and its arguments. No shell is involved.
                       items:
                         type: string
                       minItems: 1
                       type: array
                     name:
+                      description: The step's name in status.
                       type: string
                     retries:
-                      description: Retries is the number of further attempts after
-                        the first has failed.
+                      description: How many further attempts follow a failed one.
                       minimum: 0
                       type: integer
                     timeout:
-                      description: Timeout limits each attempt. Absent means that
-                        only the rollout's deadline does.
+                      description: How long one attempt may take. Without it, only
+                        the rollout's deadline limits the step.
                       pattern: ^(0|(([0-9]+(\.[0-9]*)?|\.[0-9]+)(ns|us|µs|ms|s|m|h))+)$
                       type: string
                   required:
@@ -346,16 +342,15 @@ spec:
                 description: ProvisionObjectStorage asks for a bucket.
                 type: boolean
               readiness:
-                description: Readiness replaces ankka's own probe, so that any image
-                  can run.
+                description: A readiness probe in place of ankka's own.
                 properties:
                   path:
-                    description: Path is fetched with GET. Absent means that opening
-                      a TCP connection is enough.
+                    description: The path to GET. Without it, the probe opens a TCP
+                      connection.
                     type: string
                   port:
-                    description: Port is the port to probe. Absent means the one that
-                      the workload serves on.
+                    description: The port to probe. Without it, the port that the
+                      image serves on.
                     maximum: 65535
                     minimum: 1
                     type: integer
@@ -385,29 +380,29 @@ spec:
                     type: integer
                 type: object
               scaling:
-                description: |-
-                  Scaling lets the number of instances vary. Absent means that
-                  autoscaling.minInstances is a fixed count.
+                description: What moves the number of instances between minInstances
+                  and maxInstances. The signal that asks for most wins.
                 properties:
                   cpuPercent:
-                    description: CPUPercent is the average use of the requested CPU
-                      to aim for.
+                    description: The average use of the requested CPU to aim for.
                     minimum: 1
                     type: integer
                   memoryPercent:
-                    description: MemoryPercent is the average use of the requested
-                      memory to aim for.
+                    description: The average use of the requested memory to aim for.
                     minimum: 1
                     type: integer
                   metrics:
+                    description: Metrics that each instance reports, from the custom
+                      metrics API.
                     items:
-                      description: Metric is a measure of each pod, from the custom
-                        metrics API.
+                      description: Metric is a measure that each instance reports.
                       properties:
                         name:
+                          description: The metric's name.
                           type: string
                         target:
-                          description: Target is the average per instance to aim for.
+                          description: The average per instance to aim for, above
+                            0.
                           exclusiveMinimum: true
                           minimum: 0
                           type: number
@@ -417,14 +412,17 @@ spec:
                       type: object
                     type: array
                   queues:
+                    description: Backlogs that the instances share, from the external
+                      metrics API.
                     items:
-                      description: Queue is a backlog, from the external metrics API.
+                      description: Queue is a backlog that the instances share.
                       properties:
                         name:
+                          description: The name of the metric that gives the queue's
+                            depth.
                           type: string
                         perInstance:
-                          description: PerInstance is how much of the backlog one
-                            instance should have.
+                          description: The depth that one instance can handle.
                           minimum: 1
                           type: integer
                       required:
@@ -433,28 +431,32 @@ spec:
                       type: object
                     type: array
                   schedules:
+                    description: Recurring windows in which the lowest number of instances
+                      is raised.
                     items:
                       description: Schedule raises the lowest number of instances
                         during a recurring window.
                       properties:
                         days:
-                          description: |-
-                            Days are the days on which the window opens: daily, weekdays, weekends, or names
-                            and ranges with commas between them, such as "mon,wed-fri". Absent means daily.
+                          description: 'The days on which the window opens: daily,
+                            weekdays, weekends, or days such as mon,wed-fri. Absent
+                            means daily.'
                           type: string
                         from:
-                          description: From is when the window opens, as HH:MM.
+                          description: When the window opens, as HH:MM.
                           type: string
                         minimum:
+                          description: The fewest instances in the window. maxInstances
+                            caps it.
                           minimum: 1
                           type: integer
                         timezone:
-                          description: Timezone is an IANA name such as Europe/Helsinki.
+                          description: An IANA time zone, such as Europe/Helsinki.
                             Absent means UTC.
                           type: string
                         to:
-                          description: To is when it closes. A time that is not after
-                            from is on the next day.
+                          description: When it closes. A time that is not after from
+                            is on the next day.
                           type: string
                       required:
                       - from
@@ -463,16 +465,15 @@ spec:
                       type: object
                     type: array
                   stabilization:
-                    description: Stabilization is how long a signal must hold before
-                      the count follows it.
+                    description: How long a signal must hold before it is followed;
+                      at most 1h.
                     properties:
                       down:
-                        description: Down applies to removing them. Absent means 5m.
+                        description: Before removing instances. Absent means 5m.
                         pattern: ^(0|(([0-9]+(\.[0-9]*)?|\.[0-9]+)(ns|us|µs|ms|s|m|h))+)$
                         type: string
                       up:
-                        description: Up applies to adding instances. Absent means
-                          60s.
+                        description: Before adding instances. Absent means 1m.
                         pattern: ^(0|(([0-9]+(\.[0-9]*)?|\.[0-9]+)(ns|us|µs|ms|s|m|h))+)$
                         type: string
                     type: object

@@ -117,7 +117,7 @@ func compareService(key manifest.Key, before, after *manifest.Manifest) (service
 	d.OldDigest, d.NewDigest = before.Digest, after.Digest
 	d.Fields = append(manifest.Diff(&before.Service, &after.Service), manifest.DiffState(before.State, after.State)...)
 	d.Fields = appendIfChanged(d.Fields, "refusal", before.Refusal, after.Refusal)
-	// The defaults on the missing side were only something to compare with.
+	// A missing service was compared as if it had every default. Do not show those values.
 	for i := range d.Fields {
 		switch d.Change {
 		case "created":

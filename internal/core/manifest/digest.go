@@ -35,7 +35,7 @@ func Canonical(key Key, service Service) []byte {
 	// With a cycle, which the resolver refuses, the order by name is as good as any.
 	_ = SortEnv(service.Env)
 
-	// A default that depends on another field is more than a tag can say.
+	// The default of autoRollback depends on init, so no tag holds it. Keep the field only if it differs.
 	rollsBack := service.AutoRollback()
 	service.Rollout.AutoRollback = nil
 	if rollsBack != service.AutoRollback() {

@@ -62,7 +62,8 @@ func appendFields(fields []Field, prefix string, object *shape.Shape, parent ref
 func isOptional(f *shape.Field, parent reflect.Value) bool {
 	switch f.Kind {
 	case shape.Object:
-		return parent.Field(f.Index).Kind() == reflect.Pointer
+		member := parent.FieldByIndex(f.Index)
+		return member.Kind() == reflect.Pointer && member.IsNil()
 	case shape.Int:
 		return f.Default.Int() < int64(f.Min)
 	default:

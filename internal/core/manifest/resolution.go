@@ -14,8 +14,8 @@ type Resolution struct {
 	Settings Settings
 	// Services holds, in key order, every service whose outcome may have changed.
 	Services []Outcome
-	// Faults holds, in path order, every standing bad file that no outcome accounts
-	// for, whether or not it has just changed. A broken project.yaml or environment
+	// Faults holds, in path order, every bad file that is not reported through an
+	// outcome, whether or not it has just changed. A broken project.yaml or environment
 	// file is here as well as in its services' outcomes.
 	Faults []FileFault
 }
@@ -45,13 +45,13 @@ type Outcome struct {
 // Fault is why a service or a file cannot be used.
 type Fault struct {
 	// Fingerprint changes when the content behind the fault does, and not when a
-	// neighbour's edit only moves its lines. It tells a blocked edit from an old problem.
+	// neighbour's edit only moves its lines. That separates a new, blocked edit from an old problem.
 	Fingerprint string    `json:"fingerprint"`
 	Problems    []Problem `json:"problems"`
 }
 
-// FileFault is a bad file whose services cannot be told. While it stands, nothing
-// in its project is known to be absent.
+// FileFault is a file so broken that the resolver cannot see which services it describes.
+// Until it is mended, no service of its project may be taken for deleted.
 type FileFault struct {
 	Path string `json:"path"`
 	// Project is empty for a fault that hides no project's services.

@@ -3,43 +3,43 @@ package manifest
 import (
 	"bytes"
 	"encoding/json"
+	"reflect"
 
 	"github.com/sorsa-gitops/sorsa/internal/core/manifest/shape"
+	"github.com/sorsa-gitops/sorsa/internal/resource"
 )
 
 // Service is a descriptor's service block after layering, with every default filled in.
 // A default in these tags can never change: digests leave defaults out.
 type Service struct {
-	Image       string            `json:"image" doc:"The container image to run."`
-	Runtime     string            `json:"runtime,omitempty" doc:"The ankka version that the image was built with, such as 0.14.0."`
-	Hosting     string            `json:"hosting" default:"embedded" enum:"embedded,process,wasm,web" doc:"How the image is run."`
-	Protocol    string            `json:"protocol,omitempty" doc:"The protocol version that a process or wasm service speaks, such as 1.22."`
-	Env         []EnvVar          `json:"env,omitempty" doc:"Environment variables. Layers merge them by name."`
-	Labels      map[string]string `json:"labels,omitempty" doc:"Labels for the workload and its pods."`
-	Annotations map[string]string `json:"annotations,omitempty" doc:"Annotations for the workload and its pods."`
+	Image       string            `json:"image" check:"image" doc:"The container image to run. Required, from the descriptor or a layer."`
+	Runtime     string            `json:"runtime,omitempty" check:"version" doc:"The ankka version that the image was built with, such as 0.14.0. It runs on the same major, and the same or the next minor, of platform.version."`
+	Hosting     string            `json:"hosting" default:"embedded" enum:"embedded,process,wasm,web" doc:"How the image is run. wasm and web always serve HTTP."`
+	Protocol    string            `json:"protocol,omitempty" check:"protocol" doc:"The protocol that a process or wasm service speaks, such as 1.22; required for those, and refused otherwise. It runs if platform.protocol has the same major and is no earlier."`
+	Env         []EnvVar          `json:"env,omitempty" doc:"Environment variables. Layers merge them by name. The platform's own variables and Secrets are refused."`
+	Labels      map[string]string `json:"labels,omitempty" keys:"qualifiedName" check:"labelValue" doc:"Labels for the workload and its pods."`
+	Annotations map[string]string `json:"annotations,omitempty" keys:"qualifiedName" doc:"Annotations for the workload and its pods."`
 	HTTP        bool              `json:"http" default:"true" doc:"Whether the service serves HTTP."`
 	Port        int               `json:"port" default:"9000" min:"1" max:"65535" doc:"The HTTP port."`
 	Resources   Resources         `json:"resources" doc:"The size and number of instances."`
 
-	Database    string   `json:"database,omitempty" enum:"none" doc:"none, for a service that needs no database."`
-	GRPC        bool     `json:"grpc,omitempty" doc:"Whether the service serves gRPC."`
+	Database    string   `json:"database,omitempty" enum:"none" doc:"none, for a service that needs no database. To supply your own instead, set ANKKA_DB_* variables."`
+	GRPC        bool     `json:"grpc,omitempty" doc:"Whether the service serves gRPC. Needs embedded hosting, a name of up to 52 characters, and a runtime of 0.10.0 or later."`
 	GRPCPort    int      `json:"grpcPort" default:"9090" min:"1" max:"65535" doc:"The gRPC port."`
-	Mounts      []Mount  `json:"mounts,omitempty" doc:"Paths that a web service passes on to other services."`
-	Callers     []string `json:"callers,omitempty" doc:"Who may call a web service: service, project/service or *."`
-	ProcessPort int      `json:"processPort" default:"8080" min:"1" max:"65535" doc:"The port that a web service's program listens on."`
+	Mounts      []Mount  `json:"mounts,omitempty" doc:"Paths that a web service passes on to other services. None may be inside another."`
+	Callers     []string `json:"callers,omitempty" check:"caller" doc:"Who may call a web service: service, project/service or *."`
+	ProcessPort int      `json:"processPort" default:"8080" min:"1" max:"65535" doc:"The port that a web service's program listens on; not the same as port. A web service has no runtime, PORT, ANKKA_SERVICES_URL or ANKKA_DB_*."`
 
-	ProvisionObjectStorage      bool     `json:"provisionObjectStorage,omitempty" doc:"Whether the platform gives the service a bucket."`
+	ProvisionObjectStorage      bool     `json:"provisionObjectStorage,omitempty" doc:"Whether the platform gives the service a bucket. Not with ANKKA_S3_* variables. The next four fields need it."`
 	ExposeObjectStorage         bool     `json:"exposeObjectStorage,omitempty" doc:"Whether the bucket can be reached from the internet."`
-	ObjectStorageOrigins        []string `json:"objectStorageOrigins,omitempty" doc:"The browser origins that the bucket admits."`
+	ObjectStorageOrigins        []string `json:"objectStorageOrigins,omitempty" check:"origin" doc:"The browser origins that the bucket admits: * or http(s)://host[:port]."`
 	ObjectStorageCredential     bool     `json:"objectStorageCredential" default:"true" doc:"Whether the service is given a key to its bucket."`
 	ObjectStorageVersionAgeDays int      `json:"objectStorageVersionAgeDays,omitempty" min:"1" doc:"How many days an object's old versions are kept."`
 	Buckets                     []Bucket `json:"buckets,omitempty" doc:"Named buckets."`
 
-	ImagePullSecret string     `json:"imagePullSecret,omitempty" doc:"The Secret that holds the registry's credentials."`
-	Readiness       *Readiness `json:"readiness,omitempty" doc:"A readiness probe in place of ankka's own."`
-	Init            []InitStep `json:"init,omitempty" doc:"Steps that run in order before the workload, in the service's image."`
-	Rollout         Rollout    `json:"rollout" doc:"How a new version replaces the old."`
-	Scaling         *Scaling   `json:"scaling,omitempty" doc:"What moves the number of instances between minInstances and maxInstances."`
+	resource.Additions
+	Init    []InitStep `json:"init,omitempty" doc:"Steps that run in order before the workload, in the service's image."`
+	Rollout Rollout    `json:"rollout" doc:"How a new version replaces the old."`
 }
 
 // The values of Service.Hosting.
@@ -61,6 +61,18 @@ var defaultService = ServiceShape.New().Interface().(Service)
 // DefaultService returns the service of a descriptor that sets nothing, not even an image.
 func DefaultService() Service { return defaultService }
 
+// FillDefaults gives a default to each text that is empty, and drops a scaling that asks for nothing.
+// It writes through the service's pointers and lists, which must be its own.
+func (s *Service) FillDefaults() {
+	if s.Scaling != nil && s.Scaling.Stabilization == nil {
+		s.Scaling.Stabilization = &resource.Stabilization{}
+	}
+	ServiceShape.FillText(reflect.ValueOf(s))
+	if !s.UsesScaling() {
+		s.Scaling = nil
+	}
+}
+
 // UnmarshalJSON gives absent fields their defaults, so that a service stored
 // before a field existed keeps its meaning and its digest.
 func (s *Service) UnmarshalJSON(data []byte) error {
@@ -71,8 +83,8 @@ func (s *Service) UnmarshalJSON(data []byte) error {
 
 // EnvVar is an environment variable. Without SecretKeyRef it has Value, which may be empty.
 type EnvVar struct {
-	Name         string        `json:"name" required:"true" doc:"The variable's name."`
-	Value        string        `json:"value,omitempty" unless:"SecretKeyRef" doc:"A literal value. $(NAME) cites another variable."`
+	Name         string        `json:"name" required:"true" check:"variableName" doc:"The variable's name."`
+	Value        string        `json:"value,omitempty" unless:"SecretKeyRef" check:"variableValue" doc:"A literal value. $(NAME) cites another variable, in any order but a cycle."`
 	SecretKeyRef *SecretKeyRef `json:"secretKeyRef,omitempty" doc:"The key of a Secret that holds the value."`
 }
 
@@ -86,24 +98,29 @@ func (v EnvVar) MarshalJSON() ([]byte, error) {
 	if v.SecretKeyRef == nil {
 		written.Value = &v.Value
 	}
+	return marshalUnescaped(written)
+}
+
+// marshalUnescaped is json.Marshal for a MarshalJSON method: the caller's encoder decides whether to escape HTML.
+func marshalUnescaped[T any](value T) ([]byte, error) {
 	var out bytes.Buffer
 	encoder := json.NewEncoder(&out)
-	encoder.SetEscapeHTML(false) // that is for the caller's encoder to decide
-	err := encoder.Encode(written)
+	encoder.SetEscapeHTML(false)
+	err := encoder.Encode(value)
 	return out.Bytes(), err
 }
 
 // SecretKeyRef names one key of a Secret in the project's namespace.
 type SecretKeyRef struct {
-	Name string `json:"name" required:"true" doc:"The Secret's name."`
-	Key  string `json:"key" required:"true" doc:"The key in the Secret."`
+	Name string `json:"name" required:"true" check:"variableSecret" doc:"The Secret's name."`
+	Key  string `json:"key" required:"true" check:"secretKey" doc:"The key in the Secret."`
 }
 
 // Resources is the size and number of a service's instances.
 type Resources struct {
-	InstanceType string      `json:"instanceType" default:"small" enum:"small,medium,large" doc:"The size of an instance."`
+	InstanceType string      `json:"instanceType" default:"small" enum:"small,medium,large" doc:"The size of an instance: small is 500m and 512Mi, medium 1000m and 1024Mi, large 2000m and 2048Mi."`
 	Autoscaling  Autoscaling `json:"autoscaling" doc:"The number of instances."`
-	Process      *Size       `json:"process,omitempty" doc:"The size of the program's own container, where it runs beside ankka's."`
+	Process      *Size       `json:"process,omitempty" doc:"The size of the program's own container, where it runs beside ankka's. It needs both cpu and memory."`
 }
 
 // Autoscaling bounds the number of instances. Without Scaling, MinInstances is a fixed count.
@@ -121,21 +138,21 @@ type Size struct {
 
 // Mount passes the requests under a path to another service of the project.
 type Mount struct {
-	Path    string `json:"path" required:"true" doc:"The path, such as /api/cart."`
-	Service string `json:"service" required:"true" doc:"The service that answers under it."`
+	Path    string `json:"path" required:"true" check:"mountPath" doc:"The path, such as /api/cart."`
+	Service string `json:"service" required:"true" check:"serviceName" doc:"The service that answers under it."`
 }
 
 // Bucket is a named bucket.
 type Bucket struct {
-	Name     string          `json:"name" required:"true" doc:"The name by which the service knows the bucket."`
+	Name     string          `json:"name" required:"true" check:"bucketName" doc:"The name by which the service knows the bucket."`
 	Exposure string          `json:"exposure" default:"private" enum:"private,signed,public" doc:"Who can reach the bucket."`
-	Origins  []string        `json:"origins,omitempty" doc:"The browser origins that a signed bucket admits."`
-	Supplied *SuppliedBucket `json:"supplied,omitempty" doc:"An existing bucket, in place of one that the platform makes."`
+	Origins  []string        `json:"origins,omitempty" check:"origin" doc:"The browser origins that a signed bucket admits."`
+	Supplied *SuppliedBucket `json:"supplied,omitempty" doc:"An existing bucket, in place of one that the platform makes. Not with exposure."`
 }
 
 // SuppliedBucket is a bucket that exists outside the platform.
 type SuppliedBucket struct {
-	Endpoint   string `json:"endpoint" required:"true" doc:"The object store's URL."`
+	Endpoint   string `json:"endpoint" required:"true" check:"endpoint" doc:"The object store's URL."`
 	Region     string `json:"region" required:"true" doc:"The bucket's region."`
 	Bucket     string `json:"bucket" required:"true" doc:"The bucket's name in the store."`
 	Credential string `json:"credential" required:"true" doc:"The name of the secret that holds its key."`

@@ -1,7 +1,6 @@
 package manifest
 
 import (
-	"encoding"
 	"encoding/json"
 	"fmt"
 	"strings"
@@ -9,6 +8,9 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 	"golang.org/x/text/encoding/unicode"
+
+	"github.com/sorsa-gitops/sorsa/internal/core/manifest/shape"
+	"github.com/sorsa-gitops/sorsa/internal/resource"
 )
 
 func TestSortEnv(t *testing.T) {
@@ -42,18 +44,18 @@ func TestSortEnv(t *testing.T) {
 
 func TestEachAmountIsWrittenOneWay(t *testing.T) {
 	const refused = ""
-	for unit, spellings := range map[encoding.TextUnmarshaler]map[string]string{
-		new(Duration):   {"60s": "1m", "1m30s": "90s", "1.5h": "90m", "120m": "2h", "0": "0s", "30": refused, "1.5s": refused, "-1s": refused, "25h": refused},
-		new(Millicores): {"0.5": "500m", ".5": "500m", "2.007": "2007m", "0.0001": "1m", "8": "8000m", "8001m": refused, "0": refused, "1Gi": refused},
-		new(Mebibytes):  {"1Gi": "1024Mi", "0.5Gi": "512Mi", "1025Ki": "2Mi", "0.01Ti": "10486Mi", "17Gi": refused, "512": refused, "999999999999Ti": refused},
+	for unit, spellings := range map[*shape.Shape]map[string]string{
+		shape.For[resource.Duration](): {"60s": "1m", "1m30s": "90s", "1.5h": "90m", "120m": "2h", "0": "0s", "30": refused, "1.5s": refused, "-1s": refused, "25h": refused},
+		shape.For[Millicores]():        {"0.5": "500m", ".5": "500m", "2.007": "2007m", "0.0001": "1m", "8": "8000m", "8001m": refused, "0": refused, "1Gi": refused},
+		shape.For[Mebibytes]():         {"1Gi": "1024Mi", "0.5Gi": "512Mi", "1025Ki": "2Mi", "0.01Ti": "10486Mi", "17Gi": refused, "512": refused, "999999999999Ti": refused},
 	} {
 		for text, want := range spellings {
 			got := refused
-			if unit.UnmarshalText([]byte(text)) == nil {
-				got = fmt.Sprint(unit)
+			if value, err := unit.Parse(text); err == nil {
+				got = fmt.Sprint(value.Interface())
 			}
 			if got != want {
-				t.Errorf("%T %s: got %q, want %q", unit, text, got, want)
+				t.Errorf("%s %s: got %q, want %q", unit.Type, text, got, want)
 			}
 		}
 	}

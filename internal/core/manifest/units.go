@@ -3,43 +3,12 @@ package manifest
 import (
 	"errors"
 	"fmt"
-	"math/big"
 	"regexp"
-	"time"
+
+	quantity "k8s.io/apimachinery/pkg/api/resource"
 )
 
-// Each unit has many spellings and is written in one, so that 60s and 1m have one digest.
-
-// Duration is a whole number of seconds, at most a day.
-type Duration time.Duration
-
-// String uses the largest of h, m and s that divides the duration.
-func (d Duration) String() string {
-	switch seconds := time.Duration(d) / time.Second; {
-	case seconds == 0 || seconds%60 != 0:
-		return fmt.Sprintf("%ds", seconds)
-	case seconds%3600 != 0:
-		return fmt.Sprintf("%dm", seconds/60)
-	default:
-		return fmt.Sprintf("%dh", seconds/3600)
-	}
-}
-
-// Seconds returns the duration as Kubernetes takes it.
-func (d Duration) Seconds() int { return int(time.Duration(d) / time.Second) }
-
-// MarshalText writes what String returns.
-func (d Duration) MarshalText() ([]byte, error) { return []byte(d.String()), nil }
-
-// UnmarshalText reads a duration such as 90s or 1h30m.
-func (d *Duration) UnmarshalText(text []byte) error {
-	parsed, err := time.ParseDuration(string(text))
-	if err != nil || parsed < 0 || parsed > 24*time.Hour || parsed%time.Second != 0 {
-		return errors.New("write whole seconds with a unit, such as 30s, 10m or 1h30m, up to 24h")
-	}
-	*d = Duration(parsed)
-	return nil
-}
+// Each unit has many spellings and is written in one, so that 0.5 and 500m have one digest.
 
 // Millicores is an amount of CPU.
 type Millicores int
@@ -51,11 +20,11 @@ func (m Millicores) MarshalText() ([]byte, error) { return []byte(m.String()), n
 
 // UnmarshalText reads cores or millicores, and rounds up.
 func (m *Millicores) UnmarshalText(text []byte) error {
-	n := quantity(text, map[string]*big.Rat{"": big.NewRat(1000, 1), "m": big.NewRat(1, 1)})
-	if n < 1 || n > 8000 {
+	amount, ok := parseAmount(text, cpuPattern, 8)
+	if !ok {
 		return errors.New("write cores, such as 0.5 or 500m, above 0 and up to 8")
 	}
-	*m = Millicores(n)
+	*m = Millicores(amount.MilliValue())
 	return nil
 }
 
@@ -69,31 +38,28 @@ func (m Mebibytes) MarshalText() ([]byte, error) { return []byte(m.String()), ni
 
 // UnmarshalText reads an amount in Ki, Mi, Gi or Ti, and rounds up.
 func (m *Mebibytes) UnmarshalText(text []byte) error {
-	n := quantity(text, map[string]*big.Rat{
-		"Ki": big.NewRat(1, 1<<10), "Mi": big.NewRat(1, 1), "Gi": big.NewRat(1<<10, 1), "Ti": big.NewRat(1<<20, 1),
-	})
-	if n < 1 || n > 16<<10 {
+	const mebibyte = 1 << 20
+	amount, ok := parseAmount(text, memoryPattern, 16<<30)
+	if !ok {
 		return errors.New("write an amount in Ki, Mi, Gi or Ti, such as 512Mi, above 0 and up to 16Gi")
 	}
-	*m = Mebibytes(n)
+	*m = Mebibytes((amount.Value() + mebibyte - 1) / mebibyte)
 	return nil
 }
 
-// The digits are bounded so that any amount in any unit fits in 64 bits.
-var quantityPattern = regexp.MustCompile(`^(\d{1,12}(?:\.\d{1,12})?|\.\d{1,12})([A-Za-z]*)$`)
+// ankka takes fewer units than Kubernetes does.
+const digits = `^(\d{1,12}(\.\d{1,12})?|\.\d{1,12})`
 
-// quantity returns the amount times its unit, rounded up, or 0 if text is no such
-// amount. The arithmetic is exact: in floating point, 2.007 cores round up to 2008m.
-func quantity(text []byte, units map[string]*big.Rat) int64 {
-	parts := quantityPattern.FindSubmatch(text)
-	if parts == nil || units[string(parts[2])] == nil {
-		return 0
+var (
+	cpuPattern    = regexp.MustCompile(digits + `m?$`)
+	memoryPattern = regexp.MustCompile(digits + `[KMGT]i$`)
+)
+
+// parseAmount reads a quantity that matches the pattern, is above 0, and is no more than most.
+func parseAmount(text []byte, pattern *regexp.Regexp, most int64) (quantity.Quantity, bool) {
+	if !pattern.Match(text) {
+		return quantity.Quantity{}, false
 	}
-	amount, _ := new(big.Rat).SetString(string(parts[1]))
-	amount.Mul(amount, units[string(parts[2])])
-	whole := new(big.Int).Quo(amount.Num(), amount.Denom()).Int64()
-	if !amount.IsInt() {
-		whole++
-	}
-	return whole
+	amount, err := quantity.ParseQuantity(string(text))
+	return amount, err == nil && amount.Sign() > 0 && amount.CmpInt64(most) <= 0
 }

@@ -116,9 +116,9 @@ func normal(spec resource.Spec) resource.Spec {
 func Differences(intent, live *resource.AnkkaService) []string {
 	a, b := reflect.ValueOf(normal(intent.Spec)), reflect.ValueOf(normal(live.Spec))
 	var names []string
-	for i := range a.NumField() {
-		if !equality.Semantic.DeepEqual(a.Field(i).Interface(), b.Field(i).Interface()) {
-			name, _, _ := strings.Cut(a.Type().Field(i).Tag.Get("json"), ",")
+	for _, field := range reflect.VisibleFields(a.Type()) {
+		if !field.Anonymous && !equality.Semantic.DeepEqual(a.FieldByIndex(field.Index).Interface(), b.FieldByIndex(field.Index).Interface()) {
+			name, _, _ := strings.Cut(field.Tag.Get("json"), ",")
 			names = append(names, "spec."+name)
 		}
 	}

@@ -22,7 +22,7 @@ type Schema struct {
 // rule is what a CRD says about one field, where that is more than that it takes any value.
 type rule struct {
 	path  string
-	index int
+	index []int
 	// optional says that the field is left out when it is empty.
 	optional bool
 
@@ -55,9 +55,12 @@ func compile(spec *apiextensions.JSONSchemaProps) Schema {
 // rulesFor compares a struct with its schema once, so that each spec is checked only where they differ.
 func rulesFor(path string, object reflect.Type, schema *apiextensions.JSONSchemaProps) (rules []rule) {
 	open := schema.AdditionalProperties != nil || ptr.Deref(schema.XPreserveUnknownFields, false)
-	for field := range object.Fields() {
+	for _, field := range reflect.VisibleFields(object) {
+		if field.Anonymous {
+			continue
+		}
 		name, options, _ := strings.Cut(field.Tag.Get("json"), ",")
-		r := rule{path: path + "." + name, index: field.Index[0], optional: options != ""}
+		r := rule{path: path + "." + name, index: field.Index, optional: options != ""}
 		if property, declared := schema.Properties[name]; declared {
 			r.read(field.Type, &property)
 		} else {
@@ -107,7 +110,7 @@ func (s Schema) fit(spec *resource.Spec) (lacking []string) {
 func fitFields(lacking []string, object reflect.Value, rules []rule) []string {
 	for i := range rules {
 		r := &rules[i]
-		switch field := object.Field(r.index); {
+		switch field := object.FieldByIndex(r.index); {
 		case r.optional && isEmpty(field):
 			if r.fallback != nil {
 				field.SetZero()

@@ -10,7 +10,7 @@ func specOf(key manifest.Key, s *manifest.Service) resource.Spec {
 	scale := s.Resources.Autoscaling
 	spec := resource.Spec{
 		ProjectID: key.Project, ServiceName: key.Name,
-		Image: s.Image, ImagePullSecret: s.ImagePullSecret, Hosting: resource.Hosting(s.Hosting),
+		Image: s.Image, Hosting: resource.Hosting(s.Hosting),
 		Env: convert(s.Env, envOf), Labels: s.Labels, Annotations: s.Annotations,
 		InstanceType: s.Resources.InstanceType, CPUMillis: s.CPUMillis(), MemoryMiB: s.MemoryMiB(),
 		ProcessCPUMillis: s.ProcessCPUMillis(), ProcessMemoryMiB: s.ProcessMemoryMiB(),
@@ -31,18 +31,13 @@ func specOf(key manifest.Key, s *manifest.Service) resource.Spec {
 		ObjectStorageCredential: onlyIf(!s.ObjectStorageCredential, false),
 		Buckets:                 convert(s.Buckets, bucketOf),
 
-		Init: convert(s.Init, initStepOf),
-	}
-	if s.UsesReadiness() {
-		spec.Readiness = new(resource.Readiness(*s.Readiness))
+		Additions: *s.Additions.DeepCopy(),
+		Init:      convert(s.Init, func(step manifest.InitStep) resource.InitStep { return resource.InitStep(step) }),
 	}
 	if s.UsesRollout() {
 		spec.Rollout = &resource.Rollout{
 			MaxUnavailable: new(s.Rollout.MaxUnavailable), MaxExtra: new(s.Rollout.MaxExtra), FailureThreshold: s.Rollout.FailureThreshold,
 		}
-	}
-	if s.UsesScaling() {
-		spec.Scaling = scalingOf(s.Scaling)
 	}
 	return spec
 }
@@ -70,26 +65,6 @@ func bucketOf(b manifest.Bucket) resource.Bucket {
 		return resource.Bucket{Name: b.Name, Supplied: new(resource.SuppliedBucket(*b.Supplied))}
 	}
 	return resource.Bucket{Name: b.Name, Exposure: b.Exposure, Origins: b.Origins}
-}
-
-func initStepOf(step manifest.InitStep) resource.InitStep {
-	out := resource.InitStep{Name: step.Name, Command: step.Command, Retries: step.Retries}
-	if step.Timeout != 0 {
-		out.Timeout = resource.Duration(step.Timeout.String())
-	}
-	return out
-}
-
-func scalingOf(s *manifest.Scaling) *resource.Scaling {
-	return &resource.Scaling{
-		CPUPercent: s.CPUPercent, MemoryPercent: s.MemoryPercent,
-		Metrics:   convert(s.Metrics, func(m manifest.Metric) resource.Metric { return resource.Metric(m) }),
-		Queues:    convert(s.Queues, func(q manifest.Queue) resource.Queue { return resource.Queue(q) }),
-		Schedules: convert(s.Schedules, func(w manifest.Schedule) resource.Schedule { return resource.Schedule(w) }),
-		Stabilization: &resource.Stabilization{
-			Up: resource.Duration(s.Stabilization.Up.String()), Down: resource.Duration(s.Stabilization.Down.String()),
-		},
-	}
 }
 
 func onlyIf[T any](wanted bool, value T) *T {

@@ -74,7 +74,7 @@ func tooDeep(at Position) *Error {
 
 // Parse returns a file's documents in order. An empty one is a Null node.
 func Parse(data []byte, isJSON bool) ([]*Node, *Error) {
-	text, err := decodeText(data)
+	text, err := Text(data)
 	switch {
 	case err != nil:
 		return nil, err

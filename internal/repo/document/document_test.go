@@ -85,7 +85,7 @@ func FuzzParse(f *testing.F) {
 		if !isJSON || len(documents) == 0 {
 			return
 		}
-		text, _ := decodeText(data)
+		text, _ := Text(data)
 		decoder := json.NewDecoder(strings.NewReader(text))
 		decoder.UseNumber()
 		var want any

@@ -99,7 +99,7 @@ func (w *jsonWalker) quoted(node *Node) *Error {
 		node.Text = strings.Clone(literal[1:end])
 		return nil
 	}
-	// encoding/json turns half a surrogate pair into U+FFFD without a word.
+	// encoding/json turns half a surrogate pair into U+FFFD silently.
 	written := strings.Count(literal, "\ufffd") + strings.Count(strings.ToLower(literal), `\ufffd`)
 	if err := json.Unmarshal([]byte(literal), &node.Text); err != nil || strings.Count(node.Text, "\ufffd") > written {
 		return &Error{node.Position, `a \u escape is half of a surrogate pair: add the other half, or write the character itself`}

@@ -2,25 +2,27 @@ package document
 
 import (
 	"bytes"
-	"encoding/binary"
 	"fmt"
 	"strings"
-	"unicode/utf16"
 	"unicode/utf8"
+
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
 )
+
+const replacement = "\ufffd"
 
 var newlines = strings.NewReplacer("\r\n", "\n", "\r", "\n")
 
-// decodeText returns a file as UTF-8 with no byte order mark and \n for every line ending.
-func decodeText(data []byte) (string, *Error) {
-	if order := utf16Order(data); order != nil {
-		data = fromUTF16(data, order)
+// Text returns a file as UTF-8 with no byte order mark and \n for every line ending.
+func Text(data []byte) (string, *Error) {
+	if len(data) >= 2 && (data[0] == 0) != (data[1] == 0) {
+		return "", &Error{Start, "this looks like UTF-16 with no byte order mark: save the file as UTF-8"}
 	}
-	text := strings.TrimLeft(string(data), "\ufeff")
-	if strings.Contains(text, "\r") {
-		text = newlines.Replace(text)
-	}
-	if at := firstUnreadable(text); at >= 0 {
+	// This decoder cannot fail. It turns broken UTF-16 into U+FFFD, which is found below.
+	decoded, _, _ := transform.Bytes(unicode.BOMOverride(transform.Nop), data)
+	text := newlines.Replace(strings.TrimLeft(string(decoded), "\ufeff"))
+	if at := firstUnreadable(text, bytes.Contains(data, []byte(replacement))); at >= 0 {
 		if text[at] < ' ' {
 			return "", &Error{positionOf(text, at), fmt.Sprintf("the control character U+%04X is not text: remove it, or save the file as UTF-8", text[at])}
 		}
@@ -40,49 +42,13 @@ func decodeText(data []byte) (string, *Error) {
 	return text, nil
 }
 
-// utf16Order tells UTF-16 by its mark, or else by the zero half of a first
-// character that is ASCII. It returns nil for anything else.
-func utf16Order(data []byte) binary.ByteOrder {
-	switch {
-	case len(data) < 2:
-		return nil
-	case bytes.HasPrefix(data, []byte{0xff, 0xfe}), data[0] != 0 && data[1] == 0:
-		return binary.LittleEndian
-	case bytes.HasPrefix(data, []byte{0xfe, 0xff}), data[0] == 0 && data[1] != 0:
-		return binary.BigEndian
-	}
-	return nil
-}
-
-// fromUTF16 ends its result with a byte that is not UTF-8 where data is broken.
-// Library decoders put U+FFFD there, which would change a value in silence.
-func fromUTF16(data []byte, order binary.ByteOrder) []byte {
-	const broken = 0xff
-	out := make([]byte, 0, len(data)/2)
-	for len(data) >= 2 {
-		r := rune(order.Uint16(data))
-		data = data[2:]
-		if utf16.IsSurrogate(r) {
-			if len(data) < 2 {
-				return append(out, broken)
-			}
-			if r = utf16.DecodeRune(r, rune(order.Uint16(data))); r == utf8.RuneError {
-				return append(out, broken)
-			}
-			data = data[2:]
-		}
-		out = utf8.AppendRune(out, r)
-	}
-	if len(data) > 0 {
-		return append(out, broken)
-	}
-	return out
-}
-
 // firstUnreadable returns the offset of the first control character or broken sequence, or -1.
-func firstUnreadable(text string) int {
+// U+FFFD counts as broken unless the file itself held that character.
+func firstUnreadable(text string, allowReplacement bool) int {
 	for at, r := range text {
-		if r < ' ' && r != '\n' && r != '\t' || r == utf8.RuneError && !strings.HasPrefix(text[at:], "\ufffd") {
+		isControl := r < ' ' && r != '\n' && r != '\t'
+		isBroken := r == utf8.RuneError && (!allowReplacement || !strings.HasPrefix(text[at:], replacement))
+		if isControl || isBroken {
 			return at
 		}
 	}

@@ -9,21 +9,21 @@ import (
 	"github.com/sorsa-gitops/sorsa/internal/core/state"
 )
 
-// A baseline stands in for the journal as it is at the base.
+// A baseline is the state that a journal would hold at the base.
 type baseline struct {
 	state *state.State
 	live  map[manifest.Key]*state.Status
-	// blind holds the services whose content the base does not tell.
-	blind map[manifest.Key]bool
+	// unknown holds the services that are invalid or unreadable in the base, so that their content is unknown.
+	unknown map[manifest.Key]bool
 }
 
 func recordIn(s *state.State, plan state.Plan) {
 	s.Apply(state.Stamp{Sequence: s.Commits + 1}, state.CommitRecorded{Plan: plan}, &state.Effects{})
 }
 
-// baseline records the base in an empty state, and then adds what only history can tell.
+// baseline records the base in an empty state, and then adds what only a journal knows.
 func (c *computation) baseline() *baseline {
-	b := &baseline{state: state.New(), live: map[manifest.Key]*state.Status{}, blind: map[manifest.Key]bool{}}
+	b := &baseline{state: state.New(), live: map[manifest.Key]*state.Status{}, unknown: map[manifest.Key]bool{}}
 	recordIn(b.state, decide.Plan(b.state, c.base, c.Scope))
 	if c.base.Halted {
 		b.state.Settings = c.head.Settings
@@ -64,9 +64,9 @@ func (c *computation) headManifest(key manifest.Key) *manifest.Manifest {
 	return c.head.Services[i].Manifest
 }
 
-// learn brings a service into line with its live status. Where both have its content, the base's stands.
+// learn brings a service into line with its live status. If the base has a valid version, that is the one compared.
 func (c *computation) learn(b *baseline, service *state.Service, status *state.Status) {
-	obscuring := b.state.Faults.UnreadableIn(service.Key.Project)
+	unreadable := b.state.Faults.UnreadableIn(service.Key.Project)
 	switch {
 	case service.InGit():
 	case status.Deleting:
@@ -77,9 +77,9 @@ func (c *computation) learn(b *baseline, service *state.Service, status *state.S
 		service.Presence = state.Held
 	case service.Fault != nil, c.base.Halted:
 		b.assume(service, c.headManifest(service.Key), status)
-	case obscuring != nil:
+	case unreadable != nil:
 		b.assume(service, c.headManifest(service.Key), status)
-		service.Presence, service.Fault = state.Unreadable, obscuring
+		service.Presence, service.Fault = state.Unreadable, unreadable
 	default:
 		return // most likely it came after the base
 	}
@@ -105,7 +105,7 @@ func (b *baseline) assume(service *state.Service, head *manifest.Manifest, statu
 		service.Refusal = head.Refusal
 		return
 	}
-	b.blind[service.Key] = true
+	b.unknown[service.Key] = true
 	if status.Image != "" && !status.RolledBack {
 		service.Asked.Service.Image = status.Image
 	}
@@ -122,7 +122,7 @@ func (b *baseline) record(decided state.Plan, head manifest.Resolution, scope de
 	note := func(c state.Change) {
 		if scope.Has(c.Key.Project) {
 			transitions[c.Key] = &transition{
-				Change: c, before: b.state.Service(c.Key), live: b.live[c.Key], blind: b.blind[c.Key], oldDomain: oldDomain, newDomain: newDomain,
+				Change: c, before: b.state.Service(c.Key), live: b.live[c.Key], unknown: b.unknown[c.Key], oldDomain: oldDomain, newDomain: newDomain,
 			}
 		}
 	}

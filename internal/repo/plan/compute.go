@@ -94,8 +94,8 @@ type computation struct {
 	resolver   *resolve.Resolver
 	base, head manifest.Resolution
 	// written holds the state that the base's files give to each service that is invalid there.
-	written  map[manifest.Key]manifest.State
-	standing []manifest.Problem
+	written     map[manifest.Key]manifest.State
+	oldWarnings []manifest.Problem
 }
 
 func (c *computation) plan(base Tree) (*Plan, error) {
@@ -121,7 +121,7 @@ func (c *computation) plan(base Tree) (*Plan, error) {
 	if decided.Settings != nil {
 		plan.Settings = diffSettings(settings, *decided.Settings)
 	}
-	c.warnOfBlindness(plan)
+	c.warnOfUnreadableBase(plan)
 	var err error
 	plan.Services, err = c.describe(transitions)
 	return plan, err
@@ -146,32 +146,33 @@ func (c *computation) resolve() (err error) {
 			c.written[outcome.Key] = manifest.State{Paused: isSet("paused"), Exposed: isSet("exposed"), Suspended: isSet("suspended")}
 		}
 	}
-	c.standing = c.resolver.Warnings()
+	c.oldWarnings = c.resolver.Warnings()
 	c.head, err = c.resolver.Apply(c.changes)
 	return err
 }
 
 // warnings are those that the change brings in.
 func (c *computation) warnings() []manifest.Problem {
-	stood := map[[2]string]int{}
-	for _, warning := range c.standing {
-		stood[[2]string{warning.File, warning.Message}]++
+	existed := map[[2]string]int{}
+	for _, warning := range c.oldWarnings {
+		existed[[2]string{warning.File, warning.Message}]++
 	}
 	return slices.DeleteFunc(c.resolver.Warnings(), func(warning manifest.Problem) bool {
 		same := [2]string{warning.File, warning.Message}
-		stood[same]--
-		return stood[same] >= 0 || !c.part.tells(warning.File)
+		existed[same]--
+		return existed[same] >= 0 || !c.part.isExactAbout(warning.File)
 	})
 }
 
-// warnOfBlindness owns up where the change mends or removes a file that hides services of the base.
-func (c *computation) warnOfBlindness(plan *Plan) {
+// warnOfUnreadableBase warns that the plan may be wrong if the change mends or removes a file that
+// is unreadable in the base, since the services that it deployed are unknown.
+func (c *computation) warnOfUnreadableBase(plan *Plan) {
 	if c.Live != nil || c.isNew || c.head.Halted {
 		return
 	}
 	for _, fault := range c.base.Faults {
-		stands := slices.ContainsFunc(c.head.Faults, func(f manifest.FileFault) bool { return f.Path == fault.Path })
-		if !stands && (c.base.Halted || fault.Project != "") {
+		remains := slices.ContainsFunc(c.head.Faults, func(f manifest.FileFault) bool { return f.Path == fault.Path })
+		if !remains && (c.base.Halted || fault.Project != "") {
 			plan.warn(fault.Path, "this file cannot be read in the base, so only the journal knows what it had deployed: "+
 				"a service shown as new may exist, and a deletion may be missing; add --server")
 		}

@@ -16,7 +16,7 @@ func (c *computation) describe(transitions []*transition) ([]Service, error) {
 		explanation, _ := c.resolver.Explain(t.Key)
 		services[i] = t.describe(explanation.Provenance)
 		maps.DeleteFunc(explanation.Provenance, func(_ string, origin manifest.Origin) bool { return len(origin.Displaced) == 0 })
-		if explanation.Manifest != nil && t.before.InGit() && !t.blind && len(explanation.Provenance) > 0 {
+		if explanation.Manifest != nil && t.before.InGit() && !t.unknown && len(explanation.Provenance) > 0 {
 			contested[i] = explanation.Provenance
 		}
 	}
@@ -67,8 +67,8 @@ func overridden(before, after manifest.Provenance) []Overridden {
 		}
 		for _, loser := range after[path].Displaced {
 			// Precedence and not the layer's name, so that renaming a layer is no edit.
-			stood := func(s manifest.Source) bool { return s.Precedence == loser.Precedence && s.Value == loser.Value }
-			if loser.Value != winner.Value && !slices.ContainsFunc(earlier, stood) {
+			existed := func(s manifest.Source) bool { return s.Precedence == loser.Precedence && s.Value == loser.Value }
+			if loser.Value != winner.Value && !slices.ContainsFunc(earlier, existed) {
 				found = append(found, Overridden{Path: path, Edit: maskSource(path, loser), By: maskSource(path, winner)})
 			}
 		}

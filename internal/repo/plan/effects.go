@@ -36,7 +36,7 @@ const (
 	Diverged    EffectKind = "diverged"
 )
 
-// wordings hold no text from a repository, so they need no escaping. PODS stands for the count.
+// wordings hold no text from a repository, so they need no escaping. PODS is replaced by the count.
 var wordings = map[EffectKind]struct {
 	text  string
 	warns bool
@@ -83,8 +83,8 @@ type transition struct {
 	before, after *state.Service
 	// live is nil without a journal, or where it does not list the service.
 	live *state.Status
-	// blind says that the base does not tell the service's content.
-	blind                bool
+	// unknown says that the service is invalid or unreadable in the base.
+	unknown              bool
 	oldDomain, newDomain string
 }
 
@@ -143,9 +143,9 @@ func (t *transition) effects() []Effect {
 	if len(t.Kinds) == 0 {
 		return effects
 	}
-	when(t.blind && t.live == nil && t.before.Deployed() && t.after.Fault == nil, Uncertain, "")
+	when(t.unknown && t.live == nil && t.before.Deployed() && t.after.Fault == nil, Uncertain, "")
 	when(t.before.Override != "", Emergency, string(t.before.Override))
-	if t.live != nil && !t.blind {
+	if t.live != nil && !t.unknown {
 		when(t.live.Digest != t.before.Asked.Digest, Diverged, "last changed by "+state.Short(t.live.Commit))
 		if t.before.Rollback != nil && t.after.Rollback == nil {
 			// Where the same image ran well before, something else was to blame.
@@ -182,7 +182,7 @@ func (t *transition) podEffects() []Effect {
 	case !runs(t.after):
 		return []Effect{{Kind: Stored}}
 	}
-	rolls, scales := t.has(state.KindRestarted) || t.blind || t.before.Rollback != nil || t.before.Refusal != "", false
+	rolls, scales := t.has(state.KindRestarted) || t.unknown || t.before.Rollback != nil || t.before.Refusal != "", false
 	for _, field := range manifest.Diff(&t.before.Asked.Service, &t.after.Asked.Service) {
 		scales = scales || under(field.Path, scalingFields)
 		rolls = rolls || !under(field.Path, scalingFields) && !under(field.Path, fieldsOutsidePods)

@@ -68,7 +68,7 @@ type GroupOverridden struct {
 	ByValue, ByPlace   string
 }
 
-// Title says what befalls the group, naming its service if it has only one.
+// Title says what happens to the group, naming its service if it has only one.
 func (g Group) Title(name func(string) string) string {
 	if len(g.Services) > 1 {
 		return actions[g.rank].verb + " " + count(len(g.Services), "service")

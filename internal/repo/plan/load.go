@@ -61,8 +61,8 @@ func (p Part) undo(changes []resolve.File) []resolve.File {
 	return append(undo, slices.DeleteFunc(slices.Clone(p.Files), func(file resolve.File) bool { return !changed[file.Path] })...)
 }
 
-// tells reports whether what the resolver says of a file is sure. A layer may seem
+// isExactAbout reports whether a warning about a file can be trusted. A layer may seem
 // to match nothing only because its services were left out.
-func (p Part) tells(file string) bool {
+func (p Part) isExactAbout(file string) bool {
 	return len(p.skipped) == 0 || strings.HasPrefix(file, projectsDir+"/")
 }

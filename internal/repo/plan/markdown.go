@@ -75,7 +75,7 @@ func problemList(title string, problems []manifest.Problem, room int) string {
 }
 
 // fitGroups gives as many groups as it can their headline, then their changes, then all their names.
-// It ends with a word on what is missing, also if the plan was shortened before.
+// It ends with a note if anything was left out, here or earlier.
 func fitGroups(groups []Group, room int, shortened bool) string {
 	var sections []string
 	omitted := 0

@@ -34,7 +34,7 @@ func (p *Plan) Changes() bool {
 	return len(p.Settings) > 0 || slices.ContainsFunc(p.Services, func(s Service) bool { return s.Action != None })
 }
 
-// Count returns how many services an action befalls.
+// Count returns how many services have this action.
 func (p *Plan) Count(action Action) int {
 	n := 0
 	for _, service := range p.Services {

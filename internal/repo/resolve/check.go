@@ -10,7 +10,7 @@ import (
 	"github.com/sorsa-gitops/sorsa/internal/core/manifest"
 )
 
-// The rules here join several fields, so they are applied after layering.
+// The rules here are about several fields at once, so they are applied after layering.
 
 const (
 	// Kubernetes allows an object 256 KiB of annotations, and the operator adds a few.
@@ -19,9 +19,9 @@ const (
 	maxServiceSize = 512 << 10
 )
 
-// require reports a broken rule. fields lists the paths that it joins, with spaces
-// between them. The problem is placed at the first that is written, and names the
-// other files that take part. A rule about a value that could not be read is dropped.
+// require reports a problem unless the rule holds. fields lists the paths that the rule
+// is about, with spaces between them. The problem is placed at the first that a file sets,
+// and names the other files. It is dropped if one of the values could not be read.
 func (d *draft) require(holds bool, fields, format string, args ...any) {
 	if holds {
 		return
@@ -89,7 +89,8 @@ func (d *draft) checkHosting(s *manifest.Service) {
 	speaks := s.Hosting == manifest.HostingProcess || s.Hosting == manifest.HostingWasm
 	d.require(!speaks || s.Protocol != "", "hosting protocol", "%s hosting needs the protocol that the image speaks: set protocol, such as %q", s.Hosting, defaultPlatform.Protocol)
 	d.require(speaks || s.Protocol == "", "protocol hosting", "protocol is only for process and wasm hosting, and this is %s: remove it, or set hosting", s.Hosting)
-	d.require(s.HTTP || s.Hosting != manifest.HostingWasm && s.Hosting != manifest.HostingWeb, "http hosting", "%s hosting always serves HTTP: remove http: false", s.Hosting)
+	alwaysHTTP := s.Hosting == manifest.HostingWasm || s.Hosting == manifest.HostingWeb
+	d.require(s.HTTP || !alwaysHTTP, "http hosting", "%s hosting always serves HTTP: remove http: false", s.Hosting)
 }
 
 func (d *draft) checkWeb(s *manifest.Service) {
@@ -161,16 +162,16 @@ func (d *draft) checkResources(s *manifest.Service) {
 func (d *draft) checkAdditions(s *manifest.Service) {
 	d.require(s.Readiness == nil || s.Readiness.Port != 0, "readiness http", "the service has no HTTP port for readiness to probe: set readiness.port")
 	d.require(s.Rollout.MaxUnavailable > 0 || s.Rollout.MaxExtra > 0, "rollout.maxExtra rollout.maxUnavailable", "with maxExtra and maxUnavailable both 0, no instance can be replaced: raise one")
-	d.require(s.Rollout.Deadline > 0, "rollout.deadline", "a deadline of 0s fails every rollout: raise it")
+	d.require(s.RolloutDeadline() > 0, "rollout.deadline", "a deadline of 0s fails every rollout: raise it")
 	scaling := s.Scaling
 	if scaling == nil {
 		return
 	}
 	d.require(scaling.CPUPercent+scaling.MemoryPercent+len(scaling.Metrics)+len(scaling.Queues)+len(scaling.Schedules) > 0,
 		"scaling", "scaling has nothing to follow: set cpuPercent, memoryPercent, metrics, queues or schedules")
-	const longest, message = manifest.Duration(time.Hour), "Kubernetes stabilizes for at most 1h: shorten it"
-	d.require(scaling.Stabilization.Up <= longest, "scaling.stabilization.up", message)
-	d.require(scaling.Stabilization.Down <= longest, "scaling.stabilization.down", message)
+	const message = "Kubernetes stabilizes for at most 1h: shorten it"
+	d.require(scaling.Stabilization.Up.Length() <= time.Hour, "scaling.stabilization.up", message)
+	d.require(scaling.Stabilization.Down.Length() <= time.Hour, "scaling.stabilization.down", message)
 }
 
 func (d *draft) checkExposure() {

@@ -77,7 +77,7 @@ var kindNames = map[document.Kind]string{
 }
 
 // members visits each known member of an object that is not null. It returns the
-// fields that unknown keys seem to mean, whose absence is then no second problem.
+// fields that unknown keys seem to be misspellings of, so that they are not also reported as missing.
 func (d *decoder) members(node *document.Node, object *shape.Shape, name string, visit func(*shape.Field, document.Entry)) (meant []string) {
 	d.entries(node, name, func(entry document.Entry) {
 		switch field := object.Field(entry.Key); {
@@ -131,7 +131,7 @@ func (d *decoder) value(node *document.Node, f *shape.Field, s *shape.Shape, nam
 	case shape.Map:
 		v.Set(reflect.MakeMap(s.Type))
 		d.entries(node, name, func(entry document.Entry) {
-			d.check(keyRules[f], entry.Position, "a key of "+name, entry.Key)
+			d.check(textRules[f.Keys], entry.Position, "a key of "+name, entry.Key)
 			switch key := reflect.ValueOf(entry.Key); {
 			case entry.Value.Kind != document.Null:
 				v.SetMapIndex(key, d.value(entry.Value, f, s.Elem, name+"."+shorten(entry.Key)))
@@ -207,11 +207,11 @@ func checkString(text string, f *shape.Field) (complaint string) {
 		return "holds a NUL character, which no container can be given: remove it"
 	case text == "" && f.Kind == shape.String && f.Required:
 		return "is empty: give it a value"
-	case textRules[f] == nil, f.Kind == shape.String && text == f.Default.String() && f != imageField:
+	case f.Check == "", f.Kind == shape.String && text == f.Default.String() && f != imageField:
 		// A layer may put a field back to its default, which is often to have no value.
 		return ""
 	}
-	return textRules[f](text)
+	return textRules[f.Check](text)
 }
 
 var decimal = regexp.MustCompile(`^[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?$`)

@@ -45,7 +45,7 @@ func Descend(dir string) bool {
 }
 
 // Relevant reports whether anything at this path can matter. That includes every
-// path at which a symlink or a submodule could stand for a folder, so Apply may
+// path at which a symlink or a submodule could hide a folder, so Apply may
 // still ignore a regular file there, unread.
 func Relevant(path string) bool { return classify(path, Symlink).role != ignored }
 
@@ -75,7 +75,7 @@ func (p place) concerns(environment string) bool {
 }
 
 // A link with one of these extensions is taken for the file that it looks like.
-// Any other may stand for a folder, which cannot be told without following it.
+// Any other may point to a folder, and links are never followed to find out.
 var otherExtensions = []string{".md", ".txt", ".rst", ".adoc", ".html", ".pdf", ".png", ".jpg", ".svg", ".sh", ".py", ".sql"}
 
 func classify(name string, kind Kind) place {
@@ -138,7 +138,7 @@ func ProjectsToLoad(changed, projects []string) []string {
 			need(at.project)
 		}
 	}
-	// x-p equals y-q only where one project's name ends with a hyphen and the other's.
+	// Two hostnames can collide only if one project's name ends with the other's: a in b-c, and a-b in c.
 	endsWith := func(long, short string) bool {
 		rest, ok := strings.CutSuffix(long, short)
 		return ok && strings.HasSuffix(rest, "-")

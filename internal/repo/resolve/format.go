@@ -8,23 +8,23 @@ import (
 // These types are the formats of the files. Their shapes drive the reader and the JSON Schemas.
 
 type descriptorFormat struct {
-	Name    string           `json:"name" required:"true" doc:"The service's name in its project."`
+	Name    string           `json:"name" required:"true" check:"serviceName" doc:"The service's name in its project."`
 	Service manifest.Service `json:"service" required:"true" doc:"What to run. Precedence 100."`
 }
 
 type rootFormat struct {
 	Version       int                          `json:"version" default:"1" min:"1" max:"1" doc:"The version of the repository's format."`
 	Platform      platform                     `json:"platform" doc:"What the clusters run."`
-	Environments  map[string]environmentConfig `json:"environments" doc:"The environments. Without any there is one, named default."`
+	Environments  map[string]environmentConfig `json:"environments" keys:"environmentName" doc:"The environments. Without any there is one, named default."`
 	Organizations map[string]organization      `json:"organizations" doc:"The organizations that projects belong to."`
 	DeletionLimit int                          `json:"deletionLimit" default:"5" doc:"The most services that one commit may delete before its deletions are held."`
-	AllowDelete   []string                     `json:"allowDelete" doc:"Held deletions to release, as project/service; * matches any part of a name."`
+	AllowDelete   []string                     `json:"allowDelete" check:"deletePattern" doc:"Held deletions to release, as project/service; * matches any part of a name."`
 }
 
 type platform struct {
-	Version    string `json:"version" doc:"ankka's version, which decides the runtimes that can run."`
-	Protocol   string `json:"protocol" doc:"The latest protocol that the platform speaks."`
-	BaseDomain string `json:"baseDomain" doc:"The domain under which exposed services answer."`
+	Version    string `json:"version" check:"version" doc:"ankka's version, which decides the runtimes that can run."`
+	Protocol   string `json:"protocol" check:"protocol" doc:"The latest protocol that the platform speaks."`
+	BaseDomain string `json:"baseDomain" check:"baseDomain" doc:"The domain under which exposed services answer."`
 }
 
 type environmentConfig struct {
@@ -49,7 +49,7 @@ type entryFormat struct {
 	Enabled     bool             `json:"enabled" default:"true" doc:"Whether the service exists in this environment."`
 	Exposed     bool             `json:"exposed" doc:"Whether the service answers at its public hostname."`
 	Paused      bool             `json:"paused" doc:"Whether the service is scaled to nothing."`
-	RestartedAt string           `json:"restartedAt" doc:"Any new value restarts the service."`
+	RestartedAt string           `json:"restartedAt" check:"oneLine" doc:"Any new value restarts the service."`
 	Service     manifest.Service `json:"service" doc:"Overrides for this environment. Precedence 150."`
 }
 
@@ -61,19 +61,19 @@ type layerFormat struct {
 }
 
 type match struct {
-	Environment   anyOf            `json:"environment" doc:"An environment, or a list of them."`
-	Project       anyOf            `json:"project" doc:"A project, or a list of them."`
-	Service       anyOf            `json:"service" doc:"A service's name, or a list of them."`
+	Environment   anyOf            `json:"environment" check:"environmentName" doc:"An environment, or a list of them."`
+	Project       anyOf            `json:"project" check:"projectName" doc:"A project, or a list of them."`
+	Service       anyOf            `json:"service" check:"serviceName" doc:"A service's name, or a list of them."`
 	ProjectLabels map[string]anyOf `json:"projectLabels" doc:"Labels of project.yaml, each with a value or a list of them."`
 }
 
-// anyOf is written as one value or as a list. An empty one stands for no condition.
+// anyOf is written as one value or as a list. An empty one matches everything.
 type anyOf []string
 
 type removal struct {
-	Env         []string `json:"env" doc:"Names of variables."`
-	Labels      []string `json:"labels" doc:"Keys of labels."`
-	Annotations []string `json:"annotations" doc:"Keys of annotations."`
+	Env         []string `json:"env" check:"variableName" doc:"Names of variables."`
+	Labels      []string `json:"labels" check:"qualifiedName" doc:"Keys of labels."`
+	Annotations []string `json:"annotations" check:"qualifiedName" doc:"Keys of annotations."`
 }
 
 var (
@@ -91,5 +91,5 @@ const (
 	environmentPrecedence = 150
 )
 
-// defaultPlatform is assumed as far as sorsa.yaml is silent.
+// defaultPlatform holds the values for what sorsa.yaml leaves out.
 var defaultPlatform = platform{Version: "0.14.0", Protocol: "1.22"}

@@ -42,7 +42,7 @@ func (s *setting) path() string {
 	return s.slot.path + "." + s.key
 }
 
-// A slot is a field of a service, with the way to it from the top.
+// A slot is a field of a service, with its path and its parent, so that it can be found in a Service.
 type slot struct {
 	*shape.Field
 	path   string
@@ -153,7 +153,7 @@ func (r *fragmentReader) object(node *document.Node, object *shape.Shape, path s
 
 func (r *fragmentReader) keyed(node *document.Node, s *slot) {
 	r.entries(node, s.path, func(entry document.Entry) {
-		if entry.Value.Kind == document.Null || !r.clean(func() { r.check(keyRules[s.Field], entry.Position, "a key of "+s.path, entry.Key) }) {
+		if entry.Value.Kind == document.Null || !r.clean(func() { r.check(textRules[s.Keys], entry.Position, "a key of "+s.path, entry.Key) }) {
 			return
 		}
 		if v, ok := r.scalar(entry.Value, s.Field, s.Elem, s.path+"."+entry.Key); ok {

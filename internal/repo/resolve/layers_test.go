@@ -2,12 +2,14 @@ package resolve
 
 import (
 	"fmt"
+	"reflect"
 	"strings"
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/sorsa-gitops/sorsa/internal/core/manifest"
+	"github.com/sorsa-gitops/sorsa/internal/resource"
 )
 
 const (
@@ -120,13 +122,13 @@ func TestARuleAcrossLayersNamesBothPlaces(t *testing.T) {
 }
 
 func TestDefaultsThatDependOnOtherFields(t *testing.T) {
-	for body, want := range map[string]manifest.Readiness{
+	for body, want := range map[string]resource.Readiness{
 		"readiness: {}":                        {Port: 9000},
 		"readiness: {path: /up}\nport: 81":     {Path: "/up", Port: 81},
 		"readiness: {path: /up}\nhosting: web": {Path: "/up", Port: 8080},
 		"readiness: {port: 82}\nhttp: false":   {Port: 82},
 	} {
-		if got := only(t, resolveTree(t, withService(body))).Service.Readiness; got == nil || *got != want {
+		if got := only(t, resolveTree(t, withService(body))).Service.Readiness; got == nil || !reflect.DeepEqual(*got, want) {
 			t.Errorf("%q: readiness is %+v", body, got)
 		}
 	}

@@ -7,6 +7,7 @@ import (
 	"github.com/sorsa-gitops/sorsa/internal/core/manifest"
 	"github.com/sorsa-gitops/sorsa/internal/core/manifest/shape"
 	"github.com/sorsa-gitops/sorsa/internal/repo/document"
+	"github.com/sorsa-gitops/sorsa/internal/resource"
 )
 
 // A listRule judges a list whose items are each well formed. A layer replaces such
@@ -18,8 +19,8 @@ var listRules = map[*shape.Field]listRule{
 	serviceField("buckets"):         typed(checkBuckets),
 	serviceField("init"):            typed(checkInit),
 	serviceField("callers"):         typed(unique("caller", func(name string) string { return name })),
-	serviceField("scaling.metrics"): typed(unique("metric", func(m manifest.Metric) string { return m.Name })),
-	serviceField("scaling.queues"):  typed(unique("queue", func(q manifest.Queue) string { return q.Name })),
+	serviceField("scaling.metrics"): typed(unique("metric", func(m resource.Metric) string { return m.Name })),
+	serviceField("scaling.queues"):  typed(unique("queue", func(q resource.Queue) string { return q.Name })),
 }
 
 func typed[T any](rule func(*decoder, []*document.Node, []T)) listRule {
@@ -79,6 +80,9 @@ func checkInit(d *decoder, nodes []*document.Node, steps []manifest.InitStep) {
 	lines := map[string]int32{}
 	for i, step := range steps {
 		d.once(lines, "init step", step.Name, nodes[i].Position)
+		if step.Timeout.Length() == 0 {
+			steps[i].Timeout = "" // 0s means no limit, and must have the same digest
+		}
 		if len(step.Command) == 0 || step.Command[0] == "" {
 			d.fail(nodes[i].Position, "the init step %s has no program: write command: [program, argument]", step.Name)
 		}

@@ -11,7 +11,7 @@ import (
 	"github.com/sorsa-gitops/sorsa/internal/core/manifest/shape"
 )
 
-// A contender is a setting, with the fragment that it comes from.
+// A contender is one of the settings that compete for a field, with the fragment that it comes from.
 type contender struct {
 	*setting
 	from *fragment
@@ -93,12 +93,17 @@ func (d *draft) assign(s *setting) {
 	}
 }
 
+// A spec always spells out stabilization, so a service that scales is given the defaults.
+var stabilizationSlot = slots[serviceField("scaling.stabilization")]
+
 // complete fills in the defaults that depend on other fields, and orders env.
 func (d *draft) complete() {
 	s := &d.service
 	s.Rollout.AutoRollback = new(s.AutoRollback())
 	if !s.UsesScaling() {
 		s.Scaling = nil
+	} else {
+		stabilizationSlot.reach(reflect.ValueOf(s).Elem())
 	}
 	if s.Readiness != nil && s.Readiness.Port == 0 && s.HTTP {
 		s.Readiness.Port = s.Port

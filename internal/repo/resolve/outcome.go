@@ -108,7 +108,7 @@ func (d *draft) addDescriptors(descriptors []*descriptor) {
 	}
 }
 
-// fingerprint hashes everything that feeds the service, and none of its places.
+// fingerprint hashes the content of the service's fragments, without their files and lines.
 func (d *draft) fingerprint() string {
 	sums := make([][]byte, len(d.fragments))
 	for i, f := range d.fragments {

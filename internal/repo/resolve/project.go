@@ -15,7 +15,7 @@ type project struct {
 	files int
 	// declared holds each name's descriptors; more than one is an error.
 	declared map[string][]*descriptor
-	// notable holds every file but the descriptor files whose services can all be told.
+	// notable holds every file except the descriptor files that have no problem of their own.
 	notable map[string]*parsed
 
 	// The rest is derived by refreshProject. Each file is nil if the project lacks it.
@@ -88,8 +88,8 @@ func withRole(files iter.Seq[*parsed], wanted role) []*parsed {
 	return found
 }
 
-// theOne returns the file that plays a part, or nil. Where several do, as
-// project.yaml and project.yml might, it returns a broken file that says so.
+// theOne returns the only file of a list, or nil. If there are several, such as
+// project.yaml and project.yml, it returns a broken file that says so.
 func theOne(files []*parsed) *parsed {
 	switch len(files) {
 	case 0:
@@ -112,9 +112,9 @@ func (r *Resolver) refreshProject(p *project) {
 	p.environment = theOne(slices.DeleteFunc(slices.Clone(environments), func(file *parsed) bool { return !r.reads(file.place) }))
 
 	before, after := entriesOf(environment), entriesOf(p.environment)
-	whole := r.stale.everything || config != p.config ||
-		(environment == nil) != (p.environment == nil) || environment != p.environment && (isBroken(environment) || isBroken(p.environment))
-	if whole {
+	cameOrWent := (environment == nil) != (p.environment == nil)
+	changedWhileBroken := environment != p.environment && (isBroken(environment) || isBroken(p.environment))
+	if r.stale.everything || config != p.config || cameOrWent || changedWhileBroken {
 		for name := range p.declared {
 			r.stale.services[p.key(name)] = true
 		}
@@ -162,7 +162,7 @@ func (r *Resolver) checkOrganization(file *parsed) *parsed {
 func (r *Resolver) projectFaults(p *project, environments []*parsed) []manifest.FileFault {
 	bad := append(withRole(maps.Values(p.notable), descriptorRole), p.config, p.environment)
 	for _, file := range environments {
-		// Such a file may be this environment's, misspelt, so that its absence proves nothing.
+		// The file may be this environment's with its name misspelt, so the project must not be deleted for lack of one.
 		if complaint := r.context.unknownEnvironment(file.environment); complaint != "" && !r.reads(file.place) && r.context.root != nil {
 			unknown := &parsed{path: file.path, place: file.place}
 			unknown.refuse("%s", complaint)

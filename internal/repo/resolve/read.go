@@ -10,7 +10,7 @@ import (
 	"github.com/sorsa-gitops/sorsa/internal/repo/document"
 )
 
-// A descriptor is a document whose service can be told, though it may have problems.
+// A descriptor is a document with a valid service name. It may have other problems.
 type descriptor struct {
 	fragment
 	name     string
@@ -56,7 +56,7 @@ func (p *parsed) notADescriptor(node *document.Node) (complaint string) {
 	return ""
 }
 
-// A layer is a document under layers/ whose match can be told, though it may have problems.
+// A layer is a document under layers/ with a valid match. It may have other problems.
 type layer struct {
 	fragment
 	match   match
@@ -65,7 +65,7 @@ type layer struct {
 
 func (p *parsed) readLayer(node *document.Node) {
 	r := newFragmentReader(p.path, strings.TrimSuffix(p.path, path.Ext(p.path)), 0, node)
-	l, told := &layer{}, node.Kind == document.Map
+	l, matchIsValid := &layer{}, node.Kind == document.Map
 	r.top(node, layerShape, "a layer", func(field *shape.Field, entry document.Entry) {
 		switch field.Name {
 		case "precedence":
@@ -75,12 +75,12 @@ func (p *parsed) readLayer(node *document.Node) {
 			}
 		case "match":
 			v, ok := r.field(entry.Value, field, field.Name)
-			l.match, l.matchAt, told = v.Interface().(match), entry.Position, ok
+			l.match, l.matchAt, matchIsValid = v.Interface().(match), entry.Position, ok
 		case "remove":
 			r.removals(entry.Value, field.Shape)
 		}
 	})
-	if !r.isScopeSure(node) || !told {
+	if !r.isScopeSure(node) || !matchIsValid {
 		p.reject(r.fragment.sum, r.problems...)
 		return
 	}

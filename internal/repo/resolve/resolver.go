@@ -1,13 +1,13 @@
 // Package resolve turns the files of a deployment repository into effective
 // manifests: it parses, validates and layers them, for one environment.
 //
-// A Resolver keeps what each file says, and nothing that it derives from that. Apply
-// reads the changed files, works out which services they feed, and resolves those
-// again from the kept parts. A full resolve is the same thing from empty, which is
-// why no sequence of edits can lead anywhere else.
+// A Resolver keeps what each file says, and no merged result. Apply reads the changed
+// files, works out which services depend on them, and resolves those again from the kept
+// parts. A full resolve is one Apply on an empty resolver, so any sequence of edits ends
+// in the same result as reading the final files afresh.
 //
-// Unreadable is never absent: a bad file faults the services that it feeds or, where
-// they cannot be told, its project, or halts the whole repository.
+// Unreadable is never absent. A bad file faults the services that depend on it. If the
+// resolver cannot see which those are, it faults the project or halts the whole repository.
 package resolve
 
 import (
@@ -134,8 +134,8 @@ func (r *Resolver) remove(file *parsed) {
 	r.invalidate(file)
 }
 
-// invalidate notes what a file that has come or gone feeds. What the files of a
-// project and sorsa.yaml feed is worked out later, from how they differ.
+// invalidate marks what depends on a file that was added or removed. For project.yaml,
+// environment files and sorsa.yaml, that is worked out later by comparing old and new.
 func (r *Resolver) invalidate(file *parsed) {
 	if file.project == "" {
 		r.stale.shared = true

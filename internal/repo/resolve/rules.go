@@ -36,57 +36,35 @@ var (
 	envField   = serviceField("env")
 )
 
-// textRules judge a string field, or each string in a list or a map.
-var textRules = map[*shape.Field]textRule{
-	fieldAt(descriptorShape, "name"): serviceName,
-
-	imageField:                                 image,
-	serviceField("runtime"):                    version,
-	serviceField("protocol"):                   protocol,
-	serviceField("env.name"):                   variableName,
-	serviceField("env.value"):                  variableValue,
-	serviceField("env.secretKeyRef.name"):      variableSecret,
-	serviceField("env.secretKeyRef.key"):       secretKey,
-	serviceField("labels"):                     labelValue,
-	serviceField("mounts.path"):                matching(`(/[A-Za-z0-9._~-]+)+`, 1024, "write a path such as /api/cart, with no trailing /, in letters, digits and ._~-"),
-	serviceField("mounts.service"):             serviceName,
-	serviceField("callers"):                    caller,
-	serviceField("objectStorageOrigins"):       origin,
-	serviceField("buckets.name"):               matching(`[a-z0-9-]+`, 32, "use lower-case letters, digits and -"),
-	serviceField("buckets.origins"):            origin,
-	serviceField("buckets.supplied.endpoint"):  endpoint,
-	serviceField("imagePullSecret"):            secretName,
-	serviceField("readiness.path"):             matching(`/[!-~]*`, 1024, "write a path such as /healthz"),
-	serviceField("init.name"):                  matching(dnsLabel, 50, dnsLabelAdvice),
-	serviceField("scaling.metrics.name"):       metricName,
-	serviceField("scaling.queues.name"):        metricName,
-	serviceField("scaling.schedules.days"):     days,
-	serviceField("scaling.schedules.from"):     clock,
-	serviceField("scaling.schedules.to"):       clock,
-	serviceField("scaling.schedules.timezone"): timezone,
-
-	fieldAt(rootShape, "platform.version"):                 version,
-	fieldAt(rootShape, "platform.protocol"):                protocol,
-	fieldAt(rootShape, "platform.baseDomain"):              baseDomain,
-	fieldAt(rootShape, "environments.platform.version"):    version,
-	fieldAt(rootShape, "environments.platform.protocol"):   protocol,
-	fieldAt(rootShape, "environments.platform.baseDomain"): baseDomain,
-	fieldAt(rootShape, "allowDelete"):                      deletePattern,
-
-	fieldAt(layerShape, "match.environment"):          environmentName,
-	fieldAt(layerShape, "match.project"):              projectName,
-	fieldAt(layerShape, "match.service"):              serviceName,
-	fieldAt(layerShape, "remove.env"):                 variableName,
-	fieldAt(layerShape, "remove.labels"):              qualifiedName,
-	fieldAt(layerShape, "remove.annotations"):         qualifiedName,
-	fieldAt(environmentShape, "services.restartedAt"): matching(`\PC*`, 256, "write one line, such as the time"),
-}
-
-// keyRules judge the keys of a map.
-var keyRules = map[*shape.Field]textRule{
-	serviceField("labels"):             qualifiedName,
-	serviceField("annotations"):        qualifiedName,
-	fieldAt(rootShape, "environments"): environmentName,
+// textRules holds the rules that check and keys tags name.
+var textRules = map[string]textRule{
+	"baseDomain":      baseDomain,
+	"bucketName":      matching(`[a-z0-9-]+`, 32, "use lower-case letters, digits and -"),
+	"caller":          caller,
+	"clock":           matching(`([01]\d|2[0-3]):[0-5]\d`, 16, "write a time from 00:00 to 23:59"),
+	"days":            days,
+	"deletePattern":   deletePattern,
+	"endpoint":        endpoint,
+	"environmentName": environmentName,
+	"image":           image,
+	"labelValue":      labelValue,
+	"metricName":      matching(`[A-Za-z0-9_][-A-Za-z0-9_.:|]*`, 253, "use letters, digits and _-.:|"),
+	"mountPath":       matching(`(/[A-Za-z0-9._~-]+)+`, 1024, "write a path such as /api/cart, with no trailing /, in letters, digits and ._~-"),
+	"oneLine":         matching(`\PC*`, 256, "write one line, such as the time"),
+	"origin":          origin,
+	"projectName":     projectName,
+	"protocol":        matching(`\d{1,9}\.\d{1,9}`, 128, "write a version such as 1.22"),
+	"qualifiedName":   qualifiedName,
+	"secretKey":       secretKey,
+	"secretName":      secretName,
+	"serviceName":     serviceName,
+	"stepName":        matching(dnsLabel, 50, dnsLabelAdvice),
+	"timezone":        timezone,
+	"urlPath":         matching(`/[!-~]*`, 1024, "write a path such as /healthz"),
+	"variableName":    variableName,
+	"variableSecret":  variableSecret,
+	"variableValue":   variableValue,
+	"version":         matching(`\d{1,9}\.\d{1,9}\.\d{1,9}([-+][!-~]+)?`, 128, "write a version such as 0.14.0"),
 }
 
 const (
@@ -109,13 +87,9 @@ var (
 	// A hostname has at most 253 characters, of which its first label and a dot may take 64.
 	baseDomain = subdomain(189)
 
-	image      = matching(`[A-Za-z0-9\[]([-A-Za-z0-9._:/@+\]]*[-A-Za-z0-9._])?`, 512, "write a reference such as registry.example.com/cart:1.4.2")
-	version    = matching(`\d{1,9}\.\d{1,9}\.\d{1,9}([-+][!-~]+)?`, 128, "write a version such as 0.14.0")
-	protocol   = matching(`\d{1,9}\.\d{1,9}`, 128, "write a version such as 1.22")
-	origin     = matching(`\*|https?://([A-Za-z0-9]([-A-Za-z0-9.]*[A-Za-z0-9])?|\[[0-9A-Fa-f:]+\])(:\d{1,5})?`, 300, "write * or an origin such as https://app.example.com, with no path")
-	metricName = matching(`[A-Za-z0-9_][-A-Za-z0-9_.:|]*`, 253, "use letters, digits and _-.:|")
-	clock      = matching(`([01]\d|2[0-3]):[0-5]\d`, 16, "write a time from 00:00 to 23:59")
-	days       = matching(`daily|weekdays|weekends|`+weekday+`(-`+weekday+`)?(,`+weekday+`(-`+weekday+`)?)*`, 64, "write daily, weekdays, weekends, or days such as mon,wed-fri")
+	image  = matching(`[A-Za-z0-9\[]([-A-Za-z0-9._:/@+\]]*[-A-Za-z0-9._])?`, 512, "write a reference such as registry.example.com/cart:1.4.2")
+	origin = matching(`\*|https?://([A-Za-z0-9]([-A-Za-z0-9.]*[A-Za-z0-9])?|\[[0-9A-Fa-f:]+\])(:\d{1,5})?`, 300, "write * or an origin such as https://app.example.com, with no path")
+	days   = matching(`daily|weekdays|weekends|`+weekday+`(-`+weekday+`)?(,`+weekday+`(-`+weekday+`)?)*`, 64, "write daily, weekdays, weekends, or days such as mon,wed-fri")
 )
 
 func matching(pattern string, maxLength int, advice string) textRule {

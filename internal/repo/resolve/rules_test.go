@@ -9,6 +9,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/util/validation"
 
+	"github.com/sorsa-gitops/sorsa/internal/core/manifest/shape"
 	"github.com/sorsa-gitops/sorsa/internal/testenv"
 )
 
@@ -245,5 +246,25 @@ func TestAnkkasOwnDescriptorsRunUnchanged(t *testing.T) {
 				t.Error(m.Refusal)
 			}
 		})
+	}
+}
+
+func TestEveryTagNamesARule(t *testing.T) {
+	var walk func(s *shape.Shape)
+	walk = func(s *shape.Shape) {
+		if s.Elem != nil {
+			walk(s.Elem)
+		}
+		for _, f := range s.Fields {
+			for _, rule := range []string{f.Check, f.Keys} {
+				if rule != "" && textRules[rule] == nil {
+					t.Errorf("%s names the rule %s, which does not exist", f.Name, rule)
+				}
+			}
+			walk(f.Shape)
+		}
+	}
+	for _, format := range formatShapes {
+		walk(format)
 	}
 }

@@ -73,7 +73,6 @@ func TestFilesAsPeopleSaveThemHaveOneDigest(t *testing.T) {
 		forms["bom"+extension] = "\ufeff" + clean
 		forms["utf-16le"+extension] = inUTF16("\ufeff"+crlf, binary.LittleEndian)
 		forms["utf-16be"+extension] = inUTF16("\ufeff"+clean, binary.BigEndian)
-		forms["utf-16-unmarked"+extension] = inUTF16(clean, binary.LittleEndian)
 	}
 	want := only(t, resolveTree(t, tree{cartFile: cleanYAML}))
 	if got := want.Service.Env[0].Value; got != "hyvää päivää 🦆\n---\nbye\n" {
@@ -134,7 +133,9 @@ func TestWhatIsNotTheFormatNamesTheCause(t *testing.T) {
 		"yaml.json":       {cleanYAML, "1:2: …name a YAML file .yaml"},
 		"null.json":       {"null", "1:1: the file is empty"},
 		"latin-1.json":    {inJSON("ä", "\xe4"), "8:47: …save the file as UTF-8"},
-		"odd-utf-16.json": {inUTF16(cleanJSON, binary.LittleEndian) + "x", "11:1: …save the file as UTF-8"},
+		"odd-utf-16.json": {inUTF16("\ufeff"+cleanJSON, binary.LittleEndian) + "x", "11:1: …save the file as UTF-8"},
+		"no-mark-le.json": {inUTF16(cleanJSON, binary.LittleEndian), "1:1: this looks like UTF-16 with no byte order mark"},
+		"no-mark-be.yaml": {inUTF16(cleanYAML, binary.BigEndian), "1:1: this looks like UTF-16 with no byte order mark"},
 		"nul.yaml":        {cleanYAML + "\x00", "13:1: the control character U+0000"},
 		"separator.yaml":  {inYAML("bye", "b\u2028ye"), "12:10: …invisible character"},
 		"empty.yaml":      {"", "1:1: the file is empty"},

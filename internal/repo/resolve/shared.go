@@ -126,7 +126,7 @@ func (r *Resolver) refreshShared() {
 }
 
 // checkEnvironments breaks a layer that seems to name this environment misspelt,
-// since it would stop applying without a word.
+// since it would silently stop applying.
 func (r *Resolver) checkEnvironments(file *parsed) *parsed {
 	checked := *file
 	checked.problems = slices.Clone(file.problems)

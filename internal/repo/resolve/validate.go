@@ -9,7 +9,7 @@ import (
 
 // Report is all that is wrong with a repository.
 type Report struct {
-	// Environments are those that were checked. It is empty if they cannot be told.
+	// Environments are those that were checked. It is empty if sorsa.yaml is broken.
 	Environments []string `json:"environments"`
 	// Services counts those that have a descriptor.
 	Services int       `json:"services"`
@@ -26,7 +26,7 @@ type Finding struct {
 
 // Validate checks a whole repository in one environment or, if that is "", in all.
 // It reads each file once. Unlike Apply it also reports the mistakes in files that
-// feed nothing yet, and in every file during a halt.
+// no service uses yet, and in every file during a halt.
 func Validate(files []File, environment string) (Report, error) {
 	all, _, err := parseAll(files, func(at place) bool { return environment == "" || at.concerns(environment) })
 	if err != nil {
@@ -78,7 +78,7 @@ func (r *Resolver) refusals(outcomes []manifest.Outcome) []manifest.Problem {
 	return problems
 }
 
-// findings holds the environments in which each problem arises; "" stands for any.
+// findings holds the environments in which each problem arises; "" means every one.
 type findings map[manifest.Problem][]string
 
 func (f findings) add(problems []manifest.Problem, environment string) {

@@ -10,9 +10,15 @@
 //	unless:"Other"   it has no default while the pointer field Other is nil
 //	enum:"a,b"       the words it may be
 //	min:"1" max:"9"  the range of a number
+//	limit:"9"        a maximum that holds in documents, and is left out of the CRD
+//	check:"rule"     the resolver's rule for a text, or for each text in a list or a map
+//	keys:"rule"      the same for the keys of a map
+//
+// The fields of an embedded struct count as the outer struct's own.
 package shape
 
 import (
+	"cmp"
 	"encoding"
 	"fmt"
 	"math"
@@ -49,11 +55,15 @@ type Shape struct {
 type Field struct {
 	*Shape
 	Name     string
-	Index    int
+	Index    []int
 	Doc      string
 	Required bool
 	Enum     []string
 	Min, Max int
+	// Bounded says that Max holds in the resource too.
+	Bounded bool
+	// Check and Keys name rules.
+	Check, Keys string
 	// Default is never a pointer, and must not be modified.
 	Default reflect.Value
 	// unless is the index of the field that the tag names, or nil.
@@ -87,8 +97,10 @@ func of(t reflect.Type) *Shape {
 		s.Kind, s.Elem = List, of(t.Elem())
 	case reflect.Struct:
 		s.Kind = Object
-		for i := range t.NumField() {
-			s.Fields = append(s.Fields, fieldOf(t, t.Field(i)))
+		for _, field := range reflect.VisibleFields(t) {
+			if !field.Anonymous {
+				s.Fields = append(s.Fields, fieldOf(t, field))
+			}
 		}
 	default:
 		panic(fmt.Sprintf("shape: a document cannot hold a %s", t))
@@ -97,7 +109,8 @@ func of(t reflect.Type) *Shape {
 }
 
 func fieldOf(parent reflect.Type, sf reflect.StructField) *Field {
-	f := &Field{Shape: of(sf.Type), Index: sf.Index[0], Doc: sf.Tag.Get("doc"), Required: sf.Tag.Get("required") != ""}
+	f := &Field{Shape: of(sf.Type), Index: sf.Index, Doc: sf.Tag.Get("doc"), Required: sf.Tag.Get("required") != ""}
+	f.Check, f.Keys, f.Bounded = sf.Tag.Get("check"), sf.Tag.Get("keys"), sf.Tag.Get("max") != ""
 	f.Name, _, _ = strings.Cut(sf.Tag.Get("json"), ",")
 	if words := sf.Tag.Get("enum"); words != "" {
 		f.Enum = strings.Split(words, ",")
@@ -114,7 +127,7 @@ func fieldOf(parent reflect.Type, sf reflect.StructField) *Field {
 	if text, ok := sf.Tag.Lookup("min"); ok {
 		f.Min = must(strconv.Atoi(text))
 	}
-	if text, ok := sf.Tag.Lookup("max"); ok {
+	if text := cmp.Or(sf.Tag.Get("max"), sf.Tag.Get("limit")); text != "" {
 		f.Max = must(strconv.Atoi(text))
 	}
 	f.Default = f.New()
@@ -135,14 +148,14 @@ func must[T any](value T, err error) T {
 func (s *Shape) New() reflect.Value {
 	v := reflect.New(s.Type).Elem()
 	for _, f := range s.Fields {
-		if member := v.Field(f.Index); member.Kind() != reflect.Pointer {
+		if member := v.FieldByIndex(f.Index); member.Kind() != reflect.Pointer {
 			member.Set(f.Default)
 		}
 	}
 	return v
 }
 
-// Parse reads a value of any kind but Object, Map and List.
+// Parse reads a value of any kind but Object, Map and List. A Text with a Validate method must pass it.
 func (s *Shape) Parse(text string) (reflect.Value, error) {
 	v := reflect.New(s.Type).Elem()
 	switch s.Kind {
@@ -159,10 +172,31 @@ func (s *Shape) Parse(text string) (reflect.Value, error) {
 		v.SetBool(b)
 		return v, err
 	case Text:
-		return v, v.Addr().Interface().(encoding.TextUnmarshaler).UnmarshalText([]byte(text))
+		err := v.Addr().Interface().(encoding.TextUnmarshaler).UnmarshalText([]byte(text))
+		if strict, ok := v.Interface().(interface{ Validate() error }); ok && err == nil {
+			err = strict.Validate()
+		}
+		return v, err
 	default:
 		v.SetString(text)
 		return v, nil
+	}
+}
+
+// FillText gives each empty text in v its default, at any depth. v must be settable.
+func (s *Shape) FillText(v reflect.Value) {
+	if v = reflect.Indirect(v); !v.IsValid() {
+		return
+	}
+	for i := 0; s.Kind == List && i < v.Len(); i++ {
+		s.Elem.FillText(v.Index(i))
+	}
+	for _, f := range s.Fields {
+		if member := v.FieldByIndex(f.Index); member.Kind() == reflect.String && member.IsZero() {
+			member.Set(f.Default)
+		} else {
+			f.FillText(member)
+		}
 	}
 }
 
@@ -178,7 +212,7 @@ func (s *Shape) Field(name string) *Field {
 
 // Get returns the field's value in parent. A nil pointer reads as the default.
 func (f *Field) Get(parent reflect.Value) reflect.Value {
-	v := parent.Field(f.Index)
+	v := parent.FieldByIndex(f.Index)
 	if v.Kind() == reflect.Pointer && v.IsNil() {
 		return f.Default
 	}
@@ -187,7 +221,7 @@ func (f *Field) Get(parent reflect.Value) reflect.Value {
 
 // Reach returns the field of parent to be set, making what a nil pointer lacks.
 func (f *Field) Reach(parent reflect.Value) reflect.Value {
-	v := parent.Field(f.Index)
+	v := parent.FieldByIndex(f.Index)
 	if v.Kind() == reflect.Pointer && v.IsNil() {
 		v.Set(f.New().Addr())
 	}
@@ -200,7 +234,7 @@ func (f *Field) IsDefault(parent reflect.Value) bool {
 	if f.unless != nil && parent.FieldByIndex(f.unless).IsNil() {
 		return false
 	}
-	v := parent.Field(f.Index)
+	v := parent.FieldByIndex(f.Index)
 	if v.Kind() == reflect.Pointer && (v.IsNil() || f.Kind != Object) {
 		return v.IsNil()
 	}
