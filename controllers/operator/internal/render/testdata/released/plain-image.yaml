@@ -1,0 +1,68 @@
+metadata:
+  annotations:
+    ankka.thinkmorestupidless.com/restarts: "0"
+    sorsa/template: 9d2638f19b5f91d6
+  labels:
+    ankka.thinkmorestupidless.com/formation: bootstrap
+    ankka.thinkmorestupidless.com/project: shop
+    ankka.thinkmorestupidless.com/service: cart
+    app.kubernetes.io/managed-by: ankka
+    app.kubernetes.io/name: cart
+spec:
+  containers:
+  - env:
+    - name: ANKKA_HTTP_PORT
+      value: "7626"
+    - name: ANKKA_CLUSTER_MODE
+      value: kubernetes
+    - name: POD_IP
+      valueFrom:
+        fieldRef:
+          apiVersion: v1
+          fieldPath: status.podIP
+    - name: ANKKA_CLUSTER_SERVICE
+      value: cart
+    - name: ANKKA_CLUSTER_POD_SELECTOR
+      value: ankka.thinkmorestupidless.com/formation=bootstrap,ankka.thinkmorestupidless.com/project=shop,ankka.thinkmorestupidless.com/service=cart,app.kubernetes.io/managed-by=ankka,app.kubernetes.io/name=cart
+    - name: ANKKA_CLUSTER_CONTACT_POINTS
+      value: "1"
+    image: cart:1
+    imagePullPolicy: IfNotPresent
+    lifecycle:
+      preStop:
+        sleep:
+          seconds: 5
+    name: cart
+    ports:
+    - containerPort: 7626
+      name: http
+      protocol: TCP
+    - containerPort: 17355
+      name: remoting
+      protocol: TCP
+    readinessProbe:
+      failureThreshold: 3
+      httpGet:
+        path: /
+        port: 81
+        scheme: HTTP
+      periodSeconds: 5
+      successThreshold: 1
+      timeoutSeconds: 1
+    resources:
+      limits:
+        cpu: 500m
+        memory: 512Mi
+      requests:
+        cpu: 500m
+        memory: 512Mi
+    terminationMessagePath: /dev/termination-log
+    terminationMessagePolicy: File
+  dnsPolicy: ClusterFirst
+  enableServiceLinks: false
+  restartPolicy: Always
+  schedulerName: default-scheduler
+  securityContext: {}
+  serviceAccount: cart
+  serviceAccountName: cart
+  terminationGracePeriodSeconds: 30
