@@ -22,21 +22,6 @@ func gatewayAPI() *optionalAPI {
 	}
 }
 
-func (p *pass) keepAddresses(ctx context.Context) error {
-	for _, render := range []func() (*corev1.Service, bool){p.service.Address, p.service.GRPCPeers} {
-		var err error
-		if address, wanted := render(); wanted {
-			_, err = p.keep(ctx, address)
-		} else {
-			err = p.remove(ctx, address)
-		}
-		if err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
 // keepRoute runs whatever else is wrong, because taking a service off the internet must
 // always work. What keeps a route from being made shows in its verdict, not in the lifecycle.
 func (p *pass) keepRoute(ctx context.Context) error {

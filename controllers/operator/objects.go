@@ -41,7 +41,7 @@ func (p *pass) keep(ctx context.Context, want client.Object) (client.Object, err
 	return p.write(ctx, live, want)
 }
 
-// find returns the live object with another's kind and name, or nil. The cache lacks
+// find returns the live object with the kind and name of like, or nil. The cache lacks
 // objects without our label, so only the API server can say that there is none.
 func (p *pass) find(ctx context.Context, like client.Object) (client.Object, error) {
 	live, key := emptyLike(like), client.ObjectKeyFromObject(like)
@@ -81,7 +81,7 @@ func (p *pass) confirmOwner(ctx context.Context, live client.Object) error {
 	return describe("read", p.service.AnkkaService, staleIfOvertaken(err))
 }
 
-// claim returns why an object is not this service's to write, or nil if it is.
+// claim returns why the service may not write an object, or nil if it may.
 func (p *pass) claim(live client.Object) *report.Obstacle {
 	owner, ours := metav1.GetControllerOf(live), p.owns(live)
 	predecessor := !ours && owner != nil && owner.Kind == resource.Kind && owner.Name == p.service.Name
@@ -136,7 +136,7 @@ func (p *pass) create(ctx context.Context, object client.Object) error {
 	return nil
 }
 
-// remove deletes the service's object with another's kind and name, if there is one.
+// remove deletes the service's object with the kind and name of like, if there is one.
 func (p *pass) remove(ctx context.Context, like client.Object) error {
 	live := emptyLike(like)
 	if err := p.cached.Get(ctx, client.ObjectKeyFromObject(like), live); err != nil {
@@ -163,7 +163,7 @@ func (p *pass) discard(ctx context.Context, live client.Object) error {
 	return nil
 }
 
-// wrote logs a write. One that no change to the spec called for is worth an Event as well.
+// wrote logs a write. A write that repairs drift also gets an Event.
 func (p *pass) wrote(ctx context.Context, verb string, object client.Object) {
 	message := verb + " " + nameOf(object)
 	if report.AtRest(p.service.AnkkaService) {

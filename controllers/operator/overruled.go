@@ -9,8 +9,8 @@ import (
 )
 
 // overruled remembers where the API server stored something other than what was written:
-// a newer version's default, or an admission policy's addition. Writing again would end the
-// same way, so exactly that difference is let be. Forgetting costs one write.
+// a newer version's default, or an admission policy's addition. Writing again would have the
+// same result, so exactly that difference is tolerated. A restart forgets it, which costs one write.
 type overruled struct {
 	mu          sync.Mutex
 	differences map[client.ObjectKey]map[string]difference

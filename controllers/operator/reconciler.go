@@ -18,6 +18,7 @@ import (
 
 	"github.com/sorsa-gitops/sorsa/controllers/operator/internal/render"
 	"github.com/sorsa-gitops/sorsa/controllers/operator/internal/report"
+	"github.com/sorsa-gitops/sorsa/internal/podtemplate"
 	"github.com/sorsa-gitops/sorsa/internal/resource"
 )
 
@@ -52,15 +53,15 @@ func newReconciler(mgr manager.Manager, platform *render.Platform, namespacePref
 	}
 }
 
-// pass is one look at one service.
+// pass is one reconciliation of one service.
 type pass struct {
 	*reconciler
 	service render.Service
 	found   report.Findings
-	// again is when to look again though nothing has happened. It is zero if never.
+	// again is when to reconcile again even if no watched object changes. It is zero if never.
 	again time.Time
 	// refused means that a write was turned down as invalid. No event tells when the
-	// admission policy that may have done so is mended.
+	// admission policy behind that is mended, so the write is retried on a timer.
 	refused bool
 }
 
@@ -121,7 +122,7 @@ func (p *pass) converge(ctx context.Context) error {
 		return &report.Obstacle{Reason: report.ReasonCannotRun, Message: err.Error(), Permanent: true}
 	}
 	deployment := p.service.Deployment(p.live())
-	p.found.Template, p.found.Replicas = render.TemplateID(&deployment.Spec.Template), *deployment.Spec.Replicas
+	p.found.Template, p.found.Replicas = podtemplate.ID(&deployment.Spec.Template), *deployment.Spec.Replicas
 	p.lookAgainAt(p.service.NextScheduleChange(p.found.Now))
 
 	for _, keep := range []func(context.Context) error{p.keepDatabase, p.keepAccess, p.keepAddresses} {
@@ -191,12 +192,12 @@ func (p *pass) report(ctx context.Context) error {
 	if err := p.cached.Status().Update(ctx, next); err != nil {
 		return fmt.Errorf("write the status: %w", staleIfOvertaken(err))
 	}
-	for _, news := range report.NewsOf(&previous, result) {
+	for _, event := range report.Events(&previous, result) {
 		kind := corev1.EventTypeNormal
-		if news.Bad {
+		if event.Warning {
 			kind = corev1.EventTypeWarning
 		}
-		p.announce(ctx, kind, string(news.Reason), nil, news.Message)
+		p.announce(ctx, kind, string(event.Reason), nil, event.Message)
 	}
 	return nil
 }

@@ -103,7 +103,7 @@ func newManager(config *rest.Config, opts options, leaseNamespace string) (manag
 		Scheme: scheme,
 		Cache:  cacheOptions(),
 		Client: client.Options{
-			FieldOwner: programName,
+			FieldOwner: resource.OperatorFieldManager,
 			// Caching ConfigMaps would take the right to list all of them.
 			Cache: &client.CacheOptions{Unstructured: true, DisableFor: []client.Object{&corev1.ConfigMap{}}},
 		},

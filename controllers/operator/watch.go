@@ -22,6 +22,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"github.com/sorsa-gitops/sorsa/controllers/operator/internal/render"
+	"github.com/sorsa-gitops/sorsa/internal/podtemplate"
 	"github.com/sorsa-gitops/sorsa/internal/resource"
 )
 
@@ -53,7 +54,7 @@ func trimPod(object any) (any, error) {
 	if pod, ok := object.(*corev1.Pod); ok {
 		pod.Spec, pod.ManagedFields, pod.OwnerReferences = corev1.PodSpec{}, nil, nil
 		pod.Labels = map[string]string{resource.LabelService: pod.Labels[resource.LabelService]}
-		pod.Annotations = map[string]string{render.AnnotationTemplate: pod.Annotations[render.AnnotationTemplate]}
+		pod.Annotations = map[string]string{podtemplate.AnnotationID: pod.Annotations[podtemplate.AnnotationID]}
 	}
 	return object, nil
 }

@@ -55,7 +55,7 @@ func (p *pass) keepAccess(ctx context.Context) error {
 }
 
 // keepWorkload removes an autoscaler before it sets the count, and adds one after, so that
-// the count never has two masters.
+// the operator and the autoscaler never both set the count.
 func (p *pass) keepWorkload(ctx context.Context, deployment *appsv1.Deployment) error {
 	autoscaler, scales := p.service.Autoscaler(p.found.Now)
 	if !scales {

@@ -11,7 +11,7 @@ import (
 func (s Service) Access() []client.Object {
 	peers := s.Name + "-peers"
 	return []client.Object{
-		&corev1.ServiceAccount{ObjectMeta: s.ownedMeta(s.accountName())},
+		&corev1.ServiceAccount{ObjectMeta: s.ownedMeta(s.Pod().AccountName())},
 		&rbacv1.Role{
 			ObjectMeta: s.ownedMeta(peers),
 			Rules: []rbacv1.PolicyRule{{
@@ -23,15 +23,7 @@ func (s Service) Access() []client.Object {
 		&rbacv1.RoleBinding{
 			ObjectMeta: s.ownedMeta(peers),
 			RoleRef:    rbacv1.RoleRef{APIGroup: rbacv1.GroupName, Kind: "Role", Name: peers},
-			Subjects:   []rbacv1.Subject{{Kind: rbacv1.ServiceAccountKind, Name: s.accountName(), Namespace: s.Namespace}},
+			Subjects:   []rbacv1.Subject{{Kind: rbacv1.ServiceAccountKind, Name: s.Pod().AccountName(), Namespace: s.Namespace}},
 		},
 	}
-}
-
-func (s Service) accountName() string {
-	if s.Name == "default" {
-		// Every namespace has an account of that name already, and no service has a dot.
-		return "default.service"
-	}
-	return s.Name
 }

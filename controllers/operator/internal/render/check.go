@@ -77,7 +77,7 @@ func (s Service) checkWorkload(found *problems) {
 		found.addIf((v.SecretName == "") != (v.SecretKey == "") || v.SecretName != "" && v.Value != nil,
 			"env[%d] (%s) needs either value, or both secretName and secretKey", i, v.Name)
 	}
-	found.addIf(spec.Readiness != nil && s.readinessPort() == 0,
+	found.addIf(spec.Readiness != nil && s.Pod().ReadinessPort() == 0,
 		"readiness.port is needed, as the service has no port of its own")
 	unavailable, extra := s.pace()
 	found.addIf(unavailable == 0 && extra == 0,

@@ -9,22 +9,13 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
-	"k8s.io/utils/ptr"
 
+	"github.com/sorsa-gitops/sorsa/internal/podtemplate"
 	"github.com/sorsa-gitops/sorsa/internal/resource"
 )
 
 // DatabaseCluster is the name of the one PostgreSQL cluster of each project.
 const DatabaseCluster = "ankka-db"
-
-// The keys of a service's credentials, which its pods get as variables.
-const (
-	keyHost     = envDatabase + "HOST"
-	keyPort     = envDatabase + "PORT"
-	keyName     = envDatabase + "NAME"
-	keyUser     = envDatabase + "USER"
-	keyPassword = envDatabase + "PASSWORD"
-)
 
 // annotationCreatedFor holds the UID of the resource that credentials were made for.
 const annotationCreatedFor = "sorsa/created-for"
@@ -45,21 +36,16 @@ const (
 var reservedNames = []string{"postgres", "template0", "template1", "public", "none", "app"}
 
 // ProvisionsDatabase tells whether the service wants a database from the platform.
-func (s Service) ProvisionsDatabase() bool {
-	return ptr.Deref(s.Spec.ProvisionDatabase, true) && s.Spec.Hosting != resource.HostingWeb &&
-		(s.Spec.Database == "" || s.Spec.Database == resource.DatabasePlatform)
-}
+func (s Service) ProvisionsDatabase() bool { return s.Pod().ProvisionsDatabase() }
 
 // SuppliesDatabase tells whether the service brings a database of its own.
 func (s Service) SuppliesDatabase() bool {
 	return !s.ProvisionsDatabase() && (s.Spec.Database == resource.DatabaseSupplied ||
-		slices.ContainsFunc(s.Spec.Env, func(v resource.EnvVar) bool { return strings.HasPrefix(v.Name, envDatabase) }))
+		slices.ContainsFunc(s.Spec.Env, func(v resource.EnvVar) bool { return strings.HasPrefix(v.Name, podtemplate.EnvDatabase) }))
 }
 
 // AppliesSchema tells whether the service's pods start with ankka's schema step.
-func (s Service) AppliesSchema() bool {
-	return s.ProvisionsDatabase() && len(s.Platform.Schema) > 0
-}
+func (s Service) AppliesSchema() bool { return s.Pod().AppliesSchema() }
 
 // DatabaseName is the name of the service's database and role in PostgreSQL.
 func (s Service) DatabaseName() string {
@@ -70,7 +56,7 @@ func (s Service) DatabaseName() string {
 }
 
 // CredentialsName is the name of the Secret that Credentials returns.
-func (s Service) CredentialsName() string { return s.Name + "-db" }
+func (s Service) CredentialsName() string { return s.Pod().CredentialsName() }
 
 // Credentials returns the Secret that both CloudNativePG and the service's pods read.
 // Like every database object it has no owner, so that it outlives the service.
@@ -86,11 +72,11 @@ func (s Service) Credentials(password string) *corev1.Secret {
 		StringData: map[string]string{
 			corev1.BasicAuthUsernameKey: s.DatabaseName(),
 			corev1.BasicAuthPasswordKey: password,
-			keyHost:                     DatabaseCluster + "-rw",
-			keyPort:                     "5432",
-			keyName:                     s.DatabaseName(),
-			keyUser:                     s.DatabaseName(),
-			keyPassword:                 password,
+			podtemplate.KeyHost:         DatabaseCluster + "-rw",
+			podtemplate.KeyPort:         "5432",
+			podtemplate.KeyName:         s.DatabaseName(),
+			podtemplate.KeyUser:         s.DatabaseName(),
+			podtemplate.KeyPassword:     password,
 		},
 	}
 }
@@ -111,14 +97,6 @@ func (s Service) UsesDatabase(deployment *appsv1.Deployment) bool {
 			return from.SecretRef != nil && from.SecretRef.Name == s.CredentialsName()
 		})
 	})
-}
-
-func (s Service) databaseEnv() []corev1.EnvFromSource {
-	if !s.ProvisionsDatabase() {
-		return nil
-	}
-	secret := corev1.LocalObjectReference{Name: s.CredentialsName()}
-	return []corev1.EnvFromSource{{SecretRef: &corev1.SecretEnvSource{LocalObjectReference: secret}}}
 }
 
 // fields is the content of an untyped object.
@@ -150,7 +128,7 @@ func (s Service) DatabaseObjects() (cluster, role, database *unstructured.Unstru
 func (s Service) Schema() *corev1.ConfigMap {
 	return &corev1.ConfigMap{
 		ObjectMeta: metav1.ObjectMeta{
-			Name:      schemaName,
+			Name:      podtemplate.SchemaName,
 			Namespace: s.Namespace,
 			Labels:    map[string]string{resource.LabelManagedBy: resource.ManagedBy},
 		},

@@ -11,6 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/intstr"
 	"k8s.io/utils/ptr"
 
+	"github.com/sorsa-gitops/sorsa/internal/podtemplate"
 	"github.com/sorsa-gitops/sorsa/internal/resource"
 )
 
@@ -20,8 +21,8 @@ const (
 	// keptReplicaSets is low because going back is done in Git, not by kubectl.
 	keptReplicaSets = 2
 
-	// annotationRevision is the Deployment controller's. It comes into a spec with annotations
-	// copied from a live Deployment, and each of us would undo the other's value without end.
+	// annotationRevision belongs to the Deployment controller. Users copy it into a spec along
+	// with other annotations, and that controller and the operator would then overwrite each other for ever.
 	annotationRevision = "deployment.kubernetes.io/revision"
 )
 
@@ -39,8 +40,8 @@ func (s Service) Deployment(live Live) *appsv1.Deployment {
 	delete(annotations, annotationRevision)
 	meta.Annotations = overlay(annotations, meta.Annotations)
 	recordKeys(&meta, annotationOwnAnnotations, annotations)
-	template := s.template()
-	setContactPoints(&template, s.contactPoints(TemplateID(&template), live.Deployment))
+	template, _ := podtemplate.For(s.Name, &s.Spec, s.Pod().Platform) // Check reports the error.
+	setContactPoints(&template, s.contactPoints(podtemplate.ID(&template), live.Deployment))
 	unavailable, extra := s.pace()
 	return &appsv1.Deployment{
 		ObjectMeta: meta,
@@ -59,11 +60,6 @@ func (s Service) Deployment(live Live) *appsv1.Deployment {
 			ProgressDeadlineSeconds: new(s.deadlineSeconds()),
 		},
 	}
-}
-
-// TemplateID returns the identity that a template gives its pods.
-func TemplateID(template *corev1.PodTemplateSpec) string {
-	return template.Annotations[AnnotationTemplate]
 }
 
 // Deadline is how long a rollout may go without progress.
@@ -94,7 +90,7 @@ func (s Service) rollout() resource.Rollout {
 // pod. Only an instance with no cluster to join acts on it. So the live value stays for as
 // long as some instance is ready and nothing else replaces the pods.
 func (s Service) contactPoints(templateID string, live *appsv1.Deployment) string {
-	if live != nil && live.Status.ReadyReplicas > 0 && TemplateID(&live.Spec.Template) == templateID {
+	if live != nil && live.Status.ReadyReplicas > 0 && podtemplate.ID(&live.Spec.Template) == templateID {
 		if v := contactPointsVar(&live.Spec.Template); v != nil && (v.Value == "1" || v.Value == "2") {
 			return v.Value
 		}
@@ -112,7 +108,7 @@ func setContactPoints(template *corev1.PodTemplateSpec, value string) {
 func contactPointsVar(template *corev1.PodTemplateSpec) (last *corev1.EnvVar) {
 	for _, container := range template.Spec.Containers {
 		for i := range container.Env {
-			if container.Env[i].Name == envContactPoints {
+			if container.Env[i].Name == podtemplate.EnvContactPoints {
 				last = &container.Env[i]
 			}
 		}

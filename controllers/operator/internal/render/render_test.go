@@ -14,6 +14,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation"
 	"sigs.k8s.io/yaml"
 
+	"github.com/sorsa-gitops/sorsa/internal/podtemplate"
 	"github.com/sorsa-gitops/sorsa/internal/resource"
 )
 
@@ -129,7 +130,7 @@ func TestWhatReplacesPods(t *testing.T) {
 	} {
 		next := cart(t, base+fields).Deployment(Live{Deployment: live})
 		expect(t, "a new template for "+fields, replaces, !cmp.Equal(live.Spec.Template, next.Spec.Template))
-		expect(t, "a new identity for "+fields, replaces, TemplateID(&live.Spec.Template) != TemplateID(&next.Spec.Template))
+		expect(t, "a new identity for "+fields, replaces, podtemplate.ID(&live.Spec.Template) != podtemplate.ID(&next.Spec.Template))
 	}
 }
 
@@ -162,7 +163,7 @@ func TestContainerNamesAreValidAndDistinct(t *testing.T) {
 	for _, name := range []string{"cart", "sorsa-runner", "ankka-schema", long + "1", long + "2"} {
 		s := cart(t, `hosting: process`)
 		s.Name, s.Platform.Schema = name, map[string]string{"a.sql": ""}
-		for _, step := range slices.Compact(slices.Sorted(slices.Values([]string{name, s.processName(), "sorsa-runner", "ankka-schema"}))) {
+		for _, step := range slices.Compact(slices.Sorted(slices.Values([]string{name, s.Pod().ProcessName(), "sorsa-runner", "ankka-schema"}))) {
 			s.Spec.Init = append(s.Spec.Init, resource.InitStep{Name: step, Command: []string{"a"}})
 		}
 		pod, seen := podOf(s), map[string]bool{}
@@ -173,7 +174,7 @@ func TestContainerNamesAreValidAndDistinct(t *testing.T) {
 			seen[c.Name] = true
 		}
 	}
-	expect(t, "that long names stay apart", false, suffixed(long+"1", "-grpc-peers") == suffixed(long+"2", "-grpc-peers"))
+	expect(t, "that long names stay apart", false, podtemplate.Suffixed(long+"1", "-grpc-peers") == podtemplate.Suffixed(long+"2", "-grpc-peers"))
 }
 
 func TestTheCount(t *testing.T) {

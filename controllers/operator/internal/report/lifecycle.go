@@ -13,25 +13,26 @@ import (
 	"github.com/sorsa-gitops/sorsa/internal/resource"
 )
 
-type verdict struct {
+// assessment is a lifecycle, its cause, and when time alone could change it.
+type assessment struct {
 	lifecycle resource.Lifecycle
 	reason    Reason
 	detail    string
 	recheck   time.Time
 }
 
-func failed(reason Reason, detail string) verdict {
-	return verdict{lifecycle: resource.LifecycleFailed, reason: reason, detail: detail}
+func failed(reason Reason, detail string) assessment {
+	return assessment{lifecycle: resource.LifecycleFailed, reason: reason, detail: detail}
 }
 
-func inProgress(reason Reason, detail string, recheck time.Time) verdict {
-	return verdict{lifecycle: resource.LifecycleUpdateInProgress, reason: reason, detail: detail, recheck: recheck}
+func inProgress(reason Reason, detail string, recheck time.Time) assessment {
+	return assessment{lifecycle: resource.LifecycleUpdateInProgress, reason: reason, detail: detail, recheck: recheck}
 }
 
-func judge(service render.Service, found Findings, rollout *resource.RolloutStatus, pods census) verdict {
+func judge(service render.Service, found Findings, rollout *resource.RolloutStatus, pods podSummary) assessment {
 	switch {
 	case service.Spec.Paused && stopped(found.Deployment):
-		v := verdict{lifecycle: resource.LifecyclePaused, reason: reasonPaused}
+		v := assessment{lifecycle: resource.LifecyclePaused, reason: reasonPaused}
 		if found.Obstacle != nil && found.Obstacle.Permanent {
 			v.detail = found.Obstacle.Message
 		}
@@ -41,9 +42,9 @@ func judge(service render.Service, found Findings, rollout *resource.RolloutStat
 	case service.Spec.Paused:
 		return inProgress(reasonRollingOut, "the cluster does not keep the Deployment's count at zero: see its admission policies", time.Time{})
 	case isUp(found, pods):
-		return verdict{lifecycle: resource.LifecycleReady, reason: reasonReady, detail: scalingTrouble(found.Autoscaler)}
+		return assessment{lifecycle: resource.LifecycleReady, reason: reasonReady, detail: scalingTrouble(found.Autoscaler)}
 	case rollout.Complete:
-		return judgeSettled(found, pods)
+		return judgeRunning(found, pods)
 	default:
 		return judgeRollout(service, found, rollout, pods)
 	}
@@ -55,7 +56,7 @@ func stopped(d *appsv1.Deployment) bool {
 
 // isUp asks both the Deployment and the pods. Each comes through a cache of its own, and
 // the Deployment's counts are themselves made from caches.
-func isUp(found Findings, pods census) bool {
+func isUp(found Findings, pods podSummary) bool {
 	d := found.Deployment
 	return d.Status.ObservedGeneration >= d.Generation &&
 		d.Status.Replicas == found.Replicas &&
@@ -64,7 +65,7 @@ func isUp(found Findings, pods census) bool {
 		pods.readyCurrent >= int(found.Replicas)
 }
 
-func judgeObstacle(service render.Service, found Findings, rollout *resource.RolloutStatus) verdict {
+func judgeObstacle(service render.Service, found Findings, rollout *resource.RolloutStatus) assessment {
 	o := found.Obstacle
 	if o.Permanent {
 		return failed(o.Reason, o.Message)
@@ -79,10 +80,10 @@ func judgeObstacle(service render.Service, found Findings, rollout *resource.Rol
 	return failed(ReasonDatabaseFailed, joined(noProgress(service), o.Message))
 }
 
-// judgeSettled judges a version that has worked. Its troubles are not a failed release, and
+// judgeRunning judges a version that has worked. Its troubles are not a failed release, and
 // going back to an older one is unlikely to help.
-func judgeSettled(found Findings, pods census) verdict {
-	v := verdict{reason: reasonNotReady, detail: cmp.Or(pods.trouble, replicaFailure(found.Deployment))}
+func judgeRunning(found Findings, pods podSummary) assessment {
+	v := assessment{reason: reasonNotReady, detail: cmp.Or(pods.trouble, replicaFailure(found.Deployment))}
 	switch {
 	case pods.ready >= int(found.Replicas):
 		return inProgress(reasonRollingOut, cmp.Or(v.detail, "waiting for the Deployment to settle"), time.Time{})
@@ -95,11 +96,11 @@ func judgeSettled(found Findings, pods census) verdict {
 	return v
 }
 
-func judgeRollout(service render.Service, found Findings, rollout *resource.RolloutStatus, pods census) verdict {
+func judgeRollout(service render.Service, found Findings, rollout *resource.RolloutStatus, pods podSummary) assessment {
 	if step := findStep(pods.steps, resource.StepFailed); step != nil {
 		return failed(reasonInitFailed, describeStep(step))
 	}
-	if pods.hopeless || pods.exits+pods.stuck >= service.FailureThreshold() {
+	if pods.fatal || pods.exits+pods.stuck >= service.FailureThreshold() {
 		return failed(reasonInstancesFailing, pods.trouble)
 	}
 	detail := cmp.Or(pods.trouble, replicaFailure(found.Deployment), describeStep(findStep(pods.steps, resource.StepRunning)),
@@ -115,9 +116,9 @@ func judgeRollout(service render.Service, found Findings, rollout *resource.Roll
 	return inProgress(reasonRollingOut, detail, Earliest(deadline, pods.nextFailure))
 }
 
-// lastProgress is where the deadline counts from. The Deployment's own verdict is not used:
+// lastProgress is where the deadline counts from. The Deployment's own deadline is not used:
 // it lingers from one rollout into the next, and never comes for instances that resume.
-func lastProgress(d *appsv1.Deployment, rollout *resource.RolloutStatus, pods census) time.Time {
+func lastProgress(d *appsv1.Deployment, rollout *resource.RolloutStatus, pods podSummary) time.Time {
 	last := latest(rollout.StartedAt.Time, pods.lastReady)
 	if c := deploymentCondition(d, appsv1.DeploymentProgressing); c != nil {
 		last = latest(last, c.LastUpdateTime.Time)

@@ -10,6 +10,7 @@ import (
 	"k8s.io/utils/ptr"
 
 	"github.com/sorsa-gitops/sorsa/controllers/operator/internal/render"
+	"github.com/sorsa-gitops/sorsa/internal/podtemplate"
 	"github.com/sorsa-gitops/sorsa/internal/resource"
 )
 
@@ -21,15 +22,15 @@ const stuckPeriod = 10 * time.Second
 
 // The reasons for which a container waits, other than its turn.
 var (
-	stuckReasons    = []string{"ErrImagePull", "ImagePullBackOff", "CreateContainerConfigError", "CreateContainerError", "ImageInspectError"}
-	hopelessReasons = []string{"InvalidImageName", "ErrImageNeverPull"}
+	stuckReasons = []string{"ErrImagePull", "ImagePullBackOff", "CreateContainerConfigError", "CreateContainerError", "ImageInspectError"}
+	fatalReasons = []string{"InvalidImageName", "ErrImageNeverPull"}
 )
 
-// census sums up a service's pods. All but ready is about those of the wanted template
-// alone, which is why a corrected version inherits nothing from a broken one.
-type census struct {
+// podSummary sums up a service's pods. The field ready counts pods of any template. The others
+// cover only the wanted template, so a corrected version inherits nothing from a broken one.
+type podSummary struct {
 	now   time.Time
-	began time.Time // when the rollout did
+	began time.Time // when the rollout started
 	// stuckSince is when the rollout was first seen stuck, or now if it has not been.
 	stuckSince time.Time
 
@@ -43,14 +44,14 @@ type census struct {
 	stuck int
 	// nextFailure is when stuck will rise by itself, if it will.
 	nextFailure time.Time
-	hopeless    bool
+	fatal       bool
 	// trouble is the reason given by the oldest pod that has one.
 	trouble string
 	steps   []resource.InitStepStatus
 }
 
-func survey(service render.Service, found Findings, rollout *resource.RolloutStatus) census {
-	c := census{now: found.Now, stuckSince: timestamp(found.Now).Time}
+func summarize(service render.Service, found Findings, rollout *resource.RolloutStatus) podSummary {
+	c := podSummary{now: found.Now, stuckSince: timestamp(found.Now).Time}
 	if rollout != nil {
 		c.began = rollout.StartedAt.Time
 		if rollout.StuckSince != nil {
@@ -59,7 +60,7 @@ func survey(service render.Service, found Findings, rollout *resource.RolloutSta
 	}
 	var current []*corev1.Pod
 	for _, pod := range alive(found.Pods) {
-		isCurrent := found.Template != "" && pod.Annotations[render.AnnotationTemplate] == found.Template
+		isCurrent := found.Template != "" && pod.Annotations[podtemplate.AnnotationID] == found.Template
 		if isCurrent {
 			current = append(current, pod)
 		}
@@ -100,7 +101,7 @@ func alive(pods []corev1.Pod) []*corev1.Pod {
 	return kept
 }
 
-func (c *census) examine(pod *corev1.Pod) {
+func (c *podSummary) examine(pod *corev1.Pod) {
 	if scheduled := podCondition(pod, corev1.PodScheduled); scheduled.Status == corev1.ConditionFalse {
 		// No failure: the cluster may be adding a node. The deadline catches the rest.
 		c.trouble = cmp.Or(c.trouble, joined(scheduled.Reason, scheduled.Message))
@@ -119,13 +120,13 @@ func (c *census) examine(pod *corev1.Pod) {
 	}
 }
 
-func (c *census) examineContainer(container corev1.ContainerStatus, since time.Time) {
+func (c *podSummary) examineContainer(container corev1.ContainerStatus, since time.Time) {
 	waiting := ptr.Deref(container.State.Waiting, corev1.ContainerStateWaiting{})
 	end := cmp.Or(container.State.Terminated, container.LastTerminationState.Terminated)
 	var trouble string
 	switch {
-	case slices.Contains(hopelessReasons, waiting.Reason):
-		c.hopeless = true
+	case slices.Contains(fatalReasons, waiting.Reason):
+		c.fatal = true
 		trouble = joined(waiting.Reason, waiting.Message)
 	case slices.Contains(stuckReasons, waiting.Reason):
 		since = latest(since, c.stuckSince)

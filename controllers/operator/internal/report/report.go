@@ -97,7 +97,7 @@ type Report struct {
 func Of(service render.Service, found Findings) Report {
 	found.Replicas = expectedReplicas(service, found)
 	rollout := rolloutOf(service, found)
-	pods := survey(service, found, rollout)
+	pods := summarize(service, found, rollout)
 	v := judge(service, found, rollout, pods)
 	if rollout != nil {
 		rollout.Complete = rollout.Complete || v.lifecycle == resource.LifecycleReady
@@ -128,8 +128,8 @@ func Of(service render.Service, found Findings) Report {
 	return Report{Status: status, Reason: v.reason, Recheck: v.recheck}
 }
 
-// expectedReplicas allows for an admission policy that raises the count. One that lowers
-// it is not allowed for: the service then has fewer instances than it needs.
+// expectedReplicas accepts a higher count that an admission policy has set. It does not accept
+// a lower one, since the service then has fewer instances than it needs.
 func expectedReplicas(service render.Service, found Findings) int32 {
 	if service.Spec.Paused || found.Obstacle != nil {
 		return found.Replicas
@@ -137,8 +137,8 @@ func expectedReplicas(service render.Service, found Findings) int32 {
 	return max(found.Replicas, ptr.Deref(found.Deployment.Spec.Replicas, 0))
 }
 
-// rolloutOf carries the memory of a rollout on, or starts a new one. A paused service has
-// none, because instances that start on resuming have yet to prove themselves.
+// rolloutOf continues the rollout in the previous status, or starts a new one. A paused service
+// has none, so that a resume is judged as a new rollout.
 func rolloutOf(service render.Service, found Findings) *resource.RolloutStatus {
 	previous := service.Status.Rollout
 	if service.Spec.Paused {

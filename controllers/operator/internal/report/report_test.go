@@ -13,6 +13,7 @@ import (
 	gatewayv1 "sigs.k8s.io/gateway-api/apis/v1"
 
 	"github.com/sorsa-gitops/sorsa/controllers/operator/internal/render"
+	"github.com/sorsa-gitops/sorsa/internal/podtemplate"
 	"github.com/sorsa-gitops/sorsa/internal/resource"
 )
 
@@ -61,7 +62,7 @@ func (s *scene) reads(lifecycle resource.Lifecycle, detail string) Report {
 
 func pod(template string, containers ...corev1.ContainerStatus) corev1.Pod {
 	return corev1.Pod{
-		ObjectMeta: metav1.ObjectMeta{CreationTimestamp: metav1.NewTime(start), Annotations: map[string]string{render.AnnotationTemplate: template}},
+		ObjectMeta: metav1.ObjectMeta{CreationTimestamp: metav1.NewTime(start), Annotations: map[string]string{podtemplate.AnnotationID: template}},
 		Status:     corev1.PodStatus{ContainerStatuses: containers},
 	}
 }

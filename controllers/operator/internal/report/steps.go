@@ -14,13 +14,13 @@ import (
 // worstFirst decides which state a step shows when the pods differ.
 var worstFirst = []resource.StepState{resource.StepFailed, resource.StepRunning, resource.StepPending, resource.StepComplete}
 
-// stepsOf shows each init step as it stands in the pod that is furthest behind.
+// stepsOf shows each init step as it is in the pod that is furthest behind.
 func stepsOf(service render.Service, pods []*corev1.Pod) []resource.InitStepStatus {
 	var steps []resource.InitStepStatus
 	for i, step := range service.Spec.Init {
 		worst := resource.InitStepStatus{State: resource.StepPending}
 		for n, pod := range pods {
-			seen := stepIn(pod, service.StepContainer(i))
+			seen := stepIn(pod, service.Pod().StepContainer(i))
 			if n == 0 || slices.Index(worstFirst, seen.State) < slices.Index(worstFirst, worst.State) {
 				worst = seen
 			}

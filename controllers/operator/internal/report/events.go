@@ -7,42 +7,42 @@ import (
 	"github.com/sorsa-gitops/sorsa/internal/resource"
 )
 
-// News is a change that a person would want to hear of.
-type News struct {
+// Event is a change in the status that is worth a Kubernetes Event.
+type Event struct {
 	Reason  Reason
 	Message string
-	Bad     bool
+	Warning bool
 }
 
-// NewsOf returns what a report says that the one before it did not.
-func NewsOf(previous *resource.Status, report Report) []News {
+// Events returns the changes from the previous status to a new report.
+func Events(previous *resource.Status, report Report) []Event {
 	status := &report.Status
-	var news []News
+	var events []Event
 	if status.Lifecycle != previous.Lifecycle || status.Generation != previous.Generation {
 		bad := status.Lifecycle == resource.LifecycleFailed || status.Lifecycle == resource.LifecycleUnavailable
-		news = append(news, News{
+		events = append(events, Event{
 			Reason:  report.Reason,
 			Message: joined(fmt.Sprintf("generation %d is %s", status.Generation, status.Lifecycle), status.Detail),
-			Bad:     bad,
+			Warning: bad,
 		})
 	}
 	if db := status.Database; db != nil && db.Phase != resource.PhaseSupplied &&
 		(previous.Database == nil || previous.Database.Phase != db.Phase) {
-		news = append(news, News{
+		events = append(events, Event{
 			Reason:  "Database" + Reason(db.Phase),
 			Message: joined("the database is "+string(db.Phase), db.Detail),
-			Bad:     db.Phase == resource.PhaseFailed,
+			Warning: db.Phase == resource.PhaseFailed,
 		})
 	}
 	if status.Route != previous.Route {
 		switch {
 		case status.Route == resource.RouteAccepted:
-			news = append(news, News{Reason: resource.ConditionRouteAccepted, Message: "the gateway accepted the route"})
+			events = append(events, Event{Reason: resource.ConditionRouteAccepted, Message: "the gateway accepted the route"})
 		case strings.HasPrefix(status.Route, resource.RouteRejected):
-			news = append(news, News{Reason: reasonRouteRejected, Message: "the route is " + status.Route, Bad: true})
+			events = append(events, Event{Reason: reasonRouteRejected, Message: "the route is " + status.Route, Warning: true})
 		}
 	}
-	return news
+	return events
 }
 
 // AtRest tells whether a service's present spec has already been carried out.

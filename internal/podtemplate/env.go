@@ -1,4 +1,4 @@
-package render
+package podtemplate
 
 import (
 	"slices"
@@ -12,19 +12,33 @@ import (
 	"github.com/sorsa-gitops/sorsa/internal/resource"
 )
 
-const (
-	envContactPoints = "ANKKA_CLUSTER_CONTACT_POINTS"
-	envDatabase      = "ANKKA_DB_"
+// EnvContactPoints follows the count of instances, so a template leaves it empty for the
+// operator to fill in.
+const EnvContactPoints = "ANKKA_CLUSTER_CONTACT_POINTS"
 
+const (
 	processPort = "9010"
 	sidecarPort = "9011"
 )
 
 // sidecarPrefixes start the names of the variables that the runtime reads, and that a
 // process beside it has no need to see.
-var sidecarPrefixes = []string{"ANTHROPIC_", "ANKKA_MODEL_", envDatabase}
+var sidecarPrefixes = []string{"ANTHROPIC_", "ANKKA_MODEL_", EnvDatabase}
 
-// runtimeEnv configures ankka's runtime. Deployment fills in the contact points.
+func (s Service) setEnv(pod *corev1.PodTemplateSpec) {
+	// With links, a neighbour named ankka-grpc would set ANKKA_GRPC_PORT to a URL.
+	pod.Spec.EnableServiceLinks = new(false)
+	switch c := workload(pod); s.Spec.Hosting {
+	case resource.HostingWeb:
+		c.Env = append(s.ownEnv(), plainVar("PORT", strconv.Itoa(s.httpPort())))
+	case resource.HostingProcess:
+		serving(pod).Env, c.Env = s.sidecarAndProcessEnv()
+	default:
+		c.Env = append(s.ownEnv(), s.runtimeEnv()...)
+	}
+}
+
+// runtimeEnv configures ankka's runtime.
 func (s Service) runtimeEnv() []corev1.EnvVar {
 	var env []corev1.EnvVar
 	if port := s.Spec.Port; port != nil {
@@ -40,12 +54,12 @@ func (s Service) runtimeEnv() []corev1.EnvVar {
 		}},
 		plainVar("ANKKA_CLUSTER_SERVICE", s.Name),
 		plainVar("ANKKA_CLUSTER_POD_SELECTOR", labels.Set(s.formationLabels()).String()),
-		plainVar(envContactPoints, ""),
+		plainVar(EnvContactPoints, ""),
 	)
 }
 
 func (s Service) sidecarAndProcessEnv() (sidecar, process []corev1.EnvVar) {
-	for _, v := range envVars(s.Spec.Env) {
+	for _, v := range s.ownEnv() {
 		if slices.ContainsFunc(sidecarPrefixes, func(prefix string) bool { return strings.HasPrefix(v.Name, prefix) }) {
 			sidecar = append(sidecar, v)
 		} else {
@@ -59,9 +73,10 @@ func (s Service) sidecarAndProcessEnv() (sidecar, process []corev1.EnvVar) {
 	return sidecar, process
 }
 
-func envVars(fromSpec []resource.EnvVar) []corev1.EnvVar {
-	env := make([]corev1.EnvVar, len(fromSpec))
-	for i, v := range fromSpec {
+// ownEnv returns the variables that the spec lists.
+func (s Service) ownEnv() []corev1.EnvVar {
+	env := make([]corev1.EnvVar, len(s.Spec.Env))
+	for i, v := range s.Spec.Env {
 		if v.SecretName != "" {
 			env[i] = secretVar(v.Name, v.SecretName, v.SecretKey)
 		} else {
@@ -77,6 +92,6 @@ func plainVar(name, value string) corev1.EnvVar {
 
 func secretVar(name, secret, key string) corev1.EnvVar {
 	return corev1.EnvVar{Name: name, ValueFrom: &corev1.EnvVarSource{
-		SecretKeyRef: &corev1.SecretKeySelector{LocalObjectReference: corev1.LocalObjectReference{Name: secret}, Key: key},
+		SecretKeyRef: &corev1.SecretKeySelector{LocalObjectReference: named(secret), Key: key},
 	}}
 }
