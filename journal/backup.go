@@ -32,6 +32,12 @@ func (s *Snapshot) Backup(w io.Writer) error {
 	if err := s.VerifyChain(); err != nil {
 		return err
 	}
+	format := firstFormat
+	if version, err := s.ViewsVersion(); err != nil {
+		return err
+	} else if version > 0 {
+		format = versionedFormat
+	}
 	sum := sha256.New()
 	// A bufio.Writer keeps its first error, and returns it from every later call.
 	out := bufio.NewWriterSize(io.MultiWriter(w, sum), 64<<10)
@@ -63,7 +69,7 @@ func (s *Snapshot) Backup(w io.Writer) error {
 // anything, and leaves none behind unless the whole backup was sound. If the process
 // dies meanwhile, Open refuses the journal until it has been restored again.
 func Restore(dir string, backup io.Reader, options Options) error {
-	options = Options{FS: options.FS, Logger: options.Logger}.withDefaults()
+	options = Options{FS: options.FS, Logger: options.Logger, NewestViews: options.NewestViews}.withDefaults()
 	in := &backupReader{in: bufio.NewReaderSize(backup, 64<<10), sum: sha256.New()}
 	if err := in.title(); err != nil {
 		return err
@@ -78,7 +84,7 @@ func Restore(dir string, backup io.Reader, options Options) error {
 		_ = j.Close() // the reason for refusing matters more
 		return fmt.Errorf("%s: %w", dir, err)
 	}
-	if err := j.disk.run(func() error { return fill(j.db, in) }); err != nil {
+	if err := j.disk.run(func() error { return fill(j.db, in, options.NewestViews) }); err != nil {
 		_ = j.Close() // its files are about to go
 		return errors.Join(err, removeStore(options.FS, dir, created))
 	}
@@ -90,7 +96,7 @@ func (j *Journal) checkEmpty() error {
 		return nil
 	}
 	return each(j.db, nil, nil, false, func(key, _ []byte) (bool, error) {
-		if string(key) != formatKey {
+		if string(key) != formatKey && string(key) != viewsVersionKey {
 			return false, errors.New("the journal here is not empty; move it away, or restore into another folder")
 		}
 		return true, nil
@@ -98,12 +104,14 @@ func (j *Journal) checkEmpty() error {
 }
 
 // fill copies a backup into db, under a mark that only success removes.
-func fill(db *pebble.DB, in *backupReader) error {
+func fill(db *pebble.DB, in *backupReader, newestViews int) error {
 	const batchSize = 512 << 10
 	b := db.NewBatch()
 	err := errors.Join(
 		b.Set([]byte(restoringKey), nil, nil),
+		b.Set([]byte(formatKey), []byte(in.format), nil),
 		b.Delete([]byte(headKey), nil),
+		b.Delete([]byte(viewsVersionKey), nil),
 		b.DeleteRange([]byte(eventPrefix), after(eventPrefix), nil),
 		b.DeleteRange([]byte(viewPrefix), after(viewPrefix), nil),
 	)
@@ -124,8 +132,14 @@ func fill(db *pebble.DB, in *backupReader) error {
 	if err != nil {
 		return err
 	}
-	if err := (&Snapshot{db, last}).VerifyChain(); err != nil {
+	restored := &Snapshot{db, last}
+	if err := restored.VerifyChain(); err != nil {
 		return err
+	}
+	if newestViews > 0 {
+		if err := restored.CheckViews(newestViews); err != nil {
+			return err
+		}
 	}
 	return db.Delete([]byte(restoringKey), pebble.Sync)
 }
@@ -148,6 +162,7 @@ func removeStore(files vfs.FS, dir string, created bool) error {
 type backupReader struct {
 	in         *bufio.Reader
 	sum        hash.Hash
+	format     string
 	key, value bytes.Buffer
 }
 
@@ -161,7 +176,8 @@ func (r *backupReader) title() error {
 		return fmt.Errorf("%w: the file is not a journal backup", ErrCorrupt)
 	}
 	r.sum.Write(line)
-	return checkFormat(strings.TrimSuffix(version, "\n"))
+	r.format = strings.TrimSuffix(version, "\n")
+	return checkFormat(r.format)
 }
 
 // entry adds the next entry to b. At the end it checks the checksum, and returns false.
@@ -175,7 +191,7 @@ func (r *backupReader) entry(b *pebble.Batch) (more bool, err error) {
 	if err := r.field(&r.value); err != nil {
 		return false, err
 	}
-	if key := r.key.String(); key != headKey && key[:1] != eventPrefix && key[:1] != viewPrefix {
+	if key := r.key.String(); key != headKey && key != viewsVersionKey && key[:1] != eventPrefix && key[:1] != viewPrefix {
 		return false, errAltered
 	}
 	return true, b.Set(r.key.Bytes(), r.value.Bytes(), nil)

@@ -71,7 +71,7 @@ func TestDamagedBackupLeavesNothingBehind(t *testing.T) {
 		refused(bytes.NewReader(backup[:at]), ErrCorrupt, "")
 	}
 	refused(bytes.NewReader(append(backup, 0)), ErrCorrupt, "not as it was written")
-	refused(bytes.NewReader([]byte(backupTitle+"2\n")), ErrNewerFormat, "format 2")
+	refused(bytes.NewReader([]byte(backupTitle+"3\n")), ErrNewerFormat, "format 3")
 	refused(io.MultiReader(bytes.NewReader(backup[:100]), iotest.ErrReader(syscall.ECONNRESET)), syscall.ECONNRESET, "read the backup")
 
 	dir := t.TempDir()

@@ -27,18 +27,9 @@ func (j *Journal) commit(batch Batch) error {
 		w.abandon()
 		return err
 	}
-	var synced *pebble.Snapshot
-	err = j.disk.run(func() error {
-		err := w.finish()
-		if err == nil {
-			synced = j.db.NewSnapshot()
-		}
-		return err
-	})
-	if err != nil {
+	if err := j.syncAndPublish(w.finish, last); err != nil {
 		return err
 	}
-	j.publish(synced, last)
 	return w.held.Close()
 }
 
@@ -52,7 +43,7 @@ type write struct {
 
 func (w *write) empty() bool { return w.table == nil && w.held.Empty() }
 
-// add takes the batch as what follows last, and returns the new head.
+// add chains the batch's events on to last, adds them and its views, and returns the new head.
 func (w *write) add(batch Batch, last head) (_ head, err error) {
 	for i := range batch.Events {
 		var record []byte

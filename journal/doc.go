@@ -6,6 +6,11 @@
 // on disk, holding little of a large batch in memory meanwhile. [Journal.Read]
 // shows only what such a call has made durable.
 //
+// # Versions of views
+//
+// A caller that changes what it derives from events calls [Journal.ResetViews] with a
+// new version, and writes its views afresh. [Snapshot.ViewsVersion] says whether it must.
+//
 // # The chain
 //
 // An event's body is its compact JSON form without the hash:
@@ -19,7 +24,7 @@
 // package. The chain shows damage and careless edits. It has no secret: to notice
 // a journal that was rewritten whole, keep a recent hash somewhere else.
 //
-// # The store, format 1
+// # The store
 //
 // A journal is a Pebble database, pinned to Pebble's FormatWALSyncChunks, the first
 // that tells a damaged log from one that a crash cut short. Its keys are:
@@ -29,15 +34,17 @@
 //	mformat            the format, in decimal; a higher one is refused
 //	mhead              the last event's sequence, then its hash
 //	mrestoring         present while a restore is unfinished
+//	mviews             the version of the views, in decimal; only in format 2
 //	v<key>             a view's value
 //
-// A sequence is stored as 8 bytes and a part as 4, big-endian.
+// A sequence is stored as 8 bytes and a part as 4, big-endian. A journal has
+// format 1 until its views are given a version, and format 2 from then on.
 //
-// # The backup, format 1
+// # The backup
 //
-// A backup is the line "sorsa journal backup 1", then every e, mhead and v entry
-// of the store in key order (key and value each preceded by its length as an
-// unsigned varint), then a zero byte, then the SHA-256 of all that came before.
+// A backup is the line "sorsa journal backup N", where N is the store's format, then
+// every e, mhead, mviews and v entry in key order (key and value each preceded by its
+// length as an unsigned varint), then a zero byte, then the SHA-256 of all that came before.
 //
 // # Failure
 //

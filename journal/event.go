@@ -44,13 +44,16 @@ type Batch struct {
 }
 
 const (
-	format = 1
+	// A journal has firstFormat until its views are given a version.
+	firstFormat     = 1
+	versionedFormat = 2
 
-	eventPrefix  = "e"
-	viewPrefix   = "v"
-	formatKey    = "mformat"
-	headKey      = "mhead"
-	restoringKey = "mrestoring"
+	eventPrefix     = "e"
+	viewPrefix      = "v"
+	formatKey       = "mformat"
+	headKey         = "mhead"
+	restoringKey    = "mrestoring"
+	viewsVersionKey = "mviews"
 
 	sequenceSize = 8
 	hashSize     = 2 * sha256.Size
@@ -128,8 +131,8 @@ func seal(e *Event, h head) ([]byte, head, error) {
 	return record, h, nil
 }
 
-// writeBody returns where the event's data starts. It keeps that from the encoder,
-// which would make a copy and pool it.
+// writeBody writes an event's body, and returns where its data starts. The data does
+// not go through the JSON encoder, which would copy it and keep the copy in a pool.
 func writeBody(buffer *bytes.Buffer, e Event) (dataAt int, err error) {
 	data := e.Data
 	e.Data = nil

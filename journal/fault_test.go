@@ -236,10 +236,10 @@ func TestNewerFormatIsRefused(t *testing.T) {
 	files := vfs.NewMem()
 	j := openOn(t, files)
 	wantEqual(t, j.db.FormatMajorVersion(), 20)
-	must(t, j.db.Set([]byte(formatKey), []byte("2"), pebble.Sync))
+	must(t, j.db.Set([]byte(formatKey), []byte("3"), pebble.Sync))
 	must(t, j.Close())
 	_, err := Open(testDir, Options{FS: files})
-	wantError(t, err, ErrNewerFormat, "format 2")
+	wantError(t, err, ErrNewerFormat, "format 3")
 
 	marker, err := files.Create(testDir+"/marker.format-version.999999.999", vfs.WriteCategoryUnspecified)
 	must(t, err)

@@ -56,8 +56,13 @@ func (j *Journal) release(v *version) {
 // event's Sequence and Hash in place, puts its Time in UTC, its Actor in valid UTF-8
 // and its Data in compact form. After one Append has failed, every later one fails: the
 // caller's idea of the state may be ahead of the journal's, and only opening it again can
-// settle that.
+// bring them together.
 func (j *Journal) Append(batch Batch) error {
+	return j.write(func() error { return j.commit(batch) })
+}
+
+// write runs one change at a time, and none after one has failed.
+func (j *Journal) write(change func() error) error {
 	j.writing.Lock()
 	defer j.writing.Unlock()
 	if j.readOnly {
@@ -67,9 +72,25 @@ func (j *Journal) Append(batch Batch) error {
 		j.refusal = j.disk.err()
 	}
 	if j.refusal == nil {
-		j.refusal = j.commit(batch)
+		j.refusal = change()
 	}
 	return j.refusal
+}
+
+// syncAndPublish runs a write that returns once it is synced, and then shows it to readers.
+func (j *Journal) syncAndPublish(write func() error, last head) error {
+	var synced *pebble.Snapshot
+	err := j.disk.run(func() error {
+		err := write()
+		if err == nil {
+			synced = j.db.NewSnapshot()
+		}
+		return err
+	})
+	if err == nil {
+		j.publish(synced, last)
+	}
+	return err
 }
 
 // publish shows readers a snapshot, all of which must be synced.

@@ -31,8 +31,10 @@ type Options struct {
 	MustExist bool
 	// FS is the file system; nil means the real one.
 	FS vfs.FS
-	// Logger hears of trouble in the background; nil discards it.
+	// Logger gets the errors of background work; nil discards them.
 	Logger *slog.Logger
+	// NewestViews, if above 0, makes Restore refuse a backup whose views have a later version.
+	NewestViews int
 }
 
 func (o Options) withDefaults() Options {
@@ -119,7 +121,7 @@ func pebbleOptions(d *disk, options Options) *pebble.Options {
 			DataCorruption: func(info pebble.DataCorruptionInfo) { d.stop(damaged(info.Details)) },
 		},
 	}
-	// A table is then durable by the list of files alone, and no log ever cites one.
+	// An ingested table is then recorded in the list of files alone, and never in the log.
 	store.Experimental.DisableIngestAsFlushable = func() bool { return true }
 	store.EnsureDefaults()
 	return store
@@ -174,8 +176,8 @@ func checkFormat(text string) error {
 	switch {
 	case err != nil || found < 1:
 		return fmt.Errorf("%w: its format is given as %q", ErrCorrupt, text)
-	case found > format:
-		return fmt.Errorf("%w: it has format %d, and this release reads up to %d; upgrade to open it", ErrNewerFormat, found, format)
+	case found > versionedFormat:
+		return fmt.Errorf("%w: it has format %d, and this release reads up to %d; upgrade to open it", ErrNewerFormat, found, versionedFormat)
 	}
 	return nil
 }
@@ -188,7 +190,7 @@ func (j *Journal) stamp() error {
 		return err
 	}
 	return j.disk.run(func() error {
-		if err := j.db.Set([]byte(formatKey), []byte(strconv.Itoa(format)), pebble.Sync); err != nil {
+		if err := j.db.Set([]byte(formatKey), []byte(strconv.Itoa(firstFormat)), pebble.Sync); err != nil {
 			return err
 		}
 		// Pebble starts a new store's first log before it raises the format, so

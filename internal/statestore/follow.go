@@ -7,7 +7,7 @@ import (
 )
 
 // Follow records what the journal follows. A journal that has services refuses
-// another source unless it is told to move: a mistyped flag would read as their deletion.
+// another source unless move is set: a mistyped flag would read as their deletion.
 func (s *Store) Follow(source state.Source, move bool) error {
 	followed := s.Summary().Source
 	if followed == source {

@@ -18,7 +18,7 @@ func encode[T any](record T) []byte {
 	return data
 }
 
-// encodeEvent takes a commit's changes one at a time. Given them all, the encoder
+// encodeEvent encodes a commit's changes one at a time. Given them all at once, the encoder
 // would hold three times their size, and keep most of that in a pool.
 func encodeEvent(event state.Event) []byte {
 	commit, ok := event.(state.CommitRecorded)

@@ -16,7 +16,7 @@ type Live struct {
 	// Fresh says that a fetch made by this process has been recorded in full. Until
 	// then the journal may be old, and nothing is written to the cluster.
 	Fresh bool
-	// FetchedAt is when Git last answered, and GitProblem why it has not since.
+	// FetchedAt is when a fetch last succeeded, and GitProblem why the latest one failed.
 	FetchedAt  time.Time
 	GitProblem string
 	// Stalled is why commits that Git has are not being recorded.
@@ -25,14 +25,14 @@ type Live struct {
 	Backlog int
 	// Watching says that the cluster is being watched, and every report has been compared with it.
 	Watching bool
-	// ClusterProblem is why the last attempt to watch it failed. The journal has only an outage's first reason.
+	// ClusterProblem is why the last attempt to watch it failed. The journal keeps only the first reason of each outage.
 	ClusterProblem string
 	// ForgeProblem is why the last call to the forge failed.
 	ForgeProblem string
 }
 
-// note is the live part of one revision of one service.
-type note struct {
+// unstored is what is known of one revision of one service, and is kept only in memory.
+type unstored struct {
 	revision uint64
 	latest   *state.Report
 	trouble  string
@@ -50,7 +50,7 @@ func (s *Store) SetLive(change func(*Live)) {
 	s.liveMu.Lock()
 	before := s.live
 	change(&s.live)
-	before.FetchedAt = s.live.FetchedAt // an idle poll is no news
+	before.FetchedAt = s.live.FetchedAt // a poll that found nothing wakes no reader
 	after := s.live
 	s.liveMu.Unlock()
 	if after != before {
@@ -61,28 +61,29 @@ func (s *Store) SetLive(change func(*Live)) {
 	}
 }
 
-// CaughtUp reports whether a state, which the caller is reading, is known to be Git's latest.
+// CaughtUp reports whether the journal holds every commit that this process has fetched.
+// It takes the state from the caller, who is inside Read or Update.
 func (s *Store) CaughtUp(current *state.State) bool { return !current.Behind && s.Live().Fresh }
 
 // SetLatest shows a report that is too recent to be stored; nil shows the stored one again.
 func (s *Store) SetLatest(service *state.Service, report *state.Report) {
-	s.setNote(service, func(n *note) { n.latest = report })
+	s.editUnstored(service, func(n *unstored) { n.latest = report })
 }
 
 // SetTrouble shows why a write failed that will be tried again; "" clears it.
 func (s *Store) SetTrouble(service *state.Service, trouble string) {
-	s.setNote(service, func(n *note) { n.trouble = trouble })
+	s.editUnstored(service, func(n *unstored) { n.trouble = trouble })
 }
 
-func (s *Store) setNote(service *state.Service, change func(*note)) {
+func (s *Store) editUnstored(service *state.Service, change func(*unstored)) {
 	s.liveMu.Lock()
-	before := s.noteOn(service)
+	before := s.unstoredOf(service)
 	after := before
 	change(&after)
 	if after.latest == nil && after.trouble == "" {
-		delete(s.notes, service.Key)
+		delete(s.unstored, service.Key)
 	} else {
-		s.notes[service.Key] = after
+		s.unstored[service.Key] = after
 	}
 	s.liveMu.Unlock()
 	if after != before {
@@ -90,11 +91,11 @@ func (s *Store) setNote(service *state.Service, change func(*note)) {
 	}
 }
 
-func (s *Store) noteOn(service *state.Service) note {
-	if n := s.notes[service.Key]; n.revision == service.Revision {
+func (s *Store) unstoredOf(service *state.Service) unstored {
+	if n := s.unstored[service.Key]; n.revision == service.Revision {
 		return n
 	}
-	return note{revision: service.Revision}
+	return unstored{revision: service.Revision}
 }
 
 // ClusterProblem returns why the cluster is not being watched, or "" if it is.
@@ -121,7 +122,7 @@ func (s *Store) statuses(summary *state.Summary, services []*state.Service) []st
 	circumstances := state.Circumstances{BaseDomain: summary.Settings.BaseDomain, ClusterProblem: s.live.clusterProblem(summary)}
 	statuses := make([]state.Status, len(services))
 	for i, service := range services {
-		n := s.noteOn(service)
+		n := s.unstoredOf(service)
 		circumstances.Latest, circumstances.Trouble = n.latest, n.trouble
 		statuses[i] = service.Status(circumstances)
 	}

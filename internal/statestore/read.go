@@ -32,7 +32,7 @@ func (s *Store) Services(keep func(*state.Service) bool) []*state.Service {
 	return services
 }
 
-// Problems returns every problem that stands in the repository, each once.
+// Problems returns every problem that the repository has at its head, each once.
 func (s *Store) Problems() []manifest.Problem {
 	problems := []manifest.Problem{}
 	for _, fault := range s.Summary().Faults.Files {
@@ -49,7 +49,7 @@ func (s *Store) History(key manifest.Key, limit int) ([]state.HistoryEntry, erro
 	return readList[state.HistoryEntry](s, journal.Range{Prefix: under(historyPrefix, key), Reverse: true}, limit)
 }
 
-// InHistory reports whether a service has a matching entry at a generation or since.
+// InHistory reports whether a service has a matching history entry at the given generation or a later one.
 func (s *Store) InHistory(key manifest.Key, generation int64, matches func(state.HistoryEntry) bool) (found bool, err error) {
 	err = s.journal.Read(func(snapshot *journal.Snapshot) error {
 		return snapshot.Scan(journal.Range{Prefix: under(historyPrefix, key), Reverse: true}, func(key string, value []byte) (bool, error) {
@@ -108,15 +108,15 @@ func (s *Store) Commit(sha string) (commit *state.Commit, err error) {
 	return commit, err
 }
 
-// CommitWithResults is Commit, with its services' answers in key order, both as of one instant.
-func (s *Store) CommitWithResults(sha string) (commit *state.Commit, answers []state.Result, err error) {
+// CommitWithResults is Commit, with its services' results in key order, both as of one instant.
+func (s *Store) CommitWithResults(sha string) (commit *state.Commit, results []state.Result, err error) {
 	err = s.journal.Read(func(snapshot *journal.Snapshot) error {
 		if commit, err = findCommit(snapshot, sha); err == nil {
-			answers, err = list[state.Result](snapshot, answersOf(commit.Number), 0)
+			results, err = list[state.Result](snapshot, resultsOf(commit.Number), 0)
 		}
 		return err
 	})
-	return commit, answers, err
+	return commit, results, err
 }
 
 func findCommit(snapshot *journal.Snapshot, sha string) (*state.Commit, error) {
@@ -136,13 +136,13 @@ func findCommit(snapshot *journal.Snapshot, sha string) (*state.Commit, error) {
 	return commit, err
 }
 
-// Results returns the services' answers to one recording of a commit, in key order, limited as History is.
+// Results returns the services' results to one recording of a commit, in key order, limited as History is.
 func (s *Store) Results(commit uint64, limit int) ([]state.Result, error) {
-	return readList[state.Result](s, answersOf(commit), limit)
+	return readList[state.Result](s, resultsOf(commit), limit)
 }
 
-func answersOf(commit uint64) journal.Range {
-	return journal.Range{Prefix: answerPrefix + number(commit) + "/"}
+func resultsOf(commit uint64) journal.Range {
+	return journal.Range{Prefix: resultPrefix + number(commit) + "/"}
 }
 
 // Content returns the version of a service that a digest names, if a recorded commit held it.

@@ -8,37 +8,37 @@ import (
 	"github.com/sorsa-gitops/sorsa/journal"
 )
 
-// serviceView is a service as it is stored. It cites its contents, which have views
-// of their own, so that a report does not write them again.
+// serviceView is a service as it is stored. It refers to its contents by digest. They have
+// views of their own, so that storing a report does not write them again.
 type serviceView struct {
 	state.Service
-	Asked     *citation `json:"asked,omitempty"`
-	LastReady *citation `json:"lastReady,omitempty"`
+	Asked     *contentRef `json:"asked,omitempty"`
+	LastReady *contentRef `json:"lastReady,omitempty"`
 }
 
-type citation struct {
+type contentRef struct {
 	Digest string `json:"digest"`
 	// Recovered is content that no commit held, and so has no view.
 	Recovered *manifest.Service `json:"recovered,omitempty"`
 }
 
 func viewOf(service *state.Service) *serviceView {
-	return &serviceView{Service: *service, Asked: cite(service.Asked), LastReady: cite(service.LastReady)}
+	return &serviceView{Service: *service, Asked: refTo(service.Asked), LastReady: refTo(service.LastReady)}
 }
 
-func cite(content *state.Content) *citation {
+func refTo(content *state.Content) *contentRef {
 	switch {
 	case content == nil:
 		return nil
 	case content.Recovered:
-		return &citation{Digest: content.Digest, Recovered: &content.Service}
+		return &contentRef{Digest: content.Digest, Recovered: &content.Service}
 	default:
-		return &citation{Digest: content.Digest}
+		return &contentRef{Digest: content.Digest}
 	}
 }
 
-// follow returns the cited content: known, if that is it, so that memory holds one copy.
-func (c *citation) follow(snapshot *journal.Snapshot, known *state.Content) (*state.Content, error) {
+// load returns the content. If that is the same as known, it returns known, so that memory holds one copy.
+func (c *contentRef) load(snapshot *journal.Snapshot, known *state.Content) (*state.Content, error) {
 	switch {
 	case c == nil:
 		return nil, nil
@@ -62,10 +62,10 @@ func loadServices(snapshot *journal.Snapshot) ([]*state.Service, error) {
 	services := make([]*state.Service, len(stored))
 	for i, view := range stored {
 		service := view.Service
-		if service.Asked, err = view.Asked.follow(snapshot, nil); err != nil {
+		if service.Asked, err = view.Asked.load(snapshot, nil); err != nil {
 			return nil, err
 		}
-		if service.LastReady, err = view.LastReady.follow(snapshot, service.Asked); err != nil {
+		if service.LastReady, err = view.LastReady.load(snapshot, service.Asked); err != nil {
 			return nil, err
 		}
 		services[i] = &service

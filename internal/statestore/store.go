@@ -4,7 +4,9 @@
 package statestore
 
 import (
+	"context"
 	"fmt"
+	"log/slog"
 	"sync"
 	"time"
 
@@ -29,20 +31,37 @@ type Store struct {
 	queueMu sync.Mutex
 	queue   []func(*Tx)
 
-	liveMu sync.RWMutex
-	live   Live
-	notes  map[manifest.Key]note
+	liveMu   sync.RWMutex
+	live     Live
+	unstored map[manifest.Key]unstored
 
 	watchers watchers
 }
 
-// Open reads a journal's views. The clock stamps new events.
+// Open reads a journal's views, and first rebuilds them if it must. The clock stamps new events.
+// To show the progress of a rebuild, or to interrupt one, call Rebuild first.
 func Open(j *journal.Journal, clock func() time.Time) (*Store, error) {
-	s := &Store{journal: j, clock: clock, broken: make(chan struct{}), notes: map[manifest.Key]note{}}
+	if err := Rebuild(context.Background(), j, slog.New(slog.DiscardHandler)); err != nil {
+		return nil, err
+	}
+	s := &Store{journal: j, clock: clock, broken: make(chan struct{}), unstored: map[manifest.Key]unstored{}}
 	return s, s.load()
 }
 
-// Journal returns the store, for what needs no knowledge of events: export, backup, size.
+// load replaces the state in memory with the one in the views.
+func (s *Store) load() error {
+	return s.journal.Read(func(snapshot *journal.Snapshot) (err error) {
+		if s.state, err = loadState(snapshot); err != nil || snapshot.Sequence() == 0 {
+			return err
+		}
+		return snapshot.Events(snapshot.Sequence(), func(last journal.Event) error {
+			s.lastTime = last.Time.UTC()
+			return nil
+		})
+	})
+}
+
+// Journal returns the journal, for what needs no knowledge of events: export, backup, size.
 func (s *Store) Journal() *journal.Journal { return s.journal }
 
 // Now reads the state store's clock.
@@ -77,7 +96,7 @@ func (s *Store) Summary() (summary state.Summary) {
 	return summary
 }
 
-// Tx is a batch in the making.
+// Tx collects the events of one batch.
 type Tx struct {
 	// State includes the events recorded so far, which are not yet synced.
 	State *state.State
@@ -152,7 +171,7 @@ func (s *Store) Update(decide func(*Tx)) error {
 }
 
 func (s *Store) commit(tx *Tx) {
-	err := s.journal.Append(journal.Batch{Events: tx.events, Views: views(&s.state.Summary, &tx.effects)})
+	err := s.journal.Append(journal.Batch{Events: tx.events, Views: views(&s.state.Summary, &tx.effects, tx.next-1)})
 	if err == nil {
 		s.lastTime = tx.Now
 		s.watchers.announce(&tx.effects)

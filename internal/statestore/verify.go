@@ -2,6 +2,7 @@ package statestore
 
 import (
 	"bytes"
+	"cmp"
 	"fmt"
 	"hash/maphash"
 
@@ -11,17 +12,27 @@ import (
 
 // Verify checks a journal's hash chain, and that replaying its events gives exactly
 // its views. It returns the number of events checked, and works while the journal is in use.
+// Views of an older version are not compared, since the next start discards them.
 func Verify(j *journal.Journal) (events uint64, err error) {
 	err = j.Read(func(snapshot *journal.Snapshot) error {
 		events = snapshot.Sequence()
-		if err := snapshot.VerifyChain(); err != nil {
+		if err := cmp.Or(snapshot.CheckViews(ViewsVersion), snapshot.VerifyChain()); err != nil {
+			return err
+		}
+		version, err := snapshot.ViewsVersion()
+		if err != nil {
 			return err
 		}
 		r := replay{snapshot: snapshot, state: state.New(), seed: maphash.MakeSeed(), made: map[uint64]struct{}{}, differing: map[string]uint64{}}
-		if err := snapshot.Events(1, r.event); err != nil {
+		if version == ViewsVersion {
+			if r.through, err = foldedThrough(snapshot); err != nil {
+				return err
+			}
+		}
+		if err := snapshot.Events(1, r.event); err != nil || version != ViewsVersion {
 			return err
 		}
-		return r.conclude()
+		return r.firstMismatch()
 	})
 	return events, err
 }
@@ -31,6 +42,8 @@ func Verify(j *journal.Journal) (events uint64, err error) {
 type replay struct {
 	snapshot *journal.Snapshot
 	state    *state.State
+	// through is the last event whose views are compared. An interrupted rebuild has written no later ones.
+	through uint64
 	// made holds a hash of the key of every view that the replay has made.
 	seed maphash.Seed
 	made map[uint64]struct{}
@@ -39,13 +52,11 @@ type replay struct {
 }
 
 func (r *replay) event(stored journal.Event) error {
-	event, err := state.Decode(stored.Type, stored.Data)
-	if err != nil {
-		return fmt.Errorf("%w: event %d: %w", journal.ErrCorrupt, stored.Sequence, err)
-	}
 	var effects state.Effects
-	r.state.Apply(state.Stamp{Sequence: stored.Sequence, Time: stored.Time.UTC()}, event, &effects)
-	for view := range views(&r.state.Summary, &effects) {
+	if err := applyStored(r.state, stored, &effects); err != nil || stored.Sequence > r.through {
+		return err
+	}
+	for view := range views(&r.state.Summary, &effects, stored.Sequence) {
 		value, _, err := r.snapshot.Get(view.Key)
 		if err != nil {
 			return err
@@ -60,7 +71,8 @@ func (r *replay) event(stored journal.Event) error {
 	return nil
 }
 
-func (r *replay) conclude() error {
+// firstMismatch names the earliest view that differs, or else one that no event made.
+func (r *replay) firstMismatch() error {
 	firstKey, first := "", uint64(0)
 	for key, sequence := range r.differing {
 		if first == 0 || sequence < first || sequence == first && key < firstKey {

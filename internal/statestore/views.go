@@ -15,11 +15,12 @@ import (
 // The views, each a JSON record. Numbers in keys have a fixed width, so that key order is their order.
 const (
 	summaryKey    = "summary"
+	throughKey    = "through"  // the sequence of the last event that the views include
 	servicePrefix = "service/" // project/name
 	commitPrefix  = "commit/"  // number
 	openPrefix    = "open/"    // number: a copy of each open commit, so that a start reads no history
 	shaPrefix     = "sha/"     // SHA: the number of its latest recording
-	answerPrefix  = "answer/"  // number/project/name
+	resultPrefix  = "result/"  // number/project/name
 	historyPrefix = "history/" // project/name/sequence/index
 	momentPrefix  = "moment/"  // project/name/time/sequence
 	contentPrefix = "content/" // digest
@@ -33,18 +34,19 @@ func under(prefix string, key manifest.Key) string { return prefix + key.String(
 
 // views turns the fold's effects into writes, in key order. Each is encoded only
 // when it is asked for, since those of a fleet-wide change outweigh the whole state.
-func views(summary *state.Summary, effects *state.Effects) iter.Seq[journal.View] {
+func views(summary *state.Summary, effects *state.Effects, through uint64) iter.Seq[journal.View] {
 	return func(yield func(journal.View) bool) {
 		commits := slices.Collect(maps.Values(effects.Commits))
-		_ = yieldAll(yield, effects.Results, answerKey, func(a state.CommitResult) []byte { return encode(a.Result) }) &&
-			yieldAll(yield, commits, commitKey, encode) &&
+		_ = yieldAll(yield, commits, commitKey, encode) &&
 			yieldAll(yield, effects.Contents, contentKey, func(c *state.Content) []byte { return encode(&c.Service) }) &&
 			yieldAll(yield, effects.History, historyKey, encodeRecord) &&
 			yieldAll(yield, effects.Moments, momentKey, encodeRecord) &&
 			yieldAll(yield, commits, openKey, encodeIfOpen) &&
+			yieldAll(yield, effects.Results, resultKey, func(r state.CommitResult) []byte { return encode(r.Result) }) &&
 			yieldAll(yield, slices.Collect(maps.Values(effects.Services)), serviceKey, func(s *state.Service) []byte { return encode(viewOf(s)) }) &&
 			yieldAll(yield, effects.Recorded, shaKey, func(c *state.Commit) []byte { return encode(c.Number) }) &&
-			effects.Summary && yield(journal.View{Key: summaryKey, Value: encode(summary)})
+			(!effects.Summary || yield(journal.View{Key: summaryKey, Value: encode(summary)})) &&
+			yield(journal.View{Key: throughKey, Value: encode(through)})
 	}
 }
 
@@ -63,8 +65,8 @@ func yieldAll[T any](yield func(journal.View) bool, records []T, keyOf func(T) s
 	return true
 }
 
-func answerKey(a state.CommitResult) string {
-	return answerPrefix + number(a.Commit) + "/" + a.Result.Key().String()
+func resultKey(r state.CommitResult) string {
+	return resultPrefix + number(r.Commit) + "/" + r.Result.Key().String()
 }
 
 func historyKey(h state.Of[state.HistoryEntry]) string {
@@ -90,30 +92,21 @@ func encodeIfOpen(commit *state.Commit) []byte {
 	return encode(commit)
 }
 
-// load replaces the state in memory with the one in the views.
-func (s *Store) load() error {
-	return s.journal.Read(func(snapshot *journal.Snapshot) error {
-		summary, _, err := get[state.Summary](snapshot, summaryKey)
-		if err != nil {
-			return err
-		}
-		services, err := loadServices(snapshot)
-		if err != nil {
-			return err
-		}
-		open, err := list[*state.Commit](snapshot, journal.Range{Prefix: openPrefix}, 0)
-		if err != nil {
-			return err
-		}
-		s.state = state.Resume(summary, services, open)
-		if snapshot.Sequence() == 0 {
-			return nil
-		}
-		return snapshot.Events(snapshot.Sequence(), func(last journal.Event) error {
-			s.lastTime = last.Time.UTC()
-			return nil
-		})
-	})
+// loadState reads the current state from the views, and none of the history.
+func loadState(snapshot *journal.Snapshot) (*state.State, error) {
+	summary, _, err := get[state.Summary](snapshot, summaryKey)
+	if err != nil {
+		return nil, err
+	}
+	services, err := loadServices(snapshot)
+	if err != nil {
+		return nil, err
+	}
+	open, err := list[*state.Commit](snapshot, journal.Range{Prefix: openPrefix}, 0)
+	if err != nil {
+		return nil, err
+	}
+	return state.Resume(summary, services, open), nil
 }
 
 func get[T any](snapshot *journal.Snapshot, key string) (record T, found bool, err error) {

@@ -6,7 +6,7 @@ import (
 	"github.com/sorsa-gitops/sorsa/internal/core/state"
 )
 
-// watchers are those who want to hear of changes.
+// watchers holds the signals and hooks that announce changes.
 type watchers struct {
 	changed, caughtUp signal
 
@@ -42,8 +42,8 @@ func (s *signal) fire() {
 // reader can see, stored or live. Take it before reading, so that no change is missed.
 func (s *Store) Changed() <-chan struct{} { return s.watchers.changed.wait() }
 
-// NextCatchUp returns a channel that is closed when the journal next draws level with
-// Git, which is when work that was put off for that reason can be done.
+// NextCatchUp returns a channel that is closed when CaughtUp next turns true.
+// Loops wait on it to do the work that they put off meanwhile.
 func (s *Store) NextCatchUp() <-chan struct{} { return s.watchers.caughtUp.wait() }
 
 // Watch calls hook with the effects of each batch once it is synced, until stop is

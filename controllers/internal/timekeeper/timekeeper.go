@@ -1,5 +1,5 @@
 // Package timekeeper fails the commits that have waited too long. It needs neither
-// Git nor the cluster, so that every commit gets an answer whatever is down.
+// Git nor the cluster, so that every commit gets a verdict whatever is down.
 package timekeeper
 
 import (

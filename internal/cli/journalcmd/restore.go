@@ -12,6 +12,7 @@ import (
 
 	"github.com/sorsa-gitops/sorsa/internal/api"
 	"github.com/sorsa-gitops/sorsa/internal/cli/term"
+	"github.com/sorsa-gitops/sorsa/internal/statestore"
 	"github.com/sorsa-gitops/sorsa/journal"
 )
 
@@ -57,7 +58,7 @@ func (f folder) restore(ctx context.Context, backup io.Reader) (*api.Verificatio
 	if err := os.MkdirAll(string(f), 0o700); err != nil {
 		return nil, err
 	}
-	if err := journal.Restore(f.journal(), backup, journal.Options{}); errors.Is(err, journal.ErrLocked) {
+	if err := journal.Restore(f.journal(), backup, journal.Options{NewestViews: statestore.ViewsVersion}); errors.Is(err, journal.ErrLocked) {
 		return nil, fmt.Errorf("%w: stop it first", err)
 	} else if err != nil {
 		return nil, fmt.Errorf("nothing was restored: %w", err)

@@ -138,6 +138,9 @@ func (p *process) run(ctx context.Context) (err error) {
 	}
 	// A journal that has failed says so again as it closes, and once is enough.
 	defer func() { err = cmp.Or(err, events.Close()) }()
+	if err := statestore.Rebuild(ctx, events, p.loops.Logger); err != nil {
+		return err
+	}
 	store, err := statestore.Open(events, time.Now)
 	if err != nil {
 		return err

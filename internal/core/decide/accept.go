@@ -17,18 +17,18 @@ func (p *planner) accept(change *state.Change, service *state.Service, m *manife
 	}
 	change.Presence, change.State, change.Refusal, change.Fault = state.Present, m.State, m.Refusal, nil
 
-	renewed := created || service.Asked.Digest != m.Digest
-	if renewed || service.Asked.Recovered {
+	newGeneration := created || service.Asked.Digest != m.Digest
+	if newGeneration || service.Asked.Recovered {
 		change.Asked = &state.Content{Digest: m.Digest, Service: m.Service}
 		if service.Asked != nil {
-			share(&change.Asked.Service, &service.Asked.Service)
+			shareMaps(&change.Asked.Service, &service.Asked.Service)
 		}
 	}
 	add := func(kind state.Kind) { change.Kinds = append(change.Kinds, kind) }
 	switch {
-	case m.Refusal != "" && (renewed || before.Refusal == ""):
+	case m.Refusal != "" && (newGeneration || before.Refusal == ""):
 		add(state.KindRefused)
-	case m.Refusal == "" && (renewed || before.Refusal != ""):
+	case m.Refusal == "" && (newGeneration || before.Refusal != ""):
 		add(state.KindApplied)
 	}
 
@@ -40,9 +40,9 @@ func (p *planner) accept(change *state.Change, service *state.Service, m *manife
 	if restart && !created && !stopped {
 		add(state.KindRestarted)
 		change.Restarts++
-		renewed = true
+		newGeneration = true
 	}
-	if renewed {
+	if newGeneration {
 		change.Generation++
 	}
 
@@ -58,17 +58,17 @@ func (p *planner) accept(change *state.Change, service *state.Service, m *manife
 	toggle(before.State.Exposed, m.State.Exposed, state.KindExposed, state.KindUnexposed)
 
 	if restart && !created && stopped {
-		// Only the restart is refused, and its value is used up: a stray restartedAt
-		// must not hold back the pause beside it, nor every later edit.
+		// Only the restart is refused, and its value counts as seen. Otherwise a stray
+		// restartedAt would block the pause in the same commit, and every later edit.
 		p.fail(change, []manifest.Problem{{
 			Message: fmt.Sprintf("%s cannot be restarted while it is paused or suspended: resume it, which starts new instances", service.Key),
 		}})
 	}
 }
 
-// share lets a version use the unchanged maps of the one before it. Both stay in memory
+// shareMaps lets a version use the unchanged maps of the one before it. Both stay in memory
 // until the new one is Ready, and even a map of one label is nearly as large as the rest.
-func share(next, previous *manifest.Service) {
+func shareMaps(next, previous *manifest.Service) {
 	if maps.Equal(next.Labels, previous.Labels) && len(next.Labels) > 0 {
 		next.Labels = previous.Labels
 	}

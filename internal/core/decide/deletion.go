@@ -19,10 +19,11 @@ func (p *planner) planDeletions() {
 		}
 		change := state.Change{Key: service.Key, Desired: service.Desired}
 		change.Fault = nil
+		alreadyHeld := service.Presence == state.Held
 		switch {
-		case matchesAny(consents, service.Key.String()), reason == "" && service.Presence != state.Held:
+		case matchesAny(consents, service.Key.String()), reason == "" && !alreadyHeld:
 			change.Presence, change.Kinds = state.Deleted, []state.Kind{state.KindDeleted}
-		case service.Presence != state.Held:
+		case !alreadyHeld:
 			change.Presence, change.Kinds = state.Held, []state.Kind{state.KindDeletionHeld}
 			change.Failure = "deletion held: " + reason + "; add it to allowDelete in sorsa.yaml"
 		}

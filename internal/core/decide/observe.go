@@ -6,11 +6,11 @@ import (
 	"github.com/sorsa-gitops/sorsa/internal/core/state"
 )
 
-// flapInterval is the least time between two stored reports that answer nothing.
+// flapInterval is the least time between two stored reports that decide no result.
 const flapInterval = time.Minute
 
-// Observe decides what to store of the report that now stands on a service's
-// current revision; nil means that none does. A report that differs from the stored
+// Observe decides what to store of the operator's report on a service's
+// current revision; nil means that there is none. A report that differs from the stored
 // one but comes too soon gives no event, and the time at which to ask again.
 func Observe(service *state.Service, report *state.Report, now time.Time) (event state.Event, again time.Time) {
 	observed := state.Observed{Key: service.Key, Generation: service.Generation, Report: report}
@@ -22,18 +22,19 @@ func Observe(service *state.Service, report *state.Report, now time.Time) (event
 	case report.Equal(service.Report) && !service.WouldDecide(report):
 		return nil, time.Time{}
 	}
-	// An answer that is awaited and not pending has failed or timed out.
-	answered := !service.Pending() && (service.Outcome() != "" || len(service.Awaited) > 0)
+	// A result that is awaited and not pending has failed or timed out.
+	rolloutOver := !service.Pending() && (service.Outcome() != "" || len(service.Awaited) > 0)
 	due := service.ReportedAt.Add(flapInterval)
-	if answered && now.Before(due) && report.UID == service.Report.UID && !service.WouldDecide(report) {
+	sameResource := report.UID == service.Report.UID
+	if rolloutOver && sameResource && !service.WouldDecide(report) && now.Before(due) {
 		return nil, due
 	}
 	return observed, time.Time{}
 }
 
-// Judge decides what a Failed report leads to once it has stood for the grace
+// Judge decides what a Failed report leads to once it has lasted for the grace
 // period. Until then it gives no event, and the time at which to ask again. The
-// caller must have just seen the report in the cluster: an outage judges nothing.
+// caller must have just seen the report in the cluster: nothing is decided during an outage.
 func Judge(service *state.Service, grace time.Duration, now time.Time) (event state.Event, again time.Time) {
 	if !service.InGit() || !service.Current || service.Report.Lifecycle != state.Failed {
 		return nil, time.Time{}

@@ -34,7 +34,7 @@ func Idle(current *state.State, plan state.Plan) bool {
 	return plan.Settings == nil && len(plan.Changes) == 0 && reflect.DeepEqual(plan.Faults, current.Faults)
 }
 
-// OnlyBookkeeping reports whether a plan is only bookkeeping, with nothing for a commit to answer for.
+// OnlyBookkeeping reports whether a plan makes no history entry, and so gives a commit no result.
 func OnlyBookkeeping(plan state.Plan) bool {
 	return !slices.ContainsFunc(plan.Changes, func(c state.Change) bool { return len(c.Kinds) > 0 })
 }
@@ -49,21 +49,21 @@ type planner struct {
 }
 
 // planFaults carries the bad files over, and blames the commit for those that it
-// brought in or changed, or that stop its edits.
+// brought in or changed, or that block its edits.
 func (p *planner) planFaults() {
 	p.plan.Faults.Halted = p.resolution.Halted
-	standing := map[string]string{}
+	known := map[string]string{}
 	for _, fault := range p.current.Faults.Files {
-		standing[fault.Path] = fault.Fingerprint
+		known[fault.Path] = fault.Fingerprint
 	}
 	for _, fault := range p.resolution.Faults {
 		if !p.scope.Has(fault.Project) {
 			continue
 		}
 		p.plan.Faults.Files = append(p.plan.Faults.Files, fault)
-		fingerprint, stood := standing[fault.Path]
+		fingerprint, existed := known[fault.Path]
 		blocks := p.resolution.Halted && p.resolution.Touched && fault.Project == ""
-		if !stood || fingerprint != fault.Fingerprint || blocks {
+		if !existed || fingerprint != fault.Fingerprint || blocks {
 			p.blame(fault.Problems)
 		}
 	}
@@ -73,7 +73,8 @@ func (p *planner) blame(problems []manifest.Problem) {
 	p.plan.Problems = append(p.plan.Problems, problems...)
 }
 
-// outcomes adds to the resolver's outcomes the absences that it has no cause to repeat.
+// outcomes returns the resolver's outcomes, and one for each absent service that is not
+// yet deleted. The resolver reports an absence only once, but any commit may release it.
 func (p *planner) outcomes() []manifest.Outcome {
 	outcomes := slices.Clip(p.resolution.Services)
 	listed := make(map[manifest.Key]bool, len(outcomes))
@@ -115,16 +116,16 @@ func (p *planner) planService(service *state.Service, outcome manifest.Outcome) 
 	case !service.Deployed():
 		change.Fault = nil
 	default:
-		obscuring := p.plan.Faults.UnreadableIn(service.Key.Project)
-		if obscuring == nil {
+		unreadable := p.plan.Faults.UnreadableIn(service.Key.Project)
+		if unreadable == nil {
 			p.removed = append(p.removed, service)
 			return
 		}
 		if service.Presence != state.Held {
 			change.Presence = state.Unreadable
-			p.reject(&change, obscuring, service.Presence != state.Unreadable)
+			p.reject(&change, unreadable, service.Presence != state.Unreadable)
 		} else if matchesAny(p.consents(), service.Key.String()) {
-			p.fail(&change, obscuring.Problems) // the consent cannot be acted on, and must not look as if it was
+			p.fail(&change, unreadable.Problems) // the consent cannot be acted on, and must not look as if it was
 		}
 	}
 	p.add(service, change)
@@ -137,10 +138,11 @@ func (p *planner) add(service *state.Service, change state.Change) {
 	}
 }
 
-// reject leaves the last good state desired. A fault that is not news only has its lines brought up to date.
-func (p *planner) reject(change *state.Change, fault *manifest.Fault, news bool) {
+// reject leaves the last good state desired. Only a new fault fails the commit; a known one
+// just has its line numbers updated.
+func (p *planner) reject(change *state.Change, fault *manifest.Fault, isNew bool) {
 	change.Fault = fault
-	if news {
+	if isNew {
 		p.fail(change, fault.Problems)
 	}
 }

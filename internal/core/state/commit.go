@@ -7,7 +7,7 @@ import (
 	"github.com/sorsa-gitops/sorsa/internal/core/manifest"
 )
 
-// Verdict is the answer on a commit, or on one service's part in it.
+// Verdict is the state of a commit, or of one service's result in it.
 type Verdict string
 
 // The verdicts.
@@ -18,7 +18,7 @@ const (
 	Superseded Verdict = "superseded"
 )
 
-// storedNotRun qualifies the success of a change to a paused service.
+// storedNotRun is the detail of a successful change to a paused service.
 const storedNotRun = "stored, not run"
 
 // CommitInfo is what Git says about a commit.
@@ -33,7 +33,7 @@ type CommitInfo struct {
 	Accepted bool `json:"accepted,omitempty"`
 }
 
-// Tally counts a commit's services by their answers.
+// Tally counts a commit's services by their results.
 type Tally struct {
 	Pending    int `json:"pending"`
 	Succeeded  int `json:"succeeded"`
@@ -58,7 +58,7 @@ func (t *Tally) add(verdict Verdict, n int) {
 }
 
 // Commit is one recording of a commit. A SHA that comes again gets a new Number.
-// Its answers are kept apart, so that one service's news never rewrites 10,000 others'.
+// Its results are stored apart, so that a report on one service does not rewrite those of 10,000 others.
 type Commit struct {
 	Number uint64 `json:"number"`
 	CommitInfo
@@ -68,7 +68,7 @@ type Commit struct {
 	RootDigest string    `json:"rootDigest"`
 	Imported   bool      `json:"imported,omitempty"`
 	// Backlog says that the commit was already in Git when the process that recorded
-	// it started. If the journal was lost or old, it may have been answered before.
+	// it started. If the journal was lost or old, the forge may have a status for it already.
 	Backlog bool `json:"backlog,omitempty"`
 	// Rewrote is the head that this commit replaced by a force-push.
 	Rewrote string `json:"rewrote,omitempty"`
@@ -78,22 +78,22 @@ type Commit struct {
 	Tally Tally `json:"tally"`
 	// Stored counts the successes that ran nothing, because their service is paused.
 	Stored int `json:"stored,omitempty"`
-	// Awaiting counts the answers that may still change.
+	// Awaiting counts the results that may still change.
 	Awaiting int `json:"awaiting,omitempty"`
-	// Failure is the first failure that is final, and Setback the first that may
-	// yet turn into success, for as long as it has not.
+	// Failure is the reason of the first result that failed for good. Setback is that of
+	// the first result that failed and may still recover; it is cleared if that one does.
 	Failure      string `json:"failure,omitempty"`
 	Setback      string `json:"setback,omitempty"`
 	SupersededBy string `json:"supersededBy,omitempty"`
 
-	// Report says that the forge is owed this commit's verdict. Delivered is the
-	// last verdict that it took, and Undeliverable why it was given up on.
+	// Report says that the verdict is to be posted to the forge. Delivered is the last
+	// verdict that the forge accepted, and Undeliverable why posting was given up.
 	Report        bool    `json:"report,omitempty"`
 	Delivered     Verdict `json:"delivered,omitempty"`
 	Undeliverable string  `json:"undeliverable,omitempty"`
 }
 
-// Verdict answers whether the commit worked.
+// Verdict says whether the commit worked.
 func (c *Commit) Verdict() Verdict {
 	switch {
 	case c.Tally.Failed > 0 || len(c.Problems) > 0:
@@ -146,10 +146,10 @@ func (c *Commit) failureReason() string {
 	return reason
 }
 
-// NeedsPosting reports whether the forge has yet to be told the current verdict.
+// NeedsPosting reports whether the current verdict has yet to be posted to the forge.
 func (c *Commit) NeedsPosting() bool { return c.Report && c.Delivered != c.Verdict() }
 
-// Open reports whether any later event can concern the commit.
+// Open reports whether a later event can still change the commit or its delivery.
 func (c *Commit) Open() bool { return c.Awaiting > 0 || c.NeedsPosting() }
 
 // Result is one service's part in a commit.
@@ -167,11 +167,11 @@ type Result struct {
 }
 
 // Key returns the service's identity.
-func (a Result) Key() manifest.Key { return manifest.Key{Project: a.ProjectID, Name: a.Name} }
+func (r Result) Key() manifest.Key { return manifest.Key{Project: r.ProjectID, Name: r.Name} }
 
 // Goal is what must be seen for a commit's change to have worked.
 type Goal struct {
-	// Gone asks for the resource's absence; otherwise the answer's generation must
+	// Gone asks for the resource's absence; otherwise the result's generation must
 	// be reported Ready, or Paused if Stopped.
 	Gone    bool `json:"gone,omitempty"`
 	Stopped bool `json:"stopped,omitempty"`
@@ -191,7 +191,7 @@ func (g Goal) metBy(report *Report) bool {
 	return !g.Gone && report.Lifecycle == Ready && (!g.Routed || report.Route == RouteAccepted)
 }
 
-// Awaited is an answer that is pending, or is a failure that may yet turn into success.
+// Awaited is a result that can still change: it is pending, or is a setback.
 type Awaited struct {
 	Commit uint64 `json:"commit"`
 	Result

@@ -3,6 +3,8 @@ package state
 import (
 	"encoding/json"
 	"fmt"
+	"maps"
+	"slices"
 
 	"github.com/sorsa-gitops/sorsa/internal/core/manifest"
 )
@@ -31,12 +33,12 @@ type CommitRecorded struct {
 	Imported bool       `json:"imported,omitempty"`
 	// Backlog says that the commit was already in Git when the process started.
 	Backlog bool `json:"backlog,omitempty"`
-	// Report says that a forge is to be told the verdict.
+	// Report says that the verdict is to be posted to a forge.
 	Report bool `json:"report,omitempty"`
 	// Behind says that more commits of the same fetch follow.
 	Behind bool `json:"behind,omitempty"`
 	// Replaces says that the commit takes the place of recorded ones, as after an amend.
-	// It then answers for all that is unresolved, even where it changes nothing.
+	// Its verdict then covers every unresolved service and bad file, even those that it does not change.
 	Replaces bool `json:"restates,omitempty"`
 	Plan
 }
@@ -52,7 +54,7 @@ type HeadReread struct {
 type Plan struct {
 	// Settings is nil where they stay as they were.
 	Settings *manifest.Settings `json:"settings,omitempty"`
-	// Faults are all the bad files that stand after the commit.
+	// Faults are all the bad files that the repository has after the commit.
 	Faults Faults `json:"faults,omitzero"`
 	// Problems are those that the commit is to blame for.
 	Problems []manifest.Problem `json:"problems,omitempty"`
@@ -115,7 +117,7 @@ type Overridden struct {
 	By       string       `json:"by,omitempty"`
 }
 
-// Adopted brings the journal into line with a live resource that knows more than it does.
+// Adopted updates the journal from a live resource, which is ahead of it after a lost or restored journal.
 type Adopted struct {
 	Key         manifest.Key `json:"key"`
 	Generation  int64        `json:"generation"`
@@ -123,7 +125,7 @@ type Adopted struct {
 	RestartedAt string       `json:"restartedAt,omitempty"`
 	// Commit is set where the resource stays as that commit left it.
 	Commit string `json:"commit,omitempty"`
-	// Kept is set where Git has nothing usable to say, so that the live resource stands in for it.
+	// Kept is set where Git has no valid descriptor, so that the live resource becomes the desired state.
 	Kept *Kept `json:"kept,omitempty"`
 	// Rollback is the rollback in force from now on, if any.
 	Rollback *Rollback `json:"rollback,omitempty"`
@@ -141,7 +143,7 @@ type Kept struct {
 }
 
 // LastReadyRevised corrects what a rollback would return to, after deployments that
-// the journal did not witness. With no content, there is nothing safe to return to.
+// the journal did not record. With no content, there is nothing safe to return to.
 type LastReadyRevised struct {
 	Key     manifest.Key `json:"key"`
 	Content *Content     `json:"content"`
@@ -159,7 +161,7 @@ type ClusterChanged struct {
 	Problem string `json:"problem"`
 }
 
-// StatusDelivered says that the forge took a commit's verdict.
+// StatusDelivered says that the forge accepted a commit's verdict.
 type StatusDelivered struct {
 	Commit  uint64  `json:"commit"`
 	Verdict Verdict `json:"verdict"`
@@ -241,6 +243,9 @@ var decoders = map[string]func([]byte) (Event, error){
 	StatusDelivered{}.Type():  decode[StatusDelivered],
 	StatusAbandoned{}.Type():  decode[StatusAbandoned],
 }
+
+// EventTypes lists, in order, the types that Decode knows.
+func EventTypes() []string { return slices.Sorted(maps.Keys(decoders)) }
 
 // Decode reads an event from its type and its JSON.
 func Decode(eventType string, data []byte) (Event, error) {

@@ -30,20 +30,20 @@ type Effects struct {
 	Contents []*Content
 }
 
-// CommitResult ties an answer to its commit's number.
+// CommitResult ties a result to its commit's number.
 type CommitResult struct {
 	Commit uint64
 	Result Result
 }
 
 // Apply folds one event into the state, and adds what it changed to effects. An
-// event that has been overtaken, such as a report on another generation, changes nothing.
+// event that is out of date, such as a report on another generation, changes nothing.
 func (s *State) Apply(stamp Stamp, event Event, effects *Effects) {
 	if effects.Services == nil {
 		effects.Services = map[manifest.Key]*Service{}
 		effects.Commits = map[uint64]*Commit{}
 	}
-	f := fold{state: s, stamp: stamp, effects: effects, commits: map[uint64]*Commit{}, answering: map[manifest.Key]bool{}}
+	f := fold{state: s, stamp: stamp, effects: effects, commits: map[uint64]*Commit{}, awaited: map[manifest.Key]bool{}}
 	event.fold(&f)
 	f.saveCommits()
 }
@@ -55,8 +55,8 @@ type fold struct {
 	effects *Effects
 	// commits holds private copies of the commits that the event has touched.
 	commits map[uint64]*Commit
-	// answering holds the services that the event has made a commit await.
-	answering map[manifest.Key]bool
+	// awaited holds the services that have got a new result from the event.
+	awaited map[manifest.Key]bool
 	// entries counts the history entries that the event has made.
 	entries int
 }
@@ -117,21 +117,21 @@ func (f *fold) summary() *Summary {
 	return &f.state.Summary
 }
 
-// revise marks a change in what the resource should be. Whatever was said about
-// the resource before no longer counts.
+// revise marks a change in what the resource should be. Earlier reports on the
+// resource, and any reason why it could not be written, no longer apply.
 func (f *fold) revise(service *Service) {
 	service.Revision = f.stamp.Sequence
 	service.Blocked = ""
-	withdraw(service)
+	withdrawReport(service)
 }
 
-func withdraw(service *Service) {
+func withdrawReport(service *Service) {
 	service.Current = false
 	service.FailedSince = time.Time{}
 }
 
-// note adds an entry to the service's history, and returns it.
-func (f *fold) note(service *Service, kind Kind, commit, actor, detail string) *HistoryEntry {
+// addHistory adds an entry to the service's history, and returns it.
+func (f *fold) addHistory(service *Service, kind Kind, commit, actor, detail string) *HistoryEntry {
 	entry := HistoryEntry{
 		Sequence: f.stamp.Sequence, Index: f.entries, At: f.stamp.Time,
 		Kind: kind, Generation: service.Generation, Commit: commit, Actor: actor, Detail: detail,
@@ -144,8 +144,8 @@ func (f *fold) note(service *Service, kind Kind, commit, actor, detail string) *
 	return &entry
 }
 
-// conclude sets the generation's outcome, unless it has been Ready.
-func (f *fold) conclude(service *Service, outcome Outcome, detail string) {
+// setOutcome sets the generation's outcome, unless it has been Ready.
+func (f *fold) setOutcome(service *Service, outcome Outcome, detail string) {
 	if service.FirstEntry == nil || service.Outcome() == OutcomeReady || service.Outcome() == outcome {
 		return
 	}

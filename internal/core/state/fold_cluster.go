@@ -13,7 +13,7 @@ func (e Observed) fold(f *fold) {
 	}
 	f.edit(e.Key, func(service *Service) {
 		if e.Report == nil {
-			withdraw(service)
+			withdrawReport(service)
 			return
 		}
 		if e.Report.Lifecycle != Failed {
@@ -24,24 +24,24 @@ func (e Observed) fold(f *fold) {
 		service.Report, service.ReportedOn, service.ReportedAt, service.Current = e.Report, e.Generation, f.stamp.Time, true
 		if e.Report.Lifecycle == Ready {
 			service.LastReady = service.Content()
-			f.conclude(service, OutcomeReady, "")
+			f.setOutcome(service, OutcomeReady, "")
 		}
 		f.succeed(service, e.Report)
 	})
 }
 
-// succeed settles the answers whose goal a report meets.
+// succeed finishes the results whose goal a report meets.
 func (f *fold) succeed(service *Service, report *Report) {
-	// Stopping is the only change that a stopped service can be seen to carry out.
+	// A stopped service runs nothing, so its report proves no change but the stop itself.
 	unproven := func(kind Kind) bool { return kind != KindPaused && kind != KindSuspended }
-	f.settle(service, func(a Awaited) bool {
+	f.finish(service, func(a Awaited) bool {
 		return a.Goal.metBy(report) && a.Goal.Stopped && slices.ContainsFunc(a.Kinds, unproven)
 	}, Succeeded, storedNotRun)
 	detail := ""
 	if service.Rollback != nil {
 		detail = "still rolled back"
 	}
-	f.settle(service, func(a Awaited) bool { return a.Goal.metBy(report) }, Succeeded, detail)
+	f.finish(service, func(a Awaited) bool { return a.Goal.metBy(report) }, Succeeded, detail)
 }
 
 func (e Removed) fold(f *fold) {
@@ -50,11 +50,11 @@ func (e Removed) fold(f *fold) {
 	}
 	f.edit(e.Key, func(service *Service) {
 		service.Gone, service.Report, service.Override = true, nil, ""
-		f.settle(service, every, Succeeded, "")
+		f.finish(service, every, Succeeded, "")
 	})
 }
 
-// failing reports whether a generation is the service's own, and Failed.
+// failing reports whether a generation is the current one, and is reported Failed.
 func (s *Service) failing(generation int64) bool {
 	return s.InGit() && s.Generation == generation && s.Current && s.Report.Lifecycle == Failed
 }
@@ -66,7 +66,7 @@ func (e FailureConfirmed) fold(f *fold) {
 		return
 	}
 	f.edit(e.Key, func(service *Service) {
-		f.conclude(service, OutcomeFailed, service.Report.failure())
+		f.setOutcome(service, OutcomeFailed, service.Report.failure())
 		for i := range service.Awaited {
 			f.setBack(&service.Awaited[i], service.Report.failure())
 		}
@@ -94,13 +94,13 @@ func (e RolledBack) fold(f *fold) {
 		service.Generation++
 		f.revise(service)
 		detail := fmt.Sprintf("generation %d failed: %s", e.Generation, service.Rollback.Reason)
-		service.FirstEntry = f.note(service, KindRolledBack, service.Commit, selfActor, detail)
+		service.FirstEntry = f.addHistory(service, KindRolledBack, service.Commit, selfActor, detail)
 	})
 }
 
 func (f *fold) rollBack(service *Service, rollback *Rollback) {
-	f.conclude(service, OutcomeRolledBack, rollback.Reason)
-	f.settle(service, every, Failure, rollback.failure())
+	f.setOutcome(service, OutcomeRolledBack, rollback.Reason)
+	f.finish(service, every, Failure, rollback.failure())
 	service.Rollback = rollback
 }
 
@@ -112,7 +112,7 @@ func (e LastReadyRevised) fold(f *fold) {
 
 func (e DriftRepaired) fold(f *fold) {
 	f.edit(e.Key, func(service *Service) {
-		f.note(service, KindDriftRepaired, service.Commit, cmp.Or(e.By, "unknown"), e.Detail)
+		f.addHistory(service, KindDriftRepaired, service.Commit, cmp.Or(e.By, "unknown"), e.Detail)
 	})
 }
 
@@ -120,7 +120,7 @@ func (e Overridden) fold(f *fold) {
 	f.edit(e.Key, func(service *Service) {
 		service.Override = e.Override
 		f.revise(service)
-		f.note(service, KindOverridden, service.Commit, cmp.Or(e.By, "unknown"), cmp.Or(string(e.Override), "override removed"))
+		f.addHistory(service, KindOverridden, service.Commit, cmp.Or(e.By, "unknown"), cmp.Or(string(e.Override), "override removed"))
 	})
 }
 
@@ -131,7 +131,7 @@ func (e WriteBlocked) fold(f *fold) {
 	f.edit(e.Key, func(service *Service) {
 		service.Blocked = e.Reason
 		if e.Reason != "" {
-			f.settle(service, every, Failure, e.Reason)
+			f.finish(service, every, Failure, e.Reason)
 		}
 	})
 }
@@ -140,7 +140,7 @@ func (e Adopted) fold(f *fold) {
 	f.edit(e.Key, func(service *Service) {
 		before := service.Content().digest()
 		if e.Kept != nil {
-			f.settle(service, every, Superseded, "the live resource is newer")
+			f.finish(service, every, Superseded, "the live resource is newer")
 			service.Presence, service.Asked, service.State = e.Kept.Presence, e.Kept.Asked, e.Kept.State
 			service.Fault, service.Refusal, service.Gone, service.Report = e.Kept.Fault, "", false, nil
 		}
@@ -157,7 +157,7 @@ func (e Adopted) fold(f *fold) {
 			awaited.Generation = e.Generation
 			f.effects.Results = append(f.effects.Results, CommitResult{awaited.Commit, awaited.Result})
 		}
-		entry := f.note(service, KindAdopted, service.Commit, selfActor, e.Detail)
+		entry := f.addHistory(service, KindAdopted, service.Commit, selfActor, e.Detail)
 		if service.FirstEntry == nil || service.Content().digest() != before {
 			service.FirstEntry = entry
 		}

@@ -9,7 +9,7 @@ import (
 )
 
 // deadlineFactor times a service's rollout deadline is how long a commit waits for it.
-// The operator has the first such span to report its own verdict.
+// The operator gives up after one deadline, so its own report normally comes first.
 const deadlineFactor = 2
 
 const handsOffDetail = "not written: the hands-off override is set"
@@ -33,8 +33,8 @@ func (e CommitRecorded) fold(f *fold) {
 	f.plan(e.Plan, e.Behind, func(service *Service, change Change) {
 		before := *service
 		f.change(service, change)
-		f.chronicle(service, change, commit, service.Generation != before.Generation)
-		// Taking a service back from a hold changes nothing, but is no success until it is seen to run.
+		f.addChangeToHistory(service, change, commit, service.Generation != before.Generation)
+		// Restoring a held service changes no resource, but succeeds only once it is reported running.
 		resumed := service.InGit() && (before.Presence == Held || before.Presence == Released)
 		if len(change.Kinds) > 0 || resumed {
 			f.await(service, change, commit, &before)
@@ -42,7 +42,7 @@ func (e CommitRecorded) fold(f *fold) {
 	})
 	commit.RootDigest = summary.RootDigest
 	if e.Replaces {
-		f.restate(commit)
+		f.takeOverUnresolved(commit)
 	}
 }
 
@@ -60,8 +60,9 @@ func (f *fold) plan(plan Plan, behind bool, apply func(*Service, Change)) {
 	summary.RootDigest = f.state.root.Digest()
 }
 
-// restate makes a commit answer for each unresolved service that it has not changed.
-func (f *fold) restate(commit *Commit) {
+// takeOverUnresolved extends a commit's verdict to every bad file, and to every unresolved
+// service that it did not change. Otherwise amending a failed commit would turn it green.
+func (f *fold) takeOverUnresolved(commit *Commit) {
 	problems := slices.Clone(commit.Problems)
 	for _, fault := range f.state.Faults.Files {
 		problems = append(problems, fault.Problems...)
@@ -71,16 +72,16 @@ func (f *fold) restate(commit *Commit) {
 		if service.Fault != nil {
 			problems = append(problems, service.Fault.Problems...)
 		}
-		failure := service.standingFailure()
-		if !f.answering[key] && service.Listed() && (failure != "" || len(service.Awaited) > 0) {
+		failure := service.lastingFailure()
+		if !f.awaited[key] && service.Listed() && (failure != "" || len(service.Awaited) > 0) {
 			f.edit(key, func(after *Service) { f.await(after, Change{Failure: failure}, commit, service) })
 		}
 	}
 	commit.Problems = manifest.SortProblems(problems)
 }
 
-// standingFailure is why the cluster will not come to what Git says about the service.
-func (s *Service) standingFailure() string {
+// lastingFailure is why the service will not become what Git asks for, or "" if nothing prevents it.
+func (s *Service) lastingFailure() string {
 	switch {
 	case s.Presence == Held:
 		return "deletion held"
@@ -98,17 +99,17 @@ func (f *fold) change(service *Service, change Change) {
 		service.Asked = change.Asked
 		f.effects.Contents = append(f.effects.Contents, change.Asked)
 	}
-	renewed := service.Generation != before.Generation
-	if renewed {
+	newGeneration := service.Generation != before.Generation
+	if newGeneration {
 		service.Rollback = nil
 	}
 	if service.Presence == Deleted && before.Presence != Deleted {
 		// A service that comes back is a first deployment, with nothing to roll back to.
 		service.LastReady, service.Gone = nil, false
 	}
-	if renewed || service.Presence == Deleted {
+	if newGeneration || service.Presence == Deleted {
 		if service.Outcome() == "" {
-			f.conclude(service, OutcomeSuperseded, "by "+Short(sha))
+			f.setOutcome(service, OutcomeSuperseded, "by "+Short(sha))
 		}
 		service.FirstEntry = nil
 	}
@@ -119,24 +120,25 @@ func (f *fold) change(service *Service, change Change) {
 		service.Revision = f.stamp.Sequence // writing stops or starts again, with the same intent
 	}
 
-	f.settle(service, func(a Awaited) bool { return !service.pursues(a) }, Superseded, "superseded by "+Short(sha))
+	f.finish(service, func(a Awaited) bool { return !service.stillAimsFor(a) }, Superseded, "superseded by "+Short(sha))
 }
 
 // writes reports whether a change of this kind concerns the resource.
 func (k Kind) writes() bool { return k != KindRejected && k != KindDeletionHeld }
 
-// pursues reports whether the service is still on its way to an earlier commit's goal.
-func (s *Service) pursues(a Awaited) bool {
+// stillAimsFor reports whether the service is still on its way to an earlier commit's goal.
+func (s *Service) stillAimsFor(a Awaited) bool {
 	if a.Goal.Gone {
 		return s.Presence == Deleted
 	}
-	return s.InGit() && s.Refusal == "" && s.Generation == a.Generation &&
-		a.Goal.Stopped == (s.State.Paused || s.State.Suspended) &&
-		(!a.Goal.Routed || s.State.Exposed) && (!a.Goal.Unrouted || !s.State.Exposed)
+	sameRollout := s.InGit() && s.Refusal == "" && s.Generation == a.Generation
+	samePause := a.Goal.Stopped == (s.State.Paused || s.State.Suspended)
+	exposureUndone := a.Goal.Routed && !s.State.Exposed || a.Goal.Unrouted && s.State.Exposed
+	return sameRollout && samePause && !exposureUndone
 }
 
-// chronicle writes a change into the service's history.
-func (f *fold) chronicle(service *Service, change Change, commit *Commit, renewed bool) {
+// addChangeToHistory adds an entry for each kind of a change.
+func (f *fold) addChangeToHistory(service *Service, change Change, commit *Commit, newGeneration bool) {
 	for _, kind := range change.Kinds {
 		detail := ""
 		switch kind {
@@ -145,17 +147,17 @@ func (f *fold) chronicle(service *Service, change Change, commit *Commit, renewe
 		case KindRefused:
 			detail = service.Refusal
 		}
-		entry := f.note(service, kind, commit.SHA, commit.Author, detail)
-		if renewed && service.FirstEntry == nil {
+		entry := f.addHistory(service, kind, commit.SHA, commit.Author, detail)
+		if newGeneration && service.FirstEntry == nil {
 			service.FirstEntry = entry
 		}
 	}
 	if service.Refusal != "" {
-		f.conclude(service, OutcomeRefused, service.Refusal)
+		f.setOutcome(service, OutcomeRefused, service.Refusal)
 	}
 }
 
-// await opens the service's answer to a commit, and fails it at once if it cannot succeed.
+// await opens the service's result in a commit, and fails it at once if it cannot succeed.
 func (f *fold) await(service *Service, change Change, commit *Commit, before *Service) {
 	awaited := Awaited{
 		Commit: commit.Number,
@@ -174,7 +176,7 @@ func (f *fold) await(service *Service, change Change, commit *Commit, before *Se
 	}
 	if service.Asked != nil {
 		awaited.Image = service.Content().Service.Image
-		awaited.Deadline = f.stamp.Time.Add(service.patience())
+		awaited.Deadline = f.stamp.Time.Add(service.timeout())
 	}
 	if service.InGit() {
 		awaited.Digest = service.Asked.Digest
@@ -193,10 +195,11 @@ func (f *fold) await(service *Service, change Change, commit *Commit, before *Se
 		failure = service.Unwritable()
 	}
 	if failure != "" {
-		f.settle(service, func(a Awaited) bool { return a.Commit == commit.Number }, Failure, failure)
+		f.finish(service, func(a Awaited) bool { return a.Commit == commit.Number }, Failure, failure)
 	}
 }
 
-func (s *Service) patience() time.Duration {
+// timeout is how long a commit waits for the service to reach its goal.
+func (s *Service) timeout() time.Duration {
 	return deadlineFactor * s.Asked.Service.RolloutDeadline()
 }

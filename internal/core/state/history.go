@@ -33,7 +33,7 @@ const (
 	KindAdopted       Kind = "adopted"
 )
 
-// Outcome says how a generation ended up. It is empty until there is an answer.
+// Outcome says how a generation ended up. It is empty while the rollout goes on.
 type Outcome string
 
 // The outcomes. Ready is final: later trouble belongs to the service's status.
@@ -45,12 +45,12 @@ const (
 	OutcomeSuperseded Outcome = "superseded"
 )
 
-// selfActor is the actor of what sorsa does unasked.
+// selfActor is the actor of what sorsa does by itself.
 const selfActor = "sorsa"
 
 // HistoryEntry is one thing that happened to a service.
 type HistoryEntry struct {
-	// Sequence and Index place the entry: the event that made it, and its rank among that event's.
+	// Sequence is the event that made the entry, and Index its position among that event's entries.
 	Sequence   uint64    `json:"sequence"`
 	Index      int       `json:"index"`
 	Kind       Kind      `json:"kind"`

@@ -60,7 +60,7 @@ type Desired struct {
 	State       manifest.State `json:"state"`
 	// Refusal is why the platform cannot run the content.
 	Refusal string `json:"refusal,omitempty"`
-	// Fault is why Git's latest word on the service was rejected.
+	// Fault is why the service's files in Git are invalid.
 	Fault *manifest.Fault `json:"fault,omitempty"`
 }
 
@@ -87,7 +87,7 @@ type Service struct {
 	// Gone says that the resource of a deleted service was seen to be absent.
 	Gone bool `json:"gone,omitempty"`
 
-	// Report is the operator's last word, on generation ReportedOn. It is Current
+	// Report is the operator's last report, on generation ReportedOn. It is Current
 	// only while it describes this revision of the resource.
 	Report     *Report   `json:"report,omitempty"`
 	ReportedOn int64     `json:"reportedOn,omitempty"`
@@ -98,9 +98,9 @@ type Service struct {
 	// LastReady is the content of the last generation that was Ready.
 	LastReady *Content `json:"lastReady,omitempty"`
 
-	// FirstEntry is the history entry that began this generation, and bears its outcome.
+	// FirstEntry is the history entry that began this generation, and holds its outcome.
 	FirstEntry *HistoryEntry `json:"opened,omitempty"`
-	// Awaited holds the commits whose answer this service may still give or change.
+	// Awaited holds the service's results that can still change.
 	Awaited []Awaited `json:"awaited,omitempty"`
 }
 
@@ -126,7 +126,7 @@ func (s *Service) Stopped() bool {
 	return s.State.Paused || s.State.Suspended || s.Override == OverridePaused
 }
 
-// Outcome returns how this generation has fared, or nothing while it has no answer.
+// Outcome returns how this generation has ended up, or "" while its rollout goes on.
 func (s *Service) Outcome() Outcome {
 	if s.FirstEntry == nil {
 		return ""
@@ -134,12 +134,12 @@ func (s *Service) Outcome() Outcome {
 	return s.FirstEntry.Outcome
 }
 
-// Pending reports whether some commit has had no answer from this service.
+// Pending reports whether the service has a pending result in some commit.
 func (s *Service) Pending() bool {
 	return slices.ContainsFunc(s.Awaited, func(a Awaited) bool { return a.State == Pending })
 }
 
-// WouldDecide reports whether a report would change any commit's answer, or the generation's outcome.
+// WouldDecide reports whether a report would change any result, or the generation's outcome.
 func (s *Service) WouldDecide(report *Report) bool {
 	if report.Lifecycle == Ready && s.FirstEntry != nil && s.Outcome() != OutcomeReady {
 		return true

@@ -39,7 +39,7 @@ type Summary struct {
 	ClusterProblem string `json:"clusterProblem,omitempty"`
 }
 
-// Faults are the bad files that no one service accounts for.
+// Faults are the bad files that belong to no single service.
 type Faults struct {
 	Files []manifest.FileFault `json:"files,omitempty"`
 	// Halted says that one of them stops all change.
@@ -62,7 +62,7 @@ func (f Faults) UnreadableIn(project string) *manifest.Fault {
 }
 
 // State is the fold of all events so far. It keeps only what a later event can
-// change; the rest leaves as Effects. The Services and Commits that it hands out
+// change. History is handed out as Effects, and not kept. The Services and Commits that it hands out
 // are never modified, so they may be kept and read without a lock.
 type State struct {
 	Summary

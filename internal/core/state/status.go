@@ -18,7 +18,7 @@ type Status struct {
 	ReadyInstances   int       `json:"readyInstances"`
 	DesiredInstances int       `json:"desiredInstances"`
 	Detail           string    `json:"detail"`
-	// Confirmed says that the cluster answers, and that the operator has reported on exactly this state.
+	// Confirmed says that the cluster is being watched, and that the operator has reported on exactly this state.
 	Confirmed bool   `json:"confirmed"`
 	Database  string `json:"database"`
 	Hostname  string `json:"hostname"`

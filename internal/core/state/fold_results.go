@@ -2,35 +2,36 @@ package state
 
 import "slices"
 
-// The life of an answer: it opens pending, may suffer a setback (a failure that a
-// later Ready overturns), and ends settled. Only these functions move a tally.
+// A result starts pending. It may become a setback, which is a failure that turns
+// into success if the service reaches its goal after all. It ends when finish gives it
+// a final verdict. Only the functions in this file change a commit's tally.
 
-// open makes a commit await a service.
+// open adds a pending result to a commit.
 func (f *fold) open(service *Service, awaited Awaited) {
 	awaited.State = Pending
 	commit := f.commit(awaited.Commit)
 	commit.Tally.Pending++
 	commit.Awaiting++
-	f.answering[service.Key] = true
+	f.awaited[service.Key] = true
 	service.Awaited = append(service.Awaited, awaited)
 	f.effects.Results = append(f.effects.Results, CommitResult{awaited.Commit, awaited.Result})
 }
 
-// setBack fails a pending answer in a way that a later Ready overturns.
+// setBack fails a pending result, and keeps waiting for its goal.
 func (f *fold) setBack(awaited *Awaited, detail string) {
 	if awaited.State != Pending {
 		return
 	}
-	commit := f.move(awaited, Failure, detail)
+	commit := f.setVerdict(awaited, Failure, detail)
 	if commit.Setback == "" {
 		commit.Setback = awaited.reason()
 	}
 }
 
-// settle gives their last word to the answers that chosen picks.
-func (f *fold) settle(service *Service, chosen func(Awaited) bool, verdict Verdict, detail string) {
+// finish gives a final verdict to each awaited result that matches, and stops tracking it.
+func (f *fold) finish(service *Service, matches func(Awaited) bool, verdict Verdict, detail string) {
 	service.Awaited = slices.DeleteFunc(service.Awaited, func(awaited Awaited) bool {
-		if !chosen(awaited) {
+		if !matches(awaited) {
 			return false
 		}
 		commit := f.commit(awaited.Commit)
@@ -38,9 +39,9 @@ func (f *fold) settle(service *Service, chosen func(Awaited) bool, verdict Verdi
 		if commit.Setback == awaited.reason() {
 			commit.Setback = ""
 		}
-		// An answer that had already failed is not excused by being replaced.
+		// A result that has failed stays failed when a later commit replaces it.
 		if verdict != Superseded || awaited.State != Failure {
-			f.move(&awaited, verdict, detail)
+			f.setVerdict(&awaited, verdict, detail)
 		}
 		switch {
 		case awaited.State == Failure && commit.Failure == "":
@@ -54,7 +55,7 @@ func (f *fold) settle(service *Service, chosen func(Awaited) bool, verdict Verdi
 	})
 }
 
-func (f *fold) move(awaited *Awaited, verdict Verdict, detail string) *Commit {
+func (f *fold) setVerdict(awaited *Awaited, verdict Verdict, detail string) *Commit {
 	commit := f.commit(awaited.Commit)
 	commit.Tally.add(awaited.State, -1)
 	commit.Tally.add(verdict, 1)
@@ -63,6 +64,6 @@ func (f *fold) move(awaited *Awaited, verdict Verdict, detail string) *Commit {
 	return commit
 }
 
-func (a Result) reason() string { return a.Name + ": " + a.Detail }
+func (r Result) reason() string { return r.Name + ": " + r.Detail }
 
 func every(Awaited) bool { return true }
