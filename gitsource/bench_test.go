@@ -54,13 +54,15 @@ func BenchmarkReadFleet(b *testing.B) {
 	}
 }
 
+// BenchmarkWalkHistory clones a long history and reads each commit of it, as --since does.
 func BenchmarkWalkHistory(b *testing.B) {
 	r := newRepo(b)
 	first := r.commitFleet(fleetSize)
 	tip := r.commitHistory(first, fleetSize, historySize)
-	s := open(b, Options{URL: serve(r).repoURL()})
-	wantTip(b, s, tip)
+	url := serve(r).repoURL()
 	for b.Loop() {
+		s := open(b, Options{URL: url})
+		b.ReportMetric(timed(func() { wantTip(b, s, tip) }).Seconds(), "clone-s")
 		shas, _, err := s.Between(b.Context(), first, tip)
 		must(b, err)
 		from := first
@@ -103,8 +105,7 @@ func BenchmarkOneCommitFetch(b *testing.B) {
 		b.ReportMetric(medianMilliseconds(times[:min(sample, len(times))]), name+"-first-ms")
 		b.ReportMetric(medianMilliseconds(times[max(len(times)-sample, 0):]), name+"-last-ms")
 	}
-	_, size := s.backend.(*mirror).main.Growth()
-	b.ReportMetric(float64(size)/(1<<20), "pack-MiB")
+	b.ReportMetric(float64(s.main.inventory.Bytes)/(1<<20), "pack-MiB")
 }
 
 func timed(work func()) time.Duration {
@@ -126,6 +127,7 @@ func BenchmarkCloneBesideAHugeFile(b *testing.B) {
 	run(b, io.MultiReader(strings.NewReader(head), io.LimitReader(rand.NewChaCha8([32]byte{}), size)),
 		"git", "-C", r.dir, "-c", "core.compression=0", "fast-import", "--quiet", "--big-file-threshold=1m")
 	r.git("config", "core.bigFileThreshold", "1m")
+	r.allowFilter()
 	url := serve(r).repoURL()
 
 	debug.FreeOSMemory()

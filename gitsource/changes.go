@@ -1,15 +1,12 @@
 package gitsource
 
 import (
-	"bytes"
 	"cmp"
 	"errors"
 	"fmt"
 	"sync"
 
 	"github.com/go-git/go-git/v5/plumbing"
-
-	"github.com/sorsa-gitops/sorsa/gitsource/internal/store"
 )
 
 // Change is a path that was added, altered or removed. A removal describes what was there.
@@ -20,7 +17,8 @@ type Change struct {
 	Removed bool
 	// Hash names the content; for a submodule, its commit.
 	Hash string
-	// Size is in bytes. It is 0 for a removal, a submodule or a folder.
+	// Size is in bytes. It is 0 for a removal, a submodule or a folder, and
+	// one more than [Options.MaxFileSize] for a file that the server left out.
 	Size int64
 }
 
@@ -32,9 +30,12 @@ type Filter struct {
 	File func(path string) bool
 }
 
-// accepts lets a link or submodule through if either function would, since it may stand for either.
+// accepts lets a link or submodule through if either function would, since it may be in place of a file or a folder.
 func (f Filter) accepts(path string, kind Kind) bool {
-	return kind != Folder && (f.File == nil || f.File(path)) || kind != Regular && (f.Dir == nil || f.Dir(path))
+	if kind != Folder && (f.File == nil || f.File(path)) {
+		return true
+	}
+	return kind != Regular && (f.Dir == nil || f.Dir(path))
 }
 
 // A few small trees can describe billions of paths, so a comparison has limits.
@@ -79,12 +80,12 @@ type comparison struct {
 	paths, listSize int
 }
 
-// treePair is two versions of a folder. Their entries would be most of what a small commit allocates.
+// treePair is two versions of a folder. Pairs are reused, since their entries would be most of what a small commit allocates.
 type treePair struct{ olds, news []treeEntry }
 
 var treePairs = sync.Pool{New: func() any { return new(treePair) }}
 
-func (c *comparison) folders(prefix string, before, after store.Hash) error {
+func (c *comparison) folders(prefix string, before, after plumbing.Hash) error {
 	if before == after {
 		return nil
 	}
@@ -157,7 +158,13 @@ func (c *comparison) add(change Change) error {
 func (s *Source) describe(path string, e treeEntry) (change Change, err error) {
 	change = Change{Path: path, Kind: e.kind, Hash: e.hash.String()}
 	if e.kind == Regular || e.kind == Symlink {
-		if change.Size, err = s.backend.Size(e.hash); err != nil {
+		err = s.visit(e.hash, func(o plumbing.EncodedObject) error {
+			change.Size = o.Size()
+			return nil
+		})
+		if s.omitted(err) {
+			change.Size = s.options.MaxFileSize + 1
+		} else if err != nil {
 			return change, fmt.Errorf("read %q: object %s: %w", path, e.hash, s.referred(err))
 		}
 	}
@@ -184,17 +191,20 @@ func (s *Source) List(sha, dir string) ([]Change, error) {
 	return list, nil
 }
 
-// Read returns a file's content, or a link's target, up to 64 MiB. Only Hash and Kind matter.
+// Read returns a file's content, or a link's target, up to [Options.MaxFileSize]. Only Hash and Kind matter.
 func (s *Source) Read(change Change) ([]byte, error) {
 	if change.Kind != Regular && change.Kind != Symlink {
 		return nil, fmt.Errorf("read %q: it is a %s", change.Path, change.Kind)
 	}
 	o, err := s.object(plumbing.NewHash(change.Hash))
+	if s.omitted(err) {
+		err = fmt.Errorf("it has more than %d bytes, and so was not fetched", s.options.MaxFileSize)
+	}
 	if err != nil {
 		return nil, fmt.Errorf("read %q: %w", change.Path, err)
 	}
-	if o.Type != plumbing.BlobObject {
-		return nil, fmt.Errorf("read %q: object %s is a %s, not a file", change.Path, change.Hash, o.Type)
+	if o.kind != plumbing.BlobObject {
+		return nil, fmt.Errorf("read %q: object %s is a %s, not a file", change.Path, change.Hash, o.kind)
 	}
-	return bytes.Clone(o.Data), nil
+	return o.data, nil
 }

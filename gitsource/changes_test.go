@@ -95,7 +95,7 @@ func randomHistory(r *repo, commits int) (states []map[string]string) {
 func TestApplyingEachCommitsChangesGivesItsFiles(t *testing.T) {
 	everyWay(t, func(t *testing.T, r *repo, options Options) {
 		states := randomHistory(r, 80)
-		// Version 0 takes the repository's deltas as they are; for a path, they name their bases by hash.
+		// A server sends the repository's deltas as they are; for a path, they name their bases by hash.
 		r.git("-c", fmt.Sprint("repack.useDeltaBaseOffset=", options.URL != r.dir), "repack", "-adfq")
 		s := open(t, options)
 		shas := strings.Fields(r.git("rev-list", "--reverse", "main"))

@@ -14,12 +14,88 @@ import (
 	"time"
 )
 
-func cloneFile(t testing.TB, dir, name string) string {
+func glob(t testing.TB, dir, pattern string) []string {
 	t.Helper()
-	paths, err := filepath.Glob(filepath.Join(dir, mainPrefix+"*", name))
+	paths, err := filepath.Glob(filepath.Join(dir, pattern))
 	must(t, err)
-	wantEqual(t, len(paths), 1)
-	return paths[0]
+	return paths
+}
+
+const packs = "objects/pack/*.pack"
+
+// subfolders lists the clones other than the branch's.
+func subfolders(t testing.TB, dir string) []string { return glob(t, dir, "*-*/HEAD") }
+
+// wantSoundClone has Git check the clone, and compare its log with the repository's.
+func (r *repo) wantSoundClone(dir string) {
+	r.t.Helper()
+	r.git("-C", dir, "fsck", "--strict", "--full")
+	wantEqual(r.t, r.git("-C", dir, "rev-parse", "--is-bare-repository"), "true")
+	wantEqual(r.t, r.git("-C", dir, "log", "--format=%H %s"), r.git("log", "--format=%H %s", "main"))
+}
+
+func TestCacheOfAnOlderReleaseIsReplacedByABareClone(t *testing.T) {
+	t.Parallel()
+	r, dir := newRepo(t), t.TempDir()
+	must(t, os.Mkdir(filepath.Join(dir, "branch-123"), 0o700))
+	writeFile(t, filepath.Join(dir, "branch-123", "objects.pack"), "PACK")
+	s := open(t, Options{URL: serve(r).repoURL(), Dir: dir})
+	first := r.commit(put("a", "1"))
+	wantTip(t, s, first)
+	wantTip(t, s, r.commit(parent(first), put("b", "2")))
+	r.wantSoundClone(dir)
+	wantEqual(t, glob(t, dir, "branch-*"), nil)
+}
+
+func TestServerThatCanFilterLeavesLargeFilesOut(t *testing.T) {
+	t.Parallel()
+	const limit = 1000
+	r := newRepo(t)
+	r.allowFilter()
+	options := Options{URL: serve(r).repoURL(), Dir: t.TempDir(), MaxFileSize: limit}
+	s := open(t, options)
+	first := r.commit(put("fits", noise(limit)), put("large", noise(100*limit)))
+	wantTip(t, s, first)
+	tip := r.commit(parent(first), put("later", noise(200*limit)))
+	wantTip(t, s, tip)
+	r.wantSoundClone(options.Dir)
+	must(t, s.Close())
+
+	s = open(t, options)
+	wantEqual(t, summary(t, s, "", tip, "", Filter{}), []string{"+fits: file 1000", "+large: file 1001", "+later: file 1001"})
+	list, err := s.List(tip, "")
+	must(t, err)
+	_, err = s.Read(list[1])
+	wantError(t, err, nil, "more than 1000 bytes")
+	files := filesUnder(t, options.Dir)
+	wantTip(t, s, tip)
+	wantEqual(t, filesUnder(t, options.Dir), files)
+	must(t, s.Close())
+
+	options.MaxFileSize = 0
+	s = open(t, options)
+	wantTip(t, s, tip)
+	wantContents(t, s, tip, map[string]string{"fits": noise(limit), "large": noise(100 * limit), "later": noise(200 * limit)})
+}
+
+func TestFileOfALostPackDoesNotPassForALargeOne(t *testing.T) {
+	t.Parallel()
+	r := newRepo(t)
+	r.allowFilter()
+	options := Options{URL: serve(r).repoURL(), Dir: t.TempDir()}
+	s := open(t, options)
+	first := r.commit(put("a", "1"))
+	wantTip(t, s, first)
+	lost := glob(t, options.Dir, "objects/pack/*")
+	tip := r.commit(parent(first), put("b", "2"))
+	wantTip(t, s, tip)
+	must(t, s.Close())
+	for _, path := range lost {
+		must(t, os.Remove(path))
+	}
+	s = open(t, options)
+	wantTip(t, s, tip)
+	wantContents(t, s, tip, map[string]string{"a": "1", "b": "2"})
 }
 
 func TestCloneIsReadableAfterARestartWhileTheServerIsDown(t *testing.T) {
@@ -51,24 +127,22 @@ func TestDamagedCloneNeverMisleadsAndHeals(t *testing.T) {
 	url := serve(r).repoURL()
 	damages := map[string]func(t *testing.T, path string){
 		"deleted":       func(t *testing.T, path string) { must(t, os.Remove(path)) },
-		"folder gone":   func(t *testing.T, path string) { must(t, os.RemoveAll(filepath.Dir(filepath.Dir(path)))) },
+		"folder gone":   func(t *testing.T, path string) { must(t, os.RemoveAll(filepath.Dir(path))) },
 		"cut off":       func(t *testing.T, path string) { must(t, os.Truncate(path, int64(len(readFile(t, path))/2))) },
 		"emptied":       func(t *testing.T, path string) { must(t, os.Truncate(path, 0)) },
 		"zeroed":        func(t *testing.T, path string) { writeFile(t, path, strings.Repeat("\x00", len(readFile(t, path)))) },
 		"a bit flipped": flipMiddleBit,
 	}
 	for name, damage := range damages {
-		for _, file := range []string{"objects.pack", "objects.idx", "objects.log"} {
+		for _, file := range []string{packs, "objects/pack/*.idx", mainRef, "*.json"} {
 			t.Run(file+" "+name, func(t *testing.T) {
 				t.Parallel()
 				for _, stopped := range []bool{false, true} {
 					options := Options{URL: url, Dir: t.TempDir()}
 					s := open(t, options)
 					wantTip(t, s, tip)
-					if file == "objects.idx" {
-						must(t, s.backend.(*mirror).main.Tidy())
-					}
-					if damage(t, cloneFile(t, options.Dir, file)); stopped {
+					files := len(filesUnder(t, options.Dir))
+					if damage(t, glob(t, options.Dir, file)[0]); stopped {
 						must(t, s.Close())
 						s = open(t, options)
 					}
@@ -79,7 +153,9 @@ func TestDamagedCloneNeverMisleadsAndHeals(t *testing.T) {
 					}
 					wantTip(t, s, tip)
 					wantContents(t, s, tip, want)
-					wantEqual(t, len(filesUnder(t, options.Dir)), 3)
+					if stopped { // a running source can go on with what it has open
+						wantEqual(t, len(filesUnder(t, options.Dir)), files)
+					}
 				}
 			})
 		}
@@ -98,15 +174,13 @@ func noise(size int) string {
 	return string(content)
 }
 
-// Readers run throughout, as the log is moved into the index and the clone is renewed.
+// Readers run throughout, as packs are added and the clone is renewed.
 func TestUpkeepBoundsTheCloneUnderReaders(t *testing.T) {
 	t.Parallel()
 	r := newRepo(t)
 	base := r.commit(put("a", "1"))
 	dir := t.TempDir()
 	s := open(t, Options{URL: serve(r).repoURL(), Dir: dir})
-	m := s.backend.(*mirror)
-	m.spareBytes = 100 << 10
 	wantTip(t, s, base)
 
 	var stop atomic.Bool
@@ -133,34 +207,33 @@ func TestUpkeepBoundsTheCloneUnderReaders(t *testing.T) {
 	}
 	tip := r.commit(parent(base), put("b", "2"))
 	wantTip(t, s, tip)
-	if size := len(readFile(t, cloneFile(t, dir, "objects.log"))); size > 1000 {
-		t.Errorf("the log has %d bytes", size)
-	}
-	old := cloneFile(t, dir, "objects.pack")
-
-	wantTip(t, s, tip)
+	s.spareBytes = 100 << 10
 	eventually(t, "the clone is renewed", func() bool {
-		_, err := os.Stat(filepath.Dir(old))
-		return err != nil
+		wantTip(t, s, tip)
+		return s.main.inventory.Bytes < 5000
 	})
-	if size := len(readFile(t, cloneFile(t, dir, "objects.pack"))); size > 1000 {
-		t.Errorf("the pack has %d bytes", size)
-	}
+	r.wantSoundClone(dir)
 	wantContents(t, s, tip, map[string]string{"a": "1", "b": "2"})
 }
 
-func TestManyFetchesAddNoFiles(t *testing.T) {
+func TestManyFetchesLeaveFewPacks(t *testing.T) {
 	t.Parallel()
 	r := newRepo(t)
+	r.allowFilter()
 	dir := t.TempDir()
 	s := open(t, Options{URL: serve(r).repoURL(), Dir: dir})
+	s.spareBytes = 8 * packCost
 	tip := r.commit(put("large", noise(100<<10)))
 	for n := range 10 {
+		if size := s.main.inventory.Bytes; size > 110<<10 {
+			t.Errorf("the packs have %d bytes, so something was fetched twice", size)
+		}
 		tip = r.commit(parent(tip), put("a", fmt.Sprint(n)))
 		wantTip(t, s, tip)
 	}
-	wantEqual(t, len(filesUnder(t, dir)), 3)
-	if size := len(readFile(t, cloneFile(t, dir, "objects.pack"))); size > 110<<10 {
-		t.Errorf("the pack has %d bytes, so something was fetched twice", size)
-	}
+	eventually(t, "the packs are one", func() bool {
+		wantTip(t, s, tip)
+		return len(glob(t, dir, packs)) == 1
+	})
+	r.wantSoundClone(dir)
 }

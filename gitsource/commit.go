@@ -9,8 +9,6 @@ import (
 
 	"github.com/go-git/go-git/v5/plumbing"
 	"github.com/go-git/go-git/v5/plumbing/object"
-
-	"github.com/sorsa-gitops/sorsa/gitsource/internal/store"
 )
 
 // Commit describes a commit. Each text is valid UTF-8, cut short after 1,000 bytes,
@@ -58,24 +56,16 @@ func validText(text string) string {
 	return strings.ToValidUTF8(strings.TrimSpace(text), "\uFFFD")
 }
 
-func parseSHA(sha string) (store.Hash, error) {
-	if !plumbing.IsHash(sha) {
-		return store.Hash{}, fmt.Errorf("%w %q", ErrUnknownCommit, sha)
-	}
-	return plumbing.NewHash(sha), nil
-}
-
 func (s *Source) commitNamed(sha string) (*object.Commit, error) {
-	h, err := parseSHA(sha)
-	if err != nil {
-		return nil, err
+	if !plumbing.IsHash(sha) {
+		return nil, fmt.Errorf("%w %q", ErrUnknownCommit, sha)
 	}
-	return s.commit(h)
+	return s.commit(plumbing.NewHash(sha))
 }
 
-func (s *Source) commit(h store.Hash) (*object.Commit, error) {
+func (s *Source) commit(h plumbing.Hash) (*object.Commit, error) {
 	o, err := s.object(h)
-	if errors.Is(err, store.ErrMissing) || err == nil && o.Type != plumbing.CommitObject {
+	if errors.Is(err, errMissing) || err == nil && o.kind != plumbing.CommitObject {
 		return nil, fmt.Errorf("%w %s", ErrUnknownCommit, h)
 	} else if err != nil {
 		return nil, err
@@ -87,20 +77,11 @@ func (s *Source) commit(h store.Hash) (*object.Commit, error) {
 	return c, nil
 }
 
-func (s *Source) object(h store.Hash) (store.Object, error) {
-	s.reads.Add(1)
-	o, err := s.backend.Read(h)
-	if err != nil {
-		return o, fmt.Errorf("object %s: %w", h, err)
-	}
-	return o, nil
-}
-
 // decodeCommit reads the tree, parents, author, committer and subject. go-git is shown no other
 // header: it takes quadratic time over one of many lines, which anyone's pull request may hold.
-func decodeCommit(h store.Hash, o store.Object) (*object.Commit, error) {
-	headers, message := splitCommit(o.Data)
-	c, err := parseCommit(o.Type, leadingHeaders(headers))
+func decodeCommit(h plumbing.Hash, o gitObject) (*object.Commit, error) {
+	headers, message := splitCommit(o.data)
+	c, err := parseCommit(o.kind, leadingHeaders(headers))
 	subject, _, _ := bytes.Cut(bytes.TrimSpace(message), []byte("\n"))
 	c.Hash, c.Message = h, string(subject[:min(len(subject), maxText+1)])
 	return c, err

@@ -1,11 +1,20 @@
 package gitsource
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"fmt"
+	"io"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
 	"strings"
+	"time"
 
-	"github.com/sorsa-gitops/sorsa/gitsource/internal/store"
+	"github.com/go-git/go-git/v5/plumbing"
+	"github.com/go-git/go-git/v5/plumbing/format/packfile"
 )
 
 // Fetch brings the branch up to date, and returns its tip. Errors that match [ErrEmpty],
@@ -19,40 +28,265 @@ func (s *Source) Fetch(ctx context.Context) (tip string, err error) {
 // is not trusted: to what the branch has it may add 200,000 objects and 512 MiB, of which
 // 32 MiB may be commits and trees. That stays readable until [Source.DropRef] or [Source.Close].
 func (s *Source) FetchRef(ctx context.Context, ref string) (sha string, err error) {
-	if ref != s.ref && !store.ValidRef(ref) {
+	if ref != s.ref && !validRef(ref) {
 		return "", fmt.Errorf("%q is not the full name of a ref", ref)
 	}
-	listing, err := s.backend.fetch(ctx, ref)
-	if err == nil && listing.Hash.IsZero() {
-		err = missingRef(ref, listing.Branches)
-	}
-	if err == nil && ref != s.ref {
-		listing.Hash, err = s.peel(listing.Hash)
-	}
+	var tip plumbing.Hash
+	err = s.fetching(ctx, func(ctx context.Context) (err error) {
+		switch {
+		case s.local != nil:
+			tip, err = s.findLocally(ref)
+		case ref == s.ref:
+			tip, err = s.fetchBranch(ctx)
+		default:
+			tip, err = s.fetchOther(ctx, ref)
+		}
+		if err == nil && ref != s.ref {
+			tip, err = s.peel(tip)
+		}
+		return err
+	})
 	if err != nil {
-		return "", fmt.Errorf("fetch %s: %w", s.name, err)
+		return "", err
 	}
-	return listing.Hash.String(), nil
+	return tip.String(), nil
 }
 
 // DropRef frees what FetchRef brought for a ref.
-func (s *Source) DropRef(ref string) { s.backend.drop(ref) }
+func (s *Source) DropRef(ref string) { s.setOther(ref, nil) }
 
-func missingRef(ref string, branches []string) error {
+// fetching runs work that Close interrupts and waits for.
+func (s *Source) fetching(ctx context.Context, work func(context.Context) error) error {
+	s.open.RLock()
+	defer s.open.RUnlock()
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	defer context.AfterFunc(s.ctx, cancel)()
+	err := cmp.Or(context.Cause(s.ctx), ctx.Err())
+	if err == nil {
+		err = work(ctx)
+	}
+	if err != nil {
+		return fmt.Errorf("fetch %s: %w", s.name, err)
+	}
+	return nil
+}
+
+func (s *Source) findLocally(ref string) (plumbing.Hash, error) {
+	if h, err := s.lookUp(ref); err != nil || !h.IsZero() {
+		return h, err
+	}
+	refs, err := s.local.refs()
+	return plumbing.ZeroHash, cmp.Or(err, missingRef(ref, refs))
+}
+
+func missingRef(ref string, refs map[string]plumbing.Hash) error {
 	const shown = 5
+	var names []string
+	for _, name := range slices.Sorted(maps.Keys(refs)) {
+		if branch, isBranch := strings.CutPrefix(name, branchPrefix); isBranch {
+			names = append(names, fmt.Sprintf("%.100q", branch))
+		}
+	}
 	branch, isBranch := strings.CutPrefix(ref, branchPrefix)
 	switch {
 	case !isBranch && ref != "HEAD":
 		return fmt.Errorf("%w or ref: %s", ErrNoBranch, ref)
-	case len(branches) == 0:
+	case len(names) == 0:
 		return ErrEmpty
-	}
-	var names []string
-	for _, name := range branches[:min(len(branches), shown)] {
-		names = append(names, fmt.Sprintf("%.100q", name))
-	}
-	if len(branches) > shown {
-		names = append(names, "and more")
+	case len(names) > shown:
+		names = append(names[:shown], "and more")
 	}
 	return fmt.Errorf("%w %q; the repository has %s", ErrNoBranch, branch, strings.Join(names, ", "))
+}
+
+func (s *Source) fetchBranch(ctx context.Context) (tip plumbing.Hash, err error) {
+	if err := s.writer.Acquire(ctx, 1); err != nil {
+		return tip, err
+	}
+	defer s.writer.Release(1)
+	c := s.main
+	select {
+	case c = <-s.renewed:
+	default:
+	}
+	// A damaged clone goes on serving what it can until its replacement is whole.
+	tip, err = s.update(ctx, s.remote, c)
+	if errors.Is(err, errCloneAgain) {
+		if c != s.main {
+			c.remove()
+		}
+		c, tip, err = s.cloneBranch(ctx, s.remote)
+	}
+	if c != s.main {
+		err = s.replaceMain(c, err)
+	}
+	s.renewIfOvergrown()
+	return tip, err
+}
+
+var errCloneAgain = errors.New("the clone cannot be brought up to date")
+
+func (s *Source) update(ctx context.Context, r *remote, c *clone) (tip plumbing.Hash, err error) {
+	before := c.tip(s.ref)
+	if before.IsZero() && (c.dir == "" || c.inventory.Packs > 0) { // anything but a new clone
+		return tip, errCloneAgain
+	}
+	err = r.talk(ctx, func(server *conversation) error {
+		if tip = server.refs.References[s.ref]; tip.IsZero() {
+			return missingRef(s.ref, server.refs.References)
+		} else if tip == before {
+			return nil
+		} else if !c.has(tip) {
+			if err := s.download(server, c, tip, s.recentCommits(before), nil); err != nil {
+				return err
+			}
+		}
+		return c.own().SetReference(plumbing.NewHashReference(plumbing.ReferenceName(s.ref), tip))
+	})
+	// A thin pack was not asked for, and go-git cannot store one. The pack of a new clone is never thin.
+	if errors.Is(err, packfile.ErrReferenceDeltaNotFound) && !before.IsZero() {
+		return tip, errCloneAgain
+	}
+	return tip, err
+}
+
+// cloneBranch returns a clone even if it fails, for the caller to remove.
+func (s *Source) cloneBranch(ctx context.Context, r *remote) (c *clone, tip plumbing.Hash, err error) {
+	if c, err = createClone(s.options.Dir, branchFolder, s.ref); err == nil {
+		tip, err = s.update(ctx, r, c)
+	}
+	return c, tip, err
+}
+
+// replaceMain moves a clone of the branch into place, or removes it if there was an error in filling it.
+func (s *Source) replaceMain(c *clone, err error) error {
+	if err == nil {
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		s.main.closeFiles()
+		s.main = &clone{}
+		if err = c.moveTo(s.options.Dir); err == nil {
+			s.main = c
+		}
+	}
+	if err != nil && c.dir != s.options.Dir {
+		c.remove()
+	}
+	return err
+}
+
+// A clone grows faster than the repository: it keeps what force-pushes dropped, and each fetch adds a pack,
+// which go-git searches one by one. So it is renewed once it has doubled and grown by spareBytes too. A pack
+// counts as packCost more than its size: a small repository is cloned afresh after about 250 fetches.
+const (
+	spareBytes     = 64 << 20
+	packCost       = 256 << 10
+	renewalBackoff = time.Hour
+)
+
+// renewIfOvergrown clones the branch in the background, for a later fetch to take over.
+func (s *Source) renewIfOvergrown() {
+	size := s.main.inventory
+	overgrown := size.Bytes+int64(size.Packs-1)*packCost > 2*size.FirstBytes+s.spareBytes
+	if !overgrown {
+		s.renewAfter = time.Time{}
+	} else if time.Now().After(s.renewAfter) {
+		s.renewAfter = time.Now().Add(renewalBackoff)
+		s.renewing.Go(func() {
+			c := &clone{}
+			err := s.apart(func(r *remote) (err error) {
+				c, _, err = s.cloneBranch(s.ctx, r)
+				return err
+			})
+			if err != nil || len(s.renewed) > 0 {
+				c.remove()
+				return
+			}
+			s.renewed <- c
+		})
+	}
+}
+
+// apart runs work on a connection of its own.
+func (s *Source) apart(work func(*remote) error) error {
+	r := &remote{settings: s.remote.settings}
+	defer r.close()
+	return work(r)
+}
+
+// fetchOther fetches what a ref adds to the branch into a clone of its own, so that the branch never depends on it.
+func (s *Source) fetchOther(ctx context.Context, ref string) (tip plumbing.Hash, err error) {
+	c := &clone{}
+	err = s.apart(func(r *remote) error {
+		return r.talk(ctx, func(server *conversation) (err error) {
+			if tip = server.refs.References[ref]; tip.IsZero() {
+				return missingRef(ref, server.refs.References)
+			}
+			s.mu.RLock()
+			base, known := s.main.tip(s.ref), s.main.has(tip)
+			s.mu.RUnlock()
+			if c.remove(); !known {
+				if c, err = createClone(s.options.Dir, otherFolder, ref); err == nil {
+					err = s.download(server, c, tip, s.recentCommits(base), &pullRequestLimits)
+				}
+			}
+			return err
+		})
+	})
+	if err != nil {
+		c.remove()
+	} else {
+		s.setOther(ref, &otherRef{tip, c})
+	}
+	return tip, err
+}
+
+// setOther replaces what is kept for a ref, with nothing if next is nil.
+func (s *Source) setOther(ref string, next *otherRef) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if old := s.others[ref]; old != nil {
+		old.clone.remove()
+	}
+	if s.others[ref] = next; next == nil {
+		delete(s.others, ref)
+	}
+}
+
+// download adds to a clone what want needs beyond the commits in haves.
+func (s *Source) download(server *conversation, c *clone, want plumbing.Hash, haves []plumbing.Hash, limits *packLimits) error {
+	return server.fetch(want, haves, func(pack io.Reader, omitsOver int64) error {
+		if limits != nil {
+			// go-git applies a pack's deltas as soon as it has them all, so it may only see a pack that has passed.
+			held, err := os.Create(filepath.Join(c.dir, "unchecked.pack"))
+			if err != nil {
+				return err
+			}
+			defer os.Remove(held.Name())
+			defer held.Close()
+			if err := limits.check(io.TeeReader(io.LimitReader(pack, 2*limits.bytes), held)); err != nil {
+				return err
+			}
+			pack = io.NewSectionReader(held, 0, 2*limits.bytes)
+		}
+		if omitsOver > 0 {
+			s.filtered.Store(true)
+		}
+		err := c.addPack(server.ctx, pack, omitsOver)
+		if err == nil && !c.has(want) {
+			return errors.New("the pack lacks the commit that was asked for")
+		}
+		return err
+	})
+}
+
+// recentCommits returns the commits to offer the server as already here. The tip alone
+// would do, except after a force-push, when the server may no longer have it.
+func (s *Source) recentCommits(tip plumbing.Hash) (hashes []plumbing.Hash) {
+	const most = 16
+	for ; !tip.IsZero() && len(hashes) < most; tip, _ = s.firstParent(tip) { // an error only ends the list
+		hashes = append(hashes, tip)
+	}
+	return hashes
 }

@@ -52,33 +52,28 @@ func TestSHA256RepositoryIsRefusedByName(t *testing.T) {
 
 func TestIdlePollIsOneRequestAndWritesNothing(t *testing.T) {
 	t.Parallel()
-	for _, version0 := range []bool{false, true} {
-		r := newRepo(t)
-		tip := r.commit(put("a", "1"))
-		server := serve(r)
-		if version0 {
-			server.speakVersion0()
-		}
-		dir := t.TempDir()
-		s := open(t, Options{URL: server.repoURL(), Dir: dir})
-		wantEqual(t, server.connections.Load(), 0)
-		wantTip(t, s, tip)
+	r := newRepo(t)
+	tip := r.commit(put("a", "1"))
+	server := serve(r)
+	dir := t.TempDir()
+	s := open(t, Options{URL: server.repoURL(), Dir: dir})
+	wantEqual(t, server.connections.Load(), 0)
+	wantTip(t, s, tip)
 
-		files, requests := filesUnder(t, dir), server.requests.Load()
-		for range 5 {
-			wantTip(t, s, tip)
-		}
-		wantEqual(t, server.requests.Load()-requests, 5)
-		wantEqual(t, filesUnder(t, dir), files)
-
-		tip = r.commit(parent(tip), put("a", "2"))
-		wantTip(t, s, tip)
-		wantEqual(t, server.requests.Load()-requests, 7)
-		wantEqual(t, server.connections.Load(), 1)
-
-		server.CloseClientConnections()
+	files, requests := filesUnder(t, dir), server.requests.Load()
+	for range 5 {
 		wantTip(t, s, tip)
 	}
+	wantEqual(t, server.requests.Load()-requests, 5)
+	wantEqual(t, filesUnder(t, dir), files)
+
+	tip = r.commit(parent(tip), put("a", "2"))
+	wantTip(t, s, tip)
+	wantEqual(t, server.requests.Load()-requests, 7)
+	wantEqual(t, server.connections.Load(), 1)
+
+	server.CloseClientConnections()
+	wantTip(t, s, tip)
 }
 
 // alterAnswers passes each of the backend's answers through alter.
@@ -108,7 +103,6 @@ func TestServerWithoutCapabilities(t *testing.T) {
 	server := serve(r)
 	hide := strings.NewReplacer("side-band", "xxxx-xxxx", "multi_ack", "xxxxx_xxx", "ofs-delta", "xxx-xxxxx")
 	server.alterAnswers(func(w http.ResponseWriter, _ *http.Request, answer string) { fmt.Fprint(w, hide.Replace(answer)) })
-	server.speakVersion0()
 	s := open(t, Options{URL: server.repoURL()})
 	first := r.commit(put("a", "1"))
 	wantTip(t, s, first)
@@ -243,7 +237,7 @@ func TestFetchRef(t *testing.T) {
 		base := r.commit(put("a", "1"))
 		s := open(t, options)
 		wantTip(t, s, base)
-		files := filesUnder(t, options.Dir)
+		folders := subfolders(t, options.Dir)
 		wantRef := func(ref, want string, content map[string]string) {
 			t.Helper()
 			sha, err := s.FetchRef(t.Context(), ref)
@@ -266,7 +260,7 @@ func TestFetchRef(t *testing.T) {
 		wantTip(t, s, head)
 		s.DropRef(pullRef)
 		wantContents(t, s, head, map[string]string{"a": "1", "b": "amended"})
-		wantEqual(t, len(filesUnder(t, options.Dir)), len(files))
+		wantEqual(t, subfolders(t, options.Dir), folders)
 	})
 }
 

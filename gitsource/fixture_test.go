@@ -130,6 +130,8 @@ func (r *repo) pipe(input string, args ...string) string {
 	return run(r.t, strings.NewReader(input), "git", append([]string{"-C", r.dir}, args...)...)
 }
 
+func (r *repo) allowFilter() { r.git("config", "uploadpack.allowFilter", "true") }
+
 // The edits of a commit, in the language of git fast-import.
 func put(path, content string) string { return blob("100644", path, content) }
 func link(path, target string) string { return blob("120000", path, target) }
@@ -203,14 +205,6 @@ func (s *server) repoURL() string                 { return s.URL + "/deploy.git"
 func (s *server) handle(handler http.HandlerFunc) { s.handler.Store(&handler) }
 func (s *server) mend()                           { s.handle(s.backend.ServeHTTP) }
 
-func (s *server) speakVersion0() {
-	next := *s.handler.Load()
-	s.handle(func(w http.ResponseWriter, request *http.Request) {
-		request.Header.Del("Git-Protocol")
-		next(w, request)
-	})
-}
-
 func open(t testing.TB, options Options) *Source {
 	t.Helper()
 	if options.Dir == "" {
@@ -237,16 +231,16 @@ func fetchError(t testing.TB, s *Source) error {
 // everyWay runs a test against a new repository, for each way of reaching one without credentials.
 func everyWay(t *testing.T, test func(*testing.T, *repo, Options)) {
 	t.Parallel()
-	for _, way := range []string{"path", "version 2", "version 0"} {
+	for _, way := range []string{"path", "HTTP", "HTTP with a filter"} {
 		t.Run(way, func(t *testing.T) {
 			t.Parallel()
 			r := newRepo(t)
 			options := Options{URL: r.dir, Dir: t.TempDir()}
 			if way != "path" {
-				server := serve(r)
-				if options.URL = server.repoURL(); way == "version 0" {
-					server.speakVersion0()
-				}
+				options.URL = serve(r).repoURL()
+			}
+			if way == "HTTP with a filter" {
+				r.allowFilter()
 			}
 			test(t, r, options)
 		})

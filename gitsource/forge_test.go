@@ -58,7 +58,6 @@ func TestCompressingCacheInFrontOfTheServer(t *testing.T) {
 		fmt.Fprint(out, answer)
 		_ = out.Close()
 	})
-	server.speakVersion0()
 	s := open(t, Options{URL: server.repoURL()})
 	first := r.commit(put("a", "1"))
 	wantTip(t, s, first)
@@ -103,6 +102,58 @@ func TestThinPackThatWasNotAskedFor(t *testing.T) {
 	tip := r.commit(parent(first), put("a", text))
 	wantTip(t, s, tip)
 	wantContents(t, s, tip, map[string]string{"a": text})
+}
+
+func TestServerThatNeedsMultiACKDetailed(t *testing.T) {
+	t.Parallel()
+	r := newRepo(t)
+	server := serve(r)
+	server.handle(func(w http.ResponseWriter, request *http.Request) {
+		body, _ := io.ReadAll(request.Body)
+		if request.Method == http.MethodPost && !bytes.Contains(body, []byte("multi_ack_detailed")) {
+			http.Error(w, "Clients must support multi-ack", http.StatusBadRequest)
+			return
+		}
+		request.Body = io.NopCloser(bytes.NewReader(body))
+		server.backend.ServeHTTP(w, request)
+	})
+	s := open(t, Options{URL: server.repoURL()})
+	tip := r.commit(put("a", "0"))
+	for n := range 3 {
+		tip = r.commit(parent(tip), put("a", fmt.Sprint(n)))
+		wantTip(t, s, tip)
+	}
+	wantContents(t, s, tip, map[string]string{"a": "2"})
+}
+
+func TestKeepAlivesAndFailuresInsideAPack(t *testing.T) {
+	t.Parallel()
+	r := newRepo(t)
+	tip := r.commit(put("a", "1"))
+	server := serve(r)
+	s := open(t, Options{URL: server.repoURL()})
+	insert := func(packets string) {
+		server.alterPacks(func(w http.ResponseWriter, _ *http.Request, answer string) {
+			fmt.Fprint(w, strings.Replace(answer, "NAK\n", "NAK\n"+packets, 1))
+		})
+	}
+	insert("0012\x03out of memory")
+	wantError(t, fetchError(t, s), nil, "out of memory")
+	insert("0015ERR shutting down")
+	wantError(t, fetchError(t, s), nil, "shutting down")
+	insert("0004" + "0005\x01" + "000d\x02Counting" + "0004")
+	wantTip(t, s, tip)
+}
+
+func TestServerThatOffersOnlyOtherFilters(t *testing.T) {
+	t.Parallel()
+	r := newRepo(t)
+	r.allowFilter()
+	r.git("config", "uploadpackfilter.blob:limit.allow", "false")
+	tip := r.commit(put("a", "1"))
+	s := open(t, Options{URL: serve(r).repoURL()})
+	wantTip(t, s, tip)
+	wantContents(t, s, tip, map[string]string{"a": "1"})
 }
 
 func TestLocateFindsATagOnTheServer(t *testing.T) {

@@ -6,7 +6,7 @@ import (
 	"errors"
 	"slices"
 
-	"github.com/sorsa-gitops/sorsa/gitsource/internal/store"
+	"github.com/go-git/go-git/v5/plumbing"
 )
 
 // Between returns the first-parent commits after from, up to and including tip, oldest first.
@@ -42,12 +42,12 @@ func (s *Source) Between(ctx context.Context, from, tip string) (shas []string, 
 	return shas, false, nil
 }
 
-type hashSet map[store.Hash]bool
+type hashSet map[plumbing.Hash]bool
 
 // firstParents walks back from tip until it finds from. It walks back from that too, in step:
 // if the two lines meet below it, it is not on the tip's line, and the rest of history
 // need not be read. The commits seen below from are returned as older.
-func (s *Source) firstParents(ctx context.Context, from, tip store.Hash) (line []store.Hash, older hashSet, found bool, err error) {
+func (s *Source) firstParents(ctx context.Context, from, tip plumbing.Hash) (line []plumbing.Hash, older hashSet, found bool, err error) {
 	older, onLine := hashSet{}, hashSet{}
 	for behind := from; tip != from; {
 		if tip.IsZero() || older[tip] || onLine[behind] {
@@ -69,16 +69,16 @@ func (s *Source) firstParents(ctx context.Context, from, tip store.Hash) (line [
 }
 
 // firstParent returns the zero hash where history ends.
-func (s *Source) firstParent(h store.Hash) (store.Hash, error) {
+func (s *Source) firstParent(h plumbing.Hash) (plumbing.Hash, error) {
 	parents, err := s.parents(h)
 	if len(parents) == 0 {
-		return store.Hash{}, err
+		return plumbing.ZeroHash, err
 	}
 	return parents[0], nil
 }
 
 // parents returns a commit's parents. A commit beyond the edge of a shallow clone has none.
-func (s *Source) parents(h store.Hash) ([]store.Hash, error) {
+func (s *Source) parents(h plumbing.Hash) ([]plumbing.Hash, error) {
 	c, err := s.commit(h)
 	if errors.Is(err, ErrUnknownCommit) {
 		return nil, nil
@@ -90,8 +90,8 @@ func (s *Source) parents(h store.Hash) ([]store.Hash, error) {
 
 // reaches reports whether target is start or an ancestor of it. It does not look below
 // the commits in skip, to which it adds. It trusts no commit's time.
-func (s *Source) reaches(ctx context.Context, start, target store.Hash, skip hashSet) (bool, error) {
-	for queue := []store.Hash{start}; len(queue) > 0; queue = queue[1:] {
+func (s *Source) reaches(ctx context.Context, start, target plumbing.Hash, skip hashSet) (bool, error) {
+	for queue := []plumbing.Hash{start}; len(queue) > 0; queue = queue[1:] {
 		h := queue[0]
 		if h == target {
 			return true, nil

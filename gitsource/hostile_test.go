@@ -6,17 +6,15 @@ import (
 	"testing"
 
 	"github.com/go-git/go-git/v5/plumbing"
-
-	"github.com/sorsa-gitops/sorsa/gitsource/internal/store"
 )
 
 var plainHeaders = "tree " + emptyTree.String() + "\nauthor A <a@example.com> 0 +0000\ncommitter C <c@example.com> 0 +0000\n"
 
 func TestHeaderOfManyLinesCostsNothingToSkip(t *testing.T) {
 	for _, name := range []string{"gpgsig", "mergetag", "other"} {
-		o := store.Object{Type: plumbing.CommitObject, Data: []byte(plainHeaders + name + strings.Repeat(" x\n", 5000) + "\nSubject\n")}
+		o := gitObject{kind: plumbing.CommitObject, data: []byte(plainHeaders + name + strings.Repeat(" x\n", 5000) + "\nSubject\n")}
 		allocations := testing.AllocsPerRun(1, func() {
-			if c, err := decodeCommit(store.Hash{}, o); err != nil || c.Message != "Subject" {
+			if c, err := decodeCommit(plumbing.ZeroHash, o); err != nil || c.Message != "Subject" {
 				t.Errorf("%s: got %q, %v", name, c.Message, err)
 			}
 		})

@@ -22,9 +22,13 @@ func TestOpenLocalReadsEveryKindOfCheckoutAndWritesNothing(t *testing.T) {
 	r.git("clone", "--quiet", "--depth=2", "file://"+r.dir, at("shallow"))
 	r.git("clone", "--quiet", "--shared", r.dir, at("borrowing"))
 	r.git("clone", "--quiet", "--separate-git-dir", at("elsewhere"), r.dir, at("separate"))
+	r.git("clone", "--quiet", "--no-hardlinks", r.dir, at("maintained"))
+	for range 2 { // the first run packs the loose objects, and the second deletes them
+		r.git("-C", at("maintained"), "maintenance", "run", "--quiet", "--task=loose-objects")
+	}
 	files := filesUnder(t, root)
 
-	for name, head := range map[string]string{"packed": tip, "linked": second, "shallow": tip, "borrowing": tip, "separate": tip} {
+	for name, head := range map[string]string{"packed": tip, "linked": second, "shallow": tip, "borrowing": tip, "separate": tip, "maintained": tip} {
 		for _, sub := range []string{"", "deploy/shop"} {
 			s, prefix, err := OpenLocal(filepath.Join(at(name), sub))
 			must(t, err)

@@ -7,7 +7,7 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/sorsa-gitops/sorsa/gitsource/internal/store"
+	"github.com/go-git/go-git/v5/plumbing"
 )
 
 // These bound the work that someone's pull request can cause. Each step costs as much as the queue is long.
@@ -19,7 +19,7 @@ const (
 // MergeBase returns the best common ancestor of two commits, or an error that matches
 // [ErrUnrelated]. It gives up, with another error, after 200,000 commits, or 2,000 side by side.
 func (s *Source) MergeBase(a, b string) (string, error) {
-	p := painter{source: s, nodes: map[store.Hash]*node{}}
+	p := painter{source: s, nodes: map[plumbing.Hash]*node{}}
 	for i, sha := range []string{a, b} {
 		c, err := s.commitNamed(sha)
 		if err != nil {
@@ -51,13 +51,13 @@ func (s *Source) MergeBase(a, b string) (string, error) {
 // painter marks commits, newest first, with the sides that they can be reached from.
 type painter struct {
 	source *Source
-	nodes  map[store.Hash]*node
+	nodes  map[plumbing.Hash]*node
 	queue  []*node // oldest first
 }
 
 type node struct {
-	hash    store.Hash
-	parents []store.Hash
+	hash    plumbing.Hash
+	parents []plumbing.Hash
 	time    int64
 	marks   int
 	absent  bool
@@ -69,7 +69,7 @@ const (
 	belowBase // an ancestor of a common ancestor
 )
 
-func (p *painter) paint(h store.Hash, marks int) error {
+func (p *painter) paint(h plumbing.Hash, marks int) error {
 	n := p.nodes[h]
 	if n == nil {
 		n = &node{hash: h}

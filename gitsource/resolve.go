@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"cmp"
 	"context"
+	"encoding/hex"
 	"errors"
 	"fmt"
 	"regexp"
@@ -12,8 +13,6 @@ import (
 	"strings"
 
 	"github.com/go-git/go-git/v5/plumbing"
-
-	"github.com/sorsa-gitops/sorsa/gitsource/internal/store"
 )
 
 var (
@@ -61,7 +60,7 @@ func (s *Source) Locate(ctx context.Context, rev string) (sha string, err error)
 		return sha, err
 	}
 	tag := "refs/tags/" + strings.TrimPrefix(strings.TrimPrefix(parts[1], "refs/"), "tags/")
-	if !store.ValidRef(tag) {
+	if !validRef(tag) {
 		return "", err
 	}
 	defer s.DropRef(tag)
@@ -73,7 +72,7 @@ func (s *Source) Locate(ctx context.Context, rev string) (sha string, err error)
 	return s.Resolve(rev)
 }
 
-func (s *Source) nthParent(h store.Hash, n int) (store.Hash, error) {
+func (s *Source) nthParent(h plumbing.Hash, n int) (plumbing.Hash, error) {
 	c, err := s.commit(h)
 	if err != nil {
 		return h, err
@@ -85,7 +84,7 @@ func (s *Source) nthParent(h store.Hash, n int) (store.Hash, error) {
 }
 
 // resolveName tries what Git tries, in the order of gitrevisions(7).
-func (s *Source) resolveName(name string) (store.Hash, error) {
+func (s *Source) resolveName(name string) (plumbing.Hash, error) {
 	if plumbing.IsHash(name) {
 		return s.peel(plumbing.NewHash(name))
 	}
@@ -93,27 +92,48 @@ func (s *Source) resolveName(name string) (store.Hash, error) {
 		name = "HEAD"
 	}
 	for _, rule := range plumbing.RefRevParseRules {
-		if h, err := s.backend.lookUp(fmt.Sprintf(rule, name)); err != nil {
+		if h, err := s.lookUp(fmt.Sprintf(rule, name)); err != nil {
 			return h, err
 		} else if !h.IsZero() {
 			return s.peel(h)
 		}
 	}
 	if !abbreviation.MatchString(name) {
-		return store.Hash{}, ErrUnknownCommit
+		return plumbing.ZeroHash, ErrUnknownCommit
 	}
 	return s.expand(strings.ToLower(name))
 }
 
+// lookUp returns what a ref points to as far as is known here, or the zero hash.
+func (s *Source) lookUp(ref string) (plumbing.Hash, error) {
+	s.mu.RLock()
+	defer s.mu.RUnlock()
+	switch {
+	case s.local != nil:
+		if err := s.local.refresh(); err != nil {
+			return plumbing.ZeroHash, err
+		}
+		return s.local.ref(ref)
+	case ref == s.ref, ref == "HEAD", ref == "refs/remotes/origin/"+strings.TrimPrefix(s.ref, branchPrefix):
+		return s.main.tip(s.ref), nil
+	case s.others[ref] != nil:
+		return s.others[ref].tip, nil
+	}
+	return plumbing.ZeroHash, nil
+}
+
 var errAmbiguous = errors.New("several commits start so; give more digits")
 
-func (s *Source) expand(prefix string) (store.Hash, error) {
-	candidates, err := s.backend.Expand(prefix)
+func (s *Source) expand(prefix string) (plumbing.Hash, error) {
+	wholeBytes, _ := hex.DecodeString(prefix) // it stops at an odd last digit
+	s.mu.RLock()
+	candidates, err := cmp.Or(s.local, &s.main.repository).hashesWithPrefix(wholeBytes)
+	s.mu.RUnlock()
 	if err != nil {
-		return store.Hash{}, err
+		return plumbing.ZeroHash, err
 	}
-	var commits []store.Hash
-	for _, candidate := range candidates {
+	var commits []plumbing.Hash
+	for _, candidate := range slices.DeleteFunc(candidates, func(h plumbing.Hash) bool { return !strings.HasPrefix(h.String(), prefix) }) {
 		if h, err := s.peel(candidate); err == nil && !slices.Contains(commits, h) {
 			commits = append(commits, h)
 		} else if err != nil && !errors.Is(err, ErrUnknownCommit) {
@@ -122,26 +142,26 @@ func (s *Source) expand(prefix string) (store.Hash, error) {
 	}
 	switch len(commits) {
 	case 0:
-		return store.Hash{}, ErrUnknownCommit
+		return plumbing.ZeroHash, ErrUnknownCommit
 	case 1:
 		return commits[0], nil
 	}
-	return store.Hash{}, fmt.Errorf("%w %q: %w", ErrUnknownCommit, prefix, errAmbiguous)
+	return plumbing.ZeroHash, fmt.Errorf("%w %q: %w", ErrUnknownCommit, prefix, errAmbiguous)
 }
 
 // peel follows annotated tags to a commit.
-func (s *Source) peel(h store.Hash) (store.Hash, error) {
+func (s *Source) peel(h plumbing.Hash) (plumbing.Hash, error) {
 	for {
 		o, err := s.object(h)
 		switch {
-		case err != nil && !errors.Is(err, store.ErrMissing) && !errors.Is(err, store.ErrTooLarge):
+		case err != nil && !errors.Is(err, errMissing) && !errors.Is(err, errTooLarge):
 			return h, err
-		case o.Type == plumbing.CommitObject:
+		case o.kind == plumbing.CommitObject:
 			return h, nil
-		case o.Type != plumbing.TagObject:
+		case o.kind != plumbing.TagObject:
 			return h, fmt.Errorf("%w %s", ErrUnknownCommit, h)
 		}
-		line, _, _ := bytes.Cut(o.Data, []byte("\n"))
+		line, _, _ := bytes.Cut(o.data, []byte("\n"))
 		h = plumbing.NewHash(strings.TrimPrefix(string(line), "object "))
 	}
 }

@@ -1,7 +1,7 @@
 // Package gitsource follows one branch of a Git repository: it fetches, walks commits,
 // lists what changed, reads files and verifies signatures. It needs no git program.
 //
-// A remote repository is cloned into a folder that is only a cache: if it is damaged or
+// A remote repository is kept as a bare clone, which is only a cache: if it is damaged or
 // deleted, the next Fetch replaces it. A repository on this machine is read in place.
 // What cannot be read is always an error, never an absence.
 //
@@ -14,13 +14,15 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"os"
 	"path/filepath"
+	"strings"
+	"sync"
 	"sync/atomic"
 	"time"
 
-	"github.com/sorsa-gitops/sorsa/gitsource/internal/remote"
-	"github.com/sorsa-gitops/sorsa/gitsource/internal/reread"
-	"github.com/sorsa-gitops/sorsa/gitsource/internal/store"
+	"github.com/go-git/go-git/v5/plumbing"
+	"golang.org/x/sync/semaphore"
 )
 
 var (
@@ -29,9 +31,9 @@ var (
 	// ErrNoBranch means that the repository lacks the branch, or the ref given to FetchRef.
 	ErrNoBranch = errors.New("no such branch")
 	// ErrNotFound means that there is no repository at the URL or folder.
-	ErrNotFound = remote.ErrNotFound
+	ErrNotFound = errors.New("repository not found")
 	// ErrDenied means that the server refused the credentials, or that its SSH host key is not trusted.
-	ErrDenied = remote.ErrDenied
+	ErrDenied = errors.New("access denied")
 	// ErrUnknownCommit means that a revision names no commit that is here.
 	ErrUnknownCommit = errors.New("unknown commit")
 	// ErrUnrelated means that two commits share no history that is here.
@@ -48,7 +50,7 @@ type Options struct {
 	URL string
 	// Branch defaults to main.
 	Branch string
-	// Dir holds the clone of a remote repository. Only one Source may use it at a time.
+	// Dir becomes the bare clone of a remote repository, replacing any that is there. Only one Source may use it at a time.
 	Dir string
 
 	// Username goes with Token, and defaults to the URL's user, or else x-access-token.
@@ -68,66 +70,119 @@ type Options struct {
 
 	// Timeout is the longest that the server may stay silent. It defaults to 30 seconds.
 	Timeout time.Duration
+	// MaxFileSize is the size in bytes of the largest file that will be read: by default and
+	// at most 64 MiB. A server that can filter is asked not to send larger ones.
+	MaxFileSize int64
 }
 
 const (
 	defaultTimeout = 30 * time.Second
 	branchPrefix   = "refs/heads/"
+
+	// The names of Dir's subfolders start with these: a clone of the branch that is not yet in place, and another
+	// ref's. Open deletes them all, and with them the caches of older releases, which had the same names.
+	branchFolder = "branch-"
+	otherFolder  = "ref-"
 )
 
 // Source is an open repository.
 type Source struct {
 	name    string // for errors
 	ref     string // the branch's full name, or HEAD for a checkout
-	backend backend
-	keys    *reread.File[*keyring]
+	options Options
+	keys    func() (*keyring, error)
 	reads   atomic.Int64
+	// local is a repository on this machine, which is read in place. If it is nil, there are a remote and clones.
+	local *repository
+	// filtered says that the server has been asked to leave large files out.
+	filtered atomic.Bool
+
+	// Close cancels ctx, and then waits: for open, which each fetch holds for reading, and for renewing.
+	ctx      context.Context
+	cancel   context.CancelCauseFunc
+	open     sync.RWMutex
+	renewing sync.WaitGroup
+
+	// writer is held by the one fetch that may write to main or replace it. It guards the next four.
+	writer     *semaphore.Weighted
+	remote     *remote
+	renewed    chan *clone
+	renewAfter time.Time
+	spareBytes int64
+
+	// mu is held for reading while a clone is read, and is never held across the network.
+	mu     sync.RWMutex
+	main   *clone
+	others map[string]*otherRef
 }
 
-// backend is where objects and refs come from: a mirror of a remote repository, or a folder.
-type backend interface {
-	store.Objects
-	// fetch makes a ref's objects readable, and says what it points to.
-	fetch(ctx context.Context, ref string) (remote.Listing, error)
-	drop(ref string)
-	// lookUp returns what a ref points to as far as is known here, or the zero hash.
-	lookUp(ref string) (store.Hash, error)
-	// suspect is told that an object which another refers to is missing.
-	suspect()
-	close()
+// otherRef is a ref that FetchRef brought. Its clone holds only what the branch lacked.
+type otherRef struct {
+	tip   plumbing.Hash
+	clone *clone
+}
+
+func newSource(name, ref string) *Source {
+	s := &Source{name: name, ref: ref, writer: semaphore.NewWeighted(1), renewed: make(chan *clone, 1), spareBytes: spareBytes, main: &clone{}, others: map[string]*otherRef{}}
+	s.ctx, s.cancel = context.WithCancelCause(context.Background())
+	return s
 }
 
 // Open checks the options and the files that they name. It does not use the network.
 func Open(options Options) (*Source, error) {
-	address, err := remote.ParseAddress(options.URL)
+	address, err := parseAddress(options.URL)
 	if err != nil {
 		return nil, err
 	}
-	s := &Source{name: Redact(options.URL), ref: branchPrefix + cmp.Or(options.Branch, "main")}
-	if !store.ValidRef(s.ref) {
+	options.Timeout = cmp.Or(max(options.Timeout, 0), defaultTimeout)
+	options.MaxFileSize = min(cmp.Or(max(options.MaxFileSize, 0), maxObjectSize), maxObjectSize)
+	s := newSource(Redact(options.URL), branchPrefix+cmp.Or(options.Branch, "main"))
+	if s.options = options; !validRef(s.ref) {
 		return nil, fmt.Errorf("%q is not a valid branch name", options.Branch)
 	}
 	if options.TrustedKeysFile != "" {
-		s.keys = reread.New("trusted keys file", options.TrustedKeysFile, parseKeyring)
-		if _, err := s.keys.Get(); err != nil {
+		s.keys = reread("trusted keys file", options.TrustedKeysFile, parseKeyring)
+		if _, err := s.keys(); err != nil {
 			return nil, err
 		}
 	}
-	if address.Local != "" {
-		s.backend = &folder{dir: address.Local}
+	if address.Scheme == "file" {
+		s.local = &repository{dir: address.Path}
 		return s, nil
 	}
-	if options.Timeout <= 0 {
-		options.Timeout = defaultTimeout
-	}
-	s.backend, err = openMirror(options.Dir, s.ref, remote.Config{
-		Address: address, Username: options.Username, Token: options.Token, Timeout: options.Timeout,
-		SSHKeyFile: options.SSHKeyFile, KnownHostsFile: options.KnownHostsFile, CAFile: options.CAFile, ProxyURL: options.ProxyURL,
-	})
-	if err != nil {
+	if s.remote, err = newRemote(address, options); err != nil {
+		return nil, err
+	} else if options.Dir == "" {
+		return nil, errors.New("a remote repository needs a folder for its clone")
+	} else if err := os.MkdirAll(options.Dir, 0o700); err != nil {
 		return nil, err
 	}
+	s.removeSubfolders()
+	s.main = openClone(options.Dir, options.MaxFileSize)
+	s.filtered.Store(s.main.inventory.OmitsOver > 0)
 	return s, nil
+}
+
+func validRef(name string) bool {
+	return strings.HasPrefix(name, "refs/") && plumbing.ReferenceName(name).Validate() == nil
+}
+
+func (s *Source) removeSubfolders() {
+	entries, _ := os.ReadDir(s.options.Dir) // what stays only wastes space
+	for _, entry := range entries {
+		if strings.HasPrefix(entry.Name(), branchFolder) || strings.HasPrefix(entry.Name(), otherFolder) {
+			_ = os.RemoveAll(filepath.Join(s.options.Dir, entry.Name()))
+		}
+	}
+}
+
+// clones returns them all, the branch's first. The caller holds mu.
+func (s *Source) clones() []*clone {
+	clones := []*clone{s.main}
+	for _, other := range s.others {
+		clones = append(clones, other.clone)
+	}
+	return clones
 }
 
 // OpenLocal opens the checkout that holds dir, and never writes to it. The prefix is dir's
@@ -141,9 +196,10 @@ func OpenLocal(dir string) (_ *Source, prefix string, err error) {
 		return nil, "", err
 	}
 	for top := start; ; top = filepath.Dir(top) {
-		f := &folder{dir: top}
-		if _, err := f.open(); err == nil {
-			return &Source{name: top, ref: "HEAD", backend: f}, filepath.ToSlash(prefix), nil
+		s := newSource(top, "HEAD")
+		s.local = &repository{dir: top}
+		if err := s.local.refresh(); err == nil {
+			return s, filepath.ToSlash(prefix), nil
 		} else if !errors.Is(err, ErrNotFound) {
 			return nil, "", fmt.Errorf("%s: %w", top, err)
 		}
@@ -156,22 +212,23 @@ func OpenLocal(dir string) (_ *Source, prefix string, err error) {
 
 // Close interrupts any fetch, and releases the connection and the files.
 func (s *Source) Close() error {
-	s.backend.close()
+	s.cancel(errClosed)
+	s.open.Lock()
+	defer s.open.Unlock()
+	s.renewing.Wait()
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.local != nil {
+		s.local.closeFiles()
+		return nil
+	}
+	for _, c := range s.clones() {
+		c.closeFiles()
+	}
+	s.remote.close()
+	s.removeSubfolders()
 	return nil
 }
 
 // ObjectsRead counts the commits, trees and blobs loaded so far, whether from disk or from the cache.
 func (s *Source) ObjectsRead() int64 { return s.reads.Load() }
-
-// Identity returns the same text for every spelling of one repository: its host and path, without
-// scheme, user, port, ".git" or a last slash. For a local repository it is the absolute path.
-func Identity(url string) string {
-	address, err := remote.ParseAddress(url)
-	if err != nil {
-		return Redact(url)
-	}
-	return address.Identity()
-}
-
-// Redact returns a URL without its credentials.
-func Redact(url string) string { return remote.Redact(url) }

@@ -92,32 +92,27 @@ func serveSSH(t *testing.T, r *repo, extraConfig string) *sshd {
 
 func TestSSH(t *testing.T) {
 	t.Parallel()
-	for name, config := range map[string]string{"version 0": "", "version 2": "AcceptEnv GIT_PROTOCOL"} {
-		t.Run(name, func(t *testing.T) {
-			t.Parallel()
-			r := newRepo(t)
-			quoted := filepath.Join(filepath.Dir(r.dir), "it's $HOME.git")
-			must(t, os.Rename(r.dir, quoted))
-			r.dir = quoted
-			server := serveSSH(t, r, config)
-			s := open(t, server.options)
-			wantError(t, fetchError(t, s), ErrEmpty, "")
+	r := newRepo(t)
+	quoted := filepath.Join(filepath.Dir(r.dir), "it's $HOME.git")
+	must(t, os.Rename(r.dir, quoted))
+	r.dir = quoted
+	server := serveSSH(t, r, "")
+	s := open(t, server.options)
+	wantError(t, fetchError(t, s), ErrEmpty, "")
 
-			tip := r.commit(put("a", "1"))
-			wantTip(t, s, tip)
-			wantTip(t, s, tip)
-			tip = r.commit(parent(tip), put("b", "2"))
-			wantTip(t, s, tip)
-			wantContents(t, s, tip, map[string]string{"a": "1", "b": "2"})
-			wantEqual(t, server.connections.Load(), 1)
+	tip := r.commit(put("a", "1"))
+	wantTip(t, s, tip)
+	wantTip(t, s, tip)
+	tip = r.commit(parent(tip), put("b", "2"))
+	wantTip(t, s, tip)
+	wantContents(t, s, tip, map[string]string{"a": "1", "b": "2"})
+	wantEqual(t, server.connections.Load(), 1)
 
-			must(t, server.latest.Load().CloseWrite())
-			wantTip(t, s, tip)
+	must(t, server.latest.Load().CloseWrite())
+	wantTip(t, s, tip)
 
-			must(t, os.RemoveAll(r.dir))
-			wantError(t, fetchError(t, s), ErrNotFound, "does not appear to be a git repository")
-		})
-	}
+	must(t, os.RemoveAll(r.dir))
+	wantError(t, fetchError(t, s), ErrNotFound, "does not appear to be a git repository")
 }
 
 func TestSSHKeysAreCheckedAndReadAgain(t *testing.T) {

@@ -7,11 +7,10 @@ import (
 	"fmt"
 	"path"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/go-git/go-git/v5/plumbing"
-
-	"github.com/sorsa-gitops/sorsa/gitsource/internal/store"
 )
 
 // Kind is what a path is.
@@ -32,7 +31,7 @@ func (k Kind) String() string {
 // treeEntry points into its tree's data, so that reading a wide tree allocates next to nothing.
 type treeEntry struct {
 	name []byte
-	hash store.Hash
+	hash plumbing.Hash
 	kind Kind
 }
 
@@ -63,12 +62,13 @@ func parseTree(data []byte, spare []treeEntry) ([]treeEntry, error) {
 	sorted := true
 	for len(data) > 0 {
 		space, end := bytes.IndexByte(data, ' '), bytes.IndexByte(data, 0)
-		if space < 0 || end <= space+1 || len(data) <= end+len(store.Hash{}) {
+		if space < 0 || end <= space+1 || len(data) <= end+len(plumbing.ZeroHash) {
 			return nil, errBadTree
 		}
-		e := treeEntry{name: data[space+1 : end], hash: store.Hash(data[end+1:])}
+		e := treeEntry{name: data[space+1 : end], hash: plumbing.Hash(data[end+1:])}
 		var known bool
-		if e.kind, known = kindOf(data[:space]); !known || bytes.IndexByte(e.name, '/') >= 0 || string(e.name) == "." || string(e.name) == ".." {
+		leavesFolder := bytes.IndexByte(e.name, '/') >= 0 || string(e.name) == "." || string(e.name) == ".."
+		if e.kind, known = kindOf(data[:space]); !known || leavesFolder {
 			return nil, errBadTree
 		}
 		sorted = sorted && (len(entries) == 0 || compareEntries(entries[len(entries)-1], e) < 0)
@@ -99,12 +99,9 @@ func repeatsName(sorted []treeEntry) bool {
 
 // kindOf looks only at the type's bits, as Git does: old tools wrote modes such as 040755.
 func kindOf(octal []byte) (_ Kind, known bool) {
-	mode := 0
-	for _, digit := range octal {
-		if digit < '0' || digit > '7' || mode > 0o177777>>3 {
-			return 0, false
-		}
-		mode = mode<<3 | int(digit-'0')
+	mode, err := strconv.ParseUint(string(octal), 8, 16)
+	if err != nil {
+		return 0, false
 	}
 	switch mode &^ 0o7777 {
 	case 0o040000:
@@ -120,7 +117,7 @@ func kindOf(octal []byte) (_ Kind, known bool) {
 // emptyTree is known to every repository without being stored.
 var emptyTree = plumbing.NewHash("4b825dc642cb6eb9a060e54bf8d69288fbee4904")
 
-func (s *Source) tree(h store.Hash, spare []treeEntry) ([]treeEntry, error) {
+func (s *Source) tree(h plumbing.Hash, spare []treeEntry) ([]treeEntry, error) {
 	if h == emptyTree {
 		return spare[:0], nil
 	}
@@ -128,30 +125,21 @@ func (s *Source) tree(h store.Hash, spare []treeEntry) ([]treeEntry, error) {
 	if err != nil {
 		return nil, s.referred(err)
 	}
-	if o.Type != plumbing.TreeObject {
-		return nil, fmt.Errorf("object %s is a %s, not a tree", h, o.Type)
+	if o.kind != plumbing.TreeObject {
+		return nil, fmt.Errorf("object %s is a %s, not a tree", h, o.kind)
 	}
-	entries, err := parseTree(o.Data, spare)
+	entries, err := parseTree(o.data, spare)
 	if err != nil {
 		return nil, fmt.Errorf("tree %s: %w", h, err)
 	}
 	return entries, nil
 }
 
-// referred passes on an error about an object that another refers to, and which so must exist.
-func (s *Source) referred(err error) error {
-	if errors.Is(err, store.ErrMissing) {
-		s.backend.suspect()
-		return fmt.Errorf("%w; the repository is damaged or a partial clone", err)
-	}
-	return err
-}
-
 // folderAt returns the tree at a path in a commit, or an error that matches ErrNoPath.
-func (s *Source) folderAt(sha, dir string) (store.Hash, error) {
+func (s *Source) folderAt(sha, dir string) (plumbing.Hash, error) {
 	c, err := s.commitNamed(sha)
 	if err != nil {
-		return store.Hash{}, err
+		return plumbing.ZeroHash, err
 	}
 	h := c.TreeHash
 	for name := range strings.SplitSeq(path.Clean(dir), "/") {

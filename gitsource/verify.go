@@ -26,7 +26,7 @@ func (s *Source) Verify(sha string) (signer string, err error) {
 	if s.keys == nil {
 		return "", errors.New("no trusted keys were given")
 	}
-	keys, err := s.keys.Get()
+	keys, err := s.keys()
 	if err != nil {
 		return "", err
 	}
@@ -38,7 +38,7 @@ func (s *Source) Verify(sha string) (signer string, err error) {
 	if err != nil {
 		return "", err
 	}
-	payload, signature, err := splitSignature(o.Data)
+	payload, signature, err := splitSignature(o.data)
 	switch {
 	case err != nil:
 	case strings.Count(signature, "-----BEGIN ") > 1:

@@ -28,6 +28,7 @@ func TestSoakLargeRepositoryRunsInLittleMemory(t *testing.T) {
 		services = append(services, fmt.Sprint("shop/app", n))
 	}
 	p := rig.New(t, cluster)
+	p.Repo.Git("-C", p.Repo.Remote, "config", "uploadpack.allowFilter", "true") // or else the large files are fetched, and held whole
 	first := importCommits(t, p.Repo, func(h history) {
 		for n := range oldCommits {
 			h.commit()

@@ -14,7 +14,7 @@ import (
 )
 
 const (
-	// groupWeight is how many commits and services share one sync while catching up.
+	// groupWeight is how many commits and changed services are written in one synced batch while catching up.
 	groupWeight = 2048
 	// progressEvery is how often a long catch-up says how far it is.
 	progressEvery = 2 * time.Second
@@ -65,12 +65,13 @@ func (r *Recorder) record(ctx context.Context, summary state.Summary, s span) er
 	return nil
 }
 
-// reread gives a new resolver the files of the journal's head. They can mean
-// something new, after an upgrade or with other --projects; the head is then recorded again.
+// reread gives a new resolver the files of the journal's head. After an upgrade, or with other
+// --projects, the same files can give other services, and the head is then recorded again.
+// more says that newer commits follow.
 func (r *Recorder) reread(summary state.Summary, more bool) error {
-	// A branch can be rewound to the very commit at which a catch-up was interrupted.
-	stranded := summary.Behind && !more
-	if r.resolver != nil && !stranded {
+	// If the branch was rewound to the commit at which a catch-up was interrupted, nothing else would end that catch-up.
+	endsCatchUp := summary.Behind && !more
+	if r.resolver != nil && !endsCatchUp {
 		return nil
 	}
 	r.resolver, r.resolved = resolve.New(r.Source.Environment), ""
@@ -83,14 +84,15 @@ func (r *Recorder) reread(summary state.Summary, more bool) error {
 	} else if err != nil {
 		return err
 	}
-	answerable := false
+	needsVerdict := false
 	err = r.Store.Update(func(tx *statestore.Tx) {
 		plan := decide.Plan(tx.State, head.resolution, r.Scope)
-		if answerable = !decide.OnlyBookkeeping(plan); !answerable && (stranded || !decide.Idle(tx.State, plan)) {
+		needsVerdict = !decide.OnlyBookkeeping(plan)
+		if worthRecording := endsCatchUp || !decide.Idle(tx.State, plan); worthRecording && !needsVerdict {
 			tx.Record(state.HeadReread{Behind: more, Plan: plan})
 		}
 	})
-	if err != nil || !answerable {
+	if err != nil || !needsVerdict {
 		return err
 	}
 	last, err := r.Store.Commits(0, 1)
@@ -112,17 +114,9 @@ func (r *Recorder) resolveCommit(commit pending) (resolvedCommit, error) {
 		resolution: resolution,
 		event: state.CommitRecorded{Commit: state.CommitInfo{
 			SHA: info.SHA, Subject: info.Subject, Author: info.Author, Committer: info.Committer,
-			CommittedAt: printable(info.Time), Signer: commit.signer, Accepted: commit.accepted,
+			CommittedAt: info.Time, Signer: commit.signer, Accepted: commit.accepted,
 		}},
 	}, err
-}
-
-// printable drops a time that JSON cannot hold. A commit may claim any.
-func printable(t time.Time) time.Time {
-	if _, err := t.UTC().MarshalJSON(); err != nil {
-		return time.Time{}
-	}
-	return t.UTC()
 }
 
 // resolve moves the resolver to a commit.

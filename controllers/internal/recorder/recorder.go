@@ -39,7 +39,7 @@ type Recorder struct {
 	// RequireSignatures stops at an unverified commit or a rewrite, unless Accept is its SHA or a later one's.
 	RequireSignatures bool
 	Accept            string
-	// Report says that a forge is to be told each verdict.
+	// Report says that each verdict is to be posted to a forge.
 	Report bool
 	// FetchFailed is called for each fetch that fails.
 	FetchFailed func()
@@ -64,13 +64,13 @@ func (r *Recorder) Run(ctx context.Context, interval time.Duration, prompt <-cha
 	}
 }
 
-// Poll fetches once and records what is new. Trouble that may pass is shown in the
-// state store and tried again at the next poll; an error means that there is no point.
+// Poll fetches once and records what is new. A failure that may pass is shown in the state
+// store, and the next poll tries again. It returns an error only if trying again cannot help.
 func (r *Recorder) Poll(ctx context.Context) error {
 	empty := r.Store.Summary().Head == ""
 	tip, err := r.Git.Fetch(ctx)
 	if err != nil {
-		// With nothing to serve, a repository that says no is a mistake in the flags.
+		// If nothing has ever been recorded, a refusal most likely means a mistake in the flags.
 		refused := errors.Is(err, gitsource.ErrNoBranch) || errors.Is(err, gitsource.ErrNotFound) || errors.Is(err, gitsource.ErrDenied)
 		if ctx.Err() != nil || empty && refused {
 			return err
@@ -97,10 +97,10 @@ func (r *Recorder) Poll(ctx context.Context) error {
 	return nil
 }
 
-// flagError is a mistake that only a restart with other flags can mend.
+// flagError is a mistake that only a restart with other flags can fix.
 type flagError struct{ error }
 
-// show puts a problem on view, and logs it unless it is there already.
+// show puts a failure in a field of the live status, and logs it unless it is there already.
 func (r *Recorder) show(message string, err error, field func(*statestore.Live) *string) {
 	if live := r.Store.Live(); *field(&live) != err.Error() {
 		r.Logger.Error(message, "reason", err)
@@ -138,6 +138,7 @@ type span struct {
 	importing bool
 }
 
+// pending is a commit to record, with the outcome of checking its signature.
 type pending struct {
 	sha      string
 	signer   string

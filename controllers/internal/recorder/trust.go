@@ -15,12 +15,13 @@ import (
 func (r *Recorder) vet(ctx context.Context, s *span, head, tip string) error {
 	all := s.commits
 	s.commits = nil
-	accept, err := r.unspentAcceptance()
+	accept, err := r.unusedAcceptance()
 	if err != nil {
 		return err
 	}
 	// A rewrite or a new journal starts at the tip, but the branch may have moved on since the accepted commit.
-	if accept != "" && accept != tip && len(all) == 1 && (s.rewritten || head == "") {
+	startsAtTip := len(all) == 1 && (s.rewritten || head == "")
+	if startsAtTip && accept != "" && accept != tip {
 		later, rewritten, err := r.Git.Between(ctx, accept, tip)
 		if err != nil {
 			return err
@@ -31,7 +32,7 @@ func (r *Recorder) vet(ctx context.Context, s *span, head, tip string) error {
 			all, s.commits = s.commits, nil
 		}
 	}
-	// Whoever accepts a commit has read its files, which is all that the commits before it can affect.
+	// Accepting a commit accepts those before it too: all that they changed is in the files that were reviewed.
 	accepted := slices.IndexFunc(all, func(c pending) bool { return c.sha == accept })
 	if s.rewritten && accepted < 0 {
 		return fmt.Errorf("the branch was rewritten from %s: review commit %s, then restart with --accept-commit %s", state.Short(head), state.Short(tip), tip)
@@ -50,9 +51,9 @@ func (r *Recorder) vet(ctx context.Context, s *span, head, tip string) error {
 	return nil
 }
 
-// unspentAcceptance returns the accepted SHA, unless it has been used. A flag that
+// unusedAcceptance returns the accepted SHA, unless it has been used. A flag that
 // is left in place must not let someone rewind the branch to that commit later.
-func (r *Recorder) unspentAcceptance() (string, error) {
+func (r *Recorder) unusedAcceptance() (string, error) {
 	if r.Accept == "" {
 		return "", nil
 	}

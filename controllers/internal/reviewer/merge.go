@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/sorsa-gitops/sorsa/gitsource"
+	"github.com/sorsa-gitops/sorsa/internal/repo/document"
 	"github.com/sorsa-gitops/sorsa/internal/repo/plan"
 	"github.com/sorsa-gitops/sorsa/internal/repo/resolve"
 )
@@ -227,6 +228,9 @@ func (m *merger) text(file gitsource.Change) ([]byte, error) {
 	}
 	if m.bytesRead += max(file.Size, leastCost); m.bytesRead > maxBytes {
 		return nil, fmt.Errorf("%w: merging it takes reading more than %d MiB; rebase it", errTooLarge, maxBytes>>20)
+	}
+	if file.Size > document.MaxSize {
+		return nil, nil // it would be refused anyway, and may not have been fetched
 	}
 	data, err := m.base.Source.Read(file)
 	if err != nil || bytes.IndexByte(data[:min(len(data), sniffed)], 0) >= 0 {

@@ -21,6 +21,7 @@ import (
 	"github.com/sorsa-gitops/sorsa/gitsource"
 	"github.com/sorsa-gitops/sorsa/internal/kubeconfig"
 	"github.com/sorsa-gitops/sorsa/internal/metrics"
+	"github.com/sorsa-gitops/sorsa/internal/repo/document"
 	"github.com/sorsa-gitops/sorsa/internal/secret"
 	"github.com/sorsa-gitops/sorsa/internal/server"
 	"github.com/sorsa-gitops/sorsa/internal/statestore"
@@ -111,7 +112,7 @@ func (o *options) configure() (*process, error) {
 		},
 		server: server.Config{Logger: logger, Listen: o.listen, Token: token, PublicBadges: o.publicBadges, Sync: nudge(prompt)},
 	}
-	p.git.Dir = filepath.Join(o.dataDir, "git")
+	p.git.Dir, p.git.MaxFileSize = filepath.Join(o.dataDir, "git"), document.MaxSize
 	if gitToken != nil {
 		p.git.Token = func(context.Context) (string, error) { return gitToken() }
 	}

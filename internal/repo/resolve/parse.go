@@ -109,7 +109,11 @@ func (p *parsed) admit(file File) bool {
 }
 
 func (p *parsed) refuseSize(size int64) {
-	p.refuse("the file has %d bytes, over the limit of %d MiB: split it, or move it out of the deployment folders", size, document.MaxSize>>20)
+	has := fmt.Sprint(size)
+	if size == document.MaxSize+1 { // all that is known of a file that was not read to its end, or not fetched
+		has = "at least " + has
+	}
+	p.refuse("the file has %s bytes, over the limit of %d MiB: split it, or move it out of the deployment folders", has, document.MaxSize>>20)
 }
 
 func (p *parsed) read(file File) error {

@@ -1,0 +1,148 @@
+package gitsource
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"io"
+	"os"
+	"path/filepath"
+	"strings"
+	"sync/atomic"
+
+	"github.com/go-git/go-git/v5/plumbing"
+	"github.com/go-git/go-git/v5/plumbing/format/idxfile"
+	"github.com/go-git/go-git/v5/storage/filesystem/dotgit"
+)
+
+// clone is a bare repository that holds one ref. The zero value holds nothing. One goroutine may write to it
+// while others read. Nothing is synced: what a crash spoils fails a checksum, and the inventory shows what it lost.
+type clone struct {
+	repository
+	inventory inventory
+	damaged   atomic.Bool
+}
+
+// inventory is stored in the clone after each fetch. Without it, the files of a
+// pack that a crash lost would pass for large ones that the server left out.
+type inventory struct {
+	Packs             int
+	Bytes, FirstBytes int64 // of all packs, and of the first
+	OmitsOver         int64 // the size above which the server has left files out, or 0
+}
+
+const (
+	inventoryFile = "sorsa-inventory.json"
+	// cloneConfig tells Git that a pack with a .promisor file may refer to files that it lacks.
+	cloneConfig = "[core]\n\trepositoryformatversion = 0\n\tbare = true\n[remote \"origin\"]\n\tpromisor = true\n"
+)
+
+var packDir = filepath.Join("objects", "pack")
+
+// createClone makes an empty clone in a new subfolder of parent, whose name starts with prefix.
+func createClone(parent, prefix, ref string) (c *clone, err error) {
+	c = &clone{}
+	if err = os.MkdirAll(parent, 0o700); err == nil {
+		c.dir, err = os.MkdirTemp(parent, prefix)
+	}
+	if err != nil {
+		return c, err
+	}
+	return c, cmp.Or(dotgit.New(filesIn(c.dir)).Initialize(), c.write("HEAD", "ref: "+ref+"\n"), c.write("config", cloneConfig), c.refresh())
+}
+
+func (c *clone) write(file, content string) error {
+	return os.WriteFile(filepath.Join(c.dir, file), []byte(content), 0o600)
+}
+
+// openClone returns the clone in dir, or an empty one if that is incomplete or was filtered by another size.
+func openClone(dir string, maxFileSize int64) *clone {
+	c := &clone{repository: repository{dir: dir}}
+	c.removeUnfinished()
+	text, _ := os.ReadFile(filepath.Join(dir, inventoryFile)) // if it is unreadable, it is not JSON either
+	complete := json.Unmarshal(text, &c.inventory) == nil && c.refresh() == nil && len(c.packs) == c.inventory.Packs
+	if !complete || cmp.Or(c.inventory.OmitsOver, maxFileSize) != maxFileSize {
+		return &clone{}
+	}
+	return c
+}
+
+// moveTo replaces the clone in dir by this one. No one may read either meanwhile.
+func (c *clone) moveTo(dir string) error {
+	_ = os.Remove(filepath.Join(dir, inventoryFile)) // it goes first and comes last, so that a half-moved clone has none
+	for _, name := range []string{"objects", "refs", "HEAD", "config", inventoryFile} {
+		if err := cmp.Or(os.RemoveAll(filepath.Join(dir, name)), os.Rename(filepath.Join(c.dir, name), filepath.Join(dir, name))); err != nil {
+			return err
+		}
+	}
+	c.remove()
+	c.dir, c.storages = dir, nil
+	return c.refresh()
+}
+
+// remove deletes a clone that no one reads. What cannot be deleted only wastes space.
+func (c *clone) remove() {
+	c.closeFiles()
+	_ = os.RemoveAll(c.dir)
+}
+
+// has reports whether the clone holds an object, and it can be read.
+func (c *clone) has(h plumbing.Hash) bool {
+	return c.visit(h, func(plumbing.EncodedObject) error { return nil }) == nil
+}
+
+// tip returns the commit of the last fetch, or the zero hash if the clone is empty or damaged.
+func (c *clone) tip(ref string) plumbing.Hash {
+	if c.dir != "" && !c.damaged.Load() {
+		if h, _ := c.ref(ref); c.has(h) {
+			return h
+		}
+	}
+	return plumbing.ZeroHash
+}
+
+// addPack has go-git store and index a pack, from which files larger than omitsOver are missing if that is not 0.
+func (c *clone) addPack(ctx context.Context, pack io.Reader, omitsOver int64) error {
+	c.mu.Lock()
+	w, err := c.storages[0].PackfileWriter()
+	c.mu.Unlock()
+	if err != nil {
+		return err
+	}
+	// Close finishes the index, which is slow, and then notifies the storage. Only that last step
+	// needs the lock, and only a pack that was saved should reach it, so it is taken out and done below.
+	var name plumbing.Hash
+	var index *idxfile.Writer
+	writer := w.(*dotgit.PackWriter)
+	notify := writer.Notify
+	writer.Notify = func(h plumbing.Hash, w *idxfile.Writer) { name, index = h, w }
+
+	defer context.AfterFunc(ctx, c.removeUnfinished)() // indexing takes no context, but stops when its file is emptied
+	size, copyErr := io.Copy(writer, pack)
+	if err := writer.Close(); err != nil || name.IsZero() { // go-git accepts a pack that ends just before its checksum
+		c.removeUnfinished()
+		return cmp.Or(copyErr, err, io.ErrUnexpectedEOF)
+	}
+	c.mu.Lock()
+	notify(name, index)
+	c.mu.Unlock()
+
+	was := c.inventory
+	c.inventory = inventory{was.Packs + 1, was.Bytes + size, cmp.Or(was.FirstBytes, size), max(was.OmitsOver, omitsOver)}
+	if c.inventory.OmitsOver > 0 {
+		err = c.write(filepath.Join(packDir, "pack-"+name.String()+".promisor"), "")
+	}
+	text, _ := json.Marshal(c.inventory) // it holds only numbers
+	return cmp.Or(err, c.write(inventoryFile, string(text)))
+}
+
+// removeUnfinished deletes what a failed pack leaves. It empties each file first, since go-git leaves it open.
+func (c *clone) removeUnfinished() {
+	entries, _ := os.ReadDir(filepath.Join(c.dir, packDir)) // what stays only wastes space
+	for _, entry := range entries {
+		if name := entry.Name(); strings.HasPrefix(name, "tmp_pack_") || strings.Contains(name, plumbing.ZeroHash.String()) {
+			path := filepath.Join(c.dir, packDir, name)
+			_, _ = os.Truncate(path, 0), os.Remove(path)
+		}
+	}
+}

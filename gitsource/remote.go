@@ -1,0 +1,283 @@
+package gitsource
+
+import (
+	"bytes"
+	"context"
+	"crypto/x509"
+	"encoding/base64"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"net/url"
+	"regexp"
+	"slices"
+	"strings"
+	"time"
+	"unicode"
+
+	"github.com/go-git/go-git/v5/plumbing"
+	"github.com/go-git/go-git/v5/plumbing/format/pktline"
+	"github.com/go-git/go-git/v5/plumbing/protocol/packp"
+	"github.com/go-git/go-git/v5/plumbing/protocol/packp/capability"
+	"github.com/go-git/go-git/v5/plumbing/protocol/packp/sideband"
+	"github.com/go-git/go-git/v5/plumbing/transport"
+	"github.com/skeema/knownhosts"
+	"golang.org/x/crypto/ssh"
+)
+
+// settings say how to reach a server. The functions read their files again if those have changed.
+type settings struct {
+	Options
+	url, proxy *url.URL
+	roots      func() (*x509.CertPool, error)
+	key        func() (*ssh.Signer, error)
+	hosts      func() (*knownhosts.HostKeyDB, error)
+}
+
+// remote keeps one connection to a server, on which go-git speaks the protocol. It has one conversation at a time.
+type remote struct {
+	*settings
+	http *http.Transport
+	ssh  *ssh.Client
+	// trust is what the files held when the connection was made. If that changes, the connection is dropped.
+	trust trust
+}
+
+type trust struct {
+	roots *x509.CertPool
+	key   *ssh.Signer
+	hosts *knownhosts.HostKeyDB
+}
+
+// newRemote checks the options and the files that they name, without using the network.
+func newRemote(u *url.URL, options Options) (_ *remote, err error) {
+	r := &remote{settings: &settings{Options: options, url: u, roots: trustedRoots(options.CAFile)}}
+	if options.ProxyURL != "" {
+		r.proxy, err = url.Parse(options.ProxyURL)
+		if err != nil || r.proxy.Host == "" || !slices.Contains([]string{"http", "https", "socks5", "socks5h"}, r.proxy.Scheme) {
+			return nil, errors.New("the proxy must be a URL that starts with http://, https:// or socks5://")
+		}
+	}
+	switch {
+	case u.Scheme == "ssh" && options.SSHKeyFile == "":
+		return nil, errors.New("an SSH URL needs a private key file")
+	case u.Scheme == "ssh":
+		r.key, r.hosts = reread("SSH key", options.SSHKeyFile, parseKey), knownHosts(options.KnownHostsFile)
+	case u.Scheme != "http" && u.Scheme != "https":
+		return nil, fmt.Errorf("the scheme %s:// is not supported; use https://, http://, ssh:// or a path", u.Scheme)
+	}
+	return r, r.readTrust()
+}
+
+func (r *remote) readTrust() (err error) {
+	var now trust
+	if now.roots, err = r.roots(); err == nil && r.key != nil {
+		if now.key, err = r.key(); err == nil {
+			now.hosts, err = r.hosts()
+		}
+	}
+	if now != r.trust {
+		r.close()
+	}
+	r.trust = now
+	return err
+}
+
+func (r *remote) close() {
+	if r.http != nil {
+		r.http.CloseIdleConnections()
+	}
+	if r.ssh != nil {
+		_ = r.ssh.Close() // nothing is in flight
+	}
+	r.http, r.ssh = nil, nil
+}
+
+// conversation is one exchange with git-upload-pack, which starts with the list of refs.
+type conversation struct {
+	*remote
+	ctx      context.Context
+	watchdog *time.Timer // cancels ctx when the server has been silent for too long
+	secrets  []string
+	refs     *packp.AdvRefs
+	// uploadPack sends the request for a pack.
+	uploadPack func(context.Context, *packp.UploadPackRequest) (*packp.UploadPackResponse, error)
+	// filter says to ask the server to leave large files out, and filterFailed that such a request got no pack.
+	filter, filterFailed bool
+}
+
+// talk has a conversation with the server. Its error holds no credential.
+// Some servers offer filters but not the one by size, so a request that fails with it is repeated without.
+func (r *remote) talk(ctx context.Context, work func(*conversation) error) error {
+	first := &conversation{remote: r, filter: true}
+	if err := first.run(ctx, work); !first.filterFailed {
+		return err
+	}
+	return (&conversation{remote: r}).run(ctx, work)
+}
+
+func (c *conversation) run(ctx context.Context, work func(*conversation) error) error {
+	ctx, stop := context.WithTimeoutCause(ctx, time.Hour, errors.New("the server did not finish within an hour"))
+	defer stop()
+	ctx, cancel := context.WithCancelCause(ctx)
+	defer cancel(nil)
+	c.ctx, c.watchdog = ctx, time.AfterFunc(c.Timeout, func() { cancel(fmt.Errorf("the server was silent for %s", c.Timeout)) })
+	defer c.watchdog.Stop()
+	over := c.overHTTP
+	if c.url.Scheme == "ssh" {
+		over = c.overSSH
+	}
+	err := c.readTrust()
+	if err == nil {
+		err = over(func(refs *packp.AdvRefs, err error) error {
+			if c.refs = refs; errors.Is(err, transport.ErrEmptyRemoteRepository) || errors.Is(err, packp.ErrEmptyAdvRefs) {
+				c.refs, err = packp.NewAdvRefs(), nil
+			}
+			if err == nil {
+				err = work(c)
+			}
+			return explain(err)
+		})
+	}
+	if err != nil && ctx.Err() != nil {
+		err, c.filterFailed = context.Cause(ctx), false
+	}
+	return c.scrub(err)
+}
+
+// fetch hands receive a pack of what want needs beyond the commits in haves, and the size above
+// which the pack omits files, or 0. There is no negotiation: haves go with the one request.
+func (c *conversation) fetch(want plumbing.Hash, haves []plumbing.Hash, receive func(pack io.Reader, omitsOver int64) error) error {
+	request := packp.NewUploadPackRequest()
+	request.Wants, request.Haves = []plumbing.Hash{want}, haves
+	// Azure DevOps insists on multi_ack_detailed, which changes only the acknowledgements.
+	for _, name := range []capability.Capability{capability.MultiACKDetailed, capability.Sideband64k, capability.OFSDelta, capability.NoProgress, capability.Filter} {
+		if c.refs.Capabilities.Supports(name) {
+			_ = request.Capabilities.Set(name) // it fails only for one that takes a value
+		}
+	}
+	var omitsOver int64
+	if c.filter && request.Capabilities.Supports(capability.Filter) {
+		omitsOver, request.Filter = c.MaxFileSize, packp.FilterBlobLimit(uint64(c.MaxFileSize+1), packp.BlobLimitPrefixNone)
+	}
+	response, err := c.uploadPack(c.ctx, request)
+	if err != nil {
+		c.filterFailed = omitsOver > 0
+		return err
+	}
+	defer response.Close()
+	if request.Capabilities.Supports(capability.Sideband64k) {
+		return receive(packData{sideband.NewDemuxer(sideband.Sideband64k, response)}, omitsOver)
+	}
+	return receive(response, omitsOver)
+}
+
+// packData reads past the empty packets with which some servers keep a connection alive, and
+// which go-git calls invalid. If real data is skipped this way, the pack fails its checksum.
+type packData struct{ *sideband.Demuxer }
+
+func (d packData) Read(p []byte) (int, error) {
+	n, err := d.Demuxer.Read(p)
+	if errors.Is(err, pktline.ErrInvalidPktLen) {
+		err = nil
+	}
+	return n, err
+}
+
+// watchedReader runs the watchdog during each read. Time spent on what the server has already sent is no silence.
+type watchedReader struct {
+	io.Reader
+	conversation *conversation
+}
+
+func (r watchedReader) Read(p []byte) (int, error) {
+	r.conversation.watchdog.Reset(r.conversation.Timeout)
+	defer r.conversation.watchdog.Stop()
+	return r.Reader.Read(p)
+}
+
+var (
+	errNotGit = errors.New("the answer is not Git's protocol; is this the URL of a repository?")
+	errCutOff = errors.New("the server's answer is cut off")
+)
+
+// explain turns an error of go-git's into one that a user can act on.
+func explain(err error) error {
+	if wrapped, ok := errors.AsType[*plumbing.UnexpectedError](err); ok {
+		err = wrapped.Err
+	}
+	if failed, ok := errors.AsType[*url.Error](err); ok {
+		return failed.Err // without the URL, in which a redirect may have put a secret
+	} else if line, ok := errors.AsType[*pktline.ErrorLine](err); ok {
+		return refusal(line.Text)
+	}
+	unexpected, isUnexpected := errors.AsType[*packp.ErrUnexpectedData](err)
+	switch {
+	case isUnexpected && bytes.Contains(unexpected.Data, []byte("object-format=sha256")):
+		return errors.New("the repository uses SHA-256 object names, and only SHA-1 is supported")
+	case isUnexpected && strings.HasSuffix(unexpected.Msg, "EOF"), errors.Is(err, io.EOF), errors.Is(err, io.ErrUnexpectedEOF),
+		errors.Is(err, packp.ErrEmptyInput), errors.Is(err, transport.ErrEmptyUploadPackRequest):
+		return errCutOff
+	case isUnexpected, errors.Is(err, pktline.ErrInvalidPktLen):
+		return errNotGit
+	}
+	return err
+}
+
+// refusal classifies a server's own message, which is all that SSH gives to go on.
+func refusal(message string) error {
+	switch {
+	case saysNotFound.MatchString(message):
+		return fmt.Errorf("%w: %s", ErrNotFound, message)
+	case saysDenied.MatchString(message):
+		return fmt.Errorf("%w: %s", ErrDenied, message)
+	}
+	return fmt.Errorf("the server says: %s", message)
+}
+
+var (
+	saysNotFound = regexp.MustCompile(`(?i)not appear to be a git repository|repository (not found|does not exist)|could not be found|cannot find repository|does not exist or you do not have permission`)
+	saysDenied   = regexp.MustCompile(`(?i)denied|unauthorized|not authorized`)
+)
+
+// conceal adds credentials to those that scrub removes, since a server or proxy may echo them.
+func (c *conversation) conceal(user *url.Userinfo) {
+	secret, _ := user.Password()
+	if secret == "" || secret == "x-oauth-basic" {
+		secret = user.Username()
+	}
+	if secret != "" {
+		c.secrets = append(c.secrets, basic(user), secret, url.QueryEscape(secret))
+	}
+}
+
+func basic(user *url.Userinfo) string {
+	password, _ := user.Password()
+	return base64.StdEncoding.EncodeToString([]byte(user.Username() + ":" + password))
+}
+
+// scrub makes an error, which may quote the server, one short line without credentials.
+func (c *conversation) scrub(err error) error {
+	if err == nil {
+		return nil
+	} else if c.proxy != nil {
+		c.conceal(c.proxy.User)
+	}
+	const longest = 500
+	text := err.Error()
+	for _, secret := range c.secrets {
+		text = strings.ReplaceAll(text, secret, "***")
+	}
+	text = strings.Join(strings.FieldsFunc(text, func(r rune) bool { return !unicode.IsPrint(r) || r == ' ' }), " ")
+	return scrubbedError{strings.ToValidUTF8(text[:min(len(text), longest)], ""), err}
+}
+
+// scrubbedError matches what its cause matches. It has no Unwrap, since the cause may hold a credential.
+type scrubbedError struct {
+	text  string
+	cause error
+}
+
+func (e scrubbedError) Error() string        { return e.text }
+func (e scrubbedError) Is(target error) bool { return errors.Is(e.cause, target) }

@@ -1,0 +1,230 @@
+package gitsource
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/go-git/go-billy/v5"
+	"github.com/go-git/go-billy/v5/helper/chroot"
+	"github.com/go-git/go-billy/v5/osfs"
+	"github.com/go-git/go-git/v5/plumbing"
+	"github.com/go-git/go-git/v5/plumbing/cache"
+	"github.com/go-git/go-git/v5/plumbing/format/config"
+	"github.com/go-git/go-git/v5/plumbing/storer"
+	"github.com/go-git/go-git/v5/storage/filesystem"
+	"github.com/go-git/go-git/v5/storage/filesystem/dotgit"
+)
+
+// repository reads a bare repository or a checkout through go-git's storage.
+type repository struct {
+	// mu guards the rest: that storage changes its own maps even when it only reads.
+	mu       sync.Mutex
+	dir      string
+	storages []*filesystem.Storage // its own, then those that it borrows objects from
+	packs    []plumbing.Hash       // those that were there when the storages were opened
+}
+
+const objectCacheSize = 8 * cache.MiByte
+
+var storageOptions = filesystem.Options{MaxOpenDescriptors: 32, LargeObjectThreshold: maxObjectSize}
+
+// refresh opens the repository, or opens it again if Git has changed its packs.
+func (r *repository) refresh() error {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	gitDir := r.dir
+	if _, err := os.Stat(filepath.Join(r.dir, ".git")); err == nil {
+		gitDir = linkedDir(r.dir, ".git", filepath.Join(r.dir, ".git"))
+	}
+	commonDir := linkedDir(gitDir, "commondir", gitDir) // it differs in a linked worktree
+	if err := checkFormat(gitDir, commonDir); err != nil {
+		return err
+	}
+	objects := cache.NewObjectLRU(objectCacheSize)
+	own := dotgit.NewRepositoryFilesystem(filesIn(gitDir), filesIn(commonDir))
+	storages := []*filesystem.Storage{filesystem.NewStorageWithOptions(own, objects, storageOptions)}
+	for _, dir := range alternates(filepath.Join(commonDir, "objects")) {
+		storages = append(storages, filesystem.NewStorageWithOptions(filesIn(filepath.Dir(dir)), objects, storageOptions))
+	}
+	var packs []plumbing.Hash
+	for _, storage := range storages {
+		more, _ := storage.ObjectPacks() // a failure shows again below
+		packs = append(packs, more...)
+	}
+	if len(storages) == len(r.storages) && slices.Equal(packs, r.packs) {
+		return nil
+	}
+	// A lookup loads the indexes. After it, a pack that is deleted gives an error and not an absence.
+	for _, storage := range storages {
+		if err := storage.HasEncodedObject(plumbing.ZeroHash); !errors.Is(err, plumbing.ErrObjectNotFound) {
+			return fmt.Errorf("read the packs' indexes: %w", err)
+		}
+	}
+	r.closeFiles()
+	r.storages, r.packs = storages, packs
+	return nil
+}
+
+// linkedDir returns the folder that a file in dir names, or otherwise if there is no such file.
+func linkedDir(dir, file, otherwise string) string {
+	if link, err := os.ReadFile(filepath.Join(dir, file)); err == nil {
+		return relativeTo(dir, strings.TrimPrefix(string(link), "gitdir:"))
+	}
+	return otherwise
+}
+
+func relativeTo(dir, path string) string {
+	if path = strings.TrimSpace(path); filepath.IsAbs(path) {
+		return path
+	}
+	return filepath.Join(dir, path)
+}
+
+// checkFormat refuses what go-git would take for an empty repository.
+func checkFormat(gitDir, commonDir string) error {
+	for _, path := range []string{filepath.Join(gitDir, "HEAD"), filepath.Join(commonDir, "objects")} {
+		if _, err := os.Stat(path); errors.Is(err, fs.ErrPermission) {
+			return err
+		} else if err != nil {
+			return fmt.Errorf("%w: not a Git repository", ErrNotFound)
+		}
+	}
+	text, _ := os.ReadFile(filepath.Join(commonDir, "config")) // without one, there are no extensions
+	settings := config.New()
+	_ = config.NewDecoder(bytes.NewReader(text)).Decode(settings) // Git accepts more than this parser does
+	for option, supported := range map[string]string{"objectformat": "sha1", "refstorage": "files"} {
+		if value := settings.Section("extensions").Option(option); value != "" && value != supported {
+			return fmt.Errorf("the repository has extensions.%s = %s, and only %s is supported", option, value, supported)
+		}
+	}
+	return nil
+}
+
+// alternates returns the folders that a folder of objects borrows from, directly or not.
+// go-git's own support would load their indexes again for every object.
+func alternates(own string) []string {
+	const most = 64
+	dirs := []string{own}
+	for i := 0; i < min(len(dirs), most); i++ {
+		list, _ := os.ReadFile(filepath.Join(dirs[i], "info", "alternates")) // most have none
+		for line := range strings.Lines(string(list)) {
+			if dir := relativeTo(dirs[i], line); line[0] != '#' && !slices.Contains(dirs, dir) {
+				dirs = append(dirs, dir)
+			}
+		}
+	}
+	return dirs[1:]
+}
+
+// closeFiles needs mu, or the only use of the repository.
+func (r *repository) closeFiles() {
+	for _, storage := range r.storages {
+		_ = storage.Close() // they were only read
+	}
+}
+
+// visit finds an object, and uses it under the lock.
+func (r *repository) visit(h plumbing.Hash, use func(plumbing.EncodedObject) error) error {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	for _, storage := range r.storages {
+		// go-git also says "not found" of an object whose pack is cut off, so the index has to agree.
+		if o, err := storage.EncodedObject(plumbing.AnyObject, h); err == nil {
+			return use(o)
+		} else if !errors.Is(storage.HasEncodedObject(h), plumbing.ErrObjectNotFound) {
+			return err
+		}
+	}
+	return errMissing
+}
+
+// hashesWithPrefix returns those of all objects that start with some bytes.
+func (r *repository) hashesWithPrefix(prefix []byte) (hashes []plumbing.Hash, _ error) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	for _, storage := range r.storages {
+		more, err := storage.HashesWithPrefix(prefix)
+		if err != nil {
+			return nil, err
+		}
+		hashes = append(hashes, more...)
+	}
+	return hashes, nil
+}
+
+// own returns the repository's own storage, once refresh has succeeded. Its refs need no lock.
+func (r *repository) own() *filesystem.Storage {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return r.storages[0]
+}
+
+// ref returns what a full ref name or HEAD points to, or the zero hash if there is no such ref.
+func (r *repository) ref(name string) (plumbing.Hash, error) {
+	ref, err := storer.ResolveReference(r.own(), plumbing.ReferenceName(name))
+	// For a ref whose file a crash has emptied, go-git gives the older value in packed-refs.
+	file, notLoose := r.own().Filesystem().Stat(name)
+	switch emptied := notLoose == nil && !file.IsDir() && file.Size() == 0; {
+	case emptied, err == nil && ref.Hash().IsZero():
+		return plumbing.ZeroHash, fmt.Errorf("the ref %s is damaged", name)
+	case err == nil:
+		return ref.Hash(), nil
+	case errors.Is(err, plumbing.ErrReferenceNotFound), errors.Is(err, dotgit.ErrReferenceNameEscape):
+		return plumbing.ZeroHash, nil
+	}
+	return plumbing.ZeroHash, err
+}
+
+// refs returns every ref by its full name.
+func (r *repository) refs() (map[string]plumbing.Hash, error) {
+	all, err := r.own().IterReferences()
+	if err != nil {
+		return nil, err
+	}
+	refs := map[string]plumbing.Hash{}
+	return refs, all.ForEach(func(ref *plumbing.Reference) error {
+		refs[ref.Name().String()] = ref.Hash()
+		return nil
+	})
+}
+
+func filesIn(dir string) billy.Filesystem { return chroot.New(gitFiles{osfs.Default}, dir) }
+
+// gitFiles shows go-git the packs of "git maintenance", named loose-HASH, under the only name that it knows: pack-HASH.
+type gitFiles struct{ plainFiles }
+
+// plainFiles lacks billy's methods for symbolic links, with which go-git would refuse one that leaves the repository.
+type plainFiles interface {
+	billy.Basic
+	billy.Dir
+	billy.TempFile
+}
+
+func (g gitFiles) ReadDir(dir string) ([]fs.FileInfo, error) {
+	files, err := g.plainFiles.ReadDir(dir)
+	for i, file := range files {
+		if strings.HasSuffix(dir, packDir) {
+			files[i] = renamedPack{file}
+		}
+	}
+	return files, err
+}
+
+func (g gitFiles) Open(path string) (billy.File, error) {
+	file, err := g.plainFiles.Open(path)
+	if rest, isPack := strings.CutPrefix(filepath.Base(path), "pack-"); isPack && os.IsNotExist(err) {
+		return g.plainFiles.Open(filepath.Join(filepath.Dir(path), "loose-"+rest))
+	}
+	return file, err
+}
+
+type renamedPack struct{ fs.FileInfo }
+
+func (p renamedPack) Name() string { return strings.Replace(p.FileInfo.Name(), "loose-", "pack-", 1) }
