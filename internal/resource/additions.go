@@ -9,15 +9,25 @@ package resource
 // Additions are the fields that sorsa adds to ankka's, and that a descriptor's service and
 // a spec write alike. Both embed it, so a field added here needs no code to reach the spec.
 type Additions struct {
-	ImagePullSecret string     `json:"imagePullSecret,omitempty" check:"secretName" doc:"The Secret that holds the registry's credentials."`
-	Readiness       *Readiness `json:"readiness,omitempty" doc:"A readiness probe in place of ankka's own."`
-	Scaling         *Scaling   `json:"scaling,omitempty" doc:"What moves the number of instances between minInstances and maxInstances. The signal that asks for most wins."`
-}
+	ImagePullSecret string `json:"imagePullSecret,omitempty" check:"secretName" doc:"The Secret that holds the registry's credentials."`
 
-// Readiness says how to tell that an instance can take requests.
-type Readiness struct {
-	Path string `json:"path,omitempty" check:"urlPath" doc:"The path to GET. Without it, the probe opens a TCP connection."`
-	Port int    `json:"port,omitempty" min:"1" max:"65535" doc:"The port to probe. Without it, the port that the image serves on."`
+	Command []string        `json:"command,omitempty" doc:"The program to run and its first arguments, in place of the image's entrypoint. No shell is involved."`
+	Args    []string        `json:"args,omitempty" doc:"Arguments, in place of the image's own. Here and in command, $(NAME) cites a variable."`
+	Ports   []Port          `json:"ports,omitempty" doc:"The ports of a container service, in place of port."`
+	EnvFrom []EnvSource     `json:"envFrom,omitempty" doc:"Secrets or ConfigMaps whose keys all become variables. env wins over them."`
+	Files   map[string]File `json:"files,omitempty" keys:"filePath" doc:"Files and folders to mount, by path. Layers merge them by path."`
+
+	Readiness *Probe `json:"readiness,omitempty" doc:"Says whether an instance can take requests. Without it, ankka's own probe; for a container service with a port, TCP."`
+	Liveness  *Probe `json:"liveness,omitempty" doc:"Restarts a container that fails it."`
+	Startup   *Probe `json:"startup,omitempty" doc:"Holds back the other probes until it passes, and restarts a container that fails it."`
+
+	Security       *Security       `json:"security,omitempty" doc:"What the containers may do."`
+	ServiceAccount *ServiceAccount `json:"serviceAccount,omitempty" doc:"Additions to the service's own account."`
+	StopTimeout    Duration        `json:"stopTimeout,omitempty" doc:"How long an instance has to stop before it is killed. Without it, 30s."`
+	Pod            PodPatch        `json:"pod,omitempty" doc:"A strategic merge patch of the pod template, for what no other field says. It cannot change the selector's labels or the account."`
+
+	Schedule *Cron    `json:"schedule,omitempty" doc:"Runs a container service to completion at set times, as a CronJob."`
+	Scaling  *Scaling `json:"scaling,omitempty" doc:"What moves the number of instances between minInstances and maxInstances. The signal that asks for most wins."`
 }
 
 // InitStep is a command that must succeed before the workload starts.
@@ -26,6 +36,8 @@ type InitStep struct {
 	Command []string `json:"command" required:"true" doc:"The program and its arguments. No shell is involved."`
 	Timeout Duration `json:"timeout,omitempty" doc:"How long one attempt may take. Without it, only the rollout's deadline limits the step."`
 	Retries int      `json:"retries,omitempty" limit:"100" doc:"How many further attempts follow a failed one."`
+	Image   string   `json:"image,omitempty" check:"image" doc:"The image to run the step in, if it is not the service's."`
+	Once    bool     `json:"once,omitempty" doc:"Runs the step as one Job for each new version, before any of its pods, and not in every pod."`
 }
 
 // Scaling lists the signals that set the number of instances.
@@ -40,14 +52,16 @@ type Scaling struct {
 
 // Metric is a measure that each instance reports.
 type Metric struct {
-	Name   string  `json:"name" required:"true" check:"metricName" doc:"The metric's name."`
-	Target float64 `json:"target" required:"true" doc:"The average per instance to aim for, above 0."`
+	Name     string            `json:"name" required:"true" check:"metricName" doc:"The metric's name."`
+	Target   float64           `json:"target" required:"true" doc:"The average per instance to aim for, above 0."`
+	Selector map[string]string `json:"selector,omitempty" keys:"qualifiedName" check:"labelValue" doc:"Labels that pick one series of the metric."`
 }
 
 // Queue is a backlog that the instances share.
 type Queue struct {
-	Name        string `json:"name" required:"true" check:"metricName" doc:"The name of the metric that gives the queue's depth."`
-	PerInstance int    `json:"perInstance" required:"true" min:"1" doc:"The depth that one instance can handle."`
+	Name        string            `json:"name" required:"true" check:"metricName" doc:"The name of the metric that gives the queue's depth."`
+	PerInstance int               `json:"perInstance" required:"true" min:"1" doc:"The depth that one instance can handle."`
+	Selector    map[string]string `json:"selector,omitempty" keys:"qualifiedName" check:"labelValue" doc:"Labels that pick one series of the metric."`
 }
 
 // Schedule raises the lowest number of instances during a recurring window.

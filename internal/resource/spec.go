@@ -40,6 +40,8 @@ type Spec struct {
 	ProcessCPUMillis int `json:"processCpuMillis,omitempty"`
 	// ProcessMemoryMiB sizes the container that runs beside a sidecar.
 	ProcessMemoryMiB int `json:"processMemoryMiB,omitempty"`
+	// Resources sizes the container that runs the image, in place of the numbers above.
+	Resources *Compute `json:"resources,omitempty"`
 	// Autoscaling bounds the number of instances.
 	// +optional
 	Autoscaling Autoscaling `json:"autoscaling,omitzero"`
@@ -117,7 +119,7 @@ type Rollout struct {
 
 // Hosting is the kind of program that an image holds.
 //
-// +kubebuilder:validation:Enum=embedded;process;wasm;web
+// +kubebuilder:validation:Enum=embedded;process;wasm;web;container
 type Hosting string
 
 // The kinds of hosting.
@@ -126,6 +128,8 @@ const (
 	HostingProcess  Hosting = "process"
 	HostingWasm     Hosting = "wasm"
 	HostingWeb      Hosting = "web"
+	// HostingContainer is a plain image, which knows nothing of ankka.
+	HostingContainer Hosting = "container"
 )
 
 // DatabaseSource says who provides a service's database.
@@ -140,13 +144,15 @@ const (
 	DatabaseNone     DatabaseSource = "none"
 )
 
-// EnvVar is a variable, with either a value or the key of a Secret that holds one.
+// EnvVar is a variable, with a value, a sealed value, or the key of a Secret that holds one.
 type EnvVar struct {
 	Name string `json:"name"`
 	// Value may be empty, which is not the same as having none.
 	Value      *string `json:"value,omitempty"`
 	SecretName string  `json:"secretName,omitempty"`
 	SecretKey  string  `json:"secretKey,omitempty"`
+	// Sealed is the value, sealed with age for the operator.
+	Sealed string `json:"sealed,omitempty"`
 }
 
 // Autoscaling bounds the number of instances.

@@ -78,6 +78,12 @@ spec:
                   type: string
                 description: Annotations are put on the service's Deployment and pods.
                 type: object
+              args:
+                description: Arguments, in place of the image's own. Here and in command,
+                  $(NAME) cites a variable.
+                items:
+                  type: string
+                type: array
               autoscaling:
                 description: Autoscaling bounds the number of instances.
                 properties:
@@ -139,6 +145,12 @@ spec:
                 items:
                   type: string
                 type: array
+              command:
+                description: The program to run and its first arguments, in place
+                  of the image's entrypoint. No shell is involved.
+                items:
+                  type: string
+                type: array
               cpuMillis:
                 description: CPUMillis is both the request and the limit of an instance,
                   in millicores.
@@ -162,10 +174,13 @@ spec:
               env:
                 description: Env holds the workload's variables, in order.
                 items:
-                  description: EnvVar is a variable, with either a value or the key
-                    of a Secret that holds one.
+                  description: EnvVar is a variable, with a value, a sealed value,
+                    or the key of a Secret that holds one.
                   properties:
                     name:
+                      type: string
+                    sealed:
+                      description: Sealed is the value, sealed with age for the operator.
                       type: string
                     secretKey:
                       type: string
@@ -179,6 +194,25 @@ spec:
                   - name
                   type: object
                 type: array
+              envFrom:
+                description: Secrets or ConfigMaps whose keys all become variables.
+                  env wins over them.
+                items:
+                  description: EnvSource gives a variable for each key of a Secret
+                    or of a ConfigMap.
+                  properties:
+                    configMap:
+                      description: In place of secret, the name of a ConfigMap that
+                        is managed elsewhere.
+                      type: string
+                    prefix:
+                      description: Text to put before each name.
+                      type: string
+                    secret:
+                      description: The Secret's name.
+                      type: string
+                  type: object
+                type: array
               exposeObjectStorage:
                 description: ExposeObjectStorage lets the internet reach that bucket
                   with signed URLs.
@@ -187,6 +221,39 @@ spec:
                 description: Exposed routes the service's hostname to it through the
                   gateway.
                 type: boolean
+              files:
+                additionalProperties:
+                  description: File is what is mounted at one path. It has one of
+                    Content, Binary, Sealed, Secret and Scratch.
+                  properties:
+                    binary:
+                      description: The file's bytes, in base64.
+                      type: string
+                    content:
+                      description: The file's text.
+                      type: string
+                    executable:
+                      description: 'With from, content or binary: whether the file
+                        can be run.'
+                      type: boolean
+                    key:
+                      description: 'With secret: the one key to mount, as a file.'
+                      type: string
+                    scratch:
+                      description: An empty, writable folder that lasts as long as
+                        the pod.
+                      type: boolean
+                    sealed:
+                      description: The file's content, sealed with age for the operator.
+                      type: string
+                    secret:
+                      description: A Secret to mount as a folder, with a file for
+                        each key.
+                      type: string
+                  type: object
+                description: Files and folders to mount, by path. Layers merge them
+                  by path.
+                type: object
               generation:
                 description: |-
                   Generation is the control plane's count of deployments and restarts. It is not
@@ -207,6 +274,7 @@ spec:
                 - process
                 - wasm
                 - web
+                - container
                 type: string
               image:
                 description: Image is the container image to run.
@@ -226,9 +294,17 @@ spec:
                         type: string
                       minItems: 1
                       type: array
+                    image:
+                      description: The image to run the step in, if it is not the
+                        service's.
+                      type: string
                     name:
                       description: The step's name in status.
                       type: string
+                    once:
+                      description: Runs the step as one Job for each new version,
+                        before any of its pods, and not in every pod.
+                      type: boolean
                     retries:
                       description: How many further attempts follow a failed one.
                       minimum: 0
@@ -251,6 +327,62 @@ spec:
                 additionalProperties:
                   type: string
                 description: Labels are put on the service's objects and pods.
+                type: object
+              liveness:
+                description: Restarts a container that fails it.
+                properties:
+                  command:
+                    description: A program to run in the container, and its arguments.
+                    items:
+                      type: string
+                    type: array
+                  failureThreshold:
+                    description: How many checks in a row must fail. Without it, 3.
+                    minimum: 1
+                    type: integer
+                  grpc:
+                    description: Whether to call the gRPC health service.
+                    type: boolean
+                  grpcService:
+                    description: The service to name in that call.
+                    type: string
+                  headers:
+                    additionalProperties:
+                      type: string
+                    description: Headers of the GET.
+                    type: object
+                  https:
+                    description: Whether the GET uses TLS. The certificate is not
+                      checked.
+                    type: boolean
+                  initialDelay:
+                    description: How long after the start the first check is made.
+                    pattern: ^(0|(([0-9]+(\.[0-9]*)?|\.[0-9]+)(ns|us|µs|ms|s|m|h))+)$
+                    type: string
+                  path:
+                    description: The path to GET. With no path, grpc or command, the
+                      probe opens a TCP connection.
+                    type: string
+                  period:
+                    description: The time between checks. Without it 10s, or 5s for
+                      the readiness of ankka's hostings.
+                    pattern: ^(0|(([0-9]+(\.[0-9]*)?|\.[0-9]+)(ns|us|µs|ms|s|m|h))+)$
+                    type: string
+                  port:
+                    description: The container's port to probe. Without it, the port
+                      that the image serves on.
+                    maximum: 65535
+                    minimum: 1
+                    type: integer
+                  successThreshold:
+                    description: How many checks in a row must pass. Without it, 1;
+                      only readiness may have more.
+                    minimum: 1
+                    type: integer
+                  timeout:
+                    description: How long one check may take. Without it, 1s.
+                    pattern: ^(0|(([0-9]+(\.[0-9]*)?|\.[0-9]+)(ns|us|µs|ms|s|m|h))+)$
+                    type: string
                 type: object
               memoryMiB:
                 description: MemoryMiB is both the request and the limit of an instance.
@@ -301,12 +433,53 @@ spec:
               paused:
                 description: Paused keeps the service's objects but runs no instance.
                 type: boolean
+              pod:
+                description: A strategic merge patch of the pod template, for what
+                  no other field says. It cannot change the selector's labels or the
+                  account.
+                type: object
+                x-kubernetes-map-type: atomic
+                x-kubernetes-preserve-unknown-fields: true
               port:
                 description: Port is where the service answers HTTP. Absent means
                   that it serves none.
                 maximum: 65535
                 minimum: 1
                 type: integer
+              ports:
+                description: The ports of a container service, in place of port.
+                items:
+                  description: Port is one port of a container service.
+                  properties:
+                    name:
+                      description: The port's name in the Service.
+                      type: string
+                    port:
+                      description: The port that callers use.
+                      maximum: 65535
+                      minimum: 1
+                      type: integer
+                    protocol:
+                      description: What the port speaks. An exposed service is routed
+                        to its first http port and its first grpc port. Absent means
+                        http.
+                      enum:
+                      - http
+                      - grpc
+                      - tcp
+                      - udp
+                      type: string
+                    targetPort:
+                      description: The port that the program listens on, if it is
+                        another.
+                      maximum: 65535
+                      minimum: 1
+                      type: integer
+                  required:
+                  - name
+                  - port
+                  type: object
+                type: array
               processCpuMillis:
                 description: ProcessCPUMillis sizes the container that runs beside
                   a sidecar.
@@ -342,18 +515,82 @@ spec:
                 description: ProvisionObjectStorage asks for a bucket.
                 type: boolean
               readiness:
-                description: A readiness probe in place of ankka's own.
+                description: Says whether an instance can take requests. Without it,
+                  ankka's own probe; for a container service with a port, TCP.
                 properties:
+                  command:
+                    description: A program to run in the container, and its arguments.
+                    items:
+                      type: string
+                    type: array
+                  failureThreshold:
+                    description: How many checks in a row must fail. Without it, 3.
+                    minimum: 1
+                    type: integer
+                  grpc:
+                    description: Whether to call the gRPC health service.
+                    type: boolean
+                  grpcService:
+                    description: The service to name in that call.
+                    type: string
+                  headers:
+                    additionalProperties:
+                      type: string
+                    description: Headers of the GET.
+                    type: object
+                  https:
+                    description: Whether the GET uses TLS. The certificate is not
+                      checked.
+                    type: boolean
+                  initialDelay:
+                    description: How long after the start the first check is made.
+                    pattern: ^(0|(([0-9]+(\.[0-9]*)?|\.[0-9]+)(ns|us|µs|ms|s|m|h))+)$
+                    type: string
                   path:
-                    description: The path to GET. Without it, the probe opens a TCP
-                      connection.
+                    description: The path to GET. With no path, grpc or command, the
+                      probe opens a TCP connection.
+                    type: string
+                  period:
+                    description: The time between checks. Without it 10s, or 5s for
+                      the readiness of ankka's hostings.
+                    pattern: ^(0|(([0-9]+(\.[0-9]*)?|\.[0-9]+)(ns|us|µs|ms|s|m|h))+)$
                     type: string
                   port:
-                    description: The port to probe. Without it, the port that the
-                      image serves on.
+                    description: The container's port to probe. Without it, the port
+                      that the image serves on.
                     maximum: 65535
                     minimum: 1
                     type: integer
+                  successThreshold:
+                    description: How many checks in a row must pass. Without it, 1;
+                      only readiness may have more.
+                    minimum: 1
+                    type: integer
+                  timeout:
+                    description: How long one check may take. Without it, 1s.
+                    pattern: ^(0|(([0-9]+(\.[0-9]*)?|\.[0-9]+)(ns|us|µs|ms|s|m|h))+)$
+                    type: string
+                type: object
+              resources:
+                description: Resources sizes the container that runs the image, in
+                  place of the numbers above.
+                properties:
+                  limits:
+                    additionalProperties:
+                      description: Quantity is an amount as Kubernetes writes it,
+                        such as 100m or 64Mi.
+                      type: string
+                    description: 'The most that an instance may use, such as memory:
+                      128Mi.'
+                    type: object
+                  requests:
+                    additionalProperties:
+                      description: Quantity is an amount as Kubernetes writes it,
+                        such as 100m or 64Mi.
+                      type: string
+                    description: 'What an instance is guaranteed, such as cpu: 100m.
+                      With limits, it takes the place of instanceType.'
+                    type: object
                 type: object
               restarts:
                 description: Restarts counts requests to restart. Any change replaces
@@ -400,6 +637,11 @@ spec:
                         name:
                           description: The metric's name.
                           type: string
+                        selector:
+                          additionalProperties:
+                            type: string
+                          description: Labels that pick one series of the metric.
+                          type: object
                         target:
                           description: The average per instance to aim for, above
                             0.
@@ -425,6 +667,11 @@ spec:
                           description: The depth that one instance can handle.
                           minimum: 1
                           type: integer
+                        selector:
+                          additionalProperties:
+                            type: string
+                          description: Labels that pick one series of the metric.
+                          type: object
                       required:
                       - name
                       - perInstance
@@ -478,8 +725,123 @@ spec:
                         type: string
                     type: object
                 type: object
+              schedule:
+                description: Runs a container service to completion at set times,
+                  as a CronJob.
+                properties:
+                  cron:
+                    description: When to run, as Kubernetes' CronJob takes it, such
+                      as 0 3 * * *.
+                    type: string
+                  retries:
+                    description: How many further pods follow a failed one in the
+                      same run.
+                    minimum: 0
+                    type: integer
+                  timeout:
+                    description: How long one run may take, with its retries.
+                    pattern: ^(0|(([0-9]+(\.[0-9]*)?|\.[0-9]+)(ns|us|µs|ms|s|m|h))+)$
+                    type: string
+                  timezone:
+                    description: An IANA time zone, such as Europe/Helsinki. Absent
+                      means UTC.
+                    type: string
+                required:
+                - cron
+                type: object
+              security:
+                description: What the containers may do.
+                properties:
+                  capabilities:
+                    description: Linux capabilities to add, such as NET_BIND_SERVICE.
+                    items:
+                      type: string
+                    type: array
+                  readOnly:
+                    description: Whether the root file system is read-only.
+                    type: boolean
+                  restricted:
+                    description: Whether every container meets Pod Security's restricted
+                      level.
+                    type: boolean
+                  user:
+                    description: The user, group and fsGroup to run as.
+                    minimum: 0
+                    type: integer
+                type: object
+              serviceAccount:
+                description: Additions to the service's own account.
+                properties:
+                  annotations:
+                    additionalProperties:
+                      type: string
+                    description: Annotations, such as the one that gives a cloud role.
+                    type: object
+                type: object
               serviceName:
                 description: ServiceName is the service's name within its project.
+                type: string
+              startup:
+                description: Holds back the other probes until it passes, and restarts
+                  a container that fails it.
+                properties:
+                  command:
+                    description: A program to run in the container, and its arguments.
+                    items:
+                      type: string
+                    type: array
+                  failureThreshold:
+                    description: How many checks in a row must fail. Without it, 3.
+                    minimum: 1
+                    type: integer
+                  grpc:
+                    description: Whether to call the gRPC health service.
+                    type: boolean
+                  grpcService:
+                    description: The service to name in that call.
+                    type: string
+                  headers:
+                    additionalProperties:
+                      type: string
+                    description: Headers of the GET.
+                    type: object
+                  https:
+                    description: Whether the GET uses TLS. The certificate is not
+                      checked.
+                    type: boolean
+                  initialDelay:
+                    description: How long after the start the first check is made.
+                    pattern: ^(0|(([0-9]+(\.[0-9]*)?|\.[0-9]+)(ns|us|µs|ms|s|m|h))+)$
+                    type: string
+                  path:
+                    description: The path to GET. With no path, grpc or command, the
+                      probe opens a TCP connection.
+                    type: string
+                  period:
+                    description: The time between checks. Without it 10s, or 5s for
+                      the readiness of ankka's hostings.
+                    pattern: ^(0|(([0-9]+(\.[0-9]*)?|\.[0-9]+)(ns|us|µs|ms|s|m|h))+)$
+                    type: string
+                  port:
+                    description: The container's port to probe. Without it, the port
+                      that the image serves on.
+                    maximum: 65535
+                    minimum: 1
+                    type: integer
+                  successThreshold:
+                    description: How many checks in a row must pass. Without it, 1;
+                      only readiness may have more.
+                    minimum: 1
+                    type: integer
+                  timeout:
+                    description: How long one check may take. Without it, 1s.
+                    pattern: ^(0|(([0-9]+(\.[0-9]*)?|\.[0-9]+)(ns|us|µs|ms|s|m|h))+)$
+                    type: string
+                type: object
+              stopTimeout:
+                description: How long an instance has to stop before it is killed.
+                  Without it, 30s.
+                pattern: ^(0|(([0-9]+(\.[0-9]*)?|\.[0-9]+)(ns|us|µs|ms|s|m|h))+)$
                 type: string
               storageCredentialGeneration:
                 description: StorageCredentialGeneration counts requests for a new

@@ -111,7 +111,7 @@ func compareService(key manifest.Key, before, after *manifest.Manifest) (service
 		d.Change, before = "created", nothing
 	case after == nil:
 		d.Change, after = "deleted", nothing
-	case before.Digest == after.Digest && before.State == after.State && before.Refusal == after.Refusal:
+	case before.Digest == after.Digest && before.State.Equal(after.State) && before.Refusal == after.Refusal:
 		return d, false
 	}
 	d.OldDigest, d.NewDigest = before.Digest, after.Digest

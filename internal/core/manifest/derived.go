@@ -40,17 +40,35 @@ func (s *Service) ProcessMemoryMiB() int {
 	return int(s.Resources.Process.Memory)
 }
 
+// HasCompute reports whether the service writes its own requests or limits.
+func (s *Service) HasCompute() bool { return len(s.Resources.Requests)+len(s.Resources.Limits) > 0 }
+
+// UsesInstanceType reports whether instanceType sizes a container. Requests and limits take its
+// place, except under process hosting, where it sizes ankka's container and they the program's.
+func (s *Service) UsesInstanceType() bool {
+	return s.Resources.InstanceType != "" && (!s.HasCompute() || s.Hosting == HostingProcess)
+}
+
+// Scheduled reports whether the service runs at set times, and not all the time.
+func (s *Service) Scheduled() bool { return s.Schedule != nil }
+
+// UsesPort reports whether the service serves HTTP on Port.
+func (s *Service) UsesPort() bool { return s.HTTP && len(s.Ports) == 0 && !s.Scheduled() }
+
 // SuppliesDatabase reports whether the service's variables name a database of its own.
 func (s *Service) SuppliesDatabase() bool { return s.hasVariable(DatabasePrefix) }
 
 // ProvisionDatabase reports whether the platform makes the service a database.
 func (s *Service) ProvisionDatabase() bool {
+	if s.Hosting == HostingContainer {
+		return s.Database == DatabasePlatform
+	}
 	return s.Hosting != HostingWeb && s.Database != DatabaseNone && !s.SuppliesDatabase()
 }
 
 // ProvisionBroker reports whether the platform makes the service known to its broker.
 func (s *Service) ProvisionBroker() bool {
-	return s.Hosting != HostingWeb && !s.hasVariable(BrokerPrefix)
+	return s.Hosting != HostingWeb && s.Hosting != HostingContainer && !s.hasVariable(BrokerPrefix)
 }
 
 func (s *Service) hasVariable(prefix string) bool {

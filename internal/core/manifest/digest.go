@@ -23,8 +23,13 @@ func Sum(data []byte) string {
 type content struct {
 	Project string  `json:"project"`
 	Name    string  `json:"name"`
-	Service Service `json:"service"`
+	Service rawJSON `json:"service"`
 }
+
+// rawJSON is an object that is written already. Which defaults a service leaves out depends on its hosting.
+type rawJSON string
+
+func (r rawJSON) MarshalJSON() ([]byte, error) { return []byte(r), nil }
 
 var contentShape = shape.For[content]()
 
@@ -41,7 +46,11 @@ func Canonical(key Key, service Service) []byte {
 	if rollsBack != service.AutoRollback() {
 		service.Rollout.AutoRollback = &rollsBack
 	}
-	return CanonicalOf(contentShape, content{Project: key.Project, Name: key.Name, Service: service})
+	written := content{Project: key.Project, Name: key.Name, Service: rawJSON(service.AppendJSON(make([]byte, 0, 512)))}
+	if written.Service == "{}" {
+		written.Service = ""
+	}
+	return CanonicalOf(contentShape, written)
 }
 
 // CanonicalOf returns the RFC 8785 form of a value that s describes, without its defaults.

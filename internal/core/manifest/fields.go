@@ -2,19 +2,20 @@ package manifest
 
 import (
 	"fmt"
-	"maps"
 	"reflect"
 	"slices"
 	"strconv"
 	"strings"
 
+	"github.com/sorsa-gitops/sorsa/internal/core/manifest/podpatch"
 	"github.com/sorsa-gitops/sorsa/internal/core/manifest/shape"
+	"github.com/sorsa-gitops/sorsa/internal/resource"
 )
 
 // Field is one value that a layer can set on its own: a scalar, one variable, one
-// label or annotation, or a whole list.
+// entry of a map, one value of the pod patch, or a whole list.
 type Field struct {
-	// Path is dotted: image, resources.instanceType, env.LOG_LEVEL, labels.team.
+	// Path is dotted: image, resources.instanceType, env.LOG_LEVEL, labels.team, files./etc/app.yaml.
 	Path string
 	// Value is for people to read, and is never empty.
 	Value string
@@ -24,7 +25,12 @@ type Field struct {
 func (s *Service) Fields() []Field {
 	filled := *s
 	filled.Rollout.AutoRollback = new(s.AutoRollback())
-	return appendFields(nil, "", ServiceShape, reflect.ValueOf(filled))
+	// A default is not listed where another field takes its place, or the hosting has none.
+	unused := map[Field]bool{
+		{"port", strconv.Itoa(defaultService.Port)}:                       s.HTTP && !s.UsesPort(),
+		{"resources.instanceType", defaultService.Resources.InstanceType}: !s.UsesInstanceType(),
+	}
+	return slices.DeleteFunc(appendFields(nil, "", s.shape(), reflect.ValueOf(filled)), func(f Field) bool { return unused[f] })
 }
 
 // Fields lists the state under paths that no field of a service has.
@@ -41,13 +47,17 @@ func appendFields(fields []Field, prefix string, object *shape.Shape, parent ref
 			for _, variable := range value {
 				fields = append(fields, Field{path + "." + variable.Name, variable.Show()})
 			}
-		case map[string]string:
-			for _, key := range slices.Sorted(maps.Keys(value)) {
-				fields = append(fields, Field{path + "." + key, ShowText(value[key])})
+		case resource.PodPatch:
+			for _, leaf := range podpatch.Leaves(podpatch.Decode(value)) {
+				fields = append(fields, Field{path + "." + leaf.Path, ShowLeaf(leaf)})
 			}
 		default:
 			switch {
 			case f.IsDefault(parent) && isOptional(f, parent):
+			case f.Kind == shape.Map:
+				for _, key := range shape.SortedKeys(v) {
+					fields = append(fields, Field{path + "." + key.String(), Show(f.Elem, v.MapIndex(key))})
+				}
 			case f.Kind == shape.Object:
 				fields = appendFields(fields, path+".", f.Shape, v)
 			default:
@@ -60,10 +70,12 @@ func appendFields(fields []Field, prefix string, object *shape.Shape, parent ref
 
 // isOptional reports whether the field's default is to have no value at all.
 func isOptional(f *shape.Field, parent reflect.Value) bool {
+	if member := parent.FieldByIndex(f.Index); member.Kind() == reflect.Pointer {
+		return member.IsNil()
+	}
 	switch f.Kind {
 	case shape.Object:
-		member := parent.FieldByIndex(f.Index)
-		return member.Kind() == reflect.Pointer && member.IsNil()
+		return false
 	case shape.Int:
 		return f.Default.Int() < int64(f.Min)
 	default:
@@ -73,6 +85,9 @@ func isOptional(f *shape.Field, parent reflect.Value) bool {
 
 // Show writes a value that s describes as Field.Value does.
 func Show(s *shape.Shape, v reflect.Value) string {
+	if file, ok := v.Interface().(resource.File); ok {
+		return ShowFile(file)
+	}
 	switch s.Kind {
 	case shape.String:
 		return ShowText(v.String())
@@ -88,7 +103,44 @@ func (v EnvVar) Show() string {
 	if ref := v.SecretKeyRef; ref != nil {
 		return "<secret " + ref.Name + "/" + ref.Key + ">"
 	}
+	if v.Sealed != "" {
+		return "<sealed " + shortSum([]byte(v.Sealed)) + ">"
+	}
 	return ShowText(v.Value)
+}
+
+// ShowFile writes a file as Field.Value does. Content is named by its size and its hash.
+func ShowFile(f resource.File) string {
+	data, hasContent := f.Bytes()
+	switch {
+	case hasContent:
+		kind := "text"
+		if f.Content == nil {
+			kind = "binary"
+		}
+		if f.Executable {
+			kind = "executable " + kind
+		}
+		return fmt.Sprintf("<%s, %d bytes, %s>", kind, len(data), shortSum(data))
+	case f.Sealed != "":
+		return "<sealed " + shortSum([]byte(f.Sealed)) + ">"
+	case f.Secret != "":
+		return "<secret " + strings.TrimSuffix(f.Secret+"/"+f.Key, "/") + ">"
+	case f.Scratch:
+		return "<scratch>"
+	}
+	return "<from " + f.From + ">"
+}
+
+func shortSum(data []byte) string { return strings.TrimPrefix(Sum(data), "sha256:")[:12] }
+
+// ShowLeaf writes a value of a pod patch as Field.Value does.
+func ShowLeaf(leaf podpatch.Leaf) string {
+	if text, ok := leaf.Value.(string); ok && text != "null" {
+		return ShowText(text)
+	}
+	data, _ := marshalUnescaped(leaf.Value) // a patch holds only what JSON can
+	return strings.TrimSpace(string(data))
 }
 
 // ShowText quotes only text that could be taken for something else, so that no
@@ -118,7 +170,10 @@ func Diff(before, after *Service) []FieldChange {
 		}
 		return s.Fields()
 	}
-	return diffFields(fields(before), fields(after))
+	// A default that the other side has no use for was never there to be removed or added.
+	return slices.DeleteFunc(diffFields(fields(before), fields(after)), func(c FieldChange) bool {
+		return before == nil && c.New == "" || after == nil && c.Old == ""
+	})
 }
 
 // DiffState is Diff for the state.

@@ -1,5 +1,7 @@
 package manifest
 
+import "slices"
+
 // Manifest is one service's whole desired state at one commit. It holds nothing
 // observed, and is not modified once made.
 type Manifest struct {
@@ -24,4 +26,12 @@ type State struct {
 	Suspended bool `json:"suspended"`
 	// RestartedAt is opaque: a new value restarts the service, and removing it does not.
 	RestartedAt string `json:"restartedAt,omitempty"`
+	// Hostnames are where the service answers when exposed, besides its own hostname. They are sorted.
+	Hostnames []string `json:"hostnames,omitempty"`
+}
+
+// Equal reports whether two states are the same.
+func (s State) Equal(other State) bool {
+	return s.Paused == other.Paused && s.Exposed == other.Exposed && s.Suspended == other.Suspended &&
+		s.RestartedAt == other.RestartedAt && slices.Equal(s.Hostnames, other.Hostnames)
 }

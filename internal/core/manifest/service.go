@@ -14,16 +14,16 @@ import (
 type Service struct {
 	Image       string            `json:"image" check:"image" doc:"The container image to run. Required, from the descriptor or a layer."`
 	Runtime     string            `json:"runtime,omitempty" check:"version" doc:"The ankka version that the image was built with, such as 0.14.0. It runs on the same major, and the same or the next minor, of platform.version."`
-	Hosting     string            `json:"hosting" default:"embedded" enum:"embedded,process,wasm,web" doc:"How the image is run. wasm and web always serve HTTP."`
+	Hosting     string            `json:"hosting" default:"embedded" enum:"embedded,process,wasm,web,container" doc:"How the image is run: container for a plain image, or one of ankka's ways. wasm and web always serve HTTP."`
 	Protocol    string            `json:"protocol,omitempty" check:"protocol" doc:"The protocol that a process or wasm service speaks, such as 1.22; required for those, and refused otherwise. It runs if platform.protocol has the same major and is no earlier."`
 	Env         []EnvVar          `json:"env,omitempty" doc:"Environment variables. Layers merge them by name. The platform's own variables and Secrets are refused."`
 	Labels      map[string]string `json:"labels,omitempty" keys:"qualifiedName" check:"labelValue" doc:"Labels for the workload and its pods."`
 	Annotations map[string]string `json:"annotations,omitempty" keys:"qualifiedName" doc:"Annotations for the workload and its pods."`
-	HTTP        bool              `json:"http" default:"true" doc:"Whether the service serves HTTP."`
+	HTTP        bool              `json:"http" default:"true" doc:"Whether the service serves HTTP on port. A container service with no port at all says false."`
 	Port        int               `json:"port" default:"9000" min:"1" max:"65535" doc:"The HTTP port."`
 	Resources   Resources         `json:"resources" doc:"The size and number of instances."`
 
-	Database    string   `json:"database,omitempty" enum:"none" doc:"none, for a service that needs no database. To supply your own instead, set ANKKA_DB_* variables."`
+	Database    string   `json:"database,omitempty" enum:"none,platform" doc:"Whether the platform makes the service a database. Without it, embedded, process and wasm services get one. To supply your own instead, set ANKKA_DB_* variables."`
 	GRPC        bool     `json:"grpc,omitempty" doc:"Whether the service serves gRPC. Needs embedded hosting, a name of up to 52 characters, and a runtime of 0.10.0 or later."`
 	GRPCPort    int      `json:"grpcPort" default:"9090" min:"1" max:"65535" doc:"The gRPC port."`
 	Mounts      []Mount  `json:"mounts,omitempty" doc:"Paths that a web service passes on to other services. None may be inside another."`
@@ -38,20 +38,24 @@ type Service struct {
 	Buckets                     []Bucket `json:"buckets,omitempty" doc:"Named buckets."`
 
 	resource.Additions
-	Init    []InitStep `json:"init,omitempty" doc:"Steps that run in order before the workload, in the service's image."`
+	Init    []InitStep `json:"init,omitempty" doc:"Steps that run in order before the workload."`
 	Rollout Rollout    `json:"rollout" doc:"How a new version replaces the old."`
 }
 
 // The values of Service.Hosting.
 const (
-	HostingEmbedded = "embedded"
-	HostingProcess  = "process"
-	HostingWasm     = "wasm"
-	HostingWeb      = "web"
+	HostingEmbedded  = "embedded"
+	HostingProcess   = "process"
+	HostingWasm      = "wasm"
+	HostingWeb       = "web"
+	HostingContainer = "container"
 )
 
-// DatabaseNone is the one value that Service.Database may be given.
-const DatabaseNone = "none"
+// The values that Service.Database may be given.
+const (
+	DatabaseNone     = "none"
+	DatabasePlatform = "platform"
+)
 
 // ServiceShape describes Service.
 var ServiceShape = shape.For[Service]()
@@ -61,13 +65,39 @@ var defaultService = ServiceShape.New().Interface().(Service)
 // DefaultService returns the service of a descriptor that sets nothing, not even an image.
 func DefaultService() Service { return defaultService }
 
+// DefaultContainer is DefaultService for container hosting, which has no size unless it asks for one.
+func DefaultContainer() Service {
+	s := defaultService
+	s.Hosting, s.Resources.InstanceType = HostingContainer, ""
+	return s
+}
+
+// containerShape is ServiceShape with the defaults of DefaultContainer, hosting apart.
+var containerShape = func() *shape.Shape {
+	s := shape.For[Service]()
+	s.Field("resources").Field("instanceType").Default = reflect.ValueOf("")
+	return s
+}()
+
+func (s *Service) shape() *shape.Shape {
+	if s.Hosting == HostingContainer {
+		return containerShape
+	}
+	return ServiceShape
+}
+
+// AppendJSON appends the service as a descriptor would write it, with no defaults.
+func (s *Service) AppendJSON(out []byte) []byte {
+	return s.shape().AppendJSON(out, reflect.ValueOf(s).Elem())
+}
+
 // FillDefaults gives a default to each text that is empty, and drops a scaling that asks for nothing.
 // It writes through the service's pointers and lists, which must be its own.
 func (s *Service) FillDefaults() {
 	if s.Scaling != nil && s.Scaling.Stabilization == nil {
 		s.Scaling.Stabilization = &resource.Stabilization{}
 	}
-	ServiceShape.FillText(reflect.ValueOf(s))
+	s.shape().FillText(reflect.ValueOf(s))
 	if !s.UsesScaling() {
 		s.Scaling = nil
 	}
@@ -78,14 +108,20 @@ func (s *Service) FillDefaults() {
 func (s *Service) UnmarshalJSON(data []byte) error {
 	type plain Service
 	*s = DefaultService()
-	return json.Unmarshal(data, (*plain)(s))
+	s.Resources.InstanceType = ""
+	err := json.Unmarshal(data, (*plain)(s))
+	if s.Resources.InstanceType == "" && s.Hosting != HostingContainer {
+		s.Resources.InstanceType = defaultService.Resources.InstanceType
+	}
+	return err
 }
 
-// EnvVar is an environment variable. Without SecretKeyRef it has Value, which may be empty.
+// EnvVar is an environment variable. Without SecretKeyRef or Sealed it has Value, which may be empty.
 type EnvVar struct {
 	Name         string        `json:"name" required:"true" check:"variableName" doc:"The variable's name."`
-	Value        string        `json:"value,omitempty" unless:"SecretKeyRef" check:"variableValue" doc:"A literal value. $(NAME) cites another variable, in any order but a cycle."`
+	Value        string        `json:"value,omitempty" unless:"SecretKeyRef,Sealed" check:"variableValue" doc:"A literal value. $(NAME) cites another variable, in any order but a cycle."`
 	SecretKeyRef *SecretKeyRef `json:"secretKeyRef,omitempty" doc:"The key of a Secret that holds the value."`
+	Sealed       string        `json:"sealed,omitempty" check:"sealed" doc:"The value, sealed with age for the operator, as sorsa services set-secret writes it."`
 }
 
 // MarshalJSON spells out an empty value, as a descriptor must.
@@ -94,8 +130,9 @@ func (v EnvVar) MarshalJSON() ([]byte, error) {
 		Name         string        `json:"name"`
 		Value        *string       `json:"value,omitempty"`
 		SecretKeyRef *SecretKeyRef `json:"secretKeyRef,omitempty"`
-	}{Name: v.Name, SecretKeyRef: v.SecretKeyRef}
-	if v.SecretKeyRef == nil {
+		Sealed       string        `json:"sealed,omitempty"`
+	}{Name: v.Name, SecretKeyRef: v.SecretKeyRef, Sealed: v.Sealed}
+	if v.SecretKeyRef == nil && v.Sealed == "" {
 		written.Value = &v.Value
 	}
 	return marshalUnescaped(written)
@@ -118,9 +155,10 @@ type SecretKeyRef struct {
 
 // Resources is the size and number of a service's instances.
 type Resources struct {
-	InstanceType string      `json:"instanceType" default:"small" enum:"small,medium,large" doc:"The size of an instance: small is 500m and 512Mi, medium 1000m and 1024Mi, large 2000m and 2048Mi."`
+	InstanceType string      `json:"instanceType" default:"small" enum:"small,medium,large" doc:"The size of an instance: small is 500m and 512Mi, medium 1000m and 1024Mi, large 2000m and 2048Mi. A container service has no size unless it is written."`
 	Autoscaling  Autoscaling `json:"autoscaling" doc:"The number of instances."`
 	Process      *Size       `json:"process,omitempty" doc:"The size of the program's own container, where it runs beside ankka's. It needs both cpu and memory."`
+	resource.Compute
 }
 
 // Autoscaling bounds the number of instances. Without Scaling, MinInstances is a fixed count.

@@ -20,9 +20,10 @@ import (
 // It shares memory with the service's content, and must not be modified.
 func (t Target) Intent(service *state.Service, live *resource.AnkkaService) (intent *resource.AnkkaService, lacking []string) {
 	content := service.Content()
-	spec := specOf(service.Key, &content.Service)
+	spec := SpecOf(service.Key, &content.Service)
 	spec.Generation, spec.Restarts = service.Generation, int(service.Restarts)
 	spec.Paused, spec.Exposed = service.Stopped(), service.State.Exposed
+	spec.CustomHostnames = service.State.Hostnames
 	lacking = t.Schema.fit(&spec)
 
 	intent = &resource.AnkkaService{
@@ -66,7 +67,8 @@ func Records(entry state.HistoryEntry, live *resource.AnkkaService) bool {
 // equivalentEnv reports whether live has the same variables as want, each after those that it cites.
 func equivalentEnv(want, live []resource.EnvVar) bool {
 	same := func(a, b resource.EnvVar) bool {
-		return a.Name == b.Name && a.SecretName == b.SecretName && a.SecretKey == b.SecretKey && ptr.Deref(a.Value, "") == ptr.Deref(b.Value, "")
+		return a.Name == b.Name && a.SecretName == b.SecretName && a.SecretKey == b.SecretKey && a.Sealed == b.Sealed &&
+			ptr.Deref(a.Value, "") == ptr.Deref(b.Value, "")
 	}
 	if slices.EqualFunc(want, live, same) {
 		return true

@@ -61,7 +61,7 @@ func TestEveryFieldThatASpecCarriesIsRecovered(t *testing.T) {
 			used[name] = used[name] || !reflect.DeepEqual(value.Field(i).Interface(), usual.Field(i).Interface())
 		}
 		want.Runtime, want.Protocol = "", ""
-		if diff := cmp.Diff(want, Recover(new(specOf(manifest.Key{}, &want)))); diff != "" {
+		if diff := cmp.Diff(want, Recover(new(SpecOf(manifest.Key{}, &want)))); diff != "" {
 			t.Errorf("(-want +got):\n%s", diff)
 		}
 	}

@@ -18,12 +18,15 @@ func Recover(spec *resource.Spec) manifest.Service {
 	s.Image, s.Hosting = spec.Image, string(spec.Hosting)
 	s.Env, s.Labels, s.Annotations = convert(spec.Env, recoverEnv), spec.Labels, spec.Annotations
 	_ = manifest.SortEnv(s.Env) // variables that cite each other keep the order that they run in
-	s.HTTP, s.Port = spec.Port != nil, ptr.Deref(spec.Port, s.Port)
+	s.HTTP, s.Port = spec.Port != nil || len(spec.Ports) > 0, ptr.Deref(spec.Port, s.Port)
 	s.GRPC, s.GRPCPort = spec.GRPCPort != nil, ptr.Deref(spec.GRPCPort, s.GRPCPort)
 	s.ProcessPort, s.Callers = ptr.Deref(spec.ProcessPort, s.ProcessPort), spec.Callers
 	s.Mounts = convert(spec.Mounts, func(m resource.Mount) manifest.Mount { return manifest.Mount(m) })
 	recoverResources(&s.Resources, spec)
-	if !ptr.Deref(spec.ProvisionDatabase, true) && s.ProvisionDatabase() {
+	switch provisioned := ptr.Deref(spec.ProvisionDatabase, s.Hosting != manifest.HostingContainer); {
+	case provisioned && s.Hosting == manifest.HostingContainer:
+		s.Database = manifest.DatabasePlatform
+	case !provisioned && s.ProvisionDatabase():
 		s.Database = manifest.DatabaseNone
 	}
 
@@ -50,11 +53,11 @@ func recoverEnv(v resource.EnvVar) manifest.EnvVar {
 	if v.SecretName != "" {
 		return manifest.EnvVar{Name: v.Name, SecretKeyRef: &manifest.SecretKeyRef{Name: v.SecretName, Key: v.SecretKey}}
 	}
-	return manifest.EnvVar{Name: v.Name, Value: ptr.Deref(v.Value, "")}
+	return manifest.EnvVar{Name: v.Name, Value: ptr.Deref(v.Value, ""), Sealed: v.Sealed}
 }
 
 func recoverResources(r *manifest.Resources, spec *resource.Spec) {
-	r.InstanceType = spec.InstanceType
+	r.InstanceType, r.Compute = spec.InstanceType, ptr.Deref(spec.Resources, resource.Compute{})
 	r.Autoscaling = manifest.Autoscaling{
 		MinInstances:     cmp.Or(spec.Autoscaling.MinInstances, r.Autoscaling.MinInstances),
 		MaxInstances:     cmp.Or(spec.Autoscaling.MaxInstances, r.Autoscaling.MaxInstances),

@@ -5,19 +5,18 @@ import (
 	"github.com/sorsa-gitops/sorsa/internal/resource"
 )
 
-// specOf returns the part of a spec that follows from a service's content.
-func specOf(key manifest.Key, s *manifest.Service) resource.Spec {
+// SpecOf returns the part of a spec that follows from a service's content.
+func SpecOf(key manifest.Key, s *manifest.Service) resource.Spec {
 	scale := s.Resources.Autoscaling
 	spec := resource.Spec{
 		ProjectID: key.Project, ServiceName: key.Name,
 		Image: s.Image, Hosting: resource.Hosting(s.Hosting),
 		Env: convert(s.Env, envOf), Labels: s.Labels, Annotations: s.Annotations,
-		InstanceType: s.Resources.InstanceType, CPUMillis: s.CPUMillis(), MemoryMiB: s.MemoryMiB(),
 		ProcessCPUMillis: s.ProcessCPUMillis(), ProcessMemoryMiB: s.ProcessMemoryMiB(),
 		Autoscaling:             resource.Autoscaling(scale),
 		ProgressDeadlineSeconds: s.Rollout.Deadline.Seconds(),
 
-		Port:        onlyIf(s.HTTP, s.Port),
+		Port:        onlyIf(s.UsesPort(), s.Port),
 		GRPCPort:    onlyIf(s.GRPC, s.GRPCPort),
 		ProcessPort: onlyIf(s.Hosting == manifest.HostingWeb, s.ProcessPort),
 		Mounts:      convert(s.Mounts, func(m manifest.Mount) resource.Mount { return resource.Mount(m) }),
@@ -34,6 +33,12 @@ func specOf(key manifest.Key, s *manifest.Service) resource.Spec {
 		Additions: *s.Additions.DeepCopy(),
 		Init:      convert(s.Init, func(step manifest.InitStep) resource.InitStep { return resource.InitStep(step) }),
 	}
+	if s.UsesInstanceType() {
+		spec.InstanceType, spec.CPUMillis, spec.MemoryMiB = s.Resources.InstanceType, s.CPUMillis(), s.MemoryMiB()
+	}
+	if s.HasCompute() {
+		spec.Resources = new(s.Resources.Compute)
+	}
 	if s.UsesRollout() {
 		spec.Rollout = &resource.Rollout{
 			MaxUnavailable: new(s.Rollout.MaxUnavailable), MaxExtra: new(s.Rollout.MaxExtra), FailureThreshold: s.Rollout.FailureThreshold,
@@ -45,6 +50,9 @@ func specOf(key manifest.Key, s *manifest.Service) resource.Spec {
 func envOf(v manifest.EnvVar) resource.EnvVar {
 	if v.SecretKeyRef != nil {
 		return resource.EnvVar{Name: v.Name, SecretName: v.SecretKeyRef.Name, SecretKey: v.SecretKeyRef.Key}
+	}
+	if v.Sealed != "" {
+		return resource.EnvVar{Name: v.Name, Sealed: v.Sealed}
 	}
 	return resource.EnvVar{Name: v.Name, Value: new(v.Value)}
 }

@@ -133,7 +133,7 @@ func (s *State) putService(service *Service) {
 	switch {
 	case !service.InGit():
 		s.root.Delete(key)
-	case !before.InGit() || before.Asked != service.Asked || before.State != service.State:
+	case !before.InGit() || before.Asked != service.Asked || !before.State.Equal(service.State):
 		s.root.Set(key, service.Asked.Digest, service.State)
 	}
 	if service.Presence == Unreadable || service.Presence == Held {

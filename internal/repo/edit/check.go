@@ -43,7 +43,7 @@ func (e *editor) isIntended(result resolve.Explanation) bool {
 	if e.intended == nil || result.Manifest == nil {
 		return e.intended == result.Manifest && result.Fault == nil
 	}
-	return result.Manifest.State == e.intended.State && result.Manifest.Digest == manifest.Digest(e.Key, e.intended.Service)
+	return result.Manifest.State.Equal(e.intended.State) && result.Manifest.Digest == manifest.Digest(e.Key, e.intended.Service)
 }
 
 // result resolves the service with the edits so far.

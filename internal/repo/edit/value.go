@@ -46,6 +46,6 @@ func valueOf(field string, service *manifest.Service) string {
 
 // Descriptor writes a service as a YAML descriptor that leaves out every default.
 func Descriptor(name string, service manifest.Service) ([]byte, error) {
-	content := manifest.ServiceShape.AppendJSON(nil, reflect.ValueOf(service))
+	content := service.AppendJSON(nil)
 	return splice.YAML(`{"name":` + splice.Text(name) + `,"service":` + string(content) + `}`)
 }

@@ -46,6 +46,8 @@ A duration is whole seconds with a unit, up to 24h.
 |---|---|---|---|
 `
 
+var probeType = shape.For[resource.Probe]().Type
+
 var markdown = strings.NewReplacer("*", `\*`, "_", `\_`, "|", `\|`, "$", `\$`, "<", `\<`)
 
 // rows returns a row for each field at or below s.
@@ -59,12 +61,16 @@ func rows(path string, s *shape.Shape) string {
 	var table strings.Builder
 	for _, f := range s.Fields {
 		name := strings.TrimPrefix(path+"."+f.Name, ".")
-		fmt.Fprintf(&table, "| `%s` | %s | %s | %s |\n%s", name, valueOf(f), defaultOf(f), markdown.Replace(f.Doc), rows(name, f.Shape))
+		meaning, members := markdown.Replace(f.Doc), rows(name, f.Shape)
+		if f.Type == probeType && f.Name != "readiness" {
+			meaning, members = meaning+" Its fields are those of `readiness`.", ""
+		}
+		fmt.Fprintf(&table, "| `%s` | %s | %s | %s |\n%s", name, valueOf(f), defaultOf(f), meaning, members)
 	}
 	return table.String()
 }
 
-var kindNames = map[shape.Kind]string{shape.Int: "whole number", shape.Float: "number", shape.Bool: "boolean", shape.Object: "object", shape.Map: "map", shape.List: "list"}
+var kindNames = map[shape.Kind]string{shape.Int: "whole number", shape.Float: "number", shape.Bool: "boolean", shape.Raw: "object", shape.Object: "object", shape.Map: "map", shape.List: "list"}
 
 func valueOf(f *shape.Field) string {
 	switch {
@@ -106,6 +112,7 @@ func completeCRD(path string) error {
 	}
 	spec := crd.Spec.Versions[0].Schema.OpenAPIV3Schema.Properties["spec"]
 	describe(&spec, shape.For[resource.Additions]())
+	describe(new(spec.Properties["resources"]), shape.For[resource.Compute]())
 	describe(spec.Properties["init"].Items.Schema, shape.For[resource.InitStep]())
 	if data, err = yaml.Marshal(crd); err != nil {
 		return err
@@ -136,6 +143,10 @@ func describe(schema *apiextensions.JSONSchemaProps, s *shape.Shape) {
 		}
 		if f.Kind == shape.Int || f.Kind == shape.Float {
 			property.Minimum, property.ExclusiveMinimum = new(float64(f.Min)), f.Kind == shape.Float
+		}
+		if f.Kind == shape.Raw {
+			// Atomic, so that server-side apply keeps the patch's nulls and replaces it whole.
+			property.Type, property.XPreserveUnknownFields, property.XMapType = "object", new(true), new("atomic")
 		}
 		if f.Bounded {
 			property.Maximum = new(float64(f.Max))

@@ -148,7 +148,7 @@ func TestStateLiesOutsideTheDigest(t *testing.T) {
 		cartFile:    cartYAML,
 		stateFile:   "services: {cart: {paused: true, exposed: true, restartedAt: 2026-01-05T10:00:00Z}}",
 	}))
-	if want := (manifest.State{Paused: true, Exposed: true, Suspended: true, RestartedAt: "2026-01-05T10:00:00Z"}); m.State != want || m.Digest != plain.Digest {
+	if want := (manifest.State{Paused: true, Exposed: true, Suspended: true, RestartedAt: "2026-01-05T10:00:00Z"}); !m.State.Equal(want) || m.Digest != plain.Digest {
 		t.Errorf("state %+v, digest %s against %s", m.State, m.Digest, plain.Digest)
 	}
 }

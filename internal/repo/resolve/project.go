@@ -183,7 +183,7 @@ func (r *Resolver) projectFaults(p *project, environments []*parsed) []manifest.
 // The fault names no project, because it hides no service: deletions go on.
 func (p *project) orphanFaults() []manifest.FileFault {
 	names := p.orphans(func(e *entry) bool {
-		return !e.disabled && (len(e.settings) > 0 || len(e.problems) > 0 || e.state != manifest.State{})
+		return !e.disabled && (len(e.settings) > 0 || len(e.problems) > 0 || !e.state.Equal(manifest.State{}))
 	})
 	if len(names) == 0 {
 		return nil

@@ -27,10 +27,8 @@ func (s *Shape) AppendJSON(out []byte, v reflect.Value) []byte {
 		}
 		return append(out, '}')
 	case Map:
-		keys := v.MapKeys()
-		slices.SortFunc(keys, func(a, b reflect.Value) int { return strings.Compare(a.String(), b.String()) })
 		out = append(out, '{')
-		for _, key := range keys {
+		for _, key := range SortedKeys(v) {
 			out = s.Elem.AppendJSON(appendKey(out, key.String()), v.MapIndex(key))
 		}
 		return append(out, '}')
@@ -43,11 +41,18 @@ func (s *Shape) AppendJSON(out []byte, v reflect.Value) []byte {
 			out = s.Elem.AppendJSON(out, v.Index(i))
 		}
 		return append(out, ']')
+	case Raw:
+		return append(out, v.String()...)
 	case Text:
 		return appendString(out, fmt.Sprint(v.Interface()))
 	default:
 		return appendString(out, v.String())
 	}
+}
+
+// SortedKeys returns the keys of a map in order.
+func SortedKeys(v reflect.Value) []reflect.Value {
+	return slices.SortedFunc(v.Seq(), func(a, b reflect.Value) int { return strings.Compare(a.String(), b.String()) })
 }
 
 func appendKey(out []byte, key string) []byte {

@@ -4,10 +4,11 @@
 // A struct field is described by its tags:
 //
 //	json:"name"      its name in a document
+//	name:"from"      the same, for a field that only documents have, tagged json:"-"
 //	doc:"…"          what it is for
 //	default:"9000"   its value when absent; without the tag, the zero value
 //	required:"true"  it has no default
-//	unless:"Other"   it has no default while the pointer field Other is nil
+//	unless:"A,B"     it has no default while the fields A and B are both zero
 //	enum:"a,b"       the words it may be
 //	min:"1" max:"9"  the range of a number
 //	limit:"9"        a maximum that holds in documents, and is left out of the CRD
@@ -20,6 +21,7 @@ package shape
 import (
 	"cmp"
 	"encoding"
+	"encoding/json"
 	"fmt"
 	"math"
 	"reflect"
@@ -31,13 +33,15 @@ import (
 // Kind is the form that a value takes in a document.
 type Kind uint8
 
-// The kinds. Text is a string that its type parses, such as a duration.
+// The kinds. Text is a string that its type parses, such as a duration. Raw is
+// a string type that holds a JSON object, whose form is not described here.
 const (
 	String Kind = iota
 	Int
 	Float
 	Bool
 	Text
+	Raw
 	Object
 	Map
 	List
@@ -66,8 +70,8 @@ type Field struct {
 	Check, Keys string
 	// Default is never a pointer, and must not be modified.
 	Default reflect.Value
-	// unless is the index of the field that the tag names, or nil.
-	unless []int
+	// unless holds the index of each field that the tag names.
+	unless [][]int
 }
 
 // For describes T. It panics on a type or a tag that it cannot describe.
@@ -84,7 +88,9 @@ func of(t reflect.Type) *Shape {
 	}
 	switch t.Kind() {
 	case reflect.String:
-		s.Kind = String
+		if s.Kind = String; t.Implements(reflect.TypeFor[json.Marshaler]()) {
+			s.Kind = Raw
+		}
 	case reflect.Int:
 		s.Kind = Int
 	case reflect.Float64:
@@ -111,16 +117,16 @@ func of(t reflect.Type) *Shape {
 func fieldOf(parent reflect.Type, sf reflect.StructField) *Field {
 	f := &Field{Shape: of(sf.Type), Index: sf.Index, Doc: sf.Tag.Get("doc"), Required: sf.Tag.Get("required") != ""}
 	f.Check, f.Keys, f.Bounded = sf.Tag.Get("check"), sf.Tag.Get("keys"), sf.Tag.Get("max") != ""
-	f.Name, _, _ = strings.Cut(sf.Tag.Get("json"), ",")
+	f.Name, _, _ = strings.Cut(cmp.Or(sf.Tag.Get("name"), sf.Tag.Get("json")), ",")
 	if words := sf.Tag.Get("enum"); words != "" {
 		f.Enum = strings.Split(words, ",")
 	}
-	if name := sf.Tag.Get("unless"); name != "" {
+	for name := range strings.FieldsFuncSeq(sf.Tag.Get("unless"), func(r rune) bool { return r == ',' }) {
 		other, ok := parent.FieldByName(name)
 		if !ok {
 			panic("shape: bad tag: there is no field " + name)
 		}
-		f.unless = other.Index
+		f.unless = append(f.unless, other.Index)
 	}
 	// Kubernetes holds every one of our numbers in 32 bits.
 	f.Min, f.Max = 0, math.MaxInt32
@@ -231,7 +237,8 @@ func (f *Field) Reach(parent reflect.Value) reflect.Value {
 // IsDefault reports whether the field could be left out of parent with no change
 // of meaning. A pointer to a scalar exists to tell absent from zero, so only nil can.
 func (f *Field) IsDefault(parent reflect.Value) bool {
-	if f.unless != nil && parent.FieldByIndex(f.unless).IsNil() {
+	isSet := func(index []int) bool { return !parent.FieldByIndex(index).IsZero() }
+	if f.unless != nil && !slices.ContainsFunc(f.unless, isSet) {
 		return false
 	}
 	v := parent.FieldByIndex(f.Index)
