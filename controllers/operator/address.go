@@ -4,19 +4,35 @@ import (
 	"context"
 
 	corev1 "k8s.io/api/core/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/sorsa-gitops/sorsa/controllers/operator/internal/render"
 )
 
 func (p *pass) keepAddresses(ctx context.Context) error {
-	for _, render := range []func() (*corev1.Service, bool){p.service.Address, p.service.GRPCPeers} {
-		var err error
-		if address, wanted := render(); wanted {
-			_, err = p.keep(ctx, address)
-		} else {
-			err = p.remove(ctx, address)
-		}
-		if err != nil {
+	for _, rendered := range []func() (*corev1.Service, bool){p.service.Address, p.service.GRPCPeers} {
+		address, _ := rendered()
+		if err := p.keepAddress(ctx, address); err != nil {
 			return err
 		}
 	}
 	return nil
+}
+
+// keepAddress writes a Service, or removes it if it has no ports and no older instance serves on it.
+func (p *pass) keepAddress(ctx context.Context, want *corev1.Service) error {
+	if older, wanted := p.found.Serving(); older {
+		var live corev1.Service
+		if err := p.cached.Get(ctx, client.ObjectKeyFromObject(want), &live); client.IgnoreNotFound(err) != nil {
+			return describe("read", want, err)
+		}
+		if p.owns(&live) {
+			want.Spec.Ports = p.service.BridgePorts(live.Spec.Ports, want.Spec.Ports, render.Handover{Deployment: p.found.Deployment, NewReady: wanted})
+		}
+	}
+	if len(want.Spec.Ports) == 0 {
+		return p.remove(ctx, want)
+	}
+	_, err := p.keep(ctx, want)
+	return err
 }

@@ -102,7 +102,7 @@ func installRunnerCommand() *cobra.Command {
 
 func runStepCommand() *cobra.Command {
 	step := initstep.Step{Backoff: time.Second}
-	var secretNames []string
+	var secretNames, secretFiles []string
 	var messageFile string
 	cmd := &cobra.Command{
 		Use:   "run [flags] -- COMMAND...",
@@ -113,6 +113,7 @@ func runStepCommand() *cobra.Command {
 			for _, name := range secretNames {
 				step.Secrets = append(step.Secrets, os.Getenv(name))
 			}
+			step.Secrets = append(step.Secrets, initstep.SecretsIn(secretFiles)...)
 			err := step.Run(cmd.Context())
 			if err == nil {
 				return nil
@@ -128,6 +129,7 @@ func runStepCommand() *cobra.Command {
 	flags.IntVar(&step.Retries, "retries", 0, "further attempts after the first")
 	flags.StringVar(&step.Record, "record", "", "file that remembers a failure across restarts")
 	flags.StringArrayVar(&secretNames, "redact", nil, "variable whose value is kept out of the message")
+	flags.StringArrayVar(&secretFiles, "redact-file", nil, "file, or folder of files, whose content is kept out of the message")
 	flags.StringVar(&messageFile, "message-file", corev1.TerminationMessagePathDefault, "existing file that gets the reason for a failure")
 	return cmd
 }

@@ -91,11 +91,19 @@ func (p *pass) claim(live client.Object) *report.Obstacle {
 	p.poll()
 	if ours || predecessor {
 		// Taking it over would race the garbage collector, which could delete it after we said Ready.
-		return &report.Obstacle{Reason: report.ReasonWaitingForDeletion, Message: "waiting for the previous " + nameOf(live) + " to be deleted"}
+		return waitingForDeletion(nameOf(live))
 	}
+	return nameTaken(nameOf(live))
+}
+
+func waitingForDeletion(name string) *report.Obstacle {
+	return &report.Obstacle{Reason: report.ReasonWaitingForDeletion, Message: "waiting for the previous " + name + " to be deleted"}
+}
+
+func nameTaken(name string) *report.Obstacle {
 	return &report.Obstacle{
 		Reason:    report.ReasonNameTaken,
-		Message:   nameOf(live) + " exists and is not this service's, so it is left alone: delete it, or rename the service",
+		Message:   name + " exists and is not this service's, so it is left alone: delete it, or rename the service",
 		Permanent: true,
 	}
 }
@@ -155,8 +163,13 @@ func (p *pass) discard(ctx context.Context, live client.Object) error {
 	if err := p.confirmOwner(ctx, live); err != nil {
 		return err
 	}
+	return p.delete(ctx, live)
+}
+
+// delete deletes an object if it is still as it was read. Without the policy, a Job would leave its pods.
+func (p *pass) delete(ctx context.Context, live client.Object) error {
 	asRead := client.Preconditions{UID: new(live.GetUID()), ResourceVersion: new(live.GetResourceVersion())}
-	if err := p.cached.Delete(ctx, live, asRead); err != nil {
+	if err := p.cached.Delete(ctx, live, asRead, client.PropagationPolicy(metav1.DeletePropagationBackground)); err != nil {
 		return describe("delete", live, staleIfOvertaken(err))
 	}
 	p.wrote(ctx, "deleted", live)

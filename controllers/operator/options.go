@@ -22,6 +22,8 @@ type options struct {
 	runnerImage     string
 	schemaConfigMap objectName
 	schemaImage     string
+	keyFile         string
+	allowPrivileged bool
 	listen          string
 	leaderElect     bool
 	leaseNamespace  string
@@ -40,9 +42,11 @@ func (o *options) bind(cmd *cobra.Command) {
 	flags.StringVar(&o.runnerImage, "runner-image", "", "sorsa's `IMAGE`, for init steps (default: the one this pod runs, or else "+fallbackRunnerImage+")")
 	flags.Var(&o.schemaConfigMap, "schema-configmap", "a ConfigMap of .sql files to apply to each provisioned database")
 	flags.StringVar(&o.schemaImage, "schema-image", "postgres:17-alpine", "an `IMAGE` with psql, to apply them")
+	flags.StringVar(&o.keyFile, "age-key-file", defaultKeyFile, "`FILE` of age private keys that open sealed values; read at each use")
+	flags.BoolVar(&o.allowPrivileged, "allow-privileged-pods", false, "run pods that go beyond Pod Security's baseline level, which lets a push take over a node")
 	flags.StringVar(&o.listen, "listen", "", "serve /healthz, /readyz and /metrics at `HOST:PORT` (default: no port)")
 	flags.BoolVar(&o.leaderElect, "leader-elect", false, "act only while holding a Lease")
-	flags.StringVar(&o.leaseNamespace, "leader-elect-namespace", "", "`NAMESPACE` of the Lease (default: the pod's, or the kubeconfig's)")
+	flags.StringVar(&o.leaseNamespace, "leader-elect-namespace", "", "`NAMESPACE` of the operator's Leases (default: the pod's, or the kubeconfig's)")
 	flags.StringVar(&o.logFormat, "log-format", "text", "text or json")
 	flags.StringVar(&o.logLevel, "log-level", "info", "debug, info, warn or error")
 }

@@ -30,6 +30,7 @@ func loadPlatform(ctx context.Context, cluster client.Reader, opts options, name
 		SidecarImage:     opts.sidecarImage,
 		RunnerImage:      opts.runnerImage,
 		SchemaImage:      opts.schemaImage,
+		AllowPrivileged:  opts.allowPrivileged,
 	}
 	var err error
 	if platform.RunnerImage == "" {

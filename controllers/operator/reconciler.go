@@ -13,6 +13,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/client-go/tools/events"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/log"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
@@ -36,18 +37,20 @@ type reconciler struct {
 	events          events.EventRecorder
 	platform        *render.Platform
 	namespacePrefix string
+	keyFile         string
 	databases       *optionalAPI
 	gateways        *optionalAPI
 	overruled       overruled
 }
 
-func newReconciler(mgr manager.Manager, platform *render.Platform, namespacePrefix string) *reconciler {
+func newReconciler(mgr manager.Manager, platform *render.Platform, opts options) *reconciler {
 	return &reconciler{
 		cached:          mgr.GetClient(),
 		direct:          mgr.GetAPIReader(),
 		events:          mgr.GetEventRecorder(programName),
 		platform:        platform,
-		namespacePrefix: namespacePrefix,
+		namespacePrefix: opts.namespacePrefix,
+		keyFile:         opts.keyFile,
 		databases:       databaseAPI(),
 		gateways:        gatewayAPI(),
 	}
@@ -104,7 +107,9 @@ func (p *pass) run(ctx context.Context) error {
 	} else {
 		err = p.note(p.converge(ctx))
 	}
-	if p.found.Obstacle != nil && !isStale(err) {
+	if p.found.Obstacle == nil {
+		p.collect(ctx)
+	} else if !isStale(err) {
 		err = errors.Join(err, p.note(p.holdWorkload(ctx)), p.note(p.holdDatabase(ctx)))
 	}
 	if !isStale(err) {
@@ -121,16 +126,32 @@ func (p *pass) converge(ctx context.Context) error {
 	if err := cmp.Or(p.service.Check(), p.service.CheckSelector(p.found.Deployment)); err != nil {
 		return &report.Obstacle{Reason: report.ReasonCannotRun, Message: err.Error(), Permanent: true}
 	}
-	deployment := p.service.Deployment(p.live())
-	p.found.Template, p.found.Replicas = podtemplate.ID(&deployment.Spec.Template), *deployment.Spec.Replicas
+	pods, _ := p.service.Pod().Pods() // Check reports the error.
+	p.found.Template, p.found.Containers = podtemplate.ID(&pods.Main), pods.AllContainers()
+	p.found.OnceVersion = pods.Main.Annotations[podtemplate.AnnotationOnce]
+	p.found.Replicas = p.service.Replicas(p.live())
 	p.lookAgainAt(p.service.NextScheduleChange(p.found.Now))
+	p.readEvents(ctx)
 
-	for _, keep := range []func(context.Context) error{p.keepDatabase, p.keepAccess, p.keepAddresses} {
+	for _, keep := range []func(context.Context) error{
+		p.keepSealed, p.keepFiles, p.keepDatabase, p.keepAccess, p.runOnce, p.keepAddresses, p.keepWorkload, p.keepBudget,
+	} {
 		if err := keep(ctx); err != nil {
 			return err
 		}
 	}
-	return p.keepWorkload(ctx, deployment)
+	return nil
+}
+
+// collect deletes what no version needs any more. A failure here is no obstacle to the wanted
+// version, so it is logged and tried again, and does not show in the status.
+func (p *pass) collect(ctx context.Context) {
+	if err := errors.Join(p.collectOnceJobs(ctx), p.collectStored(ctx)); err != nil {
+		p.poll()
+		if !isStale(err) && ctx.Err() == nil {
+			log.FromContext(ctx).Error(err, "cannot delete an unused object")
+		}
+	}
 }
 
 // note records the first error of a pass as its obstacle, and returns those worth a retry.

@@ -52,8 +52,11 @@ func newWorld(t *testing.T) *world {
 			ProjectID: "shop", ServiceName: cart.Name, Image: "cart:1", Port: new(9000), Exposed: true, ProvisionDatabase: new(false),
 		},
 	}
-	cluster := fake.NewClientBuilder().WithScheme(kinds).WithObjects(service).WithStatusSubresource(service).
-		WithIndex(&corev1.Pod{}, podsByService, func(client.Object) []string { return nil }).Build()
+	builder := fake.NewClientBuilder().WithScheme(kinds).WithObjects(service).WithStatusSubresource(service)
+	for _, kind := range indexedKinds() {
+		builder.WithIndex(kind, byService, serviceOf)
+	}
+	cluster := builder.Build()
 	w := &world{t: t, cluster: cluster}
 	w.reconciler = &reconciler{
 		cached:    interceptor.NewClient(cluster, w.interceptors()),

@@ -14,7 +14,9 @@ import (
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 	appsv1 "k8s.io/api/apps/v1"
 	autoscalingv2 "k8s.io/api/autoscaling/v2"
+	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
+	policyv1 "k8s.io/api/policy/v1"
 	rbacv1 "k8s.io/api/rbac/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/client-go/discovery"
@@ -39,6 +41,11 @@ func run(ctx context.Context, opts options, logger *slog.Logger) error {
 	log.SetLogger(logr.FromSlogHandler(logger.Handler()))
 	klog.SetSlogLogger(logger)
 
+	if opts.keyFile != defaultKeyFile {
+		if _, err := readKeys(opts.keyFile); err != nil {
+			return err
+		}
+	}
 	config, namespace, err := loadKubeconfig(opts.kubeconfig)
 	if err != nil {
 		return err
@@ -61,7 +68,10 @@ func run(ctx context.Context, opts options, logger *slog.Logger) error {
 	if err != nil {
 		return err
 	}
-	if err := addController(ctx, mgr, newReconciler(mgr, platform, opts.namespacePrefix), apis.RESTClient()); err != nil {
+	if err := addController(ctx, mgr, newReconciler(mgr, platform, opts), apis.RESTClient()); err != nil {
+		return err
+	}
+	if err := mgr.Add(newHeartbeat(mgr, opts.namespacePrefix, cmp.Or(opts.leaseNamespace, namespace))); err != nil {
 		return err
 	}
 	if err := addServer(mgr, opts.listen); err != nil {
@@ -95,7 +105,7 @@ func loadKubeconfig(path string) (config *rest.Config, namespace string, err err
 func newManager(config *rest.Config, opts options, leaseNamespace string) (manager.Manager, error) {
 	scheme := runtime.NewScheme()
 	kinds := runtime.NewSchemeBuilder(resource.AddToScheme, gatewayv1.Install,
-		appsv1.AddToScheme, autoscalingv2.AddToScheme, corev1.AddToScheme, rbacv1.AddToScheme)
+		appsv1.AddToScheme, autoscalingv2.AddToScheme, batchv1.AddToScheme, corev1.AddToScheme, policyv1.AddToScheme, rbacv1.AddToScheme)
 	if err := kinds.AddToScheme(scheme); err != nil {
 		return nil, err
 	}
@@ -104,8 +114,7 @@ func newManager(config *rest.Config, opts options, leaseNamespace string) (manag
 		Cache:  cacheOptions(),
 		Client: client.Options{
 			FieldOwner: resource.OperatorFieldManager,
-			// Caching ConfigMaps would take the right to list all of them.
-			Cache: &client.CacheOptions{Unstructured: true, DisableFor: []client.Object{&corev1.ConfigMap{}}},
+			Cache:      &client.CacheOptions{Unstructured: true},
 		},
 		Metrics:                       metricsserver.Options{BindAddress: "0"},
 		LeaderElection:                opts.leaderElect,

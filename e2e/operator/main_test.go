@@ -78,11 +78,12 @@ func (b *bed) installCloudNativePG(t *testing.T) {
 }
 
 // writes returns the operator's requests for a change in a namespace, or in all if it is
-// empty. Events are left out, since they are sent some time after what they tell of.
+// empty. Events are left out, since they are sent some time after what they tell of, and
+// so is the heartbeat.
 func (b *bed) writes(t testbed.T, namespace string) (writes []testbed.Request) {
 	t.Helper()
 	for _, request := range b.Requests(t, testbed.RequestFilter{User: b.identity.User, Namespace: namespace, WritesOnly: true}) {
-		if request.Resource != "events" {
+		if request.Resource != "events" && request.Resource != "leases" {
 			writes = append(writes, request)
 		}
 	}

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"slices"
 	"testing"
 	"time"
 
@@ -12,7 +13,7 @@ import (
 )
 
 // BenchmarkThousandServicesAtRest deploys a fleet and restarts the operator over it. It fails
-// if anything is written at rest or by the restart, or if either process outgrows its budget.
+// if anything but the heartbeat is written at rest or by the restart, or if either process outgrows its budget.
 func BenchmarkThousandServicesAtRest(b *testing.B) {
 	const (
 		projects, each = 20, 50
@@ -29,7 +30,8 @@ func BenchmarkThousandServicesAtRest(b *testing.B) {
 	}
 	awaitFleet(b, cluster, projects*each)
 	writes := func() int {
-		return len(cluster.Requests(b, testbed.RequestFilter{User: cluster.identity.User, WritesOnly: true}))
+		requests := cluster.Requests(b, testbed.RequestFilter{User: cluster.identity.User, WritesOnly: true})
+		return len(slices.DeleteFunc(requests, func(r testbed.Request) bool { return r.Resource == "leases" }))
 	}
 	var settled int
 	testbed.Eventually(b, "the last Events", func() error {

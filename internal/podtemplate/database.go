@@ -31,7 +31,8 @@ const (
 
 // ProvisionsDatabase tells whether the service wants a database from the platform.
 func (s Service) ProvisionsDatabase() bool {
-	return ptr.Deref(s.Spec.ProvisionDatabase, true) && s.Spec.Hosting != resource.HostingWeb &&
+	byDefault := !s.plain() || s.Spec.Database == resource.DatabasePlatform
+	return ptr.Deref(s.Spec.ProvisionDatabase, byDefault) && s.Spec.Hosting != resource.HostingWeb &&
 		(s.Spec.Database == "" || s.Spec.Database == resource.DatabasePlatform)
 }
 

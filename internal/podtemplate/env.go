@@ -29,12 +29,26 @@ func (s Service) setEnv(pod *corev1.PodTemplateSpec) {
 	// With links, a neighbour named ankka-grpc would set ANKKA_GRPC_PORT to a URL.
 	pod.Spec.EnableServiceLinks = new(false)
 	switch c := workload(pod); s.Spec.Hosting {
+	case resource.HostingContainer:
+		c.Env = s.ownEnv()
 	case resource.HostingWeb:
-		c.Env = append(s.ownEnv(), plainVar("PORT", strconv.Itoa(s.httpPort())))
+		c.Env = append(s.ownEnv(), plainVar("PORT", strconv.Itoa(s.webPort())))
 	case resource.HostingProcess:
 		serving(pod).Env, c.Env = s.sidecarAndProcessEnv()
 	default:
 		c.Env = append(s.ownEnv(), s.runtimeEnv()...)
+	}
+}
+
+func (s Service) setEnvFrom(pod *corev1.PodTemplateSpec) {
+	for _, source := range s.Spec.EnvFrom {
+		from := corev1.EnvFromSource{Prefix: source.Prefix}
+		if source.Secret != "" {
+			from.SecretRef = &corev1.SecretEnvSource{LocalObjectReference: named(source.Secret)}
+		} else {
+			from.ConfigMapRef = &corev1.ConfigMapEnvSource{LocalObjectReference: named(source.ConfigMap)}
+		}
+		workload(pod).EnvFrom = append(workload(pod).EnvFrom, from)
 	}
 }
 
@@ -53,7 +67,7 @@ func (s Service) runtimeEnv() []corev1.EnvVar {
 			FieldRef: &corev1.ObjectFieldSelector{APIVersion: "v1", FieldPath: "status.podIP"},
 		}},
 		plainVar("ANKKA_CLUSTER_SERVICE", s.Name),
-		plainVar("ANKKA_CLUSTER_POD_SELECTOR", labels.Set(s.formationLabels()).String()),
+		plainVar("ANKKA_CLUSTER_POD_SELECTOR", labels.Set(s.ownLabels()).String()),
 		plainVar(EnvContactPoints, ""),
 	)
 }
@@ -76,10 +90,14 @@ func (s Service) sidecarAndProcessEnv() (sidecar, process []corev1.EnvVar) {
 // ownEnv returns the variables that the spec lists.
 func (s Service) ownEnv() []corev1.EnvVar {
 	env := make([]corev1.EnvVar, len(s.Spec.Env))
+	sealed, _ := s.Sealed()
 	for i, v := range s.Spec.Env {
-		if v.SecretName != "" {
+		switch {
+		case v.Sealed != "":
+			env[i] = secretVar(v.Name, sealed, variableKey(v.Name))
+		case v.SecretName != "":
 			env[i] = secretVar(v.Name, v.SecretName, v.SecretKey)
-		} else {
+		default:
 			env[i] = plainVar(v.Name, ptr.Deref(v.Value, ""))
 		}
 	}

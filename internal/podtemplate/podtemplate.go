@@ -17,7 +17,9 @@ import (
 	"strconv"
 	"strings"
 
+	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/validation"
 
 	"github.com/sorsa-gitops/sorsa/internal/resource"
@@ -27,6 +29,7 @@ const (
 	// AnnotationID is on every pod, and identifies the template that it came from.
 	AnnotationID = "sorsa/template"
 
+	annotationAccount  = "sorsa/account"
 	annotationRestarts = resource.Group + "/restarts"
 	labelFormation     = resource.Group + "/formation"
 )
@@ -48,22 +51,59 @@ type Service struct {
 	Platform Platform
 }
 
-// For returns the template of a service's pods. It holds neither a generation nor a count of
+// Pods are the templates of a service. They hold neither a generation nor a count of
 // instances, so that a change to one of those replaces no pod.
+type Pods struct {
+	// Main is for the service's instances, or for its scheduled runs.
+	Main corev1.PodTemplateSpec
+	// Once is for the Job of the init steps that run once. It is nil if there are none.
+	Once *corev1.PodTemplateSpec
+}
+
+// For returns the template of a service's instances or scheduled runs.
 func For(name string, spec *resource.Spec, platform Platform) (corev1.PodTemplateSpec, error) {
-	s := Service{Name: name, Spec: spec, Platform: platform}
-	var pod corev1.PodTemplateSpec
+	pods, err := Service{Name: name, Spec: spec, Platform: platform}.Pods()
+	return pods.Main, err
+}
+
+// Pods renders the service's templates, or says what in its spec prevents that.
+func (s Service) Pods() (pods Pods, err error) {
+	if pods.Main, err = s.whole(); err != nil {
+		return Pods{}, err
+	}
+	if len(s.onceContainers()) > 0 {
+		if err := s.markOnce(&pods.Main); err != nil {
+			return Pods{}, err
+		}
+		if pods.Once, err = s.splitOnce(&pods.Main); err != nil {
+			return Pods{}, err
+		}
+	}
+	pods.Main.Annotations[AnnotationID] = Fingerprint(pods.Main)
+	return pods, nil
+}
+
+// whole returns one template with every container, so that one patch can reach them all.
+func (s Service) whole() (pod corev1.PodTemplateSpec, err error) {
+	if err := s.checkResources(); err != nil {
+		return pod, err
+	}
 	// Init steps copy from the workload's container, so they come after all that shapes it.
 	for _, set := range []func(*corev1.PodTemplateSpec){
-		s.setMetadata, s.setAccount, s.setPullSecret,
-		s.setContainers, s.setSize, s.setPorts, s.setEnv, s.setDatabase, s.setProbes, s.setStop,
+		s.setMetadata, s.setAccount, s.setPullSecret, s.setSpread, s.setSchedule,
+		s.setContainers, s.setCommand, s.setSize, s.setPorts, s.setEnv, s.setEnvFrom, s.setDatabase,
+		s.setFiles, s.setReadiness, s.setLiveness, s.setSecurity, s.setStop,
 		s.setSchemaStep, s.setSteps,
 	} {
 		set(&pod)
 	}
+	if err := s.applyPatch(&pod); err != nil {
+		return pod, err
+	}
+	s.markAccount(&pod)
+	s.markStored(&pod)
 	SetDefaults(&pod.Spec)
-	pod.Annotations[AnnotationID] = Fingerprint(pod)
-	return pod, nil
+	return pod, s.restrict(&pod)
 }
 
 // ID returns the identity that a template gives its pods. It differs when pods must be replaced.
@@ -89,18 +129,55 @@ func (s Service) AccountName() string {
 	return s.Name
 }
 
+// plain tells whether the image is an ordinary container, which gets nothing of ankka's.
+func (s Service) plain() bool { return s.Spec.Hosting == resource.HostingContainer }
+
+// runsAnkka tells whether the pod holds ankka's runtime.
+func (s Service) runsAnkka() bool { return !s.plain() && s.Spec.Hosting != resource.HostingWeb }
+
 func (s Service) setMetadata(pod *corev1.PodTemplateSpec) {
-	pod.Labels = Overlay(s.Spec.Labels, s.formationLabels())
+	pod.Labels = Overlay(s.Spec.Labels, s.ownLabels())
 	pod.Annotations = Overlay(s.Spec.Annotations, map[string]string{annotationRestarts: strconv.Itoa(s.Spec.Restarts)})
 }
 
-// formationLabels are how the instances of an ankka service find each other.
-func (s Service) formationLabels() map[string]string {
+// ownLabels are the selector, and the label by which the instances of an ankka service find each other.
+func (s Service) ownLabels() map[string]string {
+	if s.plain() {
+		return s.Selector()
+	}
 	return Overlay(s.Selector(), map[string]string{labelFormation: "bootstrap"})
 }
 
 func (s Service) setAccount(pod *corev1.PodTemplateSpec) {
 	pod.Spec.ServiceAccountName = s.AccountName()
+}
+
+// markAccount makes a change to the account's annotations replace the pods. A cloud's
+// identity is given to a pod only when the pod is created.
+func (s Service) markAccount(pod *corev1.PodTemplateSpec) {
+	if account := s.Spec.ServiceAccount; account != nil && len(account.Annotations) > 0 {
+		pod.Annotations[annotationAccount] = Fingerprint(account.Annotations)
+	}
+}
+
+// setSpread prefers nodes that have no instance of this version yet. It never keeps a pod from a node.
+func (s Service) setSpread(pod *corev1.PodTemplateSpec) {
+	if s.plain() && s.Spec.Schedule == nil {
+		pod.Spec.TopologySpreadConstraints = []corev1.TopologySpreadConstraint{{
+			MaxSkew:           1,
+			TopologyKey:       corev1.LabelHostname,
+			WhenUnsatisfiable: corev1.ScheduleAnyway,
+			LabelSelector:     &metav1.LabelSelector{MatchLabels: s.Selector()},
+			MatchLabelKeys:    []string{appsv1.DefaultDeploymentUniqueLabelKey},
+		}}
+	}
+}
+
+// setSchedule keeps the pod of a failed run, and so its log.
+func (s Service) setSchedule(pod *corev1.PodTemplateSpec) {
+	if s.Spec.Schedule != nil {
+		pod.Spec.RestartPolicy = corev1.RestartPolicyNever
+	}
 }
 
 func (s Service) setPullSecret(pod *corev1.PodTemplateSpec) {

@@ -1,10 +1,10 @@
 package podtemplate
 
 import (
-	"cmp"
+	"slices"
 
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/util/intstr"
+	"k8s.io/apimachinery/pkg/util/validation"
 	"k8s.io/utils/ptr"
 
 	"github.com/sorsa-gitops/sorsa/internal/resource"
@@ -22,45 +22,49 @@ const (
 	defaultWebPort = 8080
 )
 
-// httpPort is where the pod listens for HTTP, or 0 if it does not.
-func (s Service) httpPort() int {
+// Ports returns the ports that the service serves on, however its spec writes them. A web
+// program always listens, so its entry has a target even if the Service has no port for it.
+func (s Service) Ports() []resource.Port {
+	var ports []resource.Port
+	http := resource.Port{Name: PortHTTP, Port: ptr.Deref(s.Spec.Port, 0)}
 	if s.Spec.Hosting == resource.HostingWeb {
-		return ptr.Deref(s.Spec.ProcessPort, defaultWebPort)
+		http.TargetPort = s.webPort()
 	}
-	return ptr.Deref(s.Spec.Port, 0)
+	if http.Target() != 0 {
+		ports = append(ports, http)
+	}
+	if port := s.Spec.GRPCPort; port != nil {
+		ports = append(ports, resource.Port{Name: PortGRPC, Port: *port, Protocol: resource.ProtocolGRPC})
+	}
+	return append(ports, s.Spec.Ports...)
+}
+
+func (s Service) webPort() int { return ptr.Deref(s.Spec.ProcessPort, defaultWebPort) }
+
+// Protocol returns a port's transport.
+func Protocol(port resource.Port) corev1.Protocol {
+	if port.Protocol == resource.ProtocolUDP {
+		return corev1.ProtocolUDP
+	}
+	return corev1.ProtocolTCP
 }
 
 func (s Service) setPorts(pod *corev1.PodTemplateSpec) {
-	c, taken := serving(pod), map[int]bool{0: true}
-	add := func(name string, port int) {
-		if !taken[port] {
-			taken[port] = true
-			c.Ports = append(c.Ports, corev1.ContainerPort{Name: name, ContainerPort: Narrow(port)})
+	c, ports := serving(pod), s.Ports()
+	if s.runsAnkka() {
+		ports = append(ports, resource.Port{Name: "management", Port: managementPort}, resource.Port{Name: "remoting", Port: remotingPort})
+	}
+	for _, port := range ports {
+		next := corev1.ContainerPort{ContainerPort: Narrow(port.Target()), Protocol: Protocol(port)}
+		// A Service's port may have a longer name than a container's can.
+		if len(validation.IsValidPortName(port.Name)) == 0 {
+			next.Name = port.Name
+		}
+		same := func(p corev1.ContainerPort) bool {
+			return p.ContainerPort == next.ContainerPort && p.Protocol == next.Protocol
+		}
+		if !slices.ContainsFunc(c.Ports, same) {
+			c.Ports = append(c.Ports, next)
 		}
 	}
-	add(PortHTTP, s.httpPort())
-	add(PortGRPC, ptr.Deref(s.Spec.GRPCPort, 0))
-	if s.Spec.Hosting != resource.HostingWeb {
-		add("management", managementPort)
-		add("remoting", remotingPort)
-	}
-}
-
-func (s Service) setProbes(pod *corev1.PodTemplateSpec) {
-	path, port := "/ready", managementPort
-	if s.Spec.Readiness != nil || s.Spec.Hosting == resource.HostingWeb {
-		path, port = ptr.Deref(s.Spec.Readiness, resource.Readiness{}).Path, s.ReadinessPort()
-	}
-	probe := &corev1.Probe{PeriodSeconds: 5}
-	if target := intstr.FromInt32(Narrow(port)); path == "" {
-		probe.TCPSocket = &corev1.TCPSocketAction{Port: target}
-	} else {
-		probe.HTTPGet = &corev1.HTTPGetAction{Path: path, Port: target}
-	}
-	serving(pod).ReadinessProbe = probe
-}
-
-// ReadinessPort is the port for a probe other than ankka's own, or 0 if there is none.
-func (s Service) ReadinessPort() int {
-	return cmp.Or(ptr.Deref(s.Spec.Readiness, resource.Readiness{}).Port, s.httpPort(), ptr.Deref(s.Spec.GRPCPort, 0))
 }

@@ -1,6 +1,7 @@
 package podtemplate
 
 import (
+	"cmp"
 	"path"
 	"slices"
 	"strconv"
@@ -17,6 +18,8 @@ const (
 	runnerName = "sorsa-runner"
 	runnerDir  = "/.sorsa"
 	runnerPath = runnerDir + "/runner"
+	// secretsDir is where a step's runner finds the values of envFrom, to keep them out of its messages.
+	secretsDir = "/.sorsa-secrets"
 )
 
 // StepContainer returns the name of the container that runs the i-th init step. It is the
@@ -64,18 +67,40 @@ func (s Service) setSteps(pod *corev1.PodTemplateSpec) {
 	install.VolumeMounts = []corev1.VolumeMount{{Name: runnerName, MountPath: runnerDir}}
 	pod.Spec.InitContainers = append(pod.Spec.InitContainers, install)
 
+	secretMounts, secretPaths := s.secretFiles(pod)
 	for i, step := range s.Spec.Init {
 		like := workload(pod).DeepCopy()
-		c := container(s.StepContainer(i), like.Image)
+		c := container(s.StepContainer(i), cmp.Or(step.Image, like.Image))
 		// A step joins no cluster, and the value would tie the step to the count of instances.
 		c.Env = slices.DeleteFunc(like.Env, func(v corev1.EnvVar) bool { return v.Name == EnvContactPoints })
-		c.EnvFrom, c.Resources, c.VolumeMounts = like.EnvFrom, s.size(), install.VolumeMounts
-		c.Command, c.Args = runnerCommand(step, &c), step.Command
+		c.EnvFrom, c.Resources, c.SecurityContext = like.EnvFrom, s.size(), like.SecurityContext
+		c.VolumeMounts = slices.Concat(install.VolumeMounts, like.VolumeMounts, secretMounts)
+		c.Command, c.Args = runnerCommand(step, &c, secretPaths), step.Command
 		pod.Spec.InitContainers = append(pod.Spec.InitContainers, c)
 	}
 }
 
-func runnerCommand(step resource.InitStep, c *corev1.Container) []string {
+// secretFiles returns the paths at which a step has secrets, and the mounts that some of
+// those need. The operator cannot read the keys of a Secret in envFrom, so it cannot name
+// the variables to the runner, and mounts the Secret instead.
+func (s Service) secretFiles(pod *corev1.PodTemplateSpec) (mounts []corev1.VolumeMount, paths []string) {
+	for _, at := range s.paths() {
+		if file := s.Spec.Files[at]; file.Sealed != "" || file.Secret != "" {
+			paths = append(paths, at)
+		}
+	}
+	for i, source := range s.Spec.EnvFrom {
+		if source.Secret != "" {
+			name := "sorsa-env-" + strconv.Itoa(i)
+			at := path.Join(secretsDir, name)
+			addVolume(pod, name, secretVolume(source.Secret))
+			mounts, paths = append(mounts, corev1.VolumeMount{Name: name, MountPath: at, ReadOnly: true}), append(paths, at)
+		}
+	}
+	return mounts, paths
+}
+
+func runnerCommand(step resource.InitStep, c *corev1.Container, secretPaths []string) []string {
 	command := []string{
 		runnerPath, "init-step", "run",
 		"--record=" + path.Join(runnerDir, c.Name+".failed"),
@@ -91,6 +116,9 @@ func runnerCommand(step resource.InitStep, c *corev1.Container) []string {
 	}
 	if len(c.EnvFrom) > 0 {
 		command = append(command, "--redact="+KeyPassword)
+	}
+	for _, at := range secretPaths {
+		command = append(command, "--redact-file="+at)
 	}
 	return append(command, "--")
 }

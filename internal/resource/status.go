@@ -30,6 +30,11 @@ type Status struct {
 	Init []InitStepStatus `json:"init,omitempty"`
 	// Rollout is the operator's memory of the wanted version's rollout.
 	Rollout *RolloutStatus `json:"rollout,omitempty"`
+	// RanOnce identifies the last 100 versions whose init steps with once have succeeded, so
+	// that going back to one does not run them again.
+	RanOnce []string `json:"ranOnce,omitempty"`
+	// Schedule is present for a service that runs on a schedule.
+	Schedule *ScheduleStatus `json:"schedule,omitempty"`
 
 	// Broker is reported only by ankka's operator.
 	Broker *BrokerStatus `json:"broker,omitempty"`
@@ -115,6 +120,37 @@ type RolloutStatus struct {
 	// Complete means that every instance has been ready with this template.
 	Complete bool `json:"complete,omitempty"`
 }
+
+// ScheduleStatus describes the runs of a scheduled service.
+type ScheduleStatus struct {
+	// LastRun is absent until a run has begun.
+	LastRun *RunStatus `json:"lastRun,omitempty"`
+	// LastSuccessAt is when a run last succeeded.
+	LastSuccessAt *metav1.Time `json:"lastSuccessAt,omitempty"`
+}
+
+// RunStatus describes one run of a scheduled service.
+type RunStatus struct {
+	// Job names the run's Job.
+	Job        string       `json:"job"`
+	State      RunState     `json:"state"`
+	StartedAt  metav1.Time  `json:"startedAt"`
+	FinishedAt *metav1.Time `json:"finishedAt,omitempty"`
+	// Detail says why the run failed, or why it cannot start.
+	Detail string `json:"detail,omitempty"`
+}
+
+// RunState is how far a run has come.
+//
+// +kubebuilder:validation:Enum=running;succeeded;failed
+type RunState string
+
+// The states of a run.
+const (
+	RunRunning   RunState = "running"
+	RunSucceeded RunState = "succeeded"
+	RunFailed    RunState = "failed"
+)
 
 // StepState is how far an init step has come.
 //

@@ -1119,6 +1119,13 @@ spec:
                   report describes.
                 format: int64
                 type: integer
+              ranOnce:
+                description: |-
+                  RanOnce identifies the last 100 versions whose init steps with once have succeeded, so
+                  that going back to one does not run them again.
+                items:
+                  type: string
+                type: array
               readyInstances:
                 type: integer
               rollout:
@@ -1152,6 +1159,42 @@ spec:
                   Route is the gateway's answer for an exposed service: accepted, pending, or
                   "rejected: " and the reason.
                 type: string
+              schedule:
+                description: Schedule is present for a service that runs on a schedule.
+                properties:
+                  lastRun:
+                    description: LastRun is absent until a run has begun.
+                    properties:
+                      detail:
+                        description: Detail says why the run failed, or why it cannot
+                          start.
+                        type: string
+                      finishedAt:
+                        format: date-time
+                        type: string
+                      job:
+                        description: Job names the run's Job.
+                        type: string
+                      startedAt:
+                        format: date-time
+                        type: string
+                      state:
+                        description: RunState is how far a run has come.
+                        enum:
+                        - running
+                        - succeeded
+                        - failed
+                        type: string
+                    required:
+                    - job
+                    - startedAt
+                    - state
+                    type: object
+                  lastSuccessAt:
+                    description: LastSuccessAt is when a run last succeeded.
+                    format: date-time
+                    type: string
+                type: object
             type: object
         type: object
     served: true

@@ -20,6 +20,7 @@ spec:
         runAsNonRoot: true
         runAsUser: 65532
         runAsGroup: 65532
+        fsGroup: 65532
         seccompProfile: {type: RuntimeDefault}
       containers:
         - name: sorsa-operator
@@ -29,6 +30,8 @@ spec:
           args:
             - --listen=:8080
             - --log-format=json
+            # The same as the control plane's. A resource in any other namespace is not run.
+            - --namespace-prefix=ankka
             # The old and the new pod overlap during an upgrade.
             - --leader-elect
           env:
@@ -52,3 +55,9 @@ spec:
             allowPrivilegeEscalation: false
             readOnlyRootFilesystem: true
             capabilities: {drop: [ALL]}
+          volumeMounts:
+            # The default --age-key-file is keys.txt in here.
+            - {name: age-keys, mountPath: /etc/sorsa/age, readOnly: true}
+      volumes:
+        - name: age-keys
+          secret: {secretName: sorsa-age-keys, optional: true, defaultMode: 0440}

@@ -34,6 +34,19 @@ rules:
   - apiGroups: [autoscaling]
     resources: [horizontalpodautoscalers]
     verbs: [get, list, watch, create, update, delete]
+  - apiGroups: [policy]
+    resources: [poddisruptionbudgets]
+    verbs: [get, list, watch, create, update, delete]
+  - apiGroups: [batch]
+    resources: [cronjobs]
+    verbs: [get, list, watch, create, update, delete]
+  - apiGroups: [batch]
+    resources: [jobs]
+    verbs: [get, list, watch, create, delete]
+  # A service's files, the owner of its sealed values, and the copy of --schema-configmap.
+  - apiGroups: [""]
+    resources: [configmaps]
+    verbs: [get, list, watch, create, update, delete]
   - apiGroups: [gateway.networking.k8s.io]
     resources: [httproutes]
     verbs: [get, list, watch, create, update, delete]
@@ -41,6 +54,17 @@ rules:
   - apiGroups: [""]
     resources: [pods]
     verbs: [get, list, watch]
+  # To say why a pod does not exist or start, and to see which files are still in use.
+  - apiGroups: [apps]
+    resources: [replicasets]
+    verbs: [list, watch]
+  - apiGroups: [""]
+    resources: [events]
+    verbs: [list]
+  # To open a sealed value only in its own project's namespace.
+  - apiGroups: [""]
+    resources: [namespaces]
+    verbs: [get]
   # Data and credentials are made once. It can neither change nor delete them.
   - apiGroups: [postgresql.cnpg.io]
     resources: [clusters, databaseroles, databases]
@@ -48,14 +72,6 @@ rules:
   - apiGroups: [""]
     resources: [secrets]
     verbs: [get, create]
-  # For --schema-configmap. RBAC cannot limit create by name.
-  - apiGroups: [""]
-    resources: [configmaps]
-    resourceNames: [ankka-schema]
-    verbs: [get, update]
-  - apiGroups: [""]
-    resources: [configmaps]
-    verbs: [create]
   - apiGroups: [events.k8s.io]
     resources: [events]
     verbs: [create, patch]
@@ -68,7 +84,7 @@ roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: sorsa-op
 subjects:
   - {kind: ServiceAccount, name: sorsa-operator, namespace: sorsa-system}
 ---
-# For --leader-elect.
+# For the heartbeat, whose name follows --namespace-prefix, and for --leader-elect.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: Role
 metadata:
@@ -77,7 +93,7 @@ metadata:
 rules:
   - apiGroups: [coordination.k8s.io]
     resources: [leases]
-    verbs: [create]
+    verbs: [create, patch]
   - apiGroups: [coordination.k8s.io]
     resources: [leases]
     resourceNames: [sorsa-operator]
@@ -94,3 +110,27 @@ metadata:
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: sorsa-operator}
 subjects:
   - {kind: ServiceAccount, name: sorsa-operator, namespace: sorsa-system}
+---
+# Kubernetes adds these two to its own roles, so whoever has view, edit or admin in a
+# namespace can read its services, and with the last two set an emergency override.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: sorsa-view-services
+  labels:
+    rbac.authorization.k8s.io/aggregate-to-view: "true"
+rules:
+  - apiGroups: [ankka.thinkmorestupidless.com]
+    resources: [ankkaservices]
+    verbs: [get, list, watch]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: sorsa-override-services
+  labels:
+    rbac.authorization.k8s.io/aggregate-to-edit: "true"
+rules:
+  - apiGroups: [ankka.thinkmorestupidless.com]
+    resources: [ankkaservices]
+    verbs: [patch, update]

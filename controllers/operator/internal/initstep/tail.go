@@ -2,6 +2,8 @@ package initstep
 
 import (
 	"cmp"
+	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 )
@@ -33,9 +35,42 @@ func (t *tail) last(secrets []string) string {
 	return strings.ToValidUTF8(text, "")
 }
 
+// SecretsIn returns the content of files, and of the files in folders. What the runner cannot
+// read, the step cannot read or print either.
+func SecretsIn(paths []string) (secrets []string) {
+	for _, path := range paths {
+		files := []string{path}
+		entries, _ := os.ReadDir(path)
+		for _, entry := range entries {
+			files = append(files, filepath.Join(path, entry.Name()))
+		}
+		for _, file := range files {
+			if content, err := os.ReadFile(file); err == nil {
+				secrets = append(secrets, string(content))
+			}
+		}
+	}
+	return secrets
+}
+
+// withLines adds each line of the secrets, since a program may print only the one that it
+// cannot parse. A very short line, such as a lone brace, would match everywhere and hide nothing.
+func withLines(secrets []string) []string {
+	const shortestLine = 4
+	all := slices.Clone(secrets)
+	for _, secret := range secrets {
+		for line := range strings.Lines(secret) {
+			if line = strings.TrimSpace(line); len(line) >= shortestLine {
+				all = append(all, line)
+			}
+		}
+	}
+	return all
+}
+
 func redact(text string, secrets []string) string {
 	// Longest first, in case one secret is part of another.
-	longestFirst := slices.SortedFunc(slices.Values(secrets), func(a, b string) int { return cmp.Compare(len(b), len(a)) })
+	longestFirst := slices.SortedFunc(slices.Values(withLines(secrets)), func(a, b string) int { return cmp.Compare(len(b), len(a)) })
 	var pairs []string
 	for _, secret := range longestFirst {
 		if secret = strings.TrimSpace(secret); secret != "" {

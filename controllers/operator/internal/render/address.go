@@ -1,10 +1,14 @@
 package render
 
 import (
+	"slices"
+
+	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/intstr"
 
 	"github.com/sorsa-gitops/sorsa/internal/podtemplate"
+	"github.com/sorsa-gitops/sorsa/internal/resource"
 )
 
 const (
@@ -16,10 +20,11 @@ const (
 // whether the service should have one.
 func (s Service) Address() (address *corev1.Service, wanted bool) {
 	address = s.address(s.Name)
-	if port := s.Spec.Port; port != nil {
-		address.Spec.Ports = append(address.Spec.Ports, servicePort(portHTTP, *port))
+	for _, port := range s.Pod().Ports() {
+		if port.Port != 0 {
+			address.Spec.Ports = append(address.Spec.Ports, s.servicePort(port))
+		}
 	}
-	address.Spec.Ports = append(address.Spec.Ports, s.grpcPorts()...)
 	return address, len(address.Spec.Ports) > 0
 }
 
@@ -28,7 +33,9 @@ func (s Service) Address() (address *corev1.Service, wanted bool) {
 func (s Service) GRPCPeers() (peers *corev1.Service, wanted bool) {
 	peers = s.address(podtemplate.Suffixed(s.Name, "-grpc-peers"))
 	peers.Spec.ClusterIP = corev1.ClusterIPNone
-	peers.Spec.Ports = s.grpcPorts()
+	if port := s.Spec.GRPCPort; port != nil {
+		peers.Spec.Ports = []corev1.ServicePort{s.servicePort(resource.Port{Name: portGRPC, Port: *port, Protocol: resource.ProtocolGRPC})}
+	}
 	return peers, len(peers.Spec.Ports) > 0
 }
 
@@ -44,16 +51,58 @@ func (s Service) address(name string) *corev1.Service {
 	}
 }
 
-func (s Service) grpcPorts() []corev1.ServicePort {
-	if s.Spec.GRPCPort == nil {
-		return nil
+// servicePort targets a plain container's port by number, since the pod patch may rename it
+// or have a sidecar serve it.
+func (s Service) servicePort(port resource.Port) corev1.ServicePort {
+	result := corev1.ServicePort{Name: port.Name, Port: narrow(port.Port), TargetPort: intstr.FromString(port.Name), Protocol: podtemplate.Protocol(port)}
+	if s.Spec.Hosting == resource.HostingContainer {
+		result.TargetPort = intstr.FromInt32(narrow(port.Target()))
 	}
-	port := servicePort(portGRPC, *s.Spec.GRPCPort)
-	port.AppProtocol = new("kubernetes.io/h2c")
-	return []corev1.ServicePort{port}
+	if port.Protocol == resource.ProtocolGRPC {
+		result.AppProtocol = new("kubernetes.io/h2c")
+	}
+	return result
 }
 
-// servicePort targets a port by name, so that old and new pods both answer while it moves.
-func servicePort(name string, port int) corev1.ServicePort {
-	return corev1.ServicePort{Name: name, Port: narrow(port), TargetPort: intstr.FromString(name), Protocol: corev1.ProtocolTCP}
+// Handover is a rollout during which pods of an older version still take requests.
+type Handover struct {
+	// Deployment is the live one. It may have either version's template.
+	Deployment *appsv1.Deployment
+	// NewReady tells whether a pod of the wanted version is ready.
+	NewReady bool
+}
+
+// BridgePorts returns the ports that a Service needs during a handover, so that a release which
+// moves or drops a port, and then fails, has not cut the older pods off.
+func (s Service) BridgePorts(live, want []corev1.ServicePort, handover Handover) []corev1.ServicePort {
+	ports, next := slices.Clone(want), s.pods().Main
+	for _, old := range live {
+		i := slices.IndexFunc(want, func(p corev1.ServicePort) bool { return p.Port == old.Port && p.Protocol == old.Protocol })
+		if i < 0 {
+			if !slices.ContainsFunc(want, func(p corev1.ServicePort) bool { return p.Name == old.Name }) {
+				old.NodePort = 0
+				ports = append(ports, old)
+			}
+			continue
+		}
+		byName := intstr.FromString(old.Name)
+		switch {
+		case old.TargetPort == want[i].TargetPort:
+		case namesPort(&handover.Deployment.Spec.Template, old.Name, old.TargetPort) && namesPort(&next, old.Name, want[i].TargetPort):
+			ports[i].TargetPort = byName // Each pod resolves the name to its own number.
+		case !handover.NewReady:
+			ports[i].TargetPort = old.TargetPort
+		}
+	}
+	return ports
+}
+
+// namesPort tells whether a name leads to the same port of a template's pods as a target does.
+func namesPort(pod *corev1.PodTemplateSpec, name string, target intstr.IntOrString) bool {
+	if target.Type == intstr.String {
+		return target.StrVal == name
+	}
+	return slices.ContainsFunc(pod.Spec.Containers, func(c corev1.Container) bool {
+		return slices.ContainsFunc(c.Ports, func(p corev1.ContainerPort) bool { return p.Name == name && p.ContainerPort == target.IntVal })
+	})
 }

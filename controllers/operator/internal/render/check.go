@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"slices"
 	"strings"
 	"time"
 
@@ -12,6 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation"
 
 	"github.com/sorsa-gitops/sorsa/controllers/operator/internal/schedule"
+	"github.com/sorsa-gitops/sorsa/internal/podtemplate"
 	"github.com/sorsa-gitops/sorsa/internal/resource"
 )
 
@@ -27,9 +29,26 @@ func (s Service) Check() error {
 	s.checkInit(&found)
 	s.checkScaling(&found)
 	if len(found) == 0 {
-		return nil
+		return s.checkPods()
 	}
 	return errors.New(strings.Join(found, "; "))
+}
+
+// checkPods keeps a push from giving its author a node. The operator may create any pod, so
+// without this check so could everyone who can change a descriptor.
+func (s Service) checkPods() error {
+	pods, err := s.Pod().Pods()
+	if err != nil || s.Platform.AllowPrivileged {
+		return err
+	}
+	err = podtemplate.CheckBaseline(&pods.Main)
+	if err == nil && pods.Once != nil {
+		err = podtemplate.CheckBaseline(pods.Once)
+	}
+	if err != nil {
+		return fmt.Errorf("the pod goes beyond Pod Security's baseline level, which needs the operator's --allow-privileged-pods: %w", err)
+	}
+	return nil
 }
 
 // CheckSelector returns why a live Deployment cannot become the service's. The API server
@@ -48,6 +67,15 @@ func (p *problems) addIf(wrong bool, format string, args ...any) {
 	if wrong {
 		*p = append(*p, fmt.Sprintf(format, args...))
 	}
+}
+
+func count(conditions ...bool) (n int) {
+	for _, holds := range conditions {
+		if holds {
+			n++
+		}
+	}
+	return n
 }
 
 func (s Service) checkSupport(found *problems) {
@@ -74,11 +102,22 @@ func (s Service) checkWorkload(found *problems) {
 	found.addIf(strings.TrimSpace(spec.Image) != spec.Image || spec.Image == "",
 		"image %q must not be empty, nor start or end with a space", spec.Image)
 	for i, v := range spec.Env {
-		found.addIf((v.SecretName == "") != (v.SecretKey == "") || v.SecretName != "" && v.Value != nil,
-			"env[%d] (%s) needs either value, or both secretName and secretKey", i, v.Name)
+		found.addIf((v.SecretName == "") != (v.SecretKey == "") || count(v.Value != nil, v.SecretName != "", v.Sealed != "") > 1,
+			"env[%d] (%s) needs either value, or sealed, or both secretName and secretKey", i, v.Name)
 	}
-	found.addIf(spec.Readiness != nil && s.Pod().ReadinessPort() == 0,
-		"readiness.port is needed, as the service has no port of its own")
+	for _, at := range slices.Sorted(maps.Keys(spec.Files)) {
+		file := spec.Files[at]
+		_, hasContent := file.Bytes()
+		found.addIf(count(hasContent, file.Sealed != "", file.Secret != "", file.Scratch) != 1,
+			"files: %s needs exactly one of content, binary, sealed, secret and scratch", at)
+	}
+	for i, probe := range []*resource.Probe{spec.Readiness, spec.Liveness, spec.Startup} {
+		found.addIf(probe != nil && len(probe.Command) == 0 && probe.Port == 0 && s.Pod().DefaultProbePort() == 0,
+			"%s.port is needed, as the service has no port of its own", []string{"readiness", "liveness", "startup"}[i])
+	}
+	plain := spec.Hosting == resource.HostingContainer
+	found.addIf(!plain && len(spec.Ports) > 0, "ports needs hosting: container")
+	found.addIf(s.Scheduled() && (!plain || len(s.Pod().Ports()) > 0), "schedule needs hosting: container, and no port")
 	unavailable, extra := s.pace()
 	found.addIf(unavailable == 0 && extra == 0,
 		"rollout.maxUnavailable and rollout.maxExtra are both 0, so no instance could be replaced: raise one")

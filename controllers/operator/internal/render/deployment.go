@@ -7,6 +7,7 @@ import (
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
+	policyv1 "k8s.io/api/policy/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/intstr"
 	"k8s.io/utils/ptr"
@@ -35,16 +36,13 @@ type Live struct {
 
 // Deployment returns the service's Deployment. The service must have passed Check.
 func (s Service) Deployment(live Live) *appsv1.Deployment {
-	meta := s.stampedMeta(s.Name)
-	annotations := overlay(s.Spec.Annotations)
-	delete(annotations, annotationRevision)
-	meta.Annotations = overlay(annotations, meta.Annotations)
-	recordKeys(&meta, annotationOwnAnnotations, annotations)
-	template, _ := podtemplate.For(s.Name, &s.Spec, s.Pod().Platform) // Check reports the error.
-	setContactPoints(&template, s.contactPoints(podtemplate.ID(&template), live.Deployment))
+	template := s.pods().Main
+	if s.Spec.Hosting != resource.HostingContainer {
+		setContactPoints(&template, s.contactPoints(podtemplate.ID(&template), live.Deployment))
+	}
 	unavailable, extra := s.pace()
 	return &appsv1.Deployment{
-		ObjectMeta: meta,
+		ObjectMeta: s.workloadMeta(s.Name),
 		Spec: appsv1.DeploymentSpec{
 			Replicas: new(s.Replicas(live)),
 			Selector: &metav1.LabelSelector{MatchLabels: s.Selector()},
@@ -60,6 +58,28 @@ func (s Service) Deployment(live Live) *appsv1.Deployment {
 			ProgressDeadlineSeconds: new(s.deadlineSeconds()),
 		},
 	}
+}
+
+// workloadMeta is the metadata of a Deployment or a CronJob.
+func (s Service) workloadMeta(name string) metav1.ObjectMeta {
+	meta := s.stampedMeta(name)
+	annotations := overlay(s.Spec.Annotations)
+	delete(annotations, annotationRevision)
+	annotate(&meta, annotations)
+	return meta
+}
+
+// Budget returns the PodDisruptionBudget for a number of instances, and whether they should have one.
+func (s Service) Budget(replicas int32) (budget *policyv1.PodDisruptionBudget, wanted bool) {
+	return &policyv1.PodDisruptionBudget{
+		ObjectMeta: s.ownedMeta(s.Name),
+		Spec: policyv1.PodDisruptionBudgetSpec{
+			Selector:       &metav1.LabelSelector{MatchLabels: s.Selector()},
+			MaxUnavailable: new(intstr.FromInt32(1)),
+			// Otherwise a service that crashes would block the draining of its nodes.
+			UnhealthyPodEvictionPolicy: new(policyv1.AlwaysAllow),
+		},
+	}, replicas >= 2 && !s.Scheduled()
 }
 
 // Deadline is how long a rollout may go without progress.

@@ -8,7 +8,9 @@ import (
 
 	appsv1 "k8s.io/api/apps/v1"
 	autoscalingv2 "k8s.io/api/autoscaling/v2"
+	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
+	policyv1 "k8s.io/api/policy/v1"
 	rbacv1 "k8s.io/api/rbac/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -35,6 +37,10 @@ func Merge(live, want client.Object) client.Object {
 		next.Spec = want.(*appsv1.Deployment).Spec
 	case *autoscalingv2.HorizontalPodAutoscaler:
 		next.Spec = want.(*autoscalingv2.HorizontalPodAutoscaler).Spec
+	case *batchv1.CronJob:
+		next.Spec = want.(*batchv1.CronJob).Spec
+	case *policyv1.PodDisruptionBudget:
+		next.Spec = want.(*policyv1.PodDisruptionBudget).Spec
 	case *gatewayv1.HTTPRoute:
 		next.Spec = want.(*gatewayv1.HTTPRoute).Spec
 	case *corev1.Service:
@@ -43,7 +49,8 @@ func Merge(live, want client.Object) client.Object {
 		next.Spec.ClusterIP, next.Spec.ClusterIPs = allocated.ClusterIP, allocated.ClusterIPs
 		next.Spec.IPFamilies, next.Spec.IPFamilyPolicy = allocated.IPFamilies, allocated.IPFamilyPolicy
 	case *corev1.ConfigMap:
-		next.Data = want.(*corev1.ConfigMap).Data
+		content := want.(*corev1.ConfigMap)
+		next.Data, next.BinaryData, next.Immutable = content.Data, content.BinaryData, content.Immutable
 	case *rbacv1.Role:
 		next.Rules = want.(*rbacv1.Role).Rules
 	case *rbacv1.RoleBinding:
@@ -76,6 +83,12 @@ func mergeMeta(next, want client.Object) {
 		})
 		next.SetOwnerReferences(append(others, *owner))
 	}
+}
+
+// annotate adds annotations from the spec to an object. The operator's own win.
+func annotate(meta *metav1.ObjectMeta, fromSpec map[string]string) {
+	meta.Annotations = overlay(fromSpec, meta.Annotations)
+	recordKeys(meta, annotationOwnAnnotations, fromSpec)
 }
 
 func recordKeys(meta *metav1.ObjectMeta, annotation string, fromSpec map[string]string) {

@@ -33,6 +33,8 @@ type Platform struct {
 	// Schema maps file names to ankka's SQL. Without it there is no schema step.
 	Schema      map[string]string
 	SchemaImage string
+	// AllowPrivileged lets pods go beyond Pod Security's baseline level.
+	AllowPrivileged bool
 }
 
 // Service is a resource together with the platform that it is to run on.
@@ -48,6 +50,12 @@ func (s Service) Pod() podtemplate.Service {
 		pod.Platform = podtemplate.Platform{SidecarImage: p.SidecarImage, RunnerImage: p.RunnerImage, Schema: p.Schema, SchemaImage: p.SchemaImage}
 	}
 	return pod
+}
+
+// pods returns the templates of a service that has passed Check.
+func (s Service) pods() podtemplate.Pods {
+	pods, _ := s.Pod().Pods() // Check reports the error.
+	return pods
 }
 
 // Selector returns the labels that pick the service's pods.

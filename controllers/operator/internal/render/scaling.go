@@ -9,6 +9,7 @@ import (
 	autoscalingv2 "k8s.io/api/autoscaling/v2"
 	corev1 "k8s.io/api/core/v1"
 	quantity "k8s.io/apimachinery/pkg/api/resource"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/utils/ptr"
 
 	"github.com/sorsa-gitops/sorsa/controllers/operator/internal/schedule"
@@ -46,7 +47,7 @@ func (s Service) NextScheduleChange(now time.Time) time.Time {
 func (s Service) Autoscaler(now time.Time) (autoscaler *autoscalingv2.HorizontalPodAutoscaler, wanted bool) {
 	autoscaler = &autoscalingv2.HorizontalPodAutoscaler{ObjectMeta: s.ownedMeta(s.Name)}
 	metrics := s.metrics()
-	if len(metrics) == 0 || s.Spec.Paused {
+	if len(metrics) == 0 || s.Spec.Paused || s.Scheduled() {
 		return autoscaler, false
 	}
 	floor, ceiling := s.bounds(now)
@@ -102,23 +103,27 @@ func (s Service) stabilization() (up, down time.Duration, err error) {
 func (s Service) metrics() []autoscalingv2.MetricSpec {
 	scaling := s.scaling()
 	var metrics []autoscalingv2.MetricSpec
-	if scaling.CPUPercent > 0 {
-		metrics = append(metrics, utilization(corev1.ResourceCPU, scaling.CPUPercent))
-	}
-	if scaling.MemoryPercent > 0 {
-		metrics = append(metrics, utilization(corev1.ResourceMemory, scaling.MemoryPercent))
+	// Each container is measured by itself. In a pod's total, a large idle sidecar hides a busy
+	// workload, and an injected one with no request stops the autoscaler altogether.
+	for _, container := range s.Pod().Containers() {
+		if scaling.CPUPercent > 0 {
+			metrics = append(metrics, utilization(container, corev1.ResourceCPU, scaling.CPUPercent))
+		}
+		if scaling.MemoryPercent > 0 {
+			metrics = append(metrics, utilization(container, corev1.ResourceMemory, scaling.MemoryPercent))
+		}
 	}
 	for _, m := range scaling.Metrics {
 		metrics = append(metrics, autoscalingv2.MetricSpec{
 			Type: autoscalingv2.PodsMetricSourceType,
-			Pods: &autoscalingv2.PodsMetricSource{Metric: autoscalingv2.MetricIdentifier{Name: m.Name}, Target: average(m.Target)},
+			Pods: &autoscalingv2.PodsMetricSource{Metric: identifier(m.Name, m.Selector), Target: average(m.Target)},
 		})
 	}
 	for _, q := range scaling.Queues {
 		metrics = append(metrics, autoscalingv2.MetricSpec{
 			Type: autoscalingv2.ExternalMetricSourceType,
 			External: &autoscalingv2.ExternalMetricSource{
-				Metric: autoscalingv2.MetricIdentifier{Name: q.Name},
+				Metric: identifier(q.Name, q.Selector),
 				Target: average(float64(q.PerInstance)),
 			},
 		})
@@ -126,12 +131,21 @@ func (s Service) metrics() []autoscalingv2.MetricSpec {
 	return metrics
 }
 
-func utilization(name corev1.ResourceName, percent int) autoscalingv2.MetricSpec {
+func identifier(name string, labels map[string]string) autoscalingv2.MetricIdentifier {
+	metric := autoscalingv2.MetricIdentifier{Name: name}
+	if len(labels) > 0 {
+		metric.Selector = &metav1.LabelSelector{MatchLabels: labels}
+	}
+	return metric
+}
+
+func utilization(container string, name corev1.ResourceName, percent int) autoscalingv2.MetricSpec {
 	return autoscalingv2.MetricSpec{
-		Type: autoscalingv2.ResourceMetricSourceType,
-		Resource: &autoscalingv2.ResourceMetricSource{
-			Name:   name,
-			Target: autoscalingv2.MetricTarget{Type: autoscalingv2.UtilizationMetricType, AverageUtilization: new(narrow(percent))},
+		Type: autoscalingv2.ContainerResourceMetricSourceType,
+		ContainerResource: &autoscalingv2.ContainerResourceMetricSource{
+			Container: container,
+			Name:      name,
+			Target:    autoscalingv2.MetricTarget{Type: autoscalingv2.UtilizationMetricType, AverageUtilization: new(narrow(percent))},
 		},
 	}
 }

@@ -8,6 +8,7 @@ import (
 	appsv1 "k8s.io/api/apps/v1"
 	autoscalingv2 "k8s.io/api/autoscaling/v2"
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/utils/ptr"
 
 	"github.com/sorsa-gitops/sorsa/controllers/operator/internal/render"
 	"github.com/sorsa-gitops/sorsa/internal/resource"
@@ -31,16 +32,20 @@ func inProgress(reason Reason, detail string, recheck time.Time) assessment {
 
 func judge(service render.Service, found Findings, rollout *resource.RolloutStatus, pods podSummary) assessment {
 	switch {
-	case service.Spec.Paused && stopped(found.Deployment):
+	case service.Spec.Paused && stopped(found):
 		v := assessment{lifecycle: resource.LifecyclePaused, reason: reasonPaused}
 		if found.Obstacle != nil && found.Obstacle.Permanent {
 			v.detail = found.Obstacle.Message
 		}
 		return v
+	case found.Obstacle != nil && found.Obstacle.Reason == ReasonWaitingForOnce && rollout != nil:
+		return judgeOnce(service, found, rollout, pods)
 	case found.Obstacle != nil:
 		return judgeObstacle(service, found, rollout)
 	case service.Spec.Paused:
-		return inProgress(reasonRollingOut, "the cluster does not keep the Deployment's count at zero: see its admission policies", time.Time{})
+		return inProgress(reasonRollingOut, "the cluster does not keep the workload stopped: see its admission policies", time.Time{})
+	case service.Scheduled():
+		return judgeSchedule(service, found)
 	case isUp(found, pods):
 		return assessment{lifecycle: resource.LifecycleReady, reason: reasonReady, detail: scalingTrouble(found.Autoscaler)}
 	case rollout.Complete:
@@ -50,8 +55,10 @@ func judge(service render.Service, found Findings, rollout *resource.RolloutStat
 	}
 }
 
-func stopped(d *appsv1.Deployment) bool {
-	return d == nil || d.Spec.Replicas != nil && *d.Spec.Replicas == 0
+func stopped(found Findings) bool {
+	noInstances := found.Deployment == nil || ptr.Deref(found.Deployment.Spec.Replicas, 1) == 0
+	noRuns := found.CronJob == nil || ptr.Deref(found.CronJob.Spec.Suspend, false)
+	return noInstances && noRuns
 }
 
 // isUp asks both the Deployment and the pods. Each comes through a cache of its own, and
@@ -83,7 +90,7 @@ func judgeObstacle(service render.Service, found Findings, rollout *resource.Rol
 // judgeRunning judges a version that has worked. Its troubles are not a failed release, and
 // going back to an older one is unlikely to help.
 func judgeRunning(found Findings, pods podSummary) assessment {
-	v := assessment{reason: reasonNotReady, detail: cmp.Or(pods.trouble, replicaFailure(found.Deployment))}
+	v := assessment{reason: reasonNotReady, detail: cmp.Or(pods.trouble, string(found.replicaRefusal()))}
 	switch {
 	case pods.ready >= int(found.Replicas):
 		return inProgress(reasonRollingOut, cmp.Or(v.detail, "waiting for the Deployment to settle"), time.Time{})
@@ -100,10 +107,13 @@ func judgeRollout(service render.Service, found Findings, rollout *resource.Roll
 	if step := findStep(pods.steps, resource.StepFailed); step != nil {
 		return failed(reasonInitFailed, describeStep(step))
 	}
-	if pods.fatal || pods.exits+pods.stuck >= service.FailureThreshold() {
+	if pods.failing() {
 		return failed(reasonInstancesFailing, pods.trouble)
 	}
-	detail := cmp.Or(pods.trouble, replicaFailure(found.Deployment), describeStep(findStep(pods.steps, resource.StepRunning)),
+	if refused := found.replicaRefusal(); refused.byPolicy() {
+		return failed(reasonPodsRefused, string(refused))
+	}
+	detail := cmp.Or(pods.trouble, string(found.replicaRefusal()), describeStep(findStep(pods.steps, resource.StepRunning)),
 		fmt.Sprintf("%d of %d new instances are ready", pods.readyCurrent, found.Replicas))
 	deadline := lastProgress(found.Deployment, rollout, pods).Add(service.Deadline())
 	// With every new instance ready, what is left is only for the caches to agree.
@@ -136,14 +146,6 @@ func latest(a, b time.Time) time.Time {
 
 func noProgress(service render.Service) string {
 	return fmt.Sprintf("%s: no progress for %s", reasonDeadline, service.Deadline())
-}
-
-// replicaFailure is why pods could not even be made, such as a quota.
-func replicaFailure(d *appsv1.Deployment) string {
-	if c := deploymentCondition(d, appsv1.DeploymentReplicaFailure); c != nil {
-		return joined(c.Reason, c.Message)
-	}
-	return ""
 }
 
 // deploymentCondition returns a condition if it is true.

@@ -15,9 +15,11 @@ import (
 
 	appsv1 "k8s.io/api/apps/v1"
 	autoscalingv2 "k8s.io/api/autoscaling/v2"
+	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/utils/ptr"
 
 	"github.com/sorsa-gitops/sorsa/controllers/operator/internal/render"
@@ -34,11 +36,22 @@ type Findings struct {
 	Obstacle *Obstacle
 	// Template identifies the wanted pod template. It is empty if none could be rendered.
 	Template string
+	// Containers names the containers of the wanted version. A pod may have others, from admission.
+	Containers []string
+	// OnceVersion identifies the wanted version, if it has init steps that run once.
+	OnceVersion string
 	// Replicas is the wanted number of instances.
 	Replicas int32
-	// Deployment is the live one. Unless there is an obstacle, it is as the spec asks.
-	Deployment *appsv1.Deployment
-	Pods       []corev1.Pod
+	// Deployment and CronJob are the live ones. Unless there is an obstacle, the one that the spec
+	// asks for is there, and as the spec asks. A service has both while it changes kind.
+	Deployment  *appsv1.Deployment
+	CronJob     *batchv1.CronJob
+	ReplicaSets []appsv1.ReplicaSet
+	Jobs        []batchv1.Job
+	// Pods holds the instances and the pods of the Jobs.
+	Pods []corev1.Pod
+	// Events holds those of each object that Unexplained returned, oldest first.
+	Events     map[types.UID][]corev1.Event
 	Autoscaler *autoscalingv2.HorizontalPodAutoscaler
 	Database   *resource.DatabaseStatus
 	Route      string
@@ -60,6 +73,8 @@ type Reason string
 // The reasons for an obstacle.
 const (
 	ReasonCannotRun          Reason = "CannotRun"
+	ReasonCannotOpen         Reason = "CannotOpenSealedValue"
+	ReasonWaitingForOnce     Reason = "WaitingForOnceSteps"
 	ReasonNameTaken          Reason = "NameTaken"
 	ReasonDatabaseFailed     Reason = "DatabaseFailed"
 	ReasonWaitingForDatabase Reason = "WaitingForDatabase"
@@ -69,6 +84,7 @@ const (
 
 var obstacleReasons = []Reason{
 	ReasonCannotRun, ReasonNameTaken, ReasonDatabaseFailed, ReasonWaitingForDatabase, ReasonWaitingForDeletion, ReasonRetrying,
+	ReasonCannotOpen, ReasonWaitingForOnce, reasonOnceFailed,
 }
 
 const (
@@ -78,6 +94,9 @@ const (
 	reasonNotReady         Reason = "InstancesNotReady"
 	reasonInstancesFailing Reason = "InstancesFailing"
 	reasonInitFailed       Reason = "InitStepFailed"
+	reasonOnceFailed       Reason = "OnceStepFailed"
+	reasonPodsRefused      Reason = "PodsRefused"
+	reasonRunFailed        Reason = "RunFailed"
 	reasonDeadline         Reason = "ProgressDeadlineExceeded"
 	reasonRoutePending     Reason = "RoutePending"
 	reasonRouteRejected    Reason = "RouteRejected"
@@ -97,7 +116,7 @@ type Report struct {
 func Of(service render.Service, found Findings) Report {
 	found.Replicas = expectedReplicas(service, found)
 	rollout := rolloutOf(service, found)
-	pods := summarize(service, found, rollout)
+	pods := summarize(service, &found, rollout)
 	v := judge(service, found, rollout, pods)
 	if rollout != nil {
 		rollout.Complete = rollout.Complete || v.lifecycle == resource.LifecycleReady
@@ -120,6 +139,8 @@ func Of(service render.Service, found Findings) Report {
 		Conditions:         slices.Clone(previous.Conditions),
 		Init:               pods.steps,
 		Rollout:            rollout,
+		RanOnce:            found.ranOnce(service),
+		Schedule:           scheduleOf(service, found),
 	}
 	if status.Lifecycle != previous.Lifecycle || status.LastTransitionTime == "" {
 		status.LastTransitionTime = found.Now.UTC().Format(time.RFC3339)
@@ -131,10 +152,14 @@ func Of(service render.Service, found Findings) Report {
 // expectedReplicas accepts a higher count that an admission policy has set. It does not accept
 // a lower one, since the service then has fewer instances than it needs.
 func expectedReplicas(service render.Service, found Findings) int32 {
-	if service.Spec.Paused || found.Obstacle != nil {
+	switch {
+	case service.Scheduled() && found.Deployment == nil:
+		return 0
+	case service.Spec.Paused || found.Obstacle != nil:
 		return found.Replicas
+	default:
+		return max(found.Replicas, ptr.Deref(found.Deployment.Spec.Replicas, 0))
 	}
-	return max(found.Replicas, ptr.Deref(found.Deployment.Spec.Replicas, 0))
 }
 
 // rolloutOf continues the rollout in the previous status, or starts a new one. A paused service

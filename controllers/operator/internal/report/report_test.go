@@ -30,7 +30,7 @@ func newScene(t *testing.T, pods ...corev1.Pod) *scene {
 	return &scene{
 		t:        t,
 		service:  render.Service{AnkkaService: &resource.AnkkaService{Spec: resource.Spec{Generation: 1}}},
-		Findings: Findings{Now: start, Template: "new", Replicas: 2, Deployment: &appsv1.Deployment{}, Pods: pods},
+		Findings: Findings{Now: start, Template: "new", Containers: []string{"cart", "migrate"}, Replicas: 2, Deployment: &appsv1.Deployment{}, Pods: pods},
 	}
 }
 

@@ -14,12 +14,16 @@ import (
 // worstFirst decides which state a step shows when the pods differ.
 var worstFirst = []resource.StepState{resource.StepFailed, resource.StepRunning, resource.StepPending, resource.StepComplete}
 
-// stepsOf shows each init step as it is in the pod that is furthest behind.
-func stepsOf(service render.Service, pods []*corev1.Pod) []resource.InitStepStatus {
-	var steps []resource.InitStepStatus
+// stepsOf shows the init steps in the order in which they run: first those that run once, and
+// then the others as they are in the instance that is furthest behind.
+func stepsOf(service render.Service, found *Findings, instances []*corev1.Pod) []resource.InitStepStatus {
+	steps := onceStepsOf(service, found)
 	for i, step := range service.Spec.Init {
+		if step.Once || service.Scheduled() {
+			continue
+		}
 		worst := resource.InitStepStatus{State: resource.StepPending}
-		for n, pod := range pods {
+		for n, pod := range instances {
 			seen := stepIn(pod, service.Pod().StepContainer(i))
 			if n == 0 || slices.Index(worstFirst, seen.State) < slices.Index(worstFirst, worst.State) {
 				worst = seen
@@ -31,12 +35,38 @@ func stepsOf(service render.Service, pods []*corev1.Pod) []resource.InitStepStat
 	return steps
 }
 
+func onceStepsOf(service render.Service, found *Findings) (steps []resource.InitStepStatus) {
+	job, pending := found.OnceJob(), found.OncePending(service)
+	for i, step := range service.Spec.Init {
+		if !step.Once {
+			continue
+		}
+		status := resource.InitStepStatus{State: resource.StepPending}
+		if !pending {
+			status.State = resource.StepComplete
+		} else if job != nil {
+			status = stepIn(found.lastPodOf(job), service.Pod().StepContainer(i))
+		}
+		status.Name = step.Name
+		steps = append(steps, status)
+	}
+	if !pending || job == nil || findStep(steps, resource.StepFailed) != nil {
+		return steps
+	}
+	// A Job can also fail with no message from its runner, as when that is killed.
+	if failure := found.jobFailure(service, job); failure != "" && len(steps) > 0 {
+		step := cmp.Or(findStep(steps, resource.StepRunning), findStep(steps, resource.StepPending), &steps[len(steps)-1])
+		step.State, step.Detail = resource.StepFailed, oneLine(failure)
+	}
+	return steps
+}
+
 func stepIn(pod *corev1.Pod, container string) resource.InitStepStatus {
-	if podCondition(pod, corev1.PodReady).Status == corev1.ConditionTrue {
+	if isReady(pod) && jobOf(pod) == "" {
 		return resource.InitStepStatus{State: resource.StepComplete}
 	}
 	var status corev1.ContainerStatus
-	for _, candidate := range pod.Status.InitContainerStatuses {
+	for _, candidate := range containersOf(pod) {
 		if candidate.Name == container {
 			status = candidate
 		}
