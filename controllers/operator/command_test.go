@@ -48,6 +48,8 @@ func TestAMistakeGetsOneClearLine(t *testing.T) {
 		{"--listen=8080", 2, "must be HOST:PORT"},
 		{"--log-format=xml", 2, "must be text or json"},
 		{"--log-level=loud", 2, "must be debug, info, warn or error"},
+		{"--age-key-file=" + empty + ".absent", 1, "does not exist"},
+		{"--age-key-file=" + write(t, "age1public"), 1, "must hold age private keys"},
 		{"--kubeconfig=" + empty + ".absent", 1, "cannot use the kubeconfig: stat " + empty + ".absent"},
 		{"--kubeconfig=" + write(t, "{\n"), 1, "cannot use the kubeconfig"},
 		{"--kubeconfig=" + empty, 1, "no cluster is configured"},
@@ -74,6 +76,18 @@ func TestAFailedStepLeavesItsMessageForTheKubelet(t *testing.T) {
 	got, err := os.ReadFile(message)
 	if want := "attempt 1 of 1: exit status 200; last output: bad token [redacted]"; err != nil || code != 1 || string(got) != want {
 		t.Errorf("got %d and %q (%v), want 1 and %q", code, got, err, want)
+	}
+}
+
+func TestAStepsMessageLeavesOutSecretFiles(t *testing.T) {
+	file, inFolder, message := write(t, "first line\nsecond line\n"), write(t, "hunter2"), write(t, "")
+	var output bytes.Buffer
+	Main(t.Context(), []string{
+		"init-step", "run", "--message-file=" + message, "--redact-file=" + file, "--redact-file=" + filepath.Dir(inFolder),
+		"--", "sh", "-c", "echo bad second line and hunter2; exit 1",
+	}, &output, &output)
+	if got, err := os.ReadFile(message); err != nil || !strings.HasSuffix(string(got), "bad [redacted] and [redacted]") {
+		t.Errorf("got %q (%v)", got, err)
 	}
 }
 

@@ -100,9 +100,9 @@ func quantities(amounts map[string]resource.Quantity) (corev1.ResourceList, erro
 	}
 	list := corev1.ResourceList{}
 	for _, name := range slices.Sorted(maps.Keys(amounts)) {
-		amount, err := quantity.ParseQuantity(string(amounts[name]))
+		amount, err := amounts[name].Parse()
 		if err != nil {
-			return nil, fmt.Errorf("resources: %s is %q, which is not a quantity such as 100m or 64Mi", name, amounts[name])
+			return nil, fmt.Errorf("resources: %s: %w", name, err)
 		}
 		list[corev1.ResourceName(name)] = amount
 	}

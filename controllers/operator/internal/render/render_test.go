@@ -261,3 +261,18 @@ func TestTheRevisionIsLeftToTheDeploymentController(t *testing.T) {
 	expect(t, "annotations", live.Annotations, Merge(live, want).GetAnnotations())
 	expect(t, "another annotation", "shop", want.Annotations["team"])
 }
+
+func TestAPodBeyondBaselineNeedsTheFlag(t *testing.T) {
+	for _, fields := range []string{
+		`pod: {spec: {volumes: [{name: root, hostPath: {path: /}}]}}`,
+		`security: {capabilities: [SYS_ADMIN]}`,
+		`init: [{name: a, command: [a], once: true}], pod: {spec: {initContainers: [{name: a, securityContext: {privileged: true}}]}}`,
+	} {
+		s := cart(t, fields)
+		if err := s.Check(); err == nil || !strings.Contains(err.Error(), "--allow-privileged-pods") {
+			t.Errorf("%s: got %v, want it refused", fields, err)
+		}
+		s.Platform.AllowPrivileged = true
+		expect(t, fields+" with the flag", nil, s.Check())
+	}
+}

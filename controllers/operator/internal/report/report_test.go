@@ -8,8 +8,10 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 	appsv1 "k8s.io/api/apps/v1"
+	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 	gatewayv1 "sigs.k8s.io/gateway-api/apis/v1"
 
 	"github.com/sorsa-gitops/sorsa/controllers/operator/internal/render"
@@ -293,4 +295,62 @@ func TestTheWaitAfterARefusalGrowsWithinBounds(t *testing.T) {
 		}
 		s.Now = next
 	}
+}
+
+func TestOnlyTheWantedVersionsOwnRefusalFailsIt(t *testing.T) {
+	const security, quota = `forbidden: violates PodSecurity "restricted:latest"`, "forbidden: exceeded quota: pods"
+	for _, tc := range []struct {
+		template, message string
+		want              resource.Lifecycle
+		detail            string
+	}{{"new", security, down, security}, {"old", security, updating, "0 of 2"}, {"new", quota, updating, quota}} {
+		s := newScene(t)
+		set := appsv1.ReplicaSet{Spec: appsv1.ReplicaSetSpec{Replicas: new(int32(1)), Template: corev1.PodTemplateSpec{ObjectMeta: pod(tc.template).ObjectMeta}}}
+		set.Status.Conditions = []appsv1.ReplicaSetCondition{{Type: appsv1.ReplicaSetReplicaFailure, Status: corev1.ConditionTrue, Message: tc.message}}
+		s.ReplicaSets = []appsv1.ReplicaSet{set}
+		s.reads(tc.want, tc.detail)
+	}
+}
+
+func TestWithoutEventsOnlyARefusedPullFailsWithTime(t *testing.T) {
+	for _, tc := range []struct {
+		reason, message string
+		want            resource.Lifecycle
+	}{{pullBackOff, "not found", down}, {pullBackOff, "i/o timeout", updating}, {pullFailed, "not found", updating}} {
+		container := waiting(tc.reason)
+		container.State.Waiting.Message = tc.message
+		s := newScene(t, pod("new", container))
+		s.Events = map[types.UID][]corev1.Event{s.Pods[0].UID: nil}
+		s.reads(updating, tc.reason)
+		s.at(time.Minute).reads(tc.want, tc.reason)
+	}
+}
+
+func TestAContainersMessageIsLeftOutWhereItCouldHoldASealedValue(t *testing.T) {
+	s := newScene(t, pod("new", crashed(3, 1, "bad key hunter2")))
+	s.service.Spec.Env = []resource.EnvVar{{Name: "KEY", Sealed: "x"}}
+	if detail := s.reads(down, "exited with code 1").Status.Detail; strings.Contains(detail, "hunter2") {
+		t.Errorf("got %q", detail)
+	}
+}
+
+func TestARunThatCannotStartNeedsAttentionAfterAWhile(t *testing.T) {
+	s := newScene(t, pod("new", waiting("CreateContainerConfigError")))
+	s.service.Spec.Schedule, s.Deployment = &resource.Cron{}, nil
+	run := batchv1.Job{ObjectMeta: metav1.ObjectMeta{Name: "run", CreationTimestamp: metav1.NewTime(start)}}
+	run.Annotations = s.service.CronJob().Spec.JobTemplate.Annotations
+	s.Jobs, s.Pods[0].Labels = []batchv1.Job{run}, map[string]string{batchv1.JobNameLabel: "run"}
+	s.Now = s.reads(up, "cannot start: CreateContainerConfigError").Recheck
+	s.reads(resource.LifecycleUnavailable, "cannot start")
+	s.service.Generation++
+	s.reads(up, "scheduled, not run")
+}
+
+func TestAOnceStepFailsAtTheDeadlineAndTheRolloutThenGetsItsOwnTime(t *testing.T) {
+	s := newScene(t)
+	s.OnceVersion, s.Obstacle = "v2", &Obstacle{Reason: ReasonWaitingForOnce, Message: "waiting"}
+	s.Now = s.reads(updating, "waiting").Recheck
+	s.reads(down, "no progress for 10m0s: waiting")
+	s.Obstacle = nil
+	s.at(time.Hour).reads(updating, "0 of 2")
 }
