@@ -42,21 +42,35 @@ func raceDetectorOn() bool {
 	return ok && slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"})
 }
 
-// ClusterBinary returns the path of the local cluster's program. It is slow
-// even to link, so all checkouts share one copy for each version of its source.
+// ClusterBinary returns the path of the local cluster's program.
 func ClusterBinary(t T) string {
 	t.Helper()
-	source := Path("e2e/cluster")
+	return ModuleBinary(t, "cluster", ".", "the local cluster (the first build compiles Kubernetes: about 7 minutes on 2 cores)")
+}
+
+// ModuleBinary builds a package in the module e2e/<module>, and returns the program's path.
+// Such a program is slow even to link, so all checkouts share one copy for each version of
+// the module's source. what names it for a person who waits.
+func ModuleBinary(t T, module, pkg, what string) string {
+	t.Helper()
+	source := Path("e2e/" + module)
 	cache, err := os.UserCacheDir()
 	Must(t, err)
-	path := filepath.Join(cache, "sorsa", "cluster-"+sourceHash(t, source))
+	path := filepath.Join(cache, "sorsa", module+"-"+sourceHash(t, source))
 	defer lock(t, path)()
 	if _, err := os.Stat(path); err != nil {
-		what := "the local cluster (the first build compiles Kubernetes: about 7 minutes on 2 cores)"
-		goBuild(t, what, source, path+".partial", "-race=false", "-ldflags=-s -w")
+		goBuild(t, what, source, path+".partial", "-race=false", "-ldflags=-s -w", pkg)
 		Must(t, os.Rename(path+".partial", path))
 	}
 	return path
+}
+
+// ModuleDir returns where Go keeps a dependency of the module in a folder of the checkout.
+func ModuleDir(t T, folder, dependency string) string {
+	t.Helper()
+	dir, err := exec.CommandContext(t.Context(), "go", "-C", Path(folder), "list", "-m", "-f", "{{.Dir}}", dependency).Output()
+	Must(t, err)
+	return strings.TrimSpace(string(dir))
 }
 
 func sourceHash(t T, dir string) string {
@@ -90,11 +104,11 @@ func lock(t T, path string) (unlock func()) {
 	return func() { file.Close() }
 }
 
-func goBuild(t T, what, dir, target string, flags ...string) {
+func goBuild(t T, what, dir, target string, args ...string) {
 	t.Helper()
 	defer showProgress("building " + what)()
 	var output bytes.Buffer
-	cmd := exec.CommandContext(t.Context(), "go", slices.Concat([]string{"build", "-o", target}, flags)...)
+	cmd := exec.CommandContext(t.Context(), "go", slices.Concat([]string{"build", "-o", target}, args)...)
 	cmd.Dir, cmd.Stdout, cmd.Stderr = dir, &output, &output
 	if err := cmd.Run(); err != nil {
 		t.Fatalf("go build in %s: %v\n%s", dir, err, &output)

@@ -10,6 +10,7 @@ import (
 // The kubelet's API is open, since only the private network can reach it. It
 // leaves the machine's control groups, swap and firewall as they are. With no control
 // group for each pod, resizing in place would crash it when a pod is deleted by force.
+// It syncs pods often because CloudNativePG starts only once a Secret that it wrote is mounted.
 const kubeletConfig = `
 apiVersion: kubelet.config.k8s.io/v1beta1
 kind: KubeletConfiguration
@@ -25,6 +26,9 @@ failSwapOn: false
 makeIPTablesUtilChains: false
 oomScoreAdj: 0
 resolvConf: ""
+clusterDNS: [` + HostIP + `]
+clusterDomain: cluster.local
+syncFrequency: 10s
 volumePluginDir: ` + stateDir + `/plugins
 evictionHard: {memory.available: 10Mi}
 imageGCHighThresholdPercent: 100

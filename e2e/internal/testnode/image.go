@@ -7,10 +7,13 @@ import (
 	"encoding/json"
 	"fmt"
 	"io/fs"
+	"maps"
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
 	"runtime"
+	"strings"
 	"testing/fstest"
 
 	"github.com/sorsa-gitops/sorsa/e2e/internal/testbed"
@@ -20,16 +23,42 @@ import (
 // command such as [/bin/busybox, sh, -c, ...]. It is also every pod's sandbox.
 const Busybox = "registry.example.com/busybox:1"
 
-// Image is a container image of one program, with no shell and no libraries.
+// Image is a container image of one program. It has no shell and no libraries, unless they are among its files.
 type Image struct {
 	// Name is a full reference. Its tag must not be latest, which is always pulled.
 	Name string
-	// Program is the path of a static binary. The image has it in /bin, as its entrypoint.
+	// Program is the path of a binary. The image has it in /bin, as its entrypoint.
 	Program string
+	// Files are what else the image holds.
+	Files Files
 	// Args are its default arguments, and Env its NAME=value defaults.
 	Args, Env []string
 	// User is a uid. The default is root.
 	User string
+}
+
+// Files are files of an image, by their paths without the first slash.
+type Files fstest.MapFS
+
+// add copies one of this machine's files to a path in the image.
+func (f Files) add(t testbed.T, path, source string) {
+	content, err := os.ReadFile(source)
+	testbed.Must(t, err)
+	f[strings.TrimPrefix(path, "/")] = &fstest.MapFile{Data: content, Mode: 0o755}
+}
+
+var libraryPath = regexp.MustCompile(`(/\S+) \(0x`)
+
+// addProgram copies one of this machine's programs, and the shared libraries that it needs.
+func (f Files) addProgram(t testbed.T, path, source string) {
+	f.add(t, path, source)
+	// ldd fails on a static program, which needs no library.
+	needed, _ := exec.Command("ldd", source).Output()
+	for _, library := range libraryPath.FindAllStringSubmatch(string(needed), -1) {
+		if f[library[1][1:]] == nil {
+			f.add(t, library[1], library[1])
+		}
+	}
 }
 
 // BuildStatic builds the Go program in a folder for use in an Image.
@@ -60,10 +89,11 @@ func (n *Node) LoadArchive(t testbed.T, path string) {
 // Load makes an image and loads it.
 func (n *Node) Load(t testbed.T, image Image) {
 	t.Helper()
-	program, err := os.ReadFile(image.Program)
-	testbed.Must(t, err)
 	entrypoint := "bin/" + filepath.Base(image.Program)
-	layer := tarOf(t, fstest.MapFS{entrypoint: {Data: program, Mode: 0o755}, "tmp": {Mode: fs.ModeDir | fs.ModeSticky | 0o777}})
+	files := Files{"tmp": {Mode: fs.ModeDir | fs.ModeSticky | 0o777}}
+	maps.Copy(files, image.Files)
+	files.add(t, entrypoint, image.Program)
+	layer := tarOf(t, fstest.MapFS(files))
 	settings, err := json.Marshal(struct {
 		Entrypoint, Cmd, Env []string
 		User                 string

@@ -19,6 +19,8 @@ busybox ip link set lo up
 for address in $SORSA_NODE_ADDRESSES; do
 	busybox ip address add "$address/32" dev lo
 done
+# kube-proxy rewrites a packet for a Service only if there is a route for it.
+busybox ip route add 10.96.0.0/16 dev lo src "${SORSA_NODE_ADDRESSES%% *}"
 
 # Not exec: the shell stays to reap the orphans that it inherits.
 "$@"

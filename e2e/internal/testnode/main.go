@@ -1,12 +1,11 @@
 // Package testnode runs tests on a real Kubernetes node: the kubelet, containerd,
-// kube-scheduler and kube-controller-manager, around the local cluster's API
-// server. It needs root on Linux.
+// kube-scheduler, kube-controller-manager, kube-proxy and CoreDNS, around the local
+// cluster's API server. A test can add Traefik and CloudNativePG. It needs root on Linux.
 //
 // The test binary runs again inside private network, mount and process
 // namespaces, together with the node. So a test, and any program it starts, can
-// dial a pod's IP; pods can dial [HostIP]; nothing can reach the outside; and all
-// of it ends with the tests. There is no kube-proxy and no DNS: of all Service
-// addresses, only the API server's answers.
+// dial the IP of a pod or a Service; pods can dial [HostIP] and look Services up by
+// name; nothing can reach the outside; and all of it ends with the tests.
 package testnode
 
 import (
@@ -77,6 +76,7 @@ func missing() string {
 	}
 	for _, program := range []string{
 		"unshare", "busybox", "containerd", "ctr", "runc", "kubelet", "kube-scheduler", "kube-controller-manager", "kubectl",
+		"kube-proxy", "iptables", "coredns",
 	} {
 		if _, err := exec.LookPath(program); err != nil {
 			return "the program " + program + " on PATH"
@@ -101,7 +101,10 @@ func cniPlugins() string {
 func runIsolated(t testbed.T) int {
 	// Whatever needs the network must happen out here.
 	testbed.ClusterBinary(t)
-	for _, module := range []string{".", "hack/release"} {
+	if postgreSQLPrograms() != "" {
+		cloudNativePGManager(t)
+	}
+	for _, module := range []string{".", "hack/release", "e2e/cloudnativepg"} {
 		run(t, exec.CommandContext(t.Context(), "go", "-C", testbed.Path(module), "mod", "download"))
 	}
 

@@ -21,14 +21,14 @@ const (
 	// HostIP is the node's address. A test listens here to be reached from pods.
 	HostIP = "10.200.0.1"
 	// apiServerIP is the address of the Service named kubernetes. The API server
-	// listens on it, which makes KUBERNETES_SERVICE_HOST work without kube-proxy.
+	// listens on it, so that Service needs no endpoints.
 	apiServerIP = "10.96.0.1"
 
 	nodeName = "node"
 	// stateDir is on a private tmpfs.
 	stateDir = "/var/lib/testnode"
 	socket   = "/run/containerd/containerd.sock"
-	volumes  = 4
+	volumes  = 8
 )
 
 // Node is a cluster of one real node. It has a few empty 100Gi volumes for
@@ -52,6 +52,8 @@ func start(t testbed.T, schemes []func(*runtime.Scheme) error) *Node {
 		"--root-ca-file="+authority, "--flex-volume-plugin-dir="+stateDir+"/plugins")...)
 	kubelet := testbed.Start(t, "kubelet", "--kubeconfig="+n.Kubeconfig, "--config="+writeState(t, "kubelet.yaml", kubeletConfig),
 		"--hostname-override="+nodeName, "--node-ip="+HostIP)
+
+	n.startServiceNetwork(t)
 
 	for i := range volumes {
 		dir := fmt.Sprintf("%s/volumes/%d", stateDir, i)
@@ -97,7 +99,7 @@ func (n *Node) describe(resource, flag string) []byte {
 	return output
 }
 
-// ReadyEndpoints returns, in order, the pod IPs to which kube-proxy would send a
+// ReadyEndpoints returns, in order, the pod IPs to which kube-proxy sends a
 // Service's traffic.
 func (n *Node) ReadyEndpoints(t testbed.T, namespace, service string) []string {
 	t.Helper()

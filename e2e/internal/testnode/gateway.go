@@ -1,0 +1,79 @@
+package testnode
+
+import (
+	"context"
+	"crypto/tls"
+	"crypto/x509"
+	"net"
+	"net/http"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"testing"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/util/cert"
+
+	"github.com/sorsa-gitops/sorsa/e2e/internal/testbed"
+	"github.com/sorsa-gitops/sorsa/internal/testenv"
+)
+
+const (
+	gatewayAddress = HostIP + ":443"
+	gatewayClass   = `
+apiVersion: gateway.networking.k8s.io/v1
+kind: GatewayClass
+metadata: {name: traefik}
+spec: {controllerName: traefik.io/gateway-controller}
+`
+)
+
+// Traefik serves the Gateways of the class traefik whose listeners have port 443.
+type Traefik struct {
+	// Client sends every request to Traefik, whatever its hostname, and trusts
+	// only the certificates of AddCertificate.
+	Client *http.Client
+
+	node    *Node
+	trusted *x509.CertPool
+}
+
+// StartTraefik installs the Gateway API and runs Traefik until the test ends. Only one can run at a time.
+func (n *Node) StartTraefik(t *testing.T) *Traefik {
+	t.Helper()
+	cmd := exec.Command(testenv.Program(t, "traefik"),
+		"--entrypoints.websecure.address="+gatewayAddress, "--providers.kubernetesgateway=true",
+		"--providers.providersthrottleduration=100ms", "--log.level=INFO", "--log.nocolor=true",
+		"--global.checknewversion=false", "--global.sendanonymoususage=false")
+	cmd.Env = append(os.Environ(), "KUBECONFIG="+n.Kubeconfig)
+	definitions, err := filepath.Glob(testbed.ModuleDir(t, ".", "sigs.k8s.io/gateway-api") + "/config/crd/standard/*.yaml")
+	testbed.Must(t, err)
+	n.Install(t, definitions...)
+	n.Apply(t, gatewayClass)
+	testbed.StartCommand(t, cmd)
+
+	trusted := x509.NewCertPool()
+	return &Traefik{node: n, trusted: trusted, Client: &http.Client{Timeout: 30 * time.Second, Transport: &http.Transport{
+		TLSClientConfig:   &tls.Config{RootCAs: trusted},
+		ForceAttemptHTTP2: true,
+		DisableKeepAlives: true,
+		DialContext: func(ctx context.Context, network, _ string) (net.Conn, error) {
+			return new(net.Dialer).DialContext(ctx, network, gatewayAddress)
+		},
+	}}}
+}
+
+// AddCertificate makes a TLS Secret for a hostname, which may be a wildcard.
+func (g *Traefik) AddCertificate(t testbed.T, namespace, name, hostname string) {
+	t.Helper()
+	chain, key, err := cert.GenerateSelfSignedCertKey(hostname, nil, nil)
+	testbed.Must(t, err)
+	g.trusted.AppendCertsFromPEM(chain)
+	testbed.Must(t, g.node.Client.Create(t.Context(), &corev1.Secret{
+		ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: name},
+		Type:       corev1.SecretTypeTLS,
+		Data:       map[string][]byte{corev1.TLSCertKey: chain, corev1.TLSPrivateKeyKey: key},
+	}))
+}
