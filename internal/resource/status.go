@@ -20,8 +20,13 @@ type Status struct {
 	LastTransitionTime string `json:"lastTransitionTime,omitempty"`
 	// Route is the gateway's answer for an exposed service: accepted, pending, or
 	// "rejected: " and the reason.
-	Route    string          `json:"route,omitempty"`
-	Database *DatabaseStatus `json:"database,omitempty"`
+	Route string `json:"route,omitempty"`
+	// RouteHostnames are the hostnames that the route has: the one under the base
+	// domain first, then the custom ones.
+	RouteHostnames []string `json:"routeHostnames,omitempty"`
+	// Hostnames says whether each custom hostname of an exposed service is served.
+	Hostnames []HostnameStatus `json:"hostnames,omitempty"`
+	Database  *DatabaseStatus  `json:"database,omitempty"`
 
 	// +listType=map
 	// +listMapKey=type
@@ -42,8 +47,6 @@ type Status struct {
 	ObjectStorage *ObjectStorageStatus `json:"objectStorage,omitempty"`
 	// Grants is reported only by ankka's operator.
 	Grants string `json:"grants,omitempty"`
-	// Hostnames is reported only by ankka's operator.
-	Hostnames []HostnameStatus `json:"hostnames,omitempty"`
 	// InstallationModels is reported only by ankka's operator.
 	InstallationModels *InstallationModelsStatus `json:"installationModels,omitempty"`
 }
@@ -208,6 +211,13 @@ type MoveStatus struct {
 	FailedObject   string `json:"failedObject,omitempty"`
 	Detail         string `json:"detail,omitempty"`
 }
+
+// The values of HostnameStatus.State.
+const (
+	HostnamePending  = "pending"
+	HostnameServing  = "serving"
+	HostnameRejected = "rejected"
+)
 
 // HostnameStatus describes one custom hostname.
 type HostnameStatus struct {

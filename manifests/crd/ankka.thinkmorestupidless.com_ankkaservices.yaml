@@ -974,7 +974,8 @@ spec:
                 description: Grants is reported only by ankka's operator.
                 type: string
               hostnames:
-                description: Hostnames is reported only by ankka's operator.
+                description: Hostnames says whether each custom hostname of an exposed
+                  service is served.
                 items:
                   description: HostnameStatus describes one custom hostname.
                   properties:
@@ -1159,6 +1160,13 @@ spec:
                   Route is the gateway's answer for an exposed service: accepted, pending, or
                   "rejected: " and the reason.
                 type: string
+              routeHostnames:
+                description: |-
+                  RouteHostnames are the hostnames that the route has: the one under the base
+                  domain first, then the custom ones.
+                items:
+                  type: string
+                type: array
               schedule:
                 description: Schedule is present for a service that runs on a schedule.
                 properties:
