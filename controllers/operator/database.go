@@ -4,6 +4,7 @@ import (
 	"context"
 	"crypto/rand"
 	"fmt"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -20,6 +21,9 @@ const noCloudNativePG = "the service asks for a database, and the cluster has no
 	`install it, or set "database": "none" in the descriptor (provisionDatabase: false in the resource), ` +
 	"or supply a database with ANKKA_DB_* variables"
 
+// unwatchedClusterPeriod is how often a working Cluster is read if it lacks our label, and so is not watched.
+const unwatchedClusterPeriod = 15 * time.Second
+
 func databaseAPI() *optionalAPI {
 	api := &optionalAPI{name: "CloudNativePG", version: render.CloudNativePG, kinds: map[string]client.Object{}}
 	for _, kind := range []string{render.KindCluster, render.KindDatabaseRole, render.KindDatabase} {
@@ -35,17 +39,20 @@ func databaseAPI() *optionalAPI {
 // a failover neither blocks a release nor rolls one back.
 func (p *pass) keepDatabase(ctx context.Context) error {
 	parts, err := p.observeDatabase(ctx)
-	if err == nil && parts != nil {
+	foreign := parts != nil && parts.Foreign(p.service) != ""
+	if parts != nil && !foreign && parts.Lost() == "" {
 		err = p.provision(ctx, parts)
 		p.judgeDatabase(parts)
 	}
 	switch database := p.found.Database; {
 	case err != nil || !p.service.ProvisionsDatabase():
 		return err
-	case report.DatabaseReady(database), p.service.UsesDatabase(p.found.Deployment):
+	case report.DatabaseReady(database), p.service.UsesDatabase(p.found.Deployment, p.found.CronJob):
 		return nil
 	case parts == nil:
 		return &report.Obstacle{Reason: report.ReasonDatabaseFailed, Message: database.Detail, Permanent: true}
+	case foreign:
+		return &report.Obstacle{Reason: report.ReasonNameTaken, Message: database.Detail, Permanent: true}
 	default:
 		return &report.Obstacle{Reason: report.ReasonWaitingForDatabase, Message: "waiting for the database: " + database.Detail}
 	}
@@ -59,8 +66,8 @@ func (p *pass) holdDatabase(ctx context.Context) (err error) {
 	return err
 }
 
-// observeDatabase records how the database stands, and writes nothing. It returns no parts
-// if the service wants none, or the cluster can have none.
+// observeDatabase records the database's state, and writes nothing. It returns no parts
+// if the service wants none, the cluster can have none, or they cannot be read.
 func (p *pass) observeDatabase(ctx context.Context) (*report.DatabaseParts, error) {
 	if !p.service.ProvisionsDatabase() {
 		if p.service.SuppliesDatabase() {
@@ -76,30 +83,23 @@ func (p *pass) observeDatabase(ctx context.Context) (*report.DatabaseParts, erro
 	switch {
 	case err != nil:
 		p.found.Database = &resource.DatabaseStatus{Phase: resource.PhaseWaiting, Detail: "its state cannot be read: see the operator's log"}
+		return nil, err
 	case installed:
 		p.judgeDatabase(parts)
 	default:
 		p.found.Database = &resource.DatabaseStatus{Phase: resource.PhaseFailed, Detail: noCloudNativePG}
 	}
-	return parts, err
+	return parts, nil
 }
 
+// judgeDatabase polls where no event may come: Secrets are not watched, nor is an object without our label.
 func (p *pass) judgeDatabase(parts *report.DatabaseParts) {
 	p.found.Database = report.Database(p.service, *parts, p.found.Now)
-	if parts.Missing() == "" && !report.DatabaseReady(p.found.Database) {
-		p.poll() // An object that was made beforehand lacks our label, and is not watched.
+	if !report.DatabaseReady(p.found.Database) {
+		p.poll()
+	} else if parts.Cluster.GetLabels()[resource.LabelManagedBy] != resource.ManagedBy {
+		p.lookAgainAt(p.found.Now.Add(unwatchedClusterPeriod))
 	}
-}
-
-// databaseObject pairs a wanted object with the place of the live one among the parts.
-type databaseObject struct {
-	want *unstructured.Unstructured
-	live **unstructured.Unstructured
-}
-
-func (p *pass) databaseObjects(parts *report.DatabaseParts) []databaseObject {
-	cluster, role, database := p.service.DatabaseObjects()
-	return []databaseObject{{cluster, &parts.Cluster}, {role, &parts.Role}, {database, &parts.Database}}
 }
 
 // findDatabase asks for the Secret's metadata alone, so that no password is ever read back.
@@ -113,19 +113,47 @@ func (p *pass) findDatabase(ctx context.Context) (*report.DatabaseParts, error) 
 	} else if !apierrors.IsNotFound(err) {
 		return nil, fmt.Errorf("read Secret %s: %w", key.Name, err)
 	}
-	for _, object := range p.databaseObjects(parts) {
-		live, err := p.find(ctx, object.want)
-		if err != nil {
-			return nil, err
+	var err error
+	find := func(kind, name string) (live *unstructured.Unstructured) {
+		if err == nil {
+			var found client.Object
+			found, err = p.find(ctx, p.service.DatabaseObject(kind, name))
+			live, _ = found.(*unstructured.Unstructured)
 		}
-		*object.live, _ = live.(*unstructured.Unstructured)
+		return live
 	}
-	return parts, nil
+	parts.Role, parts.Database = find(render.KindDatabaseRole, p.service.Name), find(render.KindDatabase, p.service.Name)
+	if parts.Cluster = find(render.KindCluster, render.DatabaseCluster); parts.Cluster == nil && err == nil {
+		parts.Sibling, err = p.findSiblingDatabase(ctx)
+		// The sibling may have made the Cluster, and then its Database, since the Cluster was read.
+		parts.Cluster = find(render.KindCluster, render.DatabaseCluster)
+	}
+	return parts, err
 }
 
-// provision creates the missing parts, and never changes or deletes one. So an
-// administrator can resize the cluster, or make it beforehand.
-func (p *pass) provision(ctx context.Context, parts *report.DatabaseParts) error {
+// findSiblingDatabase returns the name of some Database that belongs in the project's Cluster, or "".
+func (p *pass) findSiblingDatabase(ctx context.Context) (string, error) {
+	databases := &unstructured.UnstructuredList{}
+	databases.SetGroupVersionKind(render.CloudNativePG.WithKind(render.KindDatabase + "List"))
+	if err := p.direct.List(ctx, databases, client.InNamespace(p.service.Namespace)); err != nil {
+		return "", fmt.Errorf("list Databases: %w", err)
+	}
+	for _, database := range databases.Items {
+		if cluster, _, _ := unstructured.NestedString(database.Object, "spec", "cluster", "name"); cluster == render.DatabaseCluster {
+			return database.GetName(), nil
+		}
+	}
+	return "", nil
+}
+
+// provision creates the missing parts, and never changes or deletes one. So an administrator
+// can resize the Cluster, or make it beforehand. The Cluster comes first, which DatabaseParts.Lost relies on.
+func (p *pass) provision(ctx context.Context, parts *report.DatabaseParts) (err error) {
+	if parts.Cluster == nil {
+		if parts.Cluster, err = p.createCluster(ctx); err != nil {
+			return err
+		}
+	}
 	if parts.Credentials == nil {
 		fresh := p.service.Credentials(rand.Text())
 		if err := p.create(ctx, fresh); err != nil {
@@ -133,18 +161,38 @@ func (p *pass) provision(ctx context.Context, parts *report.DatabaseParts) error
 		}
 		parts.Credentials = fresh
 	}
-	for _, object := range p.databaseObjects(parts) {
-		if *object.live != nil {
-			continue
-		}
-		if err := p.create(ctx, object.want); err != nil {
+	role, database := p.service.DatabaseObjects()
+	if parts.Role == nil {
+		if err := p.create(ctx, role); err != nil {
 			return err
 		}
-		*object.live = object.want
+		parts.Role = role
 	}
-	if !p.service.AppliesSchema() {
-		return nil
+	if parts.Database == nil {
+		if err := p.create(ctx, database); err != nil {
+			return err
+		}
+		parts.Database = database
 	}
-	_, err := p.keep(ctx, p.service.Schema())
+	if p.service.AppliesSchema() {
+		_, err = p.keep(ctx, p.service.Schema())
+	}
 	return err
+}
+
+// createCluster makes the ScheduledBackup first, so that a crash cannot leave a Cluster without
+// one. It validates strictly, since the API server would drop a misspelt field of the template.
+func (p *pass) createCluster(ctx context.Context) (*unstructured.Unstructured, error) {
+	cluster, backup := p.service.ClusterObjects()
+	strictly := client.FieldValidation(metav1.FieldValidationStrict)
+	if backup != nil {
+		// It exists already if the error is a stale one.
+		if err := p.create(ctx, backup, strictly); err != nil && !isStale(err) {
+			return nil, err
+		}
+	}
+	if err := p.create(ctx, cluster, strictly); err != nil {
+		return nil, err
+	}
+	return cluster, nil
 }

@@ -133,8 +133,8 @@ func (p *pass) write(ctx context.Context, live, want client.Object) (client.Obje
 	return next, nil
 }
 
-func (p *pass) create(ctx context.Context, object client.Object) error {
-	switch err := p.cached.Create(ctx, object); {
+func (p *pass) create(ctx context.Context, object client.Object, options ...client.CreateOption) error {
+	switch err := p.cached.Create(ctx, object, options...); {
 	case apierrors.IsAlreadyExists(err):
 		return describe("create", object, errStale)
 	case err != nil:

@@ -32,6 +32,8 @@ type optionalAPI struct {
 	version schema.GroupVersion
 	// kinds holds an empty object of each kind that is needed.
 	kinds map[string]client.Object
+	// refresh, if set, reads what is not watched, after each look that finds the API.
+	refresh func(context.Context) (changed bool)
 	// present is nil while there is no answer, which is not the same as absence.
 	present atomic.Pointer[bool]
 }
@@ -79,6 +81,14 @@ func (w *apiWatch) Start(ctx context.Context, q queue) error {
 }
 
 func (w *apiWatch) look(ctx context.Context, q queue) (changed bool) {
+	changed = w.discover(ctx, q)
+	if installed, _ := w.api.installed(); installed && w.api.refresh != nil {
+		changed = w.api.refresh(ctx) || changed
+	}
+	return changed
+}
+
+func (w *apiWatch) discover(ctx context.Context, q queue) (changed bool) {
 	logger := log.FromContext(ctx).WithValues("api", w.api.name)
 	known := w.api.present.Load()
 	present, err := w.served(ctx)

@@ -14,21 +14,23 @@ import (
 )
 
 type options struct {
-	kubeconfig      string
-	namespacePrefix string
-	baseDomain      string
-	gateway         objectName
-	sidecarImage    string
-	runnerImage     string
-	schemaConfigMap objectName
-	schemaImage     string
-	keyFile         string
-	allowPrivileged bool
-	listen          string
-	leaderElect     bool
-	leaseNamespace  string
-	logFormat       string
-	logLevel        string
+	kubeconfig       string
+	namespacePrefix  string
+	baseDomain       string
+	gateway          objectName
+	gatewayListener  string
+	databaseTemplate string
+	sidecarImage     string
+	runnerImage      string
+	schemaConfigMap  objectName
+	schemaImage      string
+	keyFile          string
+	allowPrivileged  bool
+	listen           string
+	leaderElect      bool
+	leaseNamespace   string
+	logFormat        string
+	logLevel         string
 }
 
 func (o *options) bind(cmd *cobra.Command) {
@@ -37,7 +39,9 @@ func (o *options) bind(cmd *cobra.Command) {
 	flags.StringVar(&o.kubeconfig, "kubeconfig", "", "kubeconfig `FILE` (default: $KUBECONFIG, ~/.kube/config, or the pod's own account)")
 	flags.StringVar(&o.namespacePrefix, "namespace-prefix", "", "serve only the namespaces named `PREFIX`-* (default: all)")
 	flags.StringVar(&o.baseDomain, "base-domain", "", "exposed services answer at <service>-<project>.`DOMAIN`")
-	flags.Var(&o.gateway, "gateway", "the Gateway that routes attach to, at its listener named https")
+	flags.Var(&o.gateway, "gateway", "the Gateway that routes attach to")
+	flags.StringVar(&o.gatewayListener, "gateway-listener", "https", "`NAME` of the Gateway's listener for the base domain")
+	flags.StringVar(&o.databaseTemplate, "database-template", "", "YAML `FILE` with the Cluster, and perhaps a ScheduledBackup, that a project's database starts with")
 	flags.StringVar(&o.sidecarImage, "sidecar-image", "ankka-sidecar:latest", "`IMAGE` of ankka's sidecar, for process hosting")
 	flags.StringVar(&o.runnerImage, "runner-image", "", "sorsa's `IMAGE`, for init steps (default: the one this pod runs, or else "+fallbackRunnerImage+")")
 	flags.Var(&o.schemaConfigMap, "schema-configmap", "a ConfigMap of .sql files to apply to each provisioned database")
@@ -54,6 +58,9 @@ func (o *options) bind(cmd *cobra.Command) {
 func (o *options) check() error {
 	if o.baseDomain != "" && len(validation.IsDNS1123Subdomain(o.baseDomain)) > 0 {
 		return fmt.Errorf("--base-domain %q must be a lower-case domain name, such as apps.example.com", o.baseDomain)
+	}
+	if len(validation.IsDNS1123Subdomain(o.gatewayListener)) > 0 {
+		return fmt.Errorf("--gateway-listener %q must be the name of a listener, such as https", o.gatewayListener)
 	}
 	if o.namespacePrefix != "" && len(validation.IsDNS1123Label(o.namespacePrefix)) > 0 {
 		return fmt.Errorf("--namespace-prefix %q must be a DNS label, such as ankka", o.namespacePrefix)

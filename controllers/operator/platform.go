@@ -27,6 +27,7 @@ func loadPlatform(ctx context.Context, cluster client.Reader, opts options, name
 		BaseDomain:       opts.baseDomain,
 		GatewayNamespace: opts.gateway.Namespace,
 		GatewayName:      opts.gateway.Name,
+		GatewayListener:  opts.gatewayListener,
 		SidecarImage:     opts.sidecarImage,
 		RunnerImage:      opts.runnerImage,
 		SchemaImage:      opts.schemaImage,
@@ -41,6 +42,14 @@ func loadPlatform(ctx context.Context, cluster client.Reader, opts options, name
 	if opts.schemaConfigMap.Name != "" {
 		if platform.Schema, err = loadSchema(ctx, cluster, client.ObjectKey(opts.schemaConfigMap)); err != nil {
 			return nil, fmt.Errorf("--schema-configmap: %w", err)
+		}
+	}
+	if path := opts.databaseTemplate; path != "" {
+		if platform.DatabaseTemplate, err = os.ReadFile(path); err == nil {
+			err = platform.DatabaseTemplate.Check()
+		}
+		if err != nil {
+			return nil, fmt.Errorf("--database-template %s: %w", path, err)
 		}
 	}
 	return platform, nil

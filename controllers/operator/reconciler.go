@@ -39,7 +39,7 @@ type reconciler struct {
 	namespacePrefix string
 	keyFile         string
 	databases       *optionalAPI
-	gateways        *optionalAPI
+	gateway         *gateway
 	overruled       overruled
 }
 
@@ -52,7 +52,7 @@ func newReconciler(mgr manager.Manager, platform *render.Platform, opts options)
 		namespacePrefix: opts.namespacePrefix,
 		keyFile:         opts.keyFile,
 		databases:       databaseAPI(),
-		gateways:        gatewayAPI(),
+		gateway:         newGateway(mgr.GetAPIReader(), platform),
 	}
 }
 

@@ -64,10 +64,10 @@ func newWorld(t *testing.T) *world {
 		events:    &events.FakeRecorder{},
 		platform:  &render.Platform{BaseDomain: "example.com", GatewayNamespace: "edge", GatewayName: "ankka"},
 		databases: databaseAPI(),
-		gateways:  gatewayAPI(),
 	}
+	w.gateway = newGateway(cluster, w.platform)
 	w.databases.present.Store(new(true))
-	w.gateways.present.Store(new(true))
+	w.gateway.present.Store(new(true))
 	w.pass()
 	return w
 }
@@ -196,7 +196,7 @@ func TestTheRouteAndItsVerdict(t *testing.T) {
 		change             func(*world)
 		published, verdict string
 	}{
-		"no base domain": {func(w *world) { w.platform.BaseDomain = "" }, "", "rejected: the operator has no base domain"},
+		"no base domain": {func(w *world) { w.platform.BaseDomain = "" }, public, "rejected: the operator has no base domain"},
 		"no port":        {func(w *world) { w.set(func(s *resource.Spec) { s.Port = nil }) }, "", "rejected: the service has no port"},
 		"unexposed, and its labels lost": {func(w *world) {
 			edit(w, &gatewayv1.HTTPRoute{}, func(r *gatewayv1.HTTPRoute) { r.Labels = nil })

@@ -120,7 +120,7 @@ func addController(ctx context.Context, mgr manager.Manager, r *reconciler, disc
 	) {
 		b = b.Watches(kind, concerned)
 	}
-	for _, api := range []*optionalAPI{r.databases, r.gateways} {
+	for _, api := range []*optionalAPI{r.databases, &r.gateway.optionalAPI} {
 		b = b.WatchesRawSource(&apiWatch{api: api, discovery: discovery, cache: mgr.GetCache(), handler: concerned, services: r.servicesIn})
 	}
 	return b.WithOptions(controller.Options{

@@ -11,7 +11,6 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/client-go/discovery"
 	kstatus "sigs.k8s.io/cli-utils/pkg/kstatus/status"
-	gatewayv1 "sigs.k8s.io/gateway-api/apis/v1"
 
 	"github.com/sorsa-gitops/sorsa/e2e/internal/testbed"
 	"github.com/sorsa-gitops/sorsa/internal/resource"
@@ -87,66 +86,4 @@ func TestKubectlGetShowsTheState(t *testing.T) {
 		}
 	}
 	expect(t, "columns", map[string]any{"Name": "cart", "Status": "Ready", "Ready": 2.0, "Desired": 2.0, "Gen": 1.0, "Image": "example.com/cart:1"}, got)
-}
-
-// playGateway answers for the service's route as it now is.
-func (s *service) playGateway(accepted metav1.ConditionStatus, reason string) {
-	s.t.Helper()
-	changeStatus(s, s.name, func(route *gatewayv1.HTTPRoute) {
-		parent := gatewayv1.RouteParentStatus{ParentRef: route.Spec.ParentRefs[0], ControllerName: "example.com/gateway"}
-		for _, c := range []metav1.Condition{
-			{Type: "Accepted", Status: accepted, Reason: reason},
-			{Type: "ResolvedRefs", Status: metav1.ConditionTrue, Reason: "ResolvedRefs"},
-		} {
-			c.ObservedGeneration = route.Generation
-			meta.SetStatusCondition(&parent.Conditions, c)
-		}
-		route.Status.Parents = []gatewayv1.RouteParentStatus{parent}
-	})
-}
-
-func (s *service) awaitRoute(verdict string) resource.Status {
-	s.t.Helper()
-	return s.awaitStatus("route "+verdict, func(status resource.Status) bool {
-		return status.Lifecycle == resource.LifecycleReady && status.Route == verdict
-	})
-}
-
-func TestTheGatewaysVerdictIsReported(t *testing.T) {
-	s := cart(t).create(exposed(true))
-	check := func(verdict, accepted, ready string) {
-		t.Helper()
-		status := s.awaitRoute(verdict)
-		expect(t, "RouteAccepted", accepted, condition(status, resource.ConditionRouteAccepted))
-		expect(t, "Ready", ready, condition(status, resource.ConditionReady))
-	}
-	check("pending", "False/RoutePending", "False/RoutePending")
-	route := get[gatewayv1.HTTPRoute](s, "cart").Spec
-	parent := route.ParentRefs[0]
-	expect(t, "hostname and parent", []string{"cart-shop.apps.example.com", "ankka-gateway", "ankka", "https"},
-		[]string{string(route.Hostnames[0]), string(*parent.Namespace), string(parent.Name), string(*parent.SectionName)})
-
-	s.playGateway(metav1.ConditionFalse, "NotAllowedByListeners")
-	check("rejected: NotAllowedByListeners", "False/RouteRejected", "False/RouteRejected")
-	s.awaitEvent(corev1.EventTypeWarning, "RouteRejected", "NotAllowedByListeners")
-	s.playGateway(metav1.ConditionTrue, "Accepted")
-	check("accepted", "True/Accepted", "True/Ready")
-
-	s.apply(func(spec *resource.Spec) { spec.Port = new(8000) })
-	check("pending", "False/RoutePending", "False/RoutePending")
-	s.set(exposed(false))
-	check("", "absent", "True/Ready")
-	awaitGone[gatewayv1.HTTPRoute](s, "cart")
-}
-
-func TestAServiceThatCannotRunCanStillBeUnexposed(t *testing.T) {
-	s := cart(t).create(exposed(true))
-	s.playGateway(metav1.ConditionTrue, "Accepted")
-	s.awaitRoute("accepted")
-	expect(t, "the route that serves on", "accepted", s.apply(unrunnable).await(resource.LifecycleFailed).Route)
-	testbed.Must(t, shared.Client.Get(t.Context(), s.key("cart"), &gatewayv1.HTTPRoute{}))
-	s.playGateway(metav1.ConditionFalse, "NoMatchingParent")
-	s.awaitStatus("the new verdict", func(status resource.Status) bool { return status.Route == "rejected: NoMatchingParent" })
-	s.set(exposed(false))
-	awaitGone[gatewayv1.HTTPRoute](s, "cart")
 }

@@ -1,7 +1,10 @@
 package operator
 
 import (
+	"bytes"
 	"fmt"
+	"os"
+	"path/filepath"
 	"strings"
 	"testing"
 
@@ -47,6 +50,11 @@ func TestDatabases(t *testing.T) {
 	t.Run("holds back only a first use", testDatabaseHoldsBackOnlyAFirstUse)
 	t.Run("fails at the deadline", testDatabaseFailsAtTheDeadline)
 	t.Run("takes any service's name", testDatabaseTakesAnyName)
+	t.Run("is not replaced by an empty one", testALostClusterIsNotReplaced)
+	t.Run("lets a node drain and keeps siblings out", testTheClustersDefaults)
+	t.Run("is not ready while its cluster is not", testDatabaseFollowsItsCluster)
+	t.Run("takes nothing that is another's", testDatabaseRefusesOthersObjects)
+	t.Run("has one password", testPodsGetThePasswordThatIsRotated)
 }
 
 func testDatabaseOutlivesItsService(t *testing.T) {
@@ -124,6 +132,109 @@ func testDatabaseTakesAnyName(t *testing.T) {
 	}
 }
 
+// awaitDatabaseDetail waits until the database is not ready, for a reason that has some texts.
+func (s *service) awaitDatabaseDetail(phase resource.Phase, texts ...string) {
+	s.t.Helper()
+	s.awaitStatus(fmt.Sprint("a database ", phase, texts), func(status resource.Status) bool {
+		return condition(status, resource.ConditionDatabaseReady) == "False/"+string(phase) && containsAll(status.Database.Detail, texts)
+	})
+}
+
+// put applies an object of CloudNativePG that has none of the operator's labels.
+func (s *service) put(kind, name, spec string) {
+	s.t.Helper()
+	s.bed.Apply(s.t, fmt.Sprintf("{apiVersion: postgresql.cnpg.io/v1, kind: %s, metadata: {namespace: %s, name: %s}, spec: %s}",
+		kind, s.namespace, name, spec))
+}
+
+func (s *service) count(kind string) int {
+	s.t.Helper()
+	list := &unstructured.UnstructuredList{}
+	list.SetGroupVersionKind(schema.GroupVersionKind{Group: "postgresql.cnpg.io", Version: "v1", Kind: kind + "List"})
+	testbed.Must(s.t, s.bed.Client.List(s.t.Context(), list, client.InNamespace(s.namespace)))
+	return len(list.Items)
+}
+
+func field(object *unstructured.Unstructured, path string) string {
+	value, _, _ := unstructured.NestedFieldNoCopy(object.Object, strings.Split(path, ".")...)
+	return fmt.Sprint(value)
+}
+
+func testALostClusterIsNotReplaced(t *testing.T) {
+	s := cart(t).create(withDatabase)
+	s.playCloudNativePG(true, "")
+	s.awaitDatabase(resource.LifecycleReady, resource.PhaseProvisioned)
+	testbed.Must(t, s.bed.Client.Delete(t.Context(), s.cnpg("Cluster", "ankka-db")))
+	s.awaitDatabaseDetail(resource.PhaseFailed, "Cluster ankka-db is gone", "restore")
+
+	sibling := (&service{t: t, bed: s.bed, namespace: s.namespace, name: "pay"}).create(withDatabase)
+	sibling.await(resource.LifecycleUpdateInProgress, "Cluster ankka-db is gone", "Database cart")
+	expect(t, "clusters", 0, s.count("Cluster"))
+
+	s.put("Cluster", "ankka-db", "{instances: 1, storage: {size: 1Gi}}")
+	status := s.awaitDatabase(resource.LifecycleReady, resource.PhaseProvisioned)
+	expect(t, "advice on a Cluster made by hand", true, containsAll(status.Database.Detail, []string{"enablePDB", "pg_hba"}))
+	sibling.playCloudNativePG(true, "")
+	sibling.awaitReady(1)
+}
+
+func testTheClustersDefaults(t *testing.T) {
+	cluster := cart(t).create(withDatabase).cnpg("Cluster", "ankka-db")
+	expect(t, "the budget", "false", field(cluster, "spec.enablePDB"))
+	expect(t, "who may connect", "[host samerole all all scram-sha-256 host all all all reject]", field(cluster, "spec.postgresql.pg_hba"))
+}
+
+func testDatabaseFollowsItsCluster(t *testing.T) {
+	s := cart(t).create(withDatabase)
+	s.playCloudNativePG(true, "")
+	play := func(phase string, conditions ...string) {
+		for i, c := range conditions {
+			kind, status, _ := strings.Cut(c, "=")
+			conditions[i] = fmt.Sprintf(`{"type": %q, "status": %q, "reason": "Any", "message": "", "lastTransitionTime": "2026-01-01T00:00:00Z"}`, kind, status)
+		}
+		patch := fmt.Appendf(nil, `{"status": {"phase": %q, "conditions": [%s]}}`, phase, strings.Join(conditions, ","))
+		testbed.Must(t, s.bed.Client.Status().Patch(t.Context(), s.cnpg("Cluster", "ankka-db"), client.RawPatch(types.MergePatchType, patch)))
+	}
+	s.awaitDatabase(resource.LifecycleReady, resource.PhaseProvisioned)
+	play("Not enough disk space", "Ready=False")
+	s.awaitDatabaseDetail(resource.PhaseWaiting, "Cluster ankka-db", "Not enough disk space")
+	play("Cluster in healthy state", "Ready=True", "cnpg.io/hibernation=True")
+	s.awaitDatabaseDetail(resource.PhaseWaiting, "hibernat")
+	play("Cluster in healthy state", "Ready=True")
+	s.awaitDatabase(resource.LifecycleReady, resource.PhaseProvisioned)
+}
+
+func testDatabaseRefusesOthersObjects(t *testing.T) {
+	t.Parallel()
+	for name, tc := range map[string]struct{ kind, spec, want string }{
+		"an unrelated Secret":        {"Secret", "", "Secret pay-db"},
+		"another cluster's":          {"Database", "{cluster: {name: billing}, name: pay, owner: pay}", "billing"},
+		"another owner's":            {"Database", "{cluster: {name: ankka-db}, name: pay, owner: audit}", "audit"},
+		"a role with another Secret": {"DatabaseRole", "{cluster: {name: ankka-db}, name: pay, passwordSecret: {name: vault}}", "vault"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			s := shared.service(t, "pay")
+			if tc.kind == "Secret" {
+				s.bed.Apply(t, "{apiVersion: v1, kind: Secret, metadata: {name: pay-db, namespace: "+s.namespace+"}, stringData: {password: x}}")
+			} else {
+				s.put(tc.kind, "pay", tc.spec)
+			}
+			s.create(withDatabase).await(resource.LifecycleFailed, tc.kind+" pay", "is not this service's", tc.want)
+			testbed.Must(t, absent[appsv1.Deployment](s, "pay"))
+			expect(t, "clusters", 0, s.count("Cluster"))
+		})
+	}
+}
+
+func testPodsGetThePasswordThatIsRotated(t *testing.T) {
+	s := cart(t).create(withDatabase)
+	s.playCloudNativePG(true, "")
+	expect(t, "the first variable", corev1.EnvVar{Name: "ANKKA_DB_PASSWORD", ValueFrom: &corev1.EnvVarSource{
+		SecretKeyRef: &corev1.SecretKeySelector{LocalObjectReference: corev1.LocalObjectReference{Name: "cart-db"}, Key: "password"},
+	}}, s.deployment().Spec.Template.Spec.Containers[0].Env[0])
+}
+
 func TestMissingAPIsAreNamedAndNoticedWhenInstalled(t *testing.T) {
 	t.Parallel()
 	b := newBed(t, testbed.ClusterOptions{})
@@ -159,4 +270,29 @@ data: {20-views.sql: "select 2;", 10-journal.sql: "select 1;", README: "not SQL"
 	public.awaitStatus("the loss of the API", func(status resource.Status) bool { return strings.Contains(status.Route, "Gateway API") })
 	b.installGatewayAPI(t)
 	public.awaitRoute(resource.RoutePending)
+}
+
+func TestANewClusterFollowsTheTemplate(t *testing.T) {
+	t.Parallel()
+	b := newBed(t, testbed.ClusterOptions{NoControllers: true})
+	b.installCloudNativePG(t)
+	template := testbed.Path("examples/database-template.yaml")
+	example, err := os.ReadFile(template)
+	testbed.Must(t, err)
+	misspelt := filepath.Join(t.TempDir(), "template.yaml")
+	testbed.Must(t, os.WriteFile(misspelt, bytes.Replace(example, []byte("backup:"), []byte("backups:"), 1), 0o600))
+
+	operator := b.start(t, "--database-template="+misspelt)
+	s := b.service(t, "cart").create(withDatabase)
+	s.await(resource.LifecycleUpdateInProgress, `unknown field "spec.backups"`)
+	operator.Stop(t)
+
+	b.start(t, "--database-template="+template)
+	cluster, backup := s.cnpg("Cluster", "ankka-db"), s.cnpg("ScheduledBackup", "ankka-db")
+	expect(t, "instances, storage, budget and backup",
+		[]string{"3", "20Gi", "true", "map[example.com/project:" + s.namespace + "]", "ankka-db"},
+		[]string{
+			field(cluster, "spec.instances"), field(cluster, "spec.storage.size"), field(cluster, "spec.enablePDB"),
+			field(cluster, "spec.backup.volumeSnapshot.labels"), field(backup, "spec.cluster.name"),
+		})
 }

@@ -5,9 +5,6 @@ package operator
 
 import (
 	"flag"
-	"os/exec"
-	"path/filepath"
-	"strings"
 	"testing"
 
 	corev1 "k8s.io/api/core/v1"
@@ -17,7 +14,6 @@ import (
 
 	"github.com/sorsa-gitops/sorsa/e2e/internal/testbed"
 	"github.com/sorsa-gitops/sorsa/internal/resource"
-	"github.com/sorsa-gitops/sorsa/internal/testenv"
 )
 
 const (
@@ -65,16 +61,20 @@ func (b *bed) start(t testbed.T, args ...string) *testbed.Process {
 	return process
 }
 
-func (b *bed) installGatewayAPI(t testbed.T) {
+// installGatewayAPI defines routes, and any more kinds. Without Gateways the operator goes by the routes' statuses alone.
+func (b *bed) installGatewayAPI(t testbed.T, more ...string) {
 	t.Helper()
-	module, err := exec.Command("go", "list", "-m", "-f", "{{.Dir}}", "sigs.k8s.io/gateway-api").Output()
-	testbed.Must(t, err)
-	b.Install(t, filepath.Join(strings.TrimSpace(string(module)), "config/crd/standard/gateway.networking.k8s.io_httproutes.yaml"))
+	for _, kind := range append(more, "httproutes") {
+		b.Install(t, testbed.GatewayAPIDefinitions(t)+"/gateway.networking.k8s.io_"+kind+".yaml")
+	}
 }
 
 func (b *bed) installCloudNativePG(t *testing.T) {
 	t.Helper()
-	b.Install(t, testenv.Data(t, "crds"))
+	folder := testbed.CloudNativePGSource(t) + "/config/crd/bases"
+	for _, kind := range []string{"clusters", "databaseroles", "databases", "scheduledbackups"} {
+		b.Install(t, folder+"/postgresql.cnpg.io_"+kind+".yaml")
+	}
 }
 
 // writes returns the operator's requests for a change in a namespace, or in all if it is

@@ -80,6 +80,10 @@ func (s Service) Pods() (pods Pods, err error) {
 		}
 	}
 	pods.Main.Annotations[AnnotationID] = Fingerprint(pods.Main)
+	s.setCurrentPassword(&pods.Main)
+	if pods.Once != nil {
+		s.setCurrentPassword(pods.Once)
+	}
 	return pods, nil
 }
 

@@ -50,6 +50,10 @@ rules:
   - apiGroups: [gateway.networking.k8s.io]
     resources: [httproutes]
     verbs: [get, list, watch, create, update, delete]
+  # A route's own status does not show that its Gateway is gone, or a listener broken.
+  - apiGroups: [gateway.networking.k8s.io]
+    resources: [gateways]
+    verbs: [get]
   # This is also all that it can grant to a service: it may not escalate or bind.
   - apiGroups: [""]
     resources: [pods]
@@ -69,6 +73,9 @@ rules:
   - apiGroups: [postgresql.cnpg.io]
     resources: [clusters, databaseroles, databases]
     verbs: [get, list, watch, create]
+  - apiGroups: [postgresql.cnpg.io]
+    resources: [scheduledbackups]
+    verbs: [create]
   - apiGroups: [""]
     resources: [secrets]
     verbs: [get, create]

@@ -3,6 +3,7 @@ package testbed
 import (
 	"bytes"
 	"crypto/sha256"
+	"encoding/json"
 	"fmt"
 	"os"
 	"os/exec"
@@ -65,12 +66,28 @@ func ModuleBinary(t T, module, pkg, what string) string {
 	return path
 }
 
-// ModuleDir returns where Go keeps a dependency of the module in a folder of the checkout.
-func ModuleDir(t T, folder, dependency string) string {
+// GatewayAPIDefinitions returns the folder with the CRDs of the Gateway API's standard channel.
+func GatewayAPIDefinitions(t T) string {
 	t.Helper()
-	dir, err := exec.CommandContext(t.Context(), "go", "-C", Path(folder), "list", "-m", "-f", "{{.Dir}}", dependency).Output()
-	Must(t, err)
-	return strings.TrimSpace(string(dir))
+	return moduleDir(t, ".", "sigs.k8s.io/gateway-api") + "/config/crd/standard"
+}
+
+// CloudNativePGSource returns the folder of CloudNativePG's module, which holds its CRDs and manifests.
+func CloudNativePGSource(t T) string {
+	t.Helper()
+	return moduleDir(t, "e2e/cloudnativepg", "github.com/cloudnative-pg/cloudnative-pg")
+}
+
+// moduleDir downloads a dependency of the module in a folder of the checkout, and returns where it is.
+func moduleDir(t T, folder, dependency string) string {
+	t.Helper()
+	output, err := exec.CommandContext(t.Context(), "go", "-C", Path(folder), "mod", "download", "-json", dependency).Output()
+	if err != nil {
+		t.Fatalf("download %s: %v\n%s", dependency, err, output)
+	}
+	var module struct{ Dir string }
+	Must(t, json.Unmarshal(output, &module))
+	return module.Dir
 }
 
 func sourceHash(t T, dir string) string {

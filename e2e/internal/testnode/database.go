@@ -14,10 +14,7 @@ import (
 	"github.com/sorsa-gitops/sorsa/internal/testenv"
 )
 
-const (
-	cloudNativePG        = "github.com/cloudnative-pg/cloudnative-pg"
-	cloudNativePGVersion = "1.30.2"
-)
+const cloudNativePGVersion = "1.30.2"
 
 // The image is the same for CloudNativePG's operator and for the databases that it starts.
 const cloudNativePGConfig = `
@@ -44,8 +41,7 @@ spec: {instances: 1, storage: {size: 1Gi}}
 func (n *Node) InstallCloudNativePG(t *testing.T) {
 	t.Helper()
 	image := n.loadPostgreSQL(t)
-	release, err := os.ReadFile(filepath.Join(testbed.ModuleDir(t, "e2e/cloudnativepg", cloudNativePG),
-		"releases", "cnpg-"+cloudNativePGVersion+".yaml"))
+	release, err := os.ReadFile(filepath.Join(testbed.CloudNativePGSource(t), "releases", "cnpg-"+cloudNativePGVersion+".yaml"))
 	testbed.Must(t, err)
 	n.Apply(t, strings.NewReplacer(
 		"$IMAGE", image,
@@ -129,5 +125,6 @@ func postgreSQLPrograms() string {
 }
 
 func cloudNativePGManager(t testbed.T) string {
-	return testbed.ModuleBinary(t, "cloudnativepg", cloudNativePG+"/cmd/manager", "CloudNativePG (the first build takes a few minutes)")
+	return testbed.ModuleBinary(t, "cloudnativepg", "github.com/cloudnative-pg/cloudnative-pg/cmd/manager",
+		"CloudNativePG (the first build takes a few minutes)")
 }

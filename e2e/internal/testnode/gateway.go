@@ -8,7 +8,6 @@ import (
 	"net/http"
 	"os"
 	"os/exec"
-	"path/filepath"
 	"testing"
 	"time"
 
@@ -48,9 +47,7 @@ func (n *Node) StartTraefik(t *testing.T) *Traefik {
 		"--providers.providersthrottleduration=100ms", "--log.level=INFO", "--log.nocolor=true",
 		"--global.checknewversion=false", "--global.sendanonymoususage=false")
 	cmd.Env = append(os.Environ(), "KUBECONFIG="+n.Kubeconfig)
-	definitions, err := filepath.Glob(testbed.ModuleDir(t, ".", "sigs.k8s.io/gateway-api") + "/config/crd/standard/*.yaml")
-	testbed.Must(t, err)
-	n.Install(t, definitions...)
+	n.Install(t, testbed.GatewayAPIDefinitions(t))
 	n.Apply(t, gatewayClass)
 	testbed.StartCommand(t, cmd)
 

@@ -87,7 +87,6 @@ func (s Service) checkSupport(found *problems) {
 	unsupported.addIf(len(spec.Buckets) > 0, "object storage (buckets)")
 	unsupported.addIf(len(spec.Mounts) > 0, "mounts")
 	unsupported.addIf(len(spec.Callers) > 0, "callers")
-	unsupported.addIf(len(spec.CustomHostnames) > 0, "customHostnames")
 	unsupported.addIf(spec.DatabaseCluster != "", "databaseCluster")
 	found.addIf(len(unsupported) > 0,
 		"sorsa-operator does not support %s: remove that from the service, or run ankka's operator",

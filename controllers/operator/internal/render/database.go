@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	appsv1 "k8s.io/api/apps/v1"
+	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -26,9 +27,10 @@ var CloudNativePG = schema.GroupVersion{Group: "postgresql.cnpg.io", Version: "v
 
 // The kinds of CloudNativePG that the operator uses.
 const (
-	KindCluster      = "Cluster"
-	KindDatabaseRole = "DatabaseRole"
-	KindDatabase     = "Database"
+	KindCluster         = "Cluster"
+	KindDatabaseRole    = "DatabaseRole"
+	KindDatabase        = "Database"
+	KindScheduledBackup = "ScheduledBackup"
 )
 
 // reservedNames cannot name a service's database or role: PostgreSQL has them, or
@@ -76,7 +78,8 @@ func (s Service) Credentials(password string) *corev1.Secret {
 			podtemplate.KeyPort:         "5432",
 			podtemplate.KeyName:         s.DatabaseName(),
 			podtemplate.KeyUser:         s.DatabaseName(),
-			podtemplate.KeyPassword:     password,
+			// For ankka's operator, and pods that it or an earlier release made. See podtemplate.KeepFirstPassword.
+			podtemplate.KeyPassword: password,
 		},
 	}
 }
@@ -90,38 +93,38 @@ func (s Service) Inherited(credentials metav1.Object) bool {
 	return credentials.GetCreationTimestamp().Time.Before(s.CreationTimestamp.Time)
 }
 
-// UsesDatabase tells whether a Deployment's pods are given the provisioned database.
-func (s Service) UsesDatabase(deployment *appsv1.Deployment) bool {
-	return deployment != nil && slices.ContainsFunc(deployment.Spec.Template.Spec.Containers, func(c corev1.Container) bool {
-		return slices.ContainsFunc(c.EnvFrom, func(from corev1.EnvFromSource) bool {
-			return from.SecretRef != nil && from.SecretRef.Name == s.CredentialsName()
-		})
-	})
+// UsesDatabase tells whether the live pods are given the provisioned database already. Either object may be nil.
+func (s Service) UsesDatabase(deployment *appsv1.Deployment, cronJob *batchv1.CronJob) bool {
+	uses := func(pod corev1.PodTemplateSpec) bool {
+		return slices.ContainsFunc(pod.Spec.Containers, s.Pod().HasCredentials)
+	}
+	return deployment != nil && uses(deployment.Spec.Template) || cronJob != nil && uses(cronJob.Spec.JobTemplate.Spec.Template)
 }
 
 // fields is the content of an untyped object.
 type fields = map[string]any
 
-// DatabaseObjects returns the project's cluster, and the service's role and database.
-func (s Service) DatabaseObjects() (cluster, role, database *unstructured.Unstructured) {
-	cluster = s.cnpgObject(KindCluster, DatabaseCluster, s.projectLabels(), fields{
-		"instances": int64(1),
-		"storage":   fields{"size": "1Gi"},
-	})
-	role = s.cnpgObject(KindDatabaseRole, s.Name, s.Selector(), fields{
+// DatabaseObjects returns the service's role and database.
+func (s Service) DatabaseObjects() (role, database *unstructured.Unstructured) {
+	role = &unstructured.Unstructured{Object: fields{"spec": fields{
 		"cluster":                   fields{"name": DatabaseCluster},
 		"name":                      s.DatabaseName(),
 		"login":                     true,
 		"passwordSecret":            fields{"name": s.CredentialsName()},
 		"databaseRoleReclaimPolicy": "retain",
-	})
-	database = s.cnpgObject(KindDatabase, s.Name, s.Selector(), fields{
+	}}}
+	database = &unstructured.Unstructured{Object: fields{"spec": fields{
 		"cluster":               fields{"name": DatabaseCluster},
 		"name":                  s.DatabaseName(),
 		"owner":                 s.DatabaseName(),
 		"databaseReclaimPolicy": "retain",
-	})
-	return cluster, role, database
+	}}}
+	return s.place(role, KindDatabaseRole, s.Name, s.Selector()), s.place(database, KindDatabase, s.Name, s.Selector())
+}
+
+// DatabaseObject returns an empty object of CloudNativePG in the service's namespace, to look a live one up by.
+func (s Service) DatabaseObject(kind, name string) *unstructured.Unstructured {
+	return s.place(&unstructured.Unstructured{}, kind, name, nil)
 }
 
 // Schema returns the project's copy of ankka's SQL, which the schema step mounts.
@@ -136,12 +139,8 @@ func (s Service) Schema() *corev1.ConfigMap {
 	}
 }
 
-func (s Service) projectLabels() map[string]string {
-	return map[string]string{resource.LabelManagedBy: resource.ManagedBy, resource.LabelProject: s.Spec.ProjectID}
-}
-
-func (s Service) cnpgObject(kind, name string, labels map[string]string, spec fields) *unstructured.Unstructured {
-	object := &unstructured.Unstructured{Object: fields{"spec": spec}}
+// place gives an object of CloudNativePG its identity, and returns it.
+func (s Service) place(object *unstructured.Unstructured, kind, name string, labels map[string]string) *unstructured.Unstructured {
 	object.SetGroupVersionKind(CloudNativePG.WithKind(kind))
 	object.SetNamespace(s.Namespace)
 	object.SetName(name)

@@ -40,6 +40,9 @@ func (s Service) Deployment(live Live) *appsv1.Deployment {
 	if s.Spec.Hosting != resource.HostingContainer {
 		setContactPoints(&template, s.contactPoints(podtemplate.ID(&template), live.Deployment))
 	}
+	if live.Deployment != nil {
+		s.Pod().KeepFirstPassword(&template, &live.Deployment.Spec.Template)
+	}
 	unavailable, extra := s.pace()
 	return &appsv1.Deployment{
 		ObjectMeta: s.workloadMeta(s.Name),

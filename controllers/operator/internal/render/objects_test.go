@@ -28,10 +28,11 @@ func (s Service) Objects(live Live) (objects []client.Object, err error) {
 	add(s.GRPCPeers())
 	add(s.Autoscaler(live.Now))
 	add(s.Budget(s.Replicas(live)))
-	route, err := s.Route()
+	route, err := s.Route(nil, nil)
 	add(route, s.Spec.Exposed && err == nil)
 	if s.ProvisionsDatabase() {
-		cluster, role, database := s.DatabaseObjects()
+		cluster, _ := s.ClusterObjects()
+		role, database := s.DatabaseObjects()
 		objects = append(objects, cluster, role, database)
 	}
 	return objects, nil

@@ -5,6 +5,7 @@ import (
 	"path/filepath"
 	"testing"
 
+	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	"sigs.k8s.io/yaml"
 )
@@ -31,7 +32,6 @@ func TestAnUpgradeKeepsEveryPodTemplate(t *testing.T) {
 		if name == "with-a-schema" {
 			s.Platform.Schema, s.Platform.SchemaImage = map[string]string{"b.sql": "", "a.sql": ""}, "postgres:17"
 		}
-		got := s.Deployment(Live{Now: noon}).Spec.Template
 		file := filepath.Join("testdata", "released", name+".yaml")
 		data, err := os.ReadFile(file)
 		if err != nil {
@@ -41,6 +41,7 @@ func TestAnUpgradeKeepsEveryPodTemplate(t *testing.T) {
 		if err := yaml.UnmarshalStrict(data, &want); err != nil {
 			t.Fatal(err)
 		}
-		expect(t, name, want, got)
+		live := &appsv1.Deployment{Spec: appsv1.DeploymentSpec{Template: *want.DeepCopy()}}
+		expect(t, name, want, s.Deployment(Live{Now: noon, Deployment: live}).Spec.Template)
 	}
 }

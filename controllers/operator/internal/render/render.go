@@ -27,6 +27,8 @@ type Platform struct {
 	BaseDomain       string
 	GatewayNamespace string
 	GatewayName      string
+	GatewayListener  string
+	DatabaseTemplate DatabaseTemplate
 	SidecarImage     string
 	// RunnerImage holds this program, which is copied into pods to run their init steps.
 	RunnerImage string

@@ -74,12 +74,14 @@ func clusterEnv(contactPoints string) []string {
 	}
 }
 
+const rotatedPassword = "ANKKA_DB_PASSWORD<cart-db/password"
+
 func TestAnEmbeddedServiceGetsWhatAnkkasRuntimeReads(t *testing.T) {
 	pod := podOf(cart(t, `port: 9000, grpcPort: 9090, cpuMillis: 1000, memoryMiB: 1024, autoscaling: {minInstances: 3},
 		imagePullSecret: registry, env: [{name: A, value: ""}, {name: B, secretName: s, secretKey: k}]`))
 	c := pod.Containers[0]
 	expect(t, "variables", slices.Concat(
-		[]string{"A=", "B<s/k", "ANKKA_HTTP_PORT=9000", "ANKKA_GRPC_PORT=9090"}, clusterEnv("2"), []string{"*<cart-db"}), envOf(c))
+		[]string{rotatedPassword, "A=", "B<s/k", "ANKKA_HTTP_PORT=9000", "ANKKA_GRPC_PORT=9090"}, clusterEnv("2"), []string{"*<cart-db"}), envOf(c))
 	expect(t, "size", "1 1Gi 1 1Gi", sizeOf(c))
 	expect(t, "the rest", "cart cart registry IfNotPresent 5",
 		fmt.Sprintf("%s %s %s %s %d", c.Name, pod.ServiceAccountName, pod.ImagePullSecrets[0].Name, c.ImagePullPolicy, c.Lifecycle.PreStop.Sleep.Seconds))
@@ -88,7 +90,7 @@ func TestAnEmbeddedServiceGetsWhatAnkkasRuntimeReads(t *testing.T) {
 func TestAProcessDoesNotSeeTheSidecarsCredentials(t *testing.T) {
 	pod := podOf(cart(t, `hosting: process, env: [{name: ANTHROPIC_API_KEY, value: a}, {name: MODE, value: b}, {name: ANKKA_MODEL_ID, value: c}]`))
 	sidecar, process := pod.Containers[0], pod.Containers[1]
-	expect(t, "the sidecar's variables", slices.Concat([]string{"ANTHROPIC_API_KEY=a", "ANKKA_MODEL_ID=c"}, clusterEnv("1"),
+	expect(t, "the sidecar's variables", slices.Concat([]string{rotatedPassword, "ANTHROPIC_API_KEY=a", "ANKKA_MODEL_ID=c"}, clusterEnv("1"),
 		[]string{"ANKKA_PROCESS_ADDRESS=127.0.0.1:9010", "ANKKA_SIDECAR_PORT=9011", "*<cart-db"}), envOf(sidecar))
 	expect(t, "the process's variables", []string{"MODE=b", "ANKKA_PROCESS_PORT=9010", "ANKKA_SIDECAR_ADDRESS=127.0.0.1:9011"}, envOf(process))
 	expect(t, "sizes", []string{"500m 512Mi 500m 512Mi", "100m 128Mi 100m 128Mi"}, []string{sizeOf(sidecar), sizeOf(process)})
@@ -209,7 +211,6 @@ func TestCheckSaysWhatIsWrong(t *testing.T) {
 	for fields, want := range map[string]string{
 		`hosting: wasm, callers: ["*"]`:          "does not support wasm hosting, callers:",
 		`buckets: [{name: a}]`:                   "object storage (buckets)",
-		`customHostnames: [a.example.com]`:       "customHostnames",
 		`databaseCluster: restored`:              "databaseCluster",
 		`serviceName: other`:                     `serviceName "other" must equal`,
 		`image: "cart:1 "`:                       "nor start or end with a space",
@@ -226,24 +227,6 @@ func TestCheckSaysWhatIsWrong(t *testing.T) {
 	} {
 		if err := cart(t, fields).Check(); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%s: got %v, want %q in it", fields, err, want)
-		}
-	}
-}
-
-func TestRoutes(t *testing.T) {
-	route, err := cart(t, `port: 9000, grpcPort: 9090`).Route()
-	if err != nil {
-		t.Fatal(err)
-	}
-	http, grpc := route.Spec.Rules[0], route.Spec.Rules[1]
-	expect(t, "rules", "[] 9000 application/grpc 9090",
-		fmt.Sprintf("%v %d %s %d", http.Matches[0].Headers, *http.BackendRefs[0].Port, grpc.Matches[0].Headers[0].Value, *grpc.BackendRefs[0].Port))
-
-	homeless := cart(t, `port: 9000`)
-	homeless.Platform.BaseDomain = ""
-	for want, s := range map[string]Service{"--base-domain": homeless, "no port": cart(t, ``)} {
-		if _, err := s.Route(); err == nil || !strings.Contains(err.Error(), want) {
-			t.Errorf("got %v, want %q in it", err, want)
 		}
 	}
 }

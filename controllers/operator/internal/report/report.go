@@ -54,7 +54,7 @@ type Findings struct {
 	Events     map[types.UID][]corev1.Event
 	Autoscaler *autoscalingv2.HorizontalPodAutoscaler
 	Database   *resource.DatabaseStatus
-	Route      string
+	Route      Route
 }
 
 // Obstacle is a reason why a spec cannot be applied.
@@ -134,7 +134,9 @@ func Of(service render.Service, found Findings) Report {
 		DesiredInstances:   int(found.Replicas),
 		Detail:             oneLine(v.detail),
 		LastTransitionTime: previous.LastTransitionTime,
-		Route:              oneLine(found.Route),
+		Route:              oneLine(found.Route.State),
+		RouteHostnames:     found.Route.Hostnames,
+		Hostnames:          found.Route.Custom,
 		Database:           found.Database,
 		Conditions:         slices.Clone(previous.Conditions),
 		Init:               pods.steps,

@@ -278,7 +278,7 @@ func TestTheGatewaysVerdict(t *testing.T) {
 				metav1.Condition{Type: kind, Status: metav1.ConditionStatus(status), Reason: kind + "Reason", ObservedGeneration: tc.generation})
 		}
 		route.Status.Parents = []gatewayv1.RouteParentStatus{parent}
-		if got := Route(route); got != tc.want {
+		if got := parentState(route, route.Spec.ParentRefs[0]); got != tc.want {
 			t.Errorf("%s: got %s", fmt.Sprint(tc), got)
 		}
 	}
