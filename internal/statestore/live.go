@@ -29,6 +29,8 @@ type Live struct {
 	ClusterProblem string
 	// ForgeProblem is why the last call to the forge failed.
 	ForgeProblem string
+	// DiskProblem says that the disk is full. NoteDisk sets it.
+	DiskProblem string
 }
 
 // unstored is what is known of one revision of one service, and is kept only in memory.

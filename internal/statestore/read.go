@@ -68,21 +68,25 @@ func (s *Store) Moments(key manifest.Key, limit int) ([]state.Moment, error) {
 
 // StatusesAt describes the services of a project, or of all with "", as they were stored at a time.
 func (s *Store) StatusesAt(project string, at time.Time) ([]state.Status, error) {
-	if now := s.clock(); at.After(now) {
+	if now := s.now(); at.After(now) {
 		at = now // nanoseconds overflow in the year 2262
 	}
 	services := s.Services(func(service *state.Service) bool { return project == "" || service.Key.Project == project })
-	statuses := []state.Status{}
+	statuses, latest := []state.Status{}, timeKey(at)
 	err := s.journal.Read(func(snapshot *journal.Snapshot) error {
 		for _, service := range services {
-			prefix := under(momentPrefix, service.Key)
-			keys := journal.Range{Prefix: prefix, Before: prefix + timeKey(at.Add(time.Nanosecond)), Reverse: true}
-			last, err := list[state.Moment](snapshot, keys, 1)
+			err := snapshot.Scan(journal.Range{Prefix: under(momentPrefix, service.Key), Reverse: true}, func(key string, value []byte) (bool, error) {
+				if key[len(key)-len(latest):] > latest {
+					return true, nil
+				}
+				moment, err := decode[state.Moment](key, value)
+				if moment.Status != nil {
+					statuses = append(statuses, *moment.Status)
+				}
+				return false, err
+			})
 			if err != nil {
 				return err
-			}
-			if len(last) == 1 && last[0].Status != nil {
-				statuses = append(statuses, *last[0].Status)
 			}
 		}
 		return nil

@@ -12,8 +12,9 @@ import (
 // views of their own, so that storing a report does not write them again.
 type serviceView struct {
 	state.Service
-	Asked     *contentRef `json:"asked,omitempty"`
-	LastReady *contentRef `json:"lastReady,omitempty"`
+	Asked        *contentRef `json:"asked,omitempty"`
+	LastReady    *contentRef `json:"lastReady,omitempty"`
+	EarlierReady *contentRef `json:"earlierReady,omitempty"`
 }
 
 type contentRef struct {
@@ -23,7 +24,7 @@ type contentRef struct {
 }
 
 func viewOf(service *state.Service) *serviceView {
-	return &serviceView{Service: *service, Asked: refTo(service.Asked), LastReady: refTo(service.LastReady)}
+	return &serviceView{Service: *service, Asked: refTo(service.Asked), LastReady: refTo(service.LastReady), EarlierReady: refTo(service.EarlierReady)}
 }
 
 func refTo(content *state.Content) *contentRef {
@@ -66,6 +67,9 @@ func loadServices(snapshot *journal.Snapshot) ([]*state.Service, error) {
 			return nil, err
 		}
 		if service.LastReady, err = view.LastReady.load(snapshot, service.Asked); err != nil {
+			return nil, err
+		}
+		if service.EarlierReady, err = view.EarlierReady.load(snapshot, service.Asked); err != nil {
 			return nil, err
 		}
 		services[i] = &service

@@ -10,6 +10,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/sorsa-gitops/sorsa/internal/core/decide"
 	"github.com/sorsa-gitops/sorsa/internal/core/manifest"
 	"github.com/sorsa-gitops/sorsa/internal/core/state"
 	"github.com/sorsa-gitops/sorsa/journal"
@@ -18,15 +19,15 @@ import (
 // Store is safe for concurrent use.
 type Store struct {
 	journal *journal.Journal
-	clock   func() time.Time
+	now     func() time.Time
 
 	// mu is held from the first decision of a batch until it is synced, so that
 	// nobody acts on a state that a crash could erase.
-	mu       sync.RWMutex
-	state    *state.State
-	lastTime time.Time
-	err      error
-	broken   chan struct{}
+	mu     sync.RWMutex
+	state  *state.State
+	clock  stepDetector
+	err    error
+	broken chan struct{}
 
 	queueMu sync.Mutex
 	queue   []func(*Tx)
@@ -41,10 +42,15 @@ type Store struct {
 // Open reads a journal's views, and first rebuilds them if it must. The clock stamps new events.
 // To show the progress of a rebuild, or to interrupt one, call Rebuild first.
 func Open(j *journal.Journal, clock func() time.Time) (*Store, error) {
+	return OpenWith(j, Clock{Wall: clock})
+}
+
+// OpenWith is Open with a clock whose two readings are given apart.
+func OpenWith(j *journal.Journal, clock Clock) (*Store, error) {
 	if err := Rebuild(context.Background(), j, slog.New(slog.DiscardHandler)); err != nil {
 		return nil, err
 	}
-	s := &Store{journal: j, clock: clock, broken: make(chan struct{}), unstored: map[manifest.Key]unstored{}}
+	s := &Store{journal: j, now: clock.Wall, clock: stepDetector{Clock: clock}, broken: make(chan struct{}), unstored: map[manifest.Key]unstored{}}
 	return s, s.load()
 }
 
@@ -55,7 +61,7 @@ func (s *Store) load() error {
 			return err
 		}
 		return snapshot.Events(snapshot.Sequence(), func(last journal.Event) error {
-			s.lastTime = last.Time.UTC()
+			s.clock.wall = last.Time.UTC()
 			return nil
 		})
 	})
@@ -65,7 +71,7 @@ func (s *Store) load() error {
 func (s *Store) Journal() *journal.Journal { return s.journal }
 
 // Now reads the state store's clock.
-func (s *Store) Now() time.Time { return s.clock() }
+func (s *Store) Now() time.Time { return s.now() }
 
 // Broken is closed once a write has failed. Err then says why, and nothing more can be recorded.
 func (s *Store) Broken() <-chan struct{} { return s.broken }
@@ -100,7 +106,7 @@ func (s *Store) Summary() (summary state.Summary) {
 type Tx struct {
 	// State includes the events recorded so far, which are not yet synced.
 	State *state.State
-	// Now is the time of the batch's events. It never goes back, whatever the clock does.
+	// Now is the time of the batch's events. If the clock has stepped, the deadlines in State have moved with it.
 	Now time.Time
 
 	next    uint64
@@ -135,12 +141,12 @@ func (s *Store) Record(events ...state.Event) error {
 	return s.Update(func(tx *Tx) { tx.Record(events...) })
 }
 
-// Update lets decide record events against the current state, and returns once they
-// are synced. Callers that arrive during one sync share the next, so decide may run
+// Update lets record add events against the current state, and returns once they
+// are synced. Callers that arrive during one sync share the next, so record may run
 // on another caller's goroutine. It must do no I/O.
-func (s *Store) Update(decide func(*Tx)) error {
+func (s *Store) Update(record func(*Tx)) error {
 	s.queueMu.Lock()
-	s.queue = append(s.queue, decide)
+	s.queue = append(s.queue, record)
 	s.queueMu.Unlock()
 
 	s.mu.Lock()
@@ -153,13 +159,14 @@ func (s *Store) Update(decide func(*Tx)) error {
 		return s.err
 	}
 
-	tx := &Tx{State: s.state, Now: s.clock().UTC().Round(0), next: s.journal.Sequence() + 1}
-	if tx.Now.Before(s.lastTime) {
-		tx.Now = s.lastTime
+	now, step := s.clock.read()
+	tx := &Tx{State: s.state, Now: now, next: s.journal.Sequence() + 1}
+	if event := decide.ClockStep(s.state, step); event != nil {
+		tx.Record(event)
 	}
 	wasBehind := s.state.Behind
-	for _, decide := range queue {
-		decide(tx)
+	for _, record := range queue {
+		record(tx)
 	}
 	if len(tx.events) > 0 {
 		s.commit(tx)
@@ -173,11 +180,12 @@ func (s *Store) Update(decide func(*Tx)) error {
 func (s *Store) commit(tx *Tx) {
 	err := s.journal.Append(journal.Batch{Events: tx.events, Views: views(&s.state.Summary, &tx.effects, tx.next-1)})
 	if err == nil {
-		s.lastTime = tx.Now
 		s.watchers.announce(&tx.effects)
 		return
 	}
-	s.err = err
+	if s.err = err; isDiskFull(err) {
+		s.err = fmt.Errorf("%s%w", diskFullPrefix, err)
+	}
 	close(s.broken)
 	// The state in memory is now ahead of the disk, and nobody may see it.
 	if err := s.load(); err != nil {

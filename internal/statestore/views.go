@@ -22,7 +22,7 @@ const (
 	shaPrefix     = "sha/"     // SHA: the number of its latest recording
 	resultPrefix  = "result/"  // number/project/name
 	historyPrefix = "history/" // project/name/sequence/index
-	momentPrefix  = "moment/"  // project/name/time/sequence
+	momentPrefix  = "moment/"  // project/name/sequence/time: in order even if the clock steps back
 	contentPrefix = "content/" // digest
 )
 
@@ -74,7 +74,7 @@ func historyKey(h state.Of[state.HistoryEntry]) string {
 }
 
 func momentKey(m state.Of[state.Moment]) string {
-	return under(momentPrefix, m.Key) + timeKey(m.Record.At) + "/" + number(m.Record.Sequence)
+	return under(momentPrefix, m.Key) + number(m.Record.Sequence) + "/" + timeKey(m.Record.At)
 }
 
 func commitKey(c *state.Commit) string   { return commitPrefix + number(c.Number) }

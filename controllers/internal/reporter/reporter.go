@@ -117,7 +117,7 @@ func (r *reporter) next(now time.Time) (newest *state.Commit, soonest time.Time)
 func (r *reporter) dueAt(commit *state.Commit, head uint64) time.Time {
 	tried := r.failing[commit.Number]
 	switch {
-	case commit.Number == head && tried.verdict != commit.Verdict():
+	case commit.Number == head && tried.verdict != commit.Overall():
 		return time.Time{}
 	case tried.retryAt.After(r.pausedUntil):
 		return tried.retryAt
@@ -137,7 +137,7 @@ func (r *reporter) attempt(ctx context.Context, commit *state.Commit) error {
 		if delete(r.failing, commit.Number); len(r.failing) == 0 {
 			r.Show(nil)
 		}
-		return r.Store.Record(state.StatusDelivered{Commit: commit.Number, Verdict: commit.Verdict()})
+		return r.Store.Record(state.StatusDelivered{Commit: commit.Number, Verdict: commit.Overall()})
 	}
 	if ctx.Err() == nil {
 		r.Show(err)
@@ -152,7 +152,7 @@ func (r *reporter) attempt(ctx context.Context, commit *state.Commit) error {
 // this commit's alone, the commit waits longer than that, and the others get their turn.
 func (r *reporter) backOff(commit *state.Commit, err error) attempts {
 	now, tried := time.Now(), r.failing[commit.Number]
-	tried.verdict = commit.Verdict()
+	tried.verdict = commit.Overall()
 	class, wait := forge.Classify(err)
 	if class != forge.Throttled {
 		r.streak++
@@ -172,7 +172,7 @@ func (r *reporter) backOff(commit *state.Commit, err error) attempts {
 }
 
 func (r *reporter) post(ctx context.Context, commit *state.Commit) error {
-	status := forge.Status{SHA: commit.SHA, Name: r.Name, Verdict: commit.Verdict(), Description: commit.Reason(), Branch: r.Branch}
+	status := forge.Status{SHA: commit.SHA, Name: r.Name, Verdict: commit.Overall(), Description: commit.OverallReason(), Branch: r.Branch}
 	if r.PublicURL != "" {
 		status.Link = r.PublicURL + "/commits/" + commit.SHA
 	}

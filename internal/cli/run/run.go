@@ -146,6 +146,7 @@ func (p *process) run(ctx context.Context) (err error) {
 	if err != nil {
 		return err
 	}
+	defer store.LogFailures(p.loops.Logger)()
 	if err := store.Follow(p.loops.Source, p.loops.Adopt); err != nil {
 		return fmt.Errorf("%w: correct the flags, or give --adopt to move its services", err)
 	}

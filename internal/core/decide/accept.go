@@ -3,6 +3,7 @@ package decide
 import (
 	"fmt"
 	"maps"
+	"slices"
 
 	"github.com/sorsa-gitops/sorsa/internal/core/manifest"
 	"github.com/sorsa-gitops/sorsa/internal/core/state"
@@ -22,6 +23,11 @@ func (p *planner) accept(change *state.Change, service *state.Service, m *manife
 		change.Asked = &state.Content{Digest: m.Digest, Service: m.Service}
 		if service.Asked != nil {
 			shareMaps(&change.Asked.Service, &service.Asked.Service)
+		}
+	}
+	if newGeneration && !created && !service.Asked.Recovered {
+		for _, field := range manifest.Diff(&service.Asked.Service, &m.Service) {
+			change.Fields = append(change.Fields, field.Path)
 		}
 	}
 	add := func(kind state.Kind) { change.Kinds = append(change.Kinds, kind) }
@@ -56,6 +62,9 @@ func (p *planner) accept(change *state.Change, service *state.Service, m *manife
 	toggle(before.State.Paused, m.State.Paused, state.KindPaused, state.KindResumed)
 	toggle(before.State.Suspended, m.State.Suspended, state.KindSuspended, state.KindReinstated)
 	toggle(before.State.Exposed, m.State.Exposed, state.KindExposed, state.KindUnexposed)
+	if !created && !slices.Equal(before.State.Hostnames, m.State.Hostnames) {
+		add(state.KindHostnames)
+	}
 
 	if restart && !created && stopped {
 		// Only the restart is refused, and its value counts as seen. Otherwise a stray

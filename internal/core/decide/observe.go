@@ -26,7 +26,8 @@ func Observe(service *state.Service, report *state.Report, now time.Time) (event
 	rolloutOver := !service.Pending() && (service.Outcome() != "" || len(service.Awaited) > 0)
 	due := service.ReportedAt.Add(flapInterval)
 	sameResource := report.UID == service.Report.UID
-	if rolloutOver && sameResource && !service.WouldDecide(report) && now.Before(due) {
+	tooSoon := now.Before(due) && !now.Before(service.ReportedAt) // the clock may have stepped back
+	if rolloutOver && sameResource && tooSoon && !service.WouldDecide(report) {
 		return nil, due
 	}
 	return observed, time.Time{}
@@ -39,11 +40,16 @@ func Judge(service *state.Service, grace time.Duration, now time.Time) (event st
 	if !service.InGit() || !service.Current || service.Report.Lifecycle != state.Failed {
 		return nil, time.Time{}
 	}
+	var safe *state.Content
+	var risk string
+	if service.Rollback == nil && service.Override == "" && service.Asked.Service.AutoRollback() {
+		safe, risk = service.SafeVersion()
+	}
 	switch {
-	case mayRollBack(service):
-		event = state.RolledBack{Key: service.Key, Generation: service.Generation}
+	case safe != nil:
+		event = state.RolledBack{Key: service.Key, Generation: service.Generation, Earlier: safe != service.LastReady}
 	case service.Pending(), service.FirstEntry != nil && service.Outcome() == "":
-		event = state.FailureConfirmed{Key: service.Key, Generation: service.Generation}
+		event = state.FailureConfirmed{Key: service.Key, Generation: service.Generation, Risk: risk}
 	default:
 		return nil, time.Time{}
 	}
@@ -53,12 +59,19 @@ func Judge(service *state.Service, grace time.Duration, now time.Time) (event st
 	return event, time.Time{}
 }
 
-// mayRollBack reports whether other content is known to have worked, and may be put back.
-// A generation that was ever Ready is itself the last Ready one, so it never qualifies.
-func mayRollBack(service *state.Service) bool {
-	return service.Rollback == nil && service.Override == "" &&
-		service.LastReady != nil && service.LastReady.Digest != service.Asked.Digest &&
-		service.Asked.Service.AutoRollback()
+// ClockStep returns the event that keeps a step of the wall clock from stopping or firing
+// a deadline or a grace period; or nil if none is running.
+func ClockStep(current *state.State, step time.Duration) state.Event {
+	if step == 0 {
+		return nil
+	}
+	for service := range current.Services() {
+		// A run of Failed reports that seems to start in the future would delay any later decision.
+		if service.Timed() || step < 0 && !service.FailedSince.IsZero() {
+			return state.ClockStepped{By: step}
+		}
+	}
+	return nil
 }
 
 // Expire returns an event for each commit that has waited too long for a service,
@@ -67,6 +80,7 @@ func Expire(service *state.Service, now time.Time) (events []state.Event, again 
 	for _, awaited := range service.Awaited {
 		switch {
 		case awaited.State != state.Pending:
+		case service.DeletionWaits(): // the deadlines of the new services bound that wait
 		case !now.Before(awaited.Deadline):
 			events = append(events, state.DeadlineExpired{Key: service.Key, Commit: awaited.Commit})
 		case again.IsZero() || awaited.Deadline.Before(again):

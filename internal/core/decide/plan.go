@@ -13,9 +13,11 @@ import (
 // Plan decides what a commit with this resolution does to the state. Recording a
 // commit and previewing one both come here, so they cannot disagree.
 func Plan(current *state.State, resolution manifest.Resolution, scope Scope) state.Plan {
-	p := planner{current: current, resolution: resolution, scope: scope}
+	p := planner{current: current, resolution: resolution, scope: scope, plan: state.Plan{Rules: state.CurrentRules}}
 	p.planFaults()
-	if !resolution.Halted {
+	if resolution.Halted {
+		p.plan.Blocked = slices.DeleteFunc(slices.Clone(resolution.Edited), func(key manifest.Key) bool { return !scope.Has(key.Project) })
+	} else {
 		if !reflect.DeepEqual(resolution.Settings, current.Settings) {
 			p.plan.Settings = &resolution.Settings
 		}
@@ -133,8 +135,13 @@ func (p *planner) planService(service *state.Service, outcome manifest.Outcome) 
 
 // add keeps a change, unless it changes nothing.
 func (p *planner) add(service *state.Service, change state.Change) {
+	_, edited := slices.BinarySearchFunc(p.resolution.Edited, service.Key, manifest.Key.Compare)
+	change.Unblocked = service.BlockedChange != nil && change.Fault == nil && !edited
 	if len(change.Kinds) > 0 || change.Asked != nil || !reflect.DeepEqual(change.Desired, service.Desired) {
 		p.plan.Changes = append(p.plan.Changes, change)
+	}
+	if edited && change.Fault != nil {
+		p.plan.Blocked = append(p.plan.Blocked, service.Key)
 	}
 }
 

@@ -14,6 +14,9 @@ type Resolution struct {
 	Settings Settings
 	// Services holds, in key order, every service whose outcome may have changed.
 	Services []Outcome
+	// Edited holds, in key order, the services whose own settings these changes touched. It tells
+	// whose change a bad file blocks, so it is set only while there is one, or as it is mended.
+	Edited []Key
 	// Faults holds, in path order, every bad file that is not reported through an
 	// outcome, whether or not it has just changed. A broken project.yaml or environment
 	// file is here as well as in its services' outcomes.

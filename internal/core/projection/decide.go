@@ -105,6 +105,9 @@ func (t Target) converge(s *Situation, firstLook bool) Move {
 		s.Memory.Revision = 0
 		return Move{Record: drift(service.Key, intent, live)}
 	}
+	if event := t.CheckLastReady(service, live); event != nil {
+		return Move{Record: event}
+	}
 	s.Memory.Revision = service.Revision
 	return Move{Write: intent}
 }

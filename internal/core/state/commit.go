@@ -18,8 +18,11 @@ const (
 	Superseded Verdict = "superseded"
 )
 
-// storedNotRun is the detail of a successful change to a paused service.
-const storedNotRun = "stored, not run"
+// The details of a success that ran nothing.
+const (
+	storedNotRun    = "stored, not run"
+	scheduledNotRun = "scheduled, not run"
+)
 
 // CommitInfo is what Git says about a commit.
 type CommitInfo struct {
@@ -31,6 +34,8 @@ type CommitInfo struct {
 	CommittedAt time.Time `json:"committedAt"`
 	// Accepted says that a person vouched for the commit in place of a trusted signature.
 	Accepted bool `json:"accepted,omitempty"`
+	// MergedAuthors wrote the commits that a merge brought in.
+	MergedAuthors []string `json:"mergedAuthors,omitempty"`
 }
 
 // Tally counts a commit's services by their results.
@@ -57,6 +62,23 @@ func (t *Tally) add(verdict Verdict, n int) {
 	}
 }
 
+func (t *Tally) move(from, to Verdict) {
+	t.add(from, -1)
+	t.add(to, 1)
+}
+
+// Progress sums up a set of results.
+type Progress struct {
+	Tally Tally `json:"tally"`
+	// Stored and Scheduled count the successes that ran nothing, because their service is paused or has a schedule.
+	Stored    int `json:"stored,omitempty"`
+	Scheduled int `json:"scheduled,omitempty"`
+	// Awaiting counts the results that may still change.
+	Awaiting int `json:"awaiting,omitempty"`
+	// SupersededBy is the first commit that replaced one of them.
+	SupersededBy string `json:"supersededBy,omitempty"`
+}
+
 // Commit is one recording of a commit. A SHA that comes again gets a new Number.
 // Its results are stored apart, so that a report on one service does not rewrite those of 10,000 others.
 type Commit struct {
@@ -75,16 +97,18 @@ type Commit struct {
 	// Problems are those that the commit brought in, or that blocked its edits.
 	Problems []manifest.Problem `json:"problems,omitempty"`
 
-	Tally Tally `json:"tally"`
-	// Stored counts the successes that ran nothing, because their service is paused.
-	Stored int `json:"stored,omitempty"`
-	// Awaiting counts the results that may still change.
-	Awaiting int `json:"awaiting,omitempty"`
+	// Rules are those under which it was recorded: see Plan.
+	Rules int `json:"rules,omitempty"`
+
+	Progress
+	// Fetch is set on the last commit of a fetch of several.
+	Fetch *Fetch `json:"fetch,omitempty"`
+	// Differing counts the services that differed from Git when the commit succeeded.
+	Differing int `json:"differing,omitempty"`
 	// Failure is the reason of the first result that failed for good. Setback is that of
 	// the first result that failed and may still recover; it is cleared if that one does.
-	Failure      string `json:"failure,omitempty"`
-	Setback      string `json:"setback,omitempty"`
-	SupersededBy string `json:"supersededBy,omitempty"`
+	Failure string `json:"failure,omitempty"`
+	Setback string `json:"setback,omitempty"`
 
 	// Report says that the verdict is to be posted to the forge. Delivered is the last
 	// verdict that the forge accepted, and Undeliverable why posting was given up.
@@ -117,14 +141,31 @@ func (c *Commit) Reason() string {
 	case Superseded:
 		return "superseded by " + Short(c.SupersededBy)
 	}
-	switch total := c.Tally.Total(); {
-	case total == 0:
-		return "no service changed"
-	case c.Stored > 0:
-		return fmt.Sprintf("%s changed; %d %s", count(total, "service"), c.Stored, storedNotRun)
+	switch c.Differing {
+	case 0:
+		return c.successReason()
+	case 1:
+		return c.successReason() + "; 1 service differs from Git"
 	default:
-		return count(total, "service") + " changed, and confirmed by the cluster"
+		return fmt.Sprintf("%s; %d services differ from Git", c.successReason(), c.Differing)
 	}
+}
+
+func (c *Commit) successReason() string {
+	if c.Tally.Total() == 0 {
+		return "no service changed"
+	}
+	reason := count(c.Tally.Total(), "service") + " changed"
+	if c.Stored+c.Scheduled == 0 {
+		return reason + ", and confirmed by the cluster"
+	}
+	if c.Stored > 0 {
+		reason += fmt.Sprintf("; %d %s", c.Stored, storedNotRun)
+	}
+	if c.Scheduled > 0 {
+		reason += fmt.Sprintf("; %d %s", c.Scheduled, scheduledNotRun)
+	}
+	return reason
 }
 
 func (c *Commit) failureReason() string {
@@ -140,17 +181,23 @@ func (c *Commit) failureReason() string {
 	default:
 		return count(c.Tally.Failed, "service") + " not ready"
 	}
-	if others > 0 {
-		reason += fmt.Sprintf(" (and %d more)", others)
-	}
-	return reason
+	return reason + andMore(others)
 }
 
-// NeedsPosting reports whether the current verdict has yet to be posted to the forge.
-func (c *Commit) NeedsPosting() bool { return c.Report && c.Delivered != c.Verdict() }
+func andMore(others int) string {
+	if others <= 0 {
+		return ""
+	}
+	return fmt.Sprintf(" (and %d more)", others)
+}
+
+// NeedsPosting reports whether the overall verdict has yet to be posted to the forge.
+func (c *Commit) NeedsPosting() bool { return c.Report && c.Delivered != c.Overall() }
 
 // Open reports whether a later event can still change the commit or its delivery.
-func (c *Commit) Open() bool { return c.Awaiting > 0 || c.NeedsPosting() }
+func (c *Commit) Open() bool {
+	return c.Awaiting > 0 || c.Fetch != nil && c.Fetch.Awaiting > 0 || c.NeedsPosting()
+}
 
 // Result is one service's part in a commit.
 type Result struct {
@@ -175,7 +222,7 @@ type Goal struct {
 	// be reported Ready, or Paused if Stopped.
 	Gone    bool `json:"gone,omitempty"`
 	Stopped bool `json:"stopped,omitempty"`
-	// Routed and Unrouted are set by the commit that exposed or unexposed the service.
+	// Routed and Unrouted are set by a commit that changes how the service is exposed.
 	Routed   bool `json:"routed,omitempty"`
 	Unrouted bool `json:"unrouted,omitempty"`
 }
@@ -183,12 +230,12 @@ type Goal struct {
 // metBy reports whether a report on the current revision shows the goal reached.
 // An emergency pause meets no goal but a stop: it must not turn a bad release green.
 func (g Goal) metBy(report *Report) bool {
-	if g.Unrouted && report.Route != "" {
+	if g.Gone || g.Unrouted && report.Route != "" {
 		return false
 	} else if g.Stopped {
 		return report.Lifecycle == Paused
 	}
-	return !g.Gone && report.Lifecycle == Ready && (!g.Routed || report.Route == RouteAccepted)
+	return report.Lifecycle == Ready && (!g.Routed || report.Route == RouteAccepted)
 }
 
 // Awaited is a result that can still change: it is pending, or is a setback.
@@ -197,6 +244,10 @@ type Awaited struct {
 	Result
 	Goal     Goal      `json:"goal"`
 	Deadline time.Time `json:"deadline"`
+	// Timeout is the time that was allowed until Deadline.
+	Timeout time.Duration `json:"timeout"`
+	// CoveredBy is the last commit of the fetch, if that is a later one.
+	CoveredBy uint64 `json:"coveredBy,omitempty"`
 }
 
 // Short abbreviates a commit's SHA.

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"time"
 
 	"github.com/sorsa-gitops/sorsa/internal/core/manifest"
 )
@@ -50,15 +51,24 @@ type HeadReread struct {
 	Plan
 }
 
+// CurrentRules are those under which this release records commits. Under 0, each commit
+// stands alone, and deletes at once. 1 adds the overall verdict of a fetch, deletions that
+// wait, the count of services that differ from Git, and results that outlast an obstacle.
+const CurrentRules = 1
+
 // Plan is what a commit does to the state.
 type Plan struct {
+	// Rules lets the fold change without changing its verdict on an older commit.
+	Rules int `json:"rules,omitempty"`
 	// Settings is nil where they stay as they were.
 	Settings *manifest.Settings `json:"settings,omitempty"`
 	// Faults are all the bad files that the repository has after the commit.
 	Faults Faults `json:"faults,omitzero"`
 	// Problems are those that the commit is to blame for.
 	Problems []manifest.Problem `json:"problems,omitempty"`
-	Changes  []Change           `json:"changes,omitempty"`
+	// Blocked are the services whose edits in the commit cannot take effect.
+	Blocked []manifest.Key `json:"blocked,omitempty"`
+	Changes []Change       `json:"changes,omitempty"`
 }
 
 // Change is what a commit does to one service.
@@ -69,6 +79,10 @@ type Change struct {
 	Desired
 	// Asked is nil where the content stays as it was.
 	Asked *Content `json:"asked,omitempty"`
+	// Fields are the paths in which Asked differs from the content before it.
+	Fields []string `json:"fields,omitempty"`
+	// Unblocked says that the change is the service's BlockedChange, which this commit only lets through.
+	Unblocked bool `json:"unblocked,omitempty"`
 	// Failure is why the change, or part of it, is rejected or held.
 	Failure string `json:"failure,omitempty"`
 }
@@ -89,6 +103,8 @@ type Removed struct {
 type FailureConfirmed struct {
 	Key        manifest.Key `json:"key"`
 	Generation int64        `json:"generation"`
+	// Risk is why it was not rolled back to the last Ready version, if it otherwise would have been.
+	Risk string `json:"risk,omitempty"`
 }
 
 // DeadlineExpired says that a service did not reach a commit's goal in time.
@@ -97,10 +113,12 @@ type DeadlineExpired struct {
 	Commit uint64       `json:"commit"`
 }
 
-// RolledBack replaces a failed generation with a new one that has the last Ready content.
+// RolledBack replaces a failed generation with a new one that has earlier content.
 type RolledBack struct {
 	Key        manifest.Key `json:"key"`
 	Generation int64        `json:"generation"`
+	// Earlier says that it passes over the last Ready version, for the one before.
+	Earlier bool `json:"earlier,omitempty"`
 }
 
 // DriftRepaired says that someone else's edit or deletion of a resource is being undone.
@@ -147,6 +165,19 @@ type Kept struct {
 type LastReadyRevised struct {
 	Key     manifest.Key `json:"key"`
 	Content *Content     `json:"content"`
+}
+
+// LastReadyChecked says whether the last Ready version was down as its resource was about to be written.
+type LastReadyChecked struct {
+	Key    manifest.Key `json:"key"`
+	Digest string       `json:"digest"`
+	Down   bool         `json:"down"`
+}
+
+// ClockStepped says that the wall clock moved by more, or less, than the time that is known
+// to have passed. The deadlines and grace periods that are running move with it.
+type ClockStepped struct {
+	By time.Duration `json:"by"`
 }
 
 // WriteBlocked says why a revision of a resource cannot be written or, with no reason, that now it can.
@@ -224,12 +255,20 @@ func (HeadReread) Type() string { return "head-reread" }
 // Type names the event in the journal.
 func (LastReadyRevised) Type() string { return "last-ready-revised" }
 
+// Type names the event in the journal.
+func (LastReadyChecked) Type() string { return "last-ready-checked" }
+
+// Type names the event in the journal.
+func (ClockStepped) Type() string { return "clock-stepped" }
+
 var decoders = map[string]func([]byte) (Event, error){
 	Followed{}.Type():         decode[Followed],
 	HistoryRewritten{}.Type(): decode[HistoryRewritten],
 	CommitRecorded{}.Type():   decode[CommitRecorded],
 	HeadReread{}.Type():       decode[HeadReread],
 	LastReadyRevised{}.Type(): decode[LastReadyRevised],
+	LastReadyChecked{}.Type(): decode[LastReadyChecked],
+	ClockStepped{}.Type():     decode[ClockStepped],
 	Observed{}.Type():         decode[Observed],
 	Removed{}.Type():          decode[Removed],
 	FailureConfirmed{}.Type(): decode[FailureConfirmed],

@@ -45,6 +45,7 @@ func (s *State) Apply(stamp Stamp, event Event, effects *Effects) {
 	}
 	f := fold{state: s, stamp: stamp, effects: effects, commits: map[uint64]*Commit{}, awaited: map[manifest.Key]bool{}}
 	event.fold(&f)
+	f.followHandovers()
 	f.saveCommits()
 }
 
@@ -57,6 +58,8 @@ type fold struct {
 	commits map[uint64]*Commit
 	// awaited holds the services that have got a new result from the event.
 	awaited map[manifest.Key]bool
+	// replacements holds the services that the event has changed, and that a deletion waits for.
+	replacements []manifest.Key
 	// entries counts the history entries that the event has made.
 	entries int
 }
@@ -72,9 +75,19 @@ func (f *fold) edit(key manifest.Key, change func(*Service)) {
 	}
 	f.state.putService(&after)
 	f.effects.Services[key] = &after
+	if len(after.Replaces) > 0 {
+		f.replacements = append(f.replacements, key)
+	}
 
 	if status := f.status(&after); !reflect.DeepEqual(status, f.status(before)) {
 		f.effects.Moments = append(f.effects.Moments, Of[Moment]{key, Moment{f.stamp.Sequence, f.stamp.Time, status}})
+	}
+}
+
+// editEach edits the services that match, in key order. It looks at the whole fleet, so it is for rare events.
+func (f *fold) editEach(matches func(*Service) bool, change func(*Service)) {
+	for _, key := range f.state.keysOf(matches) {
+		f.edit(key, change)
 	}
 }
 
@@ -96,6 +109,7 @@ func (f *fold) commit(number uint64) *Commit {
 		return nil
 	}
 	commit := *open
+	commit.Fetch = open.Fetch.clone()
 	f.commits[number] = &commit
 	return &commit
 }
@@ -103,9 +117,13 @@ func (f *fold) commit(number uint64) *Commit {
 func (f *fold) saveCommits() {
 	for number, commit := range f.commits {
 		before, known := f.state.open[number]
-		if verdict := commit.Verdict(); verdict != Pending && (!known || verdict != before.Verdict()) {
+		decided := commit.Verdict() != Pending && (!known || commit.Verdict() != before.Verdict())
+		if decided {
 			commit.AnsweredAt = f.stamp.Time
 			f.effects.Decided = append(f.effects.Decided, commit)
+		}
+		if commit.Rules > 0 && (decided || known && commit.Overall() != before.Overall()) {
+			commit.Differing = f.state.differing
 		}
 		f.state.putCommit(commit)
 		f.effects.Commits[number] = commit
@@ -132,12 +150,14 @@ func withdrawReport(service *Service) {
 
 // addHistory adds an entry to the service's history, and returns it.
 func (f *fold) addHistory(service *Service, kind Kind, commit, actor, detail string) *HistoryEntry {
-	entry := HistoryEntry{
-		Sequence: f.stamp.Sequence, Index: f.entries, At: f.stamp.Time,
-		Kind: kind, Generation: service.Generation, Commit: commit, Actor: actor, Detail: detail,
-	}
+	return f.addEntry(service, HistoryEntry{Kind: kind, Commit: commit, Actor: actor, Detail: detail})
+}
+
+// addEntry is addHistory for an entry with more fields. It fills in those that the event and the service give.
+func (f *fold) addEntry(service *Service, entry HistoryEntry) *HistoryEntry {
+	entry.Sequence, entry.Index, entry.At, entry.Generation = f.stamp.Sequence, f.entries, f.stamp.Time, service.Generation
 	if content := service.Content(); content != nil {
-		entry.Image, entry.Digest = content.Service.Image, content.Digest
+		entry.Image, entry.Digest, entry.Migrates = content.Service.Image, content.Digest, content.migrates()
 	}
 	f.entries++
 	f.effects.History = append(f.effects.History, Of[HistoryEntry]{service.Key, entry})
@@ -146,11 +166,14 @@ func (f *fold) addHistory(service *Service, kind Kind, commit, actor, detail str
 
 // setOutcome sets the generation's outcome, unless it has been Ready.
 func (f *fold) setOutcome(service *Service, outcome Outcome, detail string) {
-	if service.FirstEntry == nil || service.Outcome() == OutcomeReady || service.Outcome() == outcome {
-		return
+	if service.FirstEntry != nil && service.Outcome() != OutcomeReady && service.Outcome() != outcome {
+		f.amendFirstEntry(service, func(entry *HistoryEntry) { entry.Outcome, entry.OutcomeDetail = outcome, detail })
 	}
+}
+
+func (f *fold) amendFirstEntry(service *Service, change func(*HistoryEntry)) {
 	entry := *service.FirstEntry
-	entry.Outcome, entry.OutcomeDetail = outcome, detail
+	change(&entry)
 	service.FirstEntry = &entry
 	f.effects.History = append(f.effects.History, Of[HistoryEntry]{service.Key, entry})
 }

@@ -22,8 +22,8 @@ func (e Observed) fold(f *fold) {
 			service.FailedSince = f.stamp.Time
 		}
 		service.Report, service.ReportedOn, service.ReportedAt, service.Current = e.Report, e.Generation, f.stamp.Time, true
+		service.trackHealth(e.Report.Lifecycle)
 		if e.Report.Lifecycle == Ready {
-			service.LastReady = service.Content()
 			f.setOutcome(service, OutcomeReady, "")
 		}
 		f.succeed(service, e.Report)
@@ -40,6 +40,8 @@ func (f *fold) succeed(service *Service, report *Report) {
 	detail := ""
 	if service.Rollback != nil {
 		detail = "still rolled back"
+	} else if service.Asked.Service.Scheduled() && report.Lifecycle == Ready {
+		detail = scheduledNotRun
 	}
 	f.finish(service, func(a Awaited) bool { return a.Goal.metBy(report) }, Succeeded, detail)
 }
@@ -50,6 +52,7 @@ func (e Removed) fold(f *fold) {
 	}
 	f.edit(e.Key, func(service *Service) {
 		service.Gone, service.Report, service.Override = true, nil, ""
+		service.resetLastReady(nil) // if it comes back, that is a first deployment
 		f.finish(service, every, Succeeded, "")
 	})
 }
@@ -66,9 +69,13 @@ func (e FailureConfirmed) fold(f *fold) {
 		return
 	}
 	f.edit(e.Key, func(service *Service) {
-		f.setOutcome(service, OutcomeFailed, service.Report.failure())
+		reason := service.Report.failure()
+		if e.Risk != "" {
+			reason += "; the last Ready version is not safe to return to: " + e.Risk
+		}
+		f.setOutcome(service, OutcomeFailed, reason)
 		for i := range service.Awaited {
-			f.setBack(&service.Awaited[i], service.Report.failure())
+			f.setBack(&service.Awaited[i], reason)
 		}
 	})
 }
@@ -80,17 +87,22 @@ func (e DeadlineExpired) fold(f *fold) {
 	}
 	f.edit(e.Key, func(service *Service) {
 		status := service.Status(Circumstances{ClusterProblem: f.state.ClusterProblem})
-		waited := service.Awaited[i].Deadline.Sub(f.commit(e.Commit).RecordedAt)
+		waited := service.Awaited[i].Timeout
 		f.setBack(&service.Awaited[i], fmt.Sprintf("timed out after %s: %s", waited, cmp.Or(status.Detail, string(status.Lifecycle))))
 	})
 }
 
 func (e RolledBack) fold(f *fold) {
-	if service := f.state.Service(e.Key); !service.failing(e.Generation) || service.LastReady == nil {
+	failed := f.state.Service(e.Key)
+	to := failed.LastReady
+	if e.Earlier {
+		to = failed.EarlierReady
+	}
+	if !failed.failing(e.Generation) || to == nil {
 		return
 	}
 	f.edit(e.Key, func(service *Service) {
-		f.rollBack(service, &Rollback{To: service.LastReady, Reason: service.Report.failure()})
+		f.rollBack(service, &Rollback{To: to, Reason: service.Report.failure()})
 		service.Generation++
 		f.revise(service)
 		detail := fmt.Sprintf("generation %d failed: %s", e.Generation, service.Rollback.Reason)
@@ -107,7 +119,7 @@ func (f *fold) rollBack(service *Service, rollback *Rollback) {
 func (r *Rollback) failure() string { return r.Reason + "; rolled back" }
 
 func (e LastReadyRevised) fold(f *fold) {
-	f.edit(e.Key, func(service *Service) { service.LastReady = e.Content })
+	f.edit(e.Key, func(service *Service) { service.resetLastReady(e.Content) })
 }
 
 func (e DriftRepaired) fold(f *fold) {
@@ -150,7 +162,9 @@ func (e Adopted) fold(f *fold) {
 		service.Rollback = e.Rollback
 		service.Generation, service.Restarts, service.RestartedAt = e.Generation, e.Restarts, e.RestartedAt
 		service.Commit = cmp.Or(e.Commit, service.Commit)
-		service.LastReady = cmp.Or(e.Ready, service.LastReady)
+		if e.Ready != nil {
+			service.resetLastReady(e.Ready)
+		}
 		f.revise(service)
 		for i := range service.Awaited {
 			awaited := &service.Awaited[i]

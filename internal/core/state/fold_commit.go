@@ -1,8 +1,10 @@
 package state
 
 import (
+	"cmp"
 	"maps"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/sorsa-gitops/sorsa/internal/core/manifest"
@@ -24,38 +26,57 @@ func (e CommitRecorded) fold(f *fold) {
 	}
 	commit := &Commit{
 		Number: summary.Commits, CommitInfo: e.Commit, RecordedAt: f.stamp.Time,
-		Imported: e.Imported, Backlog: e.Backlog, Report: e.Report, Rewrote: summary.RewrittenFrom, Problems: e.Problems,
+		Imported: e.Imported, Backlog: e.Backlog, Report: e.Report, Rewrote: summary.RewrittenFrom, Problems: e.Problems, Rules: e.Rules,
 	}
 	summary.RewrittenFrom = ""
 	f.commits[commit.Number] = commit
 	f.effects.Recorded = append(f.effects.Recorded, commit)
 
+	f.joinFetch(commit, e.Faults)
+
 	f.plan(e.Plan, e.Behind, func(service *Service, change Change) {
-		before := *service
-		f.change(service, change)
-		f.addChangeToHistory(service, change, commit, service.Generation != before.Generation)
+		before, origin := *service, HistoryEntry{Commit: commit.SHA, Actor: commit.Author, MergedAuthors: commit.MergedAuthors}
+		// After a force-push, the blocked commit may no longer be on the branch.
+		if blocked := service.BlockedChange; change.Unblocked && !e.Replaces {
+			origin = HistoryEntry{Commit: blocked.Commit, Actor: blocked.Author, MergedAuthors: blocked.MergedAuthors, Detail: "blocked until " + Short(commit.SHA)}
+		}
+		f.change(service, change, origin.Commit, e.Rules)
+		f.addChangeToHistory(service, change, origin, service.Generation != before.Generation)
 		// Restoring a held service changes no resource, but succeeds only once it is reported running.
 		resumed := service.InGit() && (before.Presence == Held || before.Presence == Released)
 		if len(change.Kinds) > 0 || resumed {
 			f.await(service, change, commit, &before)
 		}
 	})
+	f.block(commit, e.Blocked)
 	commit.RootDigest = summary.RootDigest
 	if e.Replaces {
 		f.takeOverUnresolved(commit)
 	}
+	if !e.Behind {
+		f.endFetch(summary.Fetch.First != commit.Number)
+	}
 }
 
-func (e HeadReread) fold(f *fold) { f.plan(e.Plan, e.Behind, f.change) }
+func (e HeadReread) fold(f *fold) {
+	f.plan(e.Plan, e.Behind, func(service *Service, change Change) { f.change(service, change, f.state.Head, e.Rules) })
+	if !e.Behind {
+		f.endFetch(true)
+	}
+}
 
 func (f *fold) plan(plan Plan, behind bool, apply func(*Service, Change)) {
 	summary := f.summary()
+	haltEnds := summary.Faults.Halted && !plan.Faults.Halted
 	summary.Behind, summary.Faults = behind, plan.Faults
 	if plan.Settings != nil {
 		summary.Settings = *plan.Settings
 	}
 	for _, change := range plan.Changes {
 		f.edit(change.Key, func(service *Service) { apply(service, change) })
+	}
+	if haltEnds {
+		f.unblockAll()
 	}
 	summary.RootDigest = f.state.root.Digest()
 }
@@ -73,9 +94,13 @@ func (f *fold) takeOverUnresolved(commit *Commit) {
 			problems = append(problems, service.Fault.Problems...)
 		}
 		failure := service.lastingFailure()
-		if !f.awaited[key] && service.Listed() && (failure != "" || len(service.Awaited) > 0) {
-			f.edit(key, func(after *Service) { f.await(after, Change{Failure: failure}, commit, service) })
+		if f.awaited[key] || !service.Listed() || failure == "" && len(service.Awaited) == 0 {
+			continue
 		}
+		if commit.Rules > 0 && failure == service.Blocked {
+			failure = "" // await makes it a setback
+		}
+		f.edit(key, func(after *Service) { f.await(after, Change{Failure: failure}, commit, service) })
 	}
 	commit.Problems = manifest.SortProblems(problems)
 }
@@ -83,7 +108,7 @@ func (f *fold) takeOverUnresolved(commit *Commit) {
 // lastingFailure is why the service will not become what Git asks for, or "" if nothing prevents it.
 func (s *Service) lastingFailure() string {
 	switch {
-	case s.Presence == Held:
+	case s.DeletionHeld():
 		return "deletion held"
 	case s.InGit() && s.Rollback != nil:
 		return s.Rollback.failure()
@@ -92,8 +117,9 @@ func (s *Service) lastingFailure() string {
 	}
 }
 
-func (f *fold) change(service *Service, change Change) {
-	before, sha := *service, f.state.Head
+// change makes a planned change the service's desired state, and credits it to the commit sha.
+func (f *fold) change(service *Service, change Change, sha string, rules int) {
+	before, head := *service, Short(f.state.Head)
 	service.Desired = change.Desired
 	if change.Asked != nil {
 		service.Asked = change.Asked
@@ -102,14 +128,17 @@ func (f *fold) change(service *Service, change Change) {
 	newGeneration := service.Generation != before.Generation
 	if newGeneration {
 		service.Rollback = nil
+		service.trackReplaced(&before)
 	}
 	if service.Presence == Deleted && before.Presence != Deleted {
-		// A service that comes back is a first deployment, with nothing to roll back to.
-		service.LastReady, service.Gone = nil, false
+		service.Gone = false
+		if rules == 0 {
+			service.resetLastReady(nil) // later rules wait until the resource is gone
+		}
 	}
 	if newGeneration || service.Presence == Deleted {
 		if service.Outcome() == "" {
-			f.setOutcome(service, OutcomeSuperseded, "by "+Short(sha))
+			f.setOutcome(service, OutcomeSuperseded, "by "+head)
 		}
 		service.FirstEntry = nil
 	}
@@ -119,8 +148,19 @@ func (f *fold) change(service *Service, change Change) {
 	} else if service.InGit() != before.InGit() {
 		service.Revision = f.stamp.Sequence // writing stops or starts again, with the same intent
 	}
+	f.trackPresence(service, &before)
 
-	f.finish(service, func(a Awaited) bool { return !service.stillAimsFor(a) }, Superseded, "superseded by "+Short(sha))
+	newHostnames := slices.Contains(change.Kinds, KindHostnames)
+	f.finish(service, func(a Awaited) bool {
+		return !service.stillAimsFor(a) || newHostnames && slices.Contains(a.Kinds, KindHostnames)
+	}, Superseded, "superseded by "+head)
+
+	if service.Fault == nil {
+		service.BlockedChange = nil
+		if service.lastingFailure() == "" {
+			service.FailedInFetch = nil
+		}
+	}
 }
 
 // writes reports whether a change of this kind concerns the resource.
@@ -129,7 +169,7 @@ func (k Kind) writes() bool { return k != KindRejected && k != KindDeletionHeld 
 // stillAimsFor reports whether the service is still on its way to an earlier commit's goal.
 func (s *Service) stillAimsFor(a Awaited) bool {
 	if a.Goal.Gone {
-		return s.Presence == Deleted
+		return s.leaving()
 	}
 	sameRollout := s.InGit() && s.Refusal == "" && s.Generation == a.Generation
 	samePause := a.Goal.Stopped == (s.State.Paused || s.State.Suspended)
@@ -137,19 +177,23 @@ func (s *Service) stillAimsFor(a Awaited) bool {
 	return sameRollout && samePause && !exposureUndone
 }
 
-// addChangeToHistory adds an entry for each kind of a change.
-func (f *fold) addChangeToHistory(service *Service, change Change, commit *Commit, newGeneration bool) {
+// addChangeToHistory adds an entry for each kind of a change. Origin says whose change it is.
+func (f *fold) addChangeToHistory(service *Service, change Change, origin HistoryEntry, newGeneration bool) {
 	for _, kind := range change.Kinds {
-		detail := ""
-		switch kind {
+		entry := origin
+		switch entry.Kind = kind; kind {
 		case KindRejected, KindDeletionHeld:
-			detail = change.Failure
+			entry.Detail = change.Failure
 		case KindRefused:
-			detail = service.Refusal
+			entry.Detail = service.Refusal
+		case KindHostnames:
+			entry.Detail = cmp.Or(strings.Join(service.State.Hostnames, ", "), "none")
 		}
-		entry := f.addHistory(service, kind, commit.SHA, commit.Author, detail)
 		if newGeneration && service.FirstEntry == nil {
-			service.FirstEntry = entry
+			entry.Changed, entry.ReplacedDown = change.Fields, service.downDigest()
+			service.FirstEntry = f.addEntry(service, entry)
+		} else {
+			f.addEntry(service, entry)
 		}
 	}
 	if service.Refusal != "" {
@@ -165,9 +209,9 @@ func (f *fold) await(service *Service, change Change, commit *Commit, before *Se
 			ProjectID: service.Key.Project, Name: service.Key.Name, Kinds: append([]Kind{}, change.Kinds...), Generation: service.Generation,
 		},
 		Goal: Goal{
-			Gone:     service.Presence == Deleted,
+			Gone:     service.leaving(),
 			Stopped:  service.State.Paused || service.State.Suspended,
-			Routed:   slices.Contains(change.Kinds, KindExposed),
+			Routed:   slices.Contains(change.Kinds, KindExposed) || slices.Contains(change.Kinds, KindHostnames) && service.State.Exposed,
 			Unrouted: slices.Contains(change.Kinds, KindUnexposed),
 		},
 	}
@@ -176,7 +220,8 @@ func (f *fold) await(service *Service, change Change, commit *Commit, before *Se
 	}
 	if service.Asked != nil {
 		awaited.Image = service.Content().Service.Image
-		awaited.Deadline = f.stamp.Time.Add(service.timeout())
+		awaited.Timeout = service.timeout()
+		awaited.Deadline = f.stamp.Time.Add(awaited.Timeout)
 	}
 	if service.InGit() {
 		awaited.Digest = service.Asked.Digest
@@ -186,16 +231,18 @@ func (f *fold) await(service *Service, change Change, commit *Commit, before *Se
 	}
 	f.open(service, awaited)
 
-	failure := change.Failure
-	switch {
-	case failure != "":
-	case service.Override == OverrideHandsOff:
-		failure = handsOffDetail
-	default:
-		failure = service.Unwritable()
+	obstacle := service.Unwritable()
+	if service.Override == OverrideHandsOff {
+		obstacle = handsOffDetail
 	}
-	if failure != "" {
+	// Only a later commit can end a rejection or a refusal. Other obstacles can go by themselves.
+	final := change.Failure != "" || service.InGit() && service.Refusal != "" || commit.Rules == 0
+	switch failure := cmp.Or(change.Failure, obstacle); {
+	case failure == "":
+	case final:
 		f.finish(service, func(a Awaited) bool { return a.Commit == commit.Number }, Failure, failure)
+	default:
+		f.setBack(&service.Awaited[len(service.Awaited)-1], failure)
 	}
 }
 

@@ -1,6 +1,9 @@
 package state
 
-import "slices"
+import (
+	"cmp"
+	"slices"
+)
 
 // A result starts pending. It may become a setback, which is a failure that turns
 // into success if the service reaches its goal after all. It ends when finish gives it
@@ -23,9 +26,7 @@ func (f *fold) setBack(awaited *Awaited, detail string) {
 		return
 	}
 	commit := f.setVerdict(awaited, Failure, detail)
-	if commit.Setback == "" {
-		commit.Setback = awaited.reason()
-	}
+	commit.Setback = cmp.Or(commit.Setback, awaited.reason())
 }
 
 // finish gives a final verdict to each awaited result that matches, and stops tracking it.
@@ -35,7 +36,6 @@ func (f *fold) finish(service *Service, matches func(Awaited) bool, verdict Verd
 			return false
 		}
 		commit := f.commit(awaited.Commit)
-		commit.Awaiting--
 		if commit.Setback == awaited.reason() {
 			commit.Setback = ""
 		}
@@ -43,24 +43,50 @@ func (f *fold) finish(service *Service, matches func(Awaited) bool, verdict Verd
 		if verdict != Superseded || awaited.State != Failure {
 			f.setVerdict(&awaited, verdict, detail)
 		}
-		switch {
-		case awaited.State == Failure && commit.Failure == "":
-			commit.Failure = awaited.reason()
-		case awaited.State == Superseded && commit.SupersededBy == "":
-			commit.SupersededBy = f.state.Head
-		case awaited.Detail == storedNotRun:
-			commit.Stored++
+		commit.finish(awaited.Result, f.state.Head)
+		if awaited.CoveredBy != 0 {
+			f.commit(awaited.CoveredBy).Fetch.finish(awaited.Result, f.state.Head)
+		}
+		if awaited.State == Failure {
+			commit.Failure = cmp.Or(commit.Failure, awaited.reason())
+			if first := f.state.Fetch.First; first != 0 && awaited.Commit >= first && f.state.Behind {
+				service.FailedInFetch = &Blame{commit.SHA, awaited.reason()}
+			}
 		}
 		return true
 	})
 }
 
+// finish counts a result that has its final verdict.
+func (p *Progress) finish(result Result, head string) {
+	p.Awaiting--
+	switch {
+	case result.State == Superseded:
+		p.SupersededBy = cmp.Or(p.SupersededBy, head)
+	case result.Detail == storedNotRun:
+		p.Stored++
+	case result.Detail == scheduledNotRun:
+		p.Scheduled++
+	}
+}
+
+// setVerdict changes a result, in its commit and in the last commit of its fetch. It returns the first.
 func (f *fold) setVerdict(awaited *Awaited, verdict Verdict, detail string) *Commit {
-	commit := f.commit(awaited.Commit)
-	commit.Tally.add(awaited.State, -1)
-	commit.Tally.add(verdict, 1)
+	commit, before := f.commit(awaited.Commit), awaited.Result
 	awaited.State, awaited.Detail = verdict, detail
 	f.effects.Results = append(f.effects.Results, CommitResult{awaited.Commit, awaited.Result})
+	commit.Tally.move(before.State, verdict)
+	if awaited.CoveredBy == 0 {
+		return commit
+	}
+	fetch := f.commit(awaited.CoveredBy).Fetch
+	fetch.Tally.move(before.State, verdict)
+	if before.State == Failure {
+		fetch.excuse(commit.SHA, before.reason())
+	}
+	if verdict == Failure {
+		fetch.blame(commit.SHA, awaited.reason())
+	}
 	return commit
 }
 

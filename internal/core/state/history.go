@@ -17,11 +17,13 @@ const (
 	KindResumed      Kind = "resumed"
 	KindExposed      Kind = "exposed"
 	KindUnexposed    Kind = "unexposed"
+	KindHostnames    Kind = "hostnames-changed"
 	KindSuspended    Kind = "suspended"
 	KindReinstated   Kind = "reinstated"
 	KindDeleted      Kind = "deleted"
 	KindDeletionHeld Kind = "deletion-held"
 	KindRejected     Kind = "rejected"
+	KindBlocked      Kind = "blocked"
 	KindRefused      Kind = "refused"
 )
 
@@ -64,6 +66,15 @@ type HistoryEntry struct {
 	// Outcome is set only on the entry that began a generation.
 	Outcome       Outcome `json:"outcome"`
 	OutcomeDetail string  `json:"outcomeDetail"`
+
+	// MergedAuthors wrote the commits that Actor merged.
+	MergedAuthors []string `json:"mergedAuthors,omitempty"`
+	// Changed holds the paths of the fields that differ from Git's previous version, without their values.
+	Changed []string `json:"changed,omitempty"`
+	// Migrates says that the version has init steps, and does not allow a rollback past them.
+	Migrates bool `json:"migrates,omitempty"`
+	// ReplacedDown is the digest of the last Ready version, if that was down when this generation began.
+	ReplacedDown string `json:"replacedDown,omitempty"`
 }
 
 // Moment is a service's status from one event until its next moment.

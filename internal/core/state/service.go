@@ -15,7 +15,7 @@ const (
 	Present Presence = "present"
 	// Unreadable means that no file describes the service, but one that cannot be read might.
 	Unreadable Presence = "unreadable"
-	// Held means that Git removed the service and the deletion awaits consent.
+	// Held means that Git removed the service and the deletion awaits consent, or a Handover.
 	Held Presence = "held"
 	// Deleted means that Git removed the service.
 	Deleted Presence = "deleted"
@@ -96,7 +96,18 @@ type Service struct {
 	// FailedSince is when the current, unbroken run of Failed reports began.
 	FailedSince time.Time `json:"failedSince,omitzero"`
 	// LastReady is the content of the last generation that was Ready.
-	LastReady *Content `json:"lastReady,omitempty"`
+	LastReady     *Content `json:"lastReady,omitempty"`
+	LastReadyPast Past     `json:"lastReadyPast,omitzero"`
+	// EarlierReady is what a rollback returns to if LastReady went down: the last version before it that is safe.
+	EarlierReady *Content `json:"earlierReady,omitempty"`
+
+	BlockedChange *BlockedChange `json:"blockedChange,omitempty"`
+	// FailedInFetch is a failure in the fetch that is being recorded, which no later commit has mended.
+	FailedInFetch *Blame `json:"failedInFetch,omitempty"`
+	// CreatedIn is the fetch that brought the service. Replaces lists the fetches whose deletions wait for it.
+	CreatedIn uint64    `json:"createdIn,omitempty"`
+	Replaces  []uint64  `json:"replaces,omitempty"`
+	Handover  *Handover `json:"handover,omitempty"`
 
 	// FirstEntry is the history entry that began this generation, and holds its outcome.
 	FirstEntry *HistoryEntry `json:"opened,omitempty"`
@@ -120,6 +131,13 @@ func (s *Service) Deployed() bool { return s.InGit() || s.Presence == Held }
 
 // Listed reports whether users should see the service: it is deployed, or not yet gone.
 func (s *Service) Listed() bool { return s.Deployed() || s.Presence == Deleted && !s.Gone }
+
+// DiffersFromGit reports whether the service will stay other than Git asks until somebody
+// acts. One that is merely on its way there does not count.
+func (s *Service) DiffersFromGit() bool {
+	overruled := s.lastingFailure() != "" || s.Override != "" || s.BlockedChange != nil
+	return s.Fault != nil || s.Listed() && overruled
+}
 
 // Stopped reports whether the service should have no instances.
 func (s *Service) Stopped() bool {

@@ -6,6 +6,7 @@ package state
 import (
 	"iter"
 	"maps"
+	"slices"
 
 	"github.com/sorsa-gitops/sorsa/internal/core/manifest"
 )
@@ -28,7 +29,9 @@ type Summary struct {
 	Commits    uint64 `json:"commits"`
 	RootDigest string `json:"rootDigest,omitempty"`
 	// Behind says that Head is not the last commit of its fetch, and so must not be projected.
-	Behind   bool              `json:"behind,omitempty"`
+	Behind bool `json:"behind,omitempty"`
+	// Fetch is set while Behind is.
+	Fetch    OpenFetch         `json:"fetch,omitzero"`
 	Settings manifest.Settings `json:"settings"`
 	Faults   Faults            `json:"faults,omitzero"`
 	// RewrittenFrom is the head that a force-push replaced, until the new tip is recorded.
@@ -72,10 +75,13 @@ type State struct {
 	open map[uint64]*Commit
 
 	// Indexes, so that the cost of a commit follows its size and not the fleet's.
-	root     manifest.Root
-	inGit    map[string]int
-	missing  map[manifest.Key]struct{}
-	openSHAs map[string]uint64
+	root      manifest.Root
+	inGit     map[string]int
+	missing   map[manifest.Key]struct{}
+	openSHAs  map[string]uint64
+	differing int
+	// replacements counts, by fetch, the new services that its deletions still wait for.
+	replacements map[uint64]int
 }
 
 // New returns the state before any event.
@@ -84,12 +90,13 @@ func New() *State { return Resume(Summary{}, nil, nil) }
 // Resume rebuilds a state from the effects that an earlier fold left.
 func Resume(summary Summary, services []*Service, open []*Commit) *State {
 	s := &State{
-		Summary:  summary,
-		services: make(map[manifest.Key]*Service, len(services)),
-		open:     map[uint64]*Commit{},
-		inGit:    map[string]int{},
-		missing:  map[manifest.Key]struct{}{},
-		openSHAs: map[string]uint64{},
+		Summary:      summary,
+		services:     make(map[manifest.Key]*Service, len(services)),
+		open:         map[uint64]*Commit{},
+		inGit:        map[string]int{},
+		missing:      map[manifest.Key]struct{}{},
+		openSHAs:     map[string]uint64{},
+		replacements: map[uint64]int{},
 	}
 	for _, service := range services {
 		s.putService(service)
@@ -120,16 +127,42 @@ func (s *State) Missing() iter.Seq[manifest.Key] { return maps.Keys(s.missing) }
 // InGit counts a project's deployed services that Git has not removed.
 func (s *State) InGit(project string) int { return s.inGit[project] }
 
+// Differing counts the services that differ from Git.
+func (s *State) Differing() int { return s.differing }
+
+// keysOf returns the keys of the services that match, in order.
+func (s *State) keysOf(matches func(*Service) bool) []manifest.Key {
+	var keys []manifest.Key
+	for key, service := range s.services {
+		if matches(service) {
+			keys = append(keys, key)
+		}
+	}
+	slices.SortFunc(keys, manifest.Key.Compare)
+	return keys
+}
+
+// count adds a service to the counters, or with -1 takes it out.
+func (s *State) count(service *Service, n int) {
+	if service.InGit() {
+		s.inGit[service.Key.Project] += n
+	}
+	if service.DiffersFromGit() {
+		s.differing += n
+	}
+	for _, fetch := range service.Replaces {
+		if s.replacements[fetch] += n; s.replacements[fetch] == 0 {
+			delete(s.replacements, fetch)
+		}
+	}
+}
+
 func (s *State) putService(service *Service) {
 	key, before := service.Key, s.Service(service.Key)
 	s.services[key] = service
 
-	if before.InGit() {
-		s.inGit[key.Project]--
-	}
-	if service.InGit() {
-		s.inGit[key.Project]++
-	}
+	s.count(before, -1)
+	s.count(service, 1)
 	switch {
 	case !service.InGit():
 		s.root.Delete(key)

@@ -32,6 +32,10 @@ type Status struct {
 	Commit        string `json:"commit"`
 	Digest        string `json:"digest"`
 	RunningDigest string `json:"runningDigest"`
+	// AskedImage is the image of the last valid version in Git. After a rollback, Image is another.
+	AskedImage     string         `json:"askedImage"`
+	DiffersFromGit bool           `json:"differsFromGit"`
+	BlockedChange  *BlockedChange `json:"blockedChange"`
 
 	Route        string             `json:"route"`
 	RolledBack   bool               `json:"rolledBack"`
@@ -65,7 +69,8 @@ func (s *Service) Status(c Circumstances) Status {
 		Image: content.Service.Image, Hosting: content.Service.Hosting, Protocol: content.Service.Protocol,
 		Exposed: s.State.Exposed, Suspended: s.State.Suspended, Paused: s.State.Paused || s.Override == OverridePaused,
 		Commit: s.Commit, Digest: s.Asked.Digest, RunningDigest: s.LastReady.digest(),
-		RolledBack: s.Rollback != nil, DeletionHeld: s.Presence == Held, Deleting: s.Presence == Deleted, Override: s.Override,
+		RolledBack: s.Rollback != nil, DeletionHeld: s.DeletionHeld(), Deleting: s.Presence == Deleted || s.DeletionWaits(), Override: s.Override,
+		AskedImage: s.Asked.Service.Image, DiffersFromGit: s.DiffersFromGit(), BlockedChange: s.BlockedChange,
 		Conditions: []Condition{}, Steps: []Step{}, Problems: []manifest.Problem{},
 	}
 	if s.State.Exposed {
@@ -142,12 +147,14 @@ func (s *Service) detail(report *Report, c Circumstances) string {
 	}
 	switch s.Presence {
 	case Held:
-		parts = append(parts, fmt.Sprintf("deletion held: restore its descriptor, or add a new entry for %s to allowDelete in sorsa.yaml", s.Key))
+		parts = append(parts, s.holdDetail())
 	case Deleted:
 		parts = append(parts, "being deleted")
 	}
 	if s.Fault != nil && len(s.Fault.Problems) > 0 {
 		parts = append(parts, "last change rejected: "+s.Fault.Problems[0].String())
+	} else if blocked := s.BlockedChange; blocked != nil {
+		parts = append(parts, fmt.Sprintf("the change in %s is blocked: %s", Short(blocked.Commit), blocked.Reason))
 	}
 	return strings.Join(slices.DeleteFunc(parts, func(part string) bool { return part == "" }), "; ")
 }

@@ -43,7 +43,7 @@ func TestTranscripts(t *testing.T) {
 var commands = map[string]func(*world, *datadriven.TestData){
 	// given SERVICE...: commit c1 deploys each at image v1, and each is Ready.
 	"given": (*world).given,
-	// commit [by=NAME] [more] [amend]: each line of input is "PATH: TEXT", or "PATH: -" to remove a file.
+	// commit [by=NAME] [merges=(NAME, ...)] [more] [amend] [imported]: each line of input is "PATH: TEXT", or "PATH: -" to remove a file.
 	// A path with no extension is a service, and its text the inside of the service block.
 	// With more, the fetch has further commits. With amend, the commit was force-pushed.
 	"commit": (*world).commit,
@@ -53,6 +53,8 @@ var commands = map[string]func(*world, *datadriven.TestData){
 	"event": (*world).event,
 	// wait DURATION: time passes, and graces and deadlines run out.
 	"wait": (*world).wait,
+	// step DURATION: the wall clock jumps, and no time passes.
+	"step": func(w *world, d *datadriven.TestData) { w.step += w.duration(d) },
 	// post: the forge accepts every commit status that is due.
 	"post": (*world).post,
 	// restart: a new process reads the state from the views.
@@ -61,14 +63,18 @@ var commands = map[string]func(*world, *datadriven.TestData){
 	"status":  (*world).status,
 	"history": (*world).history,
 	"results": (*world).results,
+	// target SERVICE: prints the version that a rollback by hand would restore.
+	"target": (*world).target,
 }
 
 const grace = 15 * time.Second
 
 // world is a control plane whose loops are run by the transcript.
 type world struct {
-	t        *testing.T
-	now      time.Time
+	t   *testing.T
+	now time.Time
+	// step is how far the wall clock is ahead of now.
+	step     time.Duration
 	resolver *resolve.Resolver
 	journal  *journal.Journal
 	store    *statestore.Store
@@ -97,10 +103,14 @@ func (w *world) must(err error) {
 
 func (w *world) start() {
 	var err error
-	w.store, err = statestore.Open(w.journal, func() time.Time { return w.now })
+	w.store, err = statestore.OpenWith(w.journal, statestore.Clock{
+		Wall:   func() time.Time { return w.now.Add(w.step) },
+		Steady: func() time.Time { return w.now },
+	})
 	w.must(err)
 	w.store.SetLive(func(live *statestore.Live) { live.Fresh, live.Watching = true, true })
 	w.store.Watch(w.printChanges)
+	w.must(w.store.Record()) // as the loops do, at once
 }
 
 func (w *world) key(service string) manifest.Key {
@@ -143,8 +153,9 @@ func (w *world) commit(d *datadriven.TestData) {
 	w.must(err)
 	w.must(w.store.Update(func(tx *statestore.Tx) {
 		tx.Record(state.CommitRecorded{
-			Commit: state.CommitInfo{SHA: fmt.Sprint("c", tx.State.Commits+1), Author: option(d, "by", "alice")},
-			Report: true, Behind: d.HasArg("more"), Replaces: d.HasArg("amend"), Plan: decide.Plan(tx.State, resolution, nil),
+			Commit: state.CommitInfo{SHA: fmt.Sprint("c", tx.State.Commits+1), Author: option(d, "by", "alice"), MergedAuthors: strings.Fields(option(d, "merges", ""))},
+			Report: true, Behind: d.HasArg("more"), Replaces: d.HasArg("amend"), Imported: d.HasArg("imported"),
+			Plan: decide.Plan(tx.State, resolution, nil),
 		})
 	}))
 }
@@ -177,10 +188,14 @@ func (w *world) event(d *datadriven.TestData) {
 	w.must(w.store.Record(event))
 }
 
-func (w *world) wait(d *datadriven.TestData) {
+func (w *world) duration(d *datadriven.TestData) time.Duration {
 	duration, err := time.ParseDuration(d.CmdArgs[0].Key)
 	w.must(err)
-	w.now = w.now.Add(duration)
+	return duration
+}
+
+func (w *world) wait(d *datadriven.TestData) {
+	w.now = w.now.Add(w.duration(d))
 	for _, service := range w.store.Services((*state.Service).Listed) {
 		w.must(w.store.Update(func(tx *statestore.Tx) {
 			if event, _ := decide.Judge(tx.State.Service(service.Key), grace, tx.Now); event != nil {
@@ -197,8 +212,8 @@ func (w *world) post(*datadriven.TestData) {
 	w.must(err)
 	for _, commit := range slices.Backward(commits) {
 		if commit.NeedsPosting() {
-			fmt.Fprintf(&w.out, "posted %s on %s\n", commit.Verdict(), commit.SHA)
-			w.must(w.store.Record(state.StatusDelivered{Commit: commit.Number, Verdict: commit.Verdict()}))
+			fmt.Fprintf(&w.out, "posted %s on %s\n", commit.Overall(), commit.SHA)
+			w.must(w.store.Record(state.StatusDelivered{Commit: commit.Number, Verdict: commit.Overall()}))
 		}
 	}
 }
@@ -212,6 +227,9 @@ func (w *world) status(d *datadriven.TestData) {
 		}
 		fmt.Fprintf(&w.out, "%s is %s at generation %d with %s%s%s\n", arg.Key, status.Lifecycle, status.Generation, status.Image,
 			when(!status.Confirmed, ", unconfirmed"), after(": ", status.Detail))
+		if status.DiffersFromGit {
+			fmt.Fprintf(&w.out, "  it differs from Git, whose last valid version has %s%s\n", status.AskedImage, when(status.DeletionHeld, "; held"))
+		}
 	}
 }
 
@@ -219,7 +237,18 @@ func (w *world) history(d *datadriven.TestData) {
 	entries, err := w.store.History(w.key(d.CmdArgs[0].Key), 0)
 	w.must(err)
 	for _, entry := range slices.Backward(entries) {
-		fmt.Fprintln(&w.out, describe(entry))
+		fmt.Fprintf(&w.out, "%s%s%s\n", describe(entry), after("; merges ", strings.Join(entry.MergedAuthors, ", ")), after("; changes ", strings.Join(entry.Changed, ", ")))
+	}
+}
+
+func (w *world) target(d *datadriven.TestData) {
+	service := w.store.Service(w.key(d.CmdArgs[0].Key))
+	history, err := w.store.History(service.Key, 0)
+	w.must(err)
+	if i, found := state.RollbackTarget(history, service.Asked.Digest); found {
+		fmt.Fprintf(&w.out, "%s%s\n", history[i].Image, after(", but ", state.PastOf(history, i).Risk()))
+	} else {
+		fmt.Fprintln(&w.out, "none")
 	}
 }
 
@@ -244,6 +273,9 @@ func (w *world) printChanges(effects *state.Effects) {
 	for _, number := range slices.Sorted(maps.Keys(effects.Commits)) {
 		commit := effects.Commits[number]
 		show(commit.SHA, fmt.Sprintf("%s %s: %s", commit.SHA, commit.Verdict(), commit.Reason()))
+		if commit.Fetch != nil {
+			show(commit.SHA+" overall", fmt.Sprintf("%s overall %s%s: %s", commit.SHA, commit.Overall(), after(" by ", commit.Culprit()), commit.OverallReason()))
+		}
 	}
 }
 

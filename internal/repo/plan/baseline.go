@@ -69,10 +69,10 @@ func (c *computation) learn(b *baseline, service *state.Service, status *state.S
 	unreadable := b.state.Faults.UnreadableIn(service.Key.Project)
 	switch {
 	case service.InGit():
-	case status.Deleting:
+	case status.Deleting && status.Lifecycle == state.NotDeployed:
 		service.Generation = status.Generation
 		return
-	case status.DeletionHeld:
+	case status.DeletionHeld, status.Deleting: // or it waits for a new service
 		b.assume(service, c.headManifest(service.Key), status)
 		service.Presence = state.Held
 	case service.Fault != nil, c.base.Halted:

@@ -101,7 +101,7 @@ func (f *follower) follow(t testing.TB, changes tree) manifest.Resolution {
 		}
 	}
 	sum := got
-	sum.Full, sum.Touched, sum.Services = want.Full, want.Touched, nil
+	sum.Full, sum.Touched, sum.Edited, sum.Services = want.Full, want.Touched, want.Edited, nil
 	if !got.Halted {
 		sum.Services = slices.SortedFunc(maps.Values(f.outcomes), func(a, b manifest.Outcome) int { return a.Key.Compare(b.Key) })
 	}

@@ -89,10 +89,12 @@ func (r *Resolver) Apply(changed []File) (manifest.Resolution, error) {
 		return manifest.Resolution{}, err
 	}
 	r.stats.FilesParsed += reads
-	touched := false
+	touched, first, wasBlocking := false, len(r.files) == 0, r.blocking()
+	var replaced []*parsed
 	for _, file := range changed {
 		if old := r.files[file.Path]; old != nil {
 			touched = touched || old.role != stray
+			replaced = append(replaced, old)
 			r.remove(old)
 		}
 	}
@@ -102,8 +104,14 @@ func (r *Resolver) Apply(changed []File) (manifest.Resolution, error) {
 	}
 	resolution := r.resolve()
 	resolution.Touched = touched
+	if !first && (wasBlocking || r.blocking()) {
+		resolution.Edited = r.edited(replaced, files)
+	}
 	return resolution, nil
 }
+
+// blocking reports whether a bad file keeps some service from changing.
+func (r *Resolver) blocking() bool { return len(r.halts)+len(r.faulty)+len(r.troubled) > 0 }
 
 // reads reports whether the content of a file can matter to this environment.
 func (r *Resolver) reads(at place) bool { return at.concerns(r.environment) }
