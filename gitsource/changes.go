@@ -1,10 +1,14 @@
 package gitsource
 
 import (
+	"bytes"
 	"cmp"
 	"errors"
 	"fmt"
-	"sync"
+	"path"
+	"slices"
+	"strconv"
+	"strings"
 
 	"github.com/go-git/go-git/v5/plumbing"
 )
@@ -80,25 +84,15 @@ type comparison struct {
 	paths, listSize int
 }
 
-// treePair is two versions of a folder. Pairs are reused, since their entries would be most of what a small commit allocates.
-type treePair struct{ olds, news []treeEntry }
-
-var treePairs = sync.Pool{New: func() any { return new(treePair) }}
-
 func (c *comparison) folders(prefix string, before, after plumbing.Hash) error {
 	if before == after {
 		return nil
 	}
-	pair := treePairs.Get().(*treePair)
-	defer treePairs.Put(pair)
-	var err error
-	if pair.olds, err = c.source.tree(before, pair.olds); err == nil {
-		pair.news, err = c.source.tree(after, pair.news)
-	}
-	if err != nil {
+	olds, oldErr := c.source.tree(before)
+	news, err := c.source.tree(after)
+	if err := cmp.Or(oldErr, err); err != nil {
 		return fmt.Errorf("read folder %q: %w", "./"+prefix, err)
 	}
-	olds, news := pair.olds, pair.news
 	for err == nil && len(olds)+len(news) > 0 {
 		order := len(news) - len(olds) // decides when either has run out
 		if len(olds) > 0 && len(news) > 0 {
@@ -178,7 +172,7 @@ func (s *Source) List(sha, dir string) ([]Change, error) {
 	if err != nil {
 		return nil, err
 	}
-	entries, err := s.tree(h, nil)
+	entries, err := s.tree(h)
 	if err != nil {
 		return nil, err
 	}
@@ -207,4 +201,138 @@ func (s *Source) Read(change Change) ([]byte, error) {
 		return nil, fmt.Errorf("read %q: object %s is a %s, not a file", change.Path, change.Hash, o.kind)
 	}
 	return o.data, nil
+}
+
+// Kind is what a path is.
+type Kind int
+
+// The kinds of path. An executable file is Regular. Only List returns a Folder.
+const (
+	Regular Kind = iota
+	Symlink
+	Submodule
+	Folder
+)
+
+func (k Kind) String() string {
+	return [...]string{"file", "symbolic link", "submodule", "folder"}[k]
+}
+
+// treeEntry points into its tree's data, so that reading a wide tree allocates next to nothing.
+type treeEntry struct {
+	name []byte
+	hash plumbing.Hash
+	kind Kind
+}
+
+// compareEntries is Git's order, in which a folder sorts as if its name ended in a slash.
+func compareEntries(a, b treeEntry) int {
+	shared := min(len(a.name), len(b.name))
+	if order := bytes.Compare(a.name[:shared], b.name[:shared]); order != 0 {
+		return order
+	}
+	next := func(e treeEntry) byte {
+		if len(e.name) > shared {
+			return e.name[shared]
+		} else if e.kind == Folder {
+			return '/'
+		}
+		return 0
+	}
+	return cmp.Compare(next(a), next(b))
+}
+
+var errBadTree = errors.New("it is malformed")
+
+// parseTree reads entries of the form "<octal mode> <name>\0<hash>".
+func parseTree(data []byte) ([]treeEntry, error) {
+	const typicalEntry = 36
+	entries := make([]treeEntry, 0, len(data)/typicalEntry+1)
+	sorted := true
+	for len(data) > 0 {
+		space, end := bytes.IndexByte(data, ' '), bytes.IndexByte(data, 0)
+		if space < 0 || end <= space+1 || len(data) <= end+len(plumbing.ZeroHash) {
+			return nil, errBadTree
+		}
+		mode, err := strconv.ParseUint(string(data[:space]), 8, 16)
+		kind, known := kinds[mode&^0o7777]
+		e := treeEntry{name: data[space+1 : end], hash: plumbing.Hash(data[end+1:]), kind: kind}
+		leavesFolder := bytes.IndexByte(e.name, '/') >= 0 || string(e.name) == "." || string(e.name) == ".."
+		if err != nil || !known || leavesFolder {
+			return nil, errBadTree
+		}
+		sorted = sorted && (len(entries) == 0 || compareEntries(entries[len(entries)-1], e) < 0)
+		entries, data = append(entries, e), data[end+1+len(e.hash):]
+	}
+	if !sorted { // as some old tools wrote them
+		slices.SortFunc(entries, compareEntries)
+	}
+	if repeatsName(entries) {
+		return nil, errors.New("it holds one name twice")
+	}
+	return entries, nil
+}
+
+// repeatsName also finds a file and a folder of one name, which need not be neighbours: a, a.txt, a/.
+func repeatsName(sorted []treeEntry) bool {
+	for i := 1; i < len(sorted); i++ {
+		name := sorted[i].name
+		if !bytes.HasPrefix(sorted[i-1].name, name) {
+			continue
+		}
+		if _, asFile := slices.BinarySearchFunc(sorted[:i], treeEntry{name: name}, compareEntries); asFile || len(sorted[i-1].name) == len(name) {
+			return true
+		}
+	}
+	return false
+}
+
+// kinds goes only by the type's bits in a mode, as Git does: old tools wrote modes such as 040755.
+var kinds = map[uint64]Kind{0o100000: Regular, 0o040000: Folder, 0o120000: Symlink, 0o160000: Submodule}
+
+// emptyTree is known to every repository without being stored.
+var emptyTree = plumbing.NewHash("4b825dc642cb6eb9a060e54bf8d69288fbee4904")
+
+func (s *Source) tree(h plumbing.Hash) ([]treeEntry, error) {
+	if h == emptyTree {
+		return nil, nil
+	}
+	o, err := s.object(h)
+	if err != nil {
+		return nil, s.referred(err)
+	}
+	if o.kind != plumbing.TreeObject {
+		return nil, fmt.Errorf("object %s is a %s, not a tree", h, o.kind)
+	}
+	entries, err := parseTree(o.data)
+	if err != nil {
+		return nil, fmt.Errorf("tree %s: %w", h, err)
+	}
+	return entries, nil
+}
+
+// folderAt returns the tree at a path in a commit, or an error that matches ErrNoPath.
+func (s *Source) folderAt(sha, dir string) (plumbing.Hash, error) {
+	c, err := s.commitNamed(sha)
+	if err != nil {
+		return plumbing.ZeroHash, err
+	}
+	h := c.TreeHash
+	for name := range strings.SplitSeq(path.Clean(dir), "/") {
+		if name == "" || name == "." {
+			continue
+		}
+		entries, err := s.tree(h)
+		if err != nil {
+			return h, err
+		}
+		i := slices.IndexFunc(entries, func(e treeEntry) bool { return string(e.name) == name })
+		if i < 0 {
+			return h, fmt.Errorf("%w %q at commit %.12s", ErrNoPath, dir, sha)
+		} else if entries[i].kind != Folder {
+			return h, fmt.Errorf("%w %q at commit %.12s: %q is a %s", ErrNoPath, dir, sha, name, entries[i].kind)
+		}
+		h = entries[i].hash
+	}
+	return h, nil
 }

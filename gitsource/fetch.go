@@ -34,20 +34,19 @@ func (s *Source) FetchRef(ctx context.Context, ref string) (sha string, err erro
 	var tip plumbing.Hash
 	err = s.fetching(ctx, func(ctx context.Context) (err error) {
 		switch {
-		case s.local != nil:
+		case s.remote == nil:
 			tip, err = s.findLocally(ref)
 		case ref == s.ref:
 			tip, err = s.fetchBranch(ctx)
 		default:
 			tip, err = s.fetchOther(ctx, ref)
 		}
-		if err == nil && ref != s.ref {
-			tip, err = s.peel(tip)
-		}
 		return err
 	})
 	if err != nil {
 		return "", err
+	} else if ref != s.ref {
+		return s.Resolve(tip.String()) // it may be an annotated tag
 	}
 	return tip.String(), nil
 }
@@ -76,7 +75,7 @@ func (s *Source) findLocally(ref string) (plumbing.Hash, error) {
 	if h, err := s.lookUp(ref); err != nil || !h.IsZero() {
 		return h, err
 	}
-	refs, err := s.local.refs()
+	refs, err := s.main.refs()
 	return plumbing.ZeroHash, cmp.Or(err, missingRef(ref, refs))
 }
 
@@ -110,9 +109,13 @@ func (s *Source) fetchBranch(ctx context.Context) (tip plumbing.Hash, err error)
 	case c = <-s.renewed:
 	default:
 	}
-	// A damaged clone goes on serving what it can until its replacement is whole.
-	tip, err = s.update(ctx, s.remote, c)
-	if errors.Is(err, errCloneAgain) {
+	usable := !c.tip(s.ref).IsZero()
+	if usable {
+		tip, err = s.update(ctx, s.remote, c)
+	}
+	// A damaged clone serves what it can until its replacement is whole. A thin pack, which was not
+	// asked for and which go-git cannot store, also takes a new clone: the pack of one is never thin.
+	if !usable || errors.Is(err, packfile.ErrReferenceDeltaNotFound) {
 		if c != s.main {
 			c.remove()
 		}
@@ -125,13 +128,8 @@ func (s *Source) fetchBranch(ctx context.Context) (tip plumbing.Hash, err error)
 	return tip, err
 }
 
-var errCloneAgain = errors.New("the clone cannot be brought up to date")
-
 func (s *Source) update(ctx context.Context, r *remote, c *clone) (tip plumbing.Hash, err error) {
 	before := c.tip(s.ref)
-	if before.IsZero() && (c.dir == "" || c.inventory.Packs > 0) { // anything but a new clone
-		return tip, errCloneAgain
-	}
 	err = r.talk(ctx, func(server *conversation) error {
 		if tip = server.refs.References[s.ref]; tip.IsZero() {
 			return missingRef(s.ref, server.refs.References)
@@ -144,10 +142,6 @@ func (s *Source) update(ctx context.Context, r *remote, c *clone) (tip plumbing.
 		}
 		return c.own().SetReference(plumbing.NewHashReference(plumbing.ReferenceName(s.ref), tip))
 	})
-	// A thin pack was not asked for, and go-git cannot store one. The pack of a new clone is never thin.
-	if errors.Is(err, packfile.ErrReferenceDeltaNotFound) && !before.IsZero() {
-		return tip, errCloneAgain
-	}
 	return tip, err
 }
 
@@ -193,61 +187,55 @@ func (s *Source) renewIfOvergrown() {
 		s.renewAfter = time.Time{}
 	} else if time.Now().After(s.renewAfter) {
 		s.renewAfter = time.Now().Add(renewalBackoff)
-		s.renewing.Go(func() {
-			c := &clone{}
-			err := s.apart(func(r *remote) (err error) {
-				c, _, err = s.cloneBranch(s.ctx, r)
-				return err
-			})
+		go s.fetching(s.ctx, func(ctx context.Context) error { //nolint:errcheck // it is tried again after the back-off
+			r := s.remote.another()
+			defer r.close()
+			c, _, err := s.cloneBranch(ctx, r)
 			if err != nil || len(s.renewed) > 0 {
 				c.remove()
-				return
+			} else {
+				s.renewed <- c
 			}
-			s.renewed <- c
+			return err
 		})
 	}
 }
 
-// apart runs work on a connection of its own.
-func (s *Source) apart(work func(*remote) error) error {
-	r := &remote{settings: s.remote.settings}
-	defer r.close()
-	return work(r)
-}
-
 // fetchOther fetches what a ref adds to the branch into a clone of its own, so that the branch never depends on it.
 func (s *Source) fetchOther(ctx context.Context, ref string) (tip plumbing.Hash, err error) {
-	c := &clone{}
-	err = s.apart(func(r *remote) error {
-		return r.talk(ctx, func(server *conversation) (err error) {
-			if tip = server.refs.References[ref]; tip.IsZero() {
-				return missingRef(ref, server.refs.References)
-			}
-			s.mu.RLock()
-			base, known := s.main.tip(s.ref), s.main.has(tip)
-			s.mu.RUnlock()
-			if c.remove(); !known {
-				if c, err = createClone(s.options.Dir, otherFolder, ref); err == nil {
-					err = s.download(server, c, tip, s.recentCommits(base), &pullRequestLimits)
-				}
-			}
+	c, r := &clone{}, s.remote.another()
+	defer r.close()
+	err = r.talk(ctx, func(server *conversation) (err error) {
+		if tip = server.refs.References[ref]; tip.IsZero() {
+			return missingRef(ref, server.refs.References)
+		}
+		s.mu.RLock()
+		base, known := s.main.tip(s.ref), s.main.has(tip)
+		s.mu.RUnlock()
+		if known {
+			return nil
+		}
+		c.remove() // of a first attempt, if this is the second
+		if c, err = createClone(s.options.Dir, otherFolder, ref); err != nil {
 			return err
-		})
+		}
+		return s.download(server, c, tip, s.recentCommits(base), &pullRequestLimits)
 	})
 	if err != nil {
 		c.remove()
 	} else {
-		s.setOther(ref, &otherRef{tip, c})
+		c.target = tip
+		s.setOther(ref, c)
 	}
 	return tip, err
 }
 
 // setOther replaces what is kept for a ref, with nothing if next is nil.
-func (s *Source) setOther(ref string, next *otherRef) {
+func (s *Source) setOther(ref string, next *clone) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if old := s.others[ref]; old != nil {
-		old.clone.remove()
+		old.remove()
 	}
 	if s.others[ref] = next; next == nil {
 		delete(s.others, ref)
@@ -270,9 +258,7 @@ func (s *Source) download(server *conversation, c *clone, want plumbing.Hash, ha
 			}
 			pack = io.NewSectionReader(held, 0, 2*limits.bytes)
 		}
-		if omitsOver > 0 {
-			s.filtered.Store(true)
-		}
+		s.filtered.CompareAndSwap(false, omitsOver > 0)
 		err := c.addPack(server.ctx, pack, omitsOver)
 		if err == nil && !c.has(want) {
 			return errors.New("the pack lacks the commit that was asked for")

@@ -4,9 +4,11 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"slices"
 
 	"github.com/go-git/go-git/v5/plumbing"
+	"github.com/go-git/go-git/v5/plumbing/object"
 )
 
 // Between returns the first-parent commits after from, up to and including tip, oldest first.
@@ -71,10 +73,7 @@ func (s *Source) firstParents(ctx context.Context, from, tip plumbing.Hash) (lin
 // firstParent returns the zero hash where history ends.
 func (s *Source) firstParent(h plumbing.Hash) (plumbing.Hash, error) {
 	parents, err := s.parents(h)
-	if len(parents) == 0 {
-		return plumbing.ZeroHash, err
-	}
-	return parents[0], nil
+	return append(parents, plumbing.ZeroHash)[0], err
 }
 
 // parents returns a commit's parents. A commit beyond the edge of a shallow clone has none.
@@ -107,4 +106,84 @@ func (s *Source) reaches(ctx context.Context, start, target plumbing.Hash, skip 
 		queue = append(queue, parents...)
 	}
 	return false, nil
+}
+
+// These bound the work that someone's pull request can cause. Each step costs as much as the queue is long.
+const (
+	maxMergeBaseSteps = 200_000
+	maxMergeBaseQueue = 2000
+)
+
+// MergeBase returns the best common ancestor of two commits, or an error that matches
+// [ErrUnrelated]. It gives up, with another error, after 200,000 commits, or 2,000 side by side.
+func (s *Source) MergeBase(a, b string) (string, error) {
+	first, firstErr := s.commitNamed(a)
+	second, err := s.commitNamed(b)
+	if err := cmp.Or(firstErr, err); err != nil {
+		return "", err
+	}
+	visited, sides, err := s.walkSides(first, second)
+	if err != nil {
+		return "", err
+	}
+	var best plumbing.Hash
+	for _, c := range visited {
+		if isCommon := sides[c.Hash] == fromA|fromB; isCommon && best.IsZero() {
+			best = c.Hash
+		} else if isCommon { // with clocks out of order, the first can be an ancestor of a later one
+			if better, err := s.reaches(context.Background(), c.Hash, best, hashSet{}); err != nil {
+				return "", err
+			} else if better {
+				best = c.Hash
+			}
+		}
+	}
+	if best.IsZero() {
+		return "", fmt.Errorf("%w of %.12s and %.12s; if this is a shallow clone, fetch more history", ErrUnrelated, a, b)
+	}
+	return best.String(), nil
+}
+
+// The sides from which a commit can be reached.
+const (
+	fromA = 1 << iota
+	fromB
+	belowBase // it is an ancestor of a common ancestor
+)
+
+// walkSides visits the ancestors of a and b, newest first, until only those below a common ancestor are left.
+// go-git's search has no limit, and always reads one side's whole history.
+func (s *Source) walkSides(a, b *object.Commit) (visited []*object.Commit, sides map[plumbing.Hash]int, _ error) {
+	var queue []*object.Commit // oldest first
+	sides = map[plumbing.Hash]int{}
+	add := func(c *object.Commit, side int) {
+		sides[c.Hash] |= side
+		at, _ := slices.BinarySearchFunc(queue, c, func(x, y *object.Commit) int { return x.Committer.When.Compare(y.Committer.When) })
+		queue = slices.Insert(queue, at, c)
+	}
+	add(a, fromA)
+	add(b, fromB)
+	for slices.ContainsFunc(queue, func(c *object.Commit) bool { return sides[c.Hash]&belowBase == 0 }) {
+		next := queue[len(queue)-1]
+		if queue, visited = queue[:len(queue)-1], append(visited, next); len(visited) > maxMergeBaseSteps {
+			return nil, nil, fmt.Errorf("no common ancestor was found within %d commits", maxMergeBaseSteps)
+		}
+		side := sides[next.Hash]
+		if side == fromA|fromB {
+			side |= belowBase
+		}
+		for _, h := range next.ParentHashes {
+			if sides[h]&side == side {
+				continue
+			} else if len(queue) >= maxMergeBaseQueue {
+				return nil, nil, fmt.Errorf("the history has more than %d lines side by side", maxMergeBaseQueue)
+			}
+			if parent, err := s.commit(h); err == nil {
+				add(parent, side)
+			} else if !errors.Is(err, ErrUnknownCommit) { // which is where a shallow clone ends
+				return nil, nil, err
+			}
+		}
+	}
+	return visited, sides, nil
 }

@@ -55,7 +55,7 @@ func FuzzTree(f *testing.F) {
 	hash := "\x00" + string(emptyTree[:])
 	f.Add([]byte("100644 a" + hash + "120000 a.b" + hash + "40000 b" + hash + "160000 c" + hash))
 	f.Fuzz(func(t *testing.T, data []byte) {
-		entries, _ := parseTree(data, nil)
+		entries, _ := parseTree(data)
 		taken := map[string]bool{"": true, ".": true, "..": true}
 		for _, e := range entries {
 			name := string(e.name)

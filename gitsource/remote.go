@@ -2,6 +2,7 @@ package gitsource
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"crypto/x509"
 	"encoding/base64"
@@ -10,6 +11,8 @@ import (
 	"io"
 	"net/http"
 	"net/url"
+	"os"
+	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
@@ -26,33 +29,23 @@ import (
 	"golang.org/x/crypto/ssh"
 )
 
-// settings say how to reach a server. The functions read their files again if those have changed.
-type settings struct {
-	Options
-	url, proxy *url.URL
-	roots      func() (*x509.CertPool, error)
-	key        func() (*ssh.Signer, error)
-	hosts      func() (*knownhosts.HostKeyDB, error)
-}
-
 // remote keeps one connection to a server, on which go-git speaks the protocol. It has one conversation at a time.
 type remote struct {
-	*settings
-	http *http.Transport
-	ssh  *ssh.Client
-	// trust is what the files held when the connection was made. If that changes, the connection is dropped.
-	trust trust
-}
+	Options
+	url, proxy *url.URL
+	http       *http.Transport
+	ssh        *ssh.Client
 
-type trust struct {
-	roots *x509.CertPool
-	key   *ssh.Signer
+	// files is what the CA, key and known hosts files held when they were parsed into the rest.
+	files [3]string
+	roots *x509.CertPool // nil means the system's alone
+	key   ssh.Signer
 	hosts *knownhosts.HostKeyDB
 }
 
 // newRemote checks the options and the files that they name, without using the network.
 func newRemote(u *url.URL, options Options) (_ *remote, err error) {
-	r := &remote{settings: &settings{Options: options, url: u, roots: trustedRoots(options.CAFile)}}
+	r := &remote{Options: options, url: u}
 	if options.ProxyURL != "" {
 		r.proxy, err = url.Parse(options.ProxyURL)
 		if err != nil || r.proxy.Host == "" || !slices.Contains([]string{"http", "https", "socks5", "socks5h"}, r.proxy.Scheme) {
@@ -60,29 +53,54 @@ func newRemote(u *url.URL, options Options) (_ *remote, err error) {
 		}
 	}
 	switch {
-	case u.Scheme == "ssh" && options.SSHKeyFile == "":
-		return nil, errors.New("an SSH URL needs a private key file")
-	case u.Scheme == "ssh":
-		r.key, r.hosts = reread("SSH key", options.SSHKeyFile, parseKey), knownHosts(options.KnownHostsFile)
-	case u.Scheme != "http" && u.Scheme != "https":
+	case u.Scheme == "http", u.Scheme == "https":
+		r.SSHKeyFile, r.KnownHostsFile = "", ""
+	case u.Scheme != "ssh":
 		return nil, fmt.Errorf("the scheme %s:// is not supported; use https://, http://, ssh:// or a path", u.Scheme)
+	case options.SSHKeyFile == "":
+		return nil, errors.New("an SSH URL needs a private key file")
+	case options.KnownHostsFile == "":
+		home, _ := os.UserHomeDir() // without one, the error names a path that is not there
+		r.KnownHostsFile = filepath.Join(home, ".ssh", "known_hosts")
 	}
-	return r, r.readTrust()
+	return r, r.readFiles()
 }
 
-func (r *remote) readTrust() (err error) {
-	var now trust
-	if now.roots, err = r.roots(); err == nil && r.key != nil {
-		if now.key, err = r.key(); err == nil {
-			now.hosts, err = r.hosts()
-		}
-	}
-	if now != r.trust {
-		r.close()
-	}
-	r.trust = now
-	return err
+// readFiles drops the connection if a file has changed, since it must not outlive the trust that it was made with.
+func (r *remote) readFiles() error {
+	return cmp.Or(
+		reread("CA file", r.CAFile, &r.files[0], r.parseRoots),
+		reread("SSH key", r.SSHKeyFile, &r.files[1], r.parseKey),
+		reread("known hosts file", r.KnownHostsFile, &r.files[2], func([]byte) (err error) {
+			r.close()
+			r.hosts, err = knownhosts.NewDB(r.KnownHostsFile)
+			return err
+		}),
+	)
 }
+
+func (r *remote) parseRoots(pem []byte) error {
+	r.close()
+	system, _ := x509.SystemCertPool() // a container may have none
+	if r.roots = cmp.Or(system, x509.NewCertPool()); !r.roots.AppendCertsFromPEM(pem) {
+		return errors.New("it holds no PEM certificate")
+	}
+	return nil
+}
+
+func (r *remote) parseKey(pem []byte) (err error) {
+	r.close()
+	r.key, err = ssh.ParsePrivateKey(pem)
+	if _, locked := errors.AsType[*ssh.PassphraseMissingError](err); locked {
+		return errors.New("it has a passphrase; use a key without one")
+	} else if err != nil {
+		return fmt.Errorf("it is not a private key: %w", err)
+	}
+	return nil
+}
+
+// another returns a remote of the same server, with a connection of its own.
+func (r *remote) another() *remote { return &remote{Options: r.Options, url: r.url, proxy: r.proxy} }
 
 func (r *remote) close() {
 	if r.http != nil {
@@ -128,7 +146,7 @@ func (c *conversation) run(ctx context.Context, work func(*conversation) error) 
 	if c.url.Scheme == "ssh" {
 		over = c.overSSH
 	}
-	err := c.readTrust()
+	err := c.readFiles()
 	if err == nil {
 		err = over(func(refs *packp.AdvRefs, err error) error {
 			if c.refs = refs; errors.Is(err, transport.ErrEmptyRemoteRepository) || errors.Is(err, packp.ErrEmptyAdvRefs) {
@@ -167,39 +185,41 @@ func (c *conversation) fetch(want plumbing.Hash, haves []plumbing.Hash, receive 
 		return err
 	}
 	defer response.Close()
+	defer io.CopyN(io.Discard, response, 4<<10) //nolint:errcheck // the connection is kept only if the answer is read to its end
+	pack := io.Reader(response)
 	if request.Capabilities.Supports(capability.Sideband64k) {
-		return receive(packData{sideband.NewDemuxer(sideband.Sideband64k, response)}, omitsOver)
+		demuxer := sideband.NewDemuxer(sideband.Sideband64k, response)
+		pack = readerFunc(func(p []byte) (int, error) {
+			// Some servers keep a connection alive with empty packets, which go-git calls
+			// invalid but reads past. If real data is skipped this way, the pack fails its checksum.
+			n, err := demuxer.Read(p)
+			if errors.Is(err, pktline.ErrInvalidPktLen) {
+				err = nil
+			}
+			return n, err
+		})
 	}
-	return receive(response, omitsOver)
+	return receive(pack, omitsOver)
 }
 
-// packData reads past the empty packets with which some servers keep a connection alive, and
-// which go-git calls invalid. If real data is skipped this way, the pack fails its checksum.
-type packData struct{ *sideband.Demuxer }
+type readerFunc func([]byte) (int, error)
 
-func (d packData) Read(p []byte) (int, error) {
-	n, err := d.Demuxer.Read(p)
-	if errors.Is(err, pktline.ErrInvalidPktLen) {
-		err = nil
-	}
-	return n, err
-}
+func (f readerFunc) Read(p []byte) (int, error) { return f(p) }
 
-// watchedReader runs the watchdog during each read. Time spent on what the server has already sent is no silence.
-type watchedReader struct {
-	io.Reader
-	conversation *conversation
-}
-
-func (r watchedReader) Read(p []byte) (int, error) {
-	r.conversation.watchdog.Reset(r.conversation.Timeout)
-	defer r.conversation.watchdog.Stop()
-	return r.Reader.Read(p)
+// watched runs the watchdog during each read. Time spent on what the server has already sent is no silence.
+func (c *conversation) watched(r io.Reader) io.Reader {
+	return readerFunc(func(p []byte) (int, error) {
+		c.watchdog.Reset(c.Timeout)
+		defer c.watchdog.Stop()
+		return r.Read(p)
+	})
 }
 
 var (
-	errNotGit = errors.New("the answer is not Git's protocol; is this the URL of a repository?")
-	errCutOff = errors.New("the server's answer is cut off")
+	errNotGit    = errors.New("the answer is not Git's protocol; is this the URL of a repository?")
+	errCutOff    = errors.New("the server's answer is cut off")
+	saysNotFound = regexp.MustCompile(`(?i)not appear to be a git repository|repository (not found|does not exist)|could not be found|cannot find repository|does not exist or you do not have permission`)
+	saysDenied   = regexp.MustCompile(`(?i)denied|unauthorized|not authorized`)
 )
 
 // explain turns an error of go-git's into one that a user can act on.
@@ -235,11 +255,6 @@ func refusal(message string) error {
 	}
 	return fmt.Errorf("the server says: %s", message)
 }
-
-var (
-	saysNotFound = regexp.MustCompile(`(?i)not appear to be a git repository|repository (not found|does not exist)|could not be found|cannot find repository|does not exist or you do not have permission`)
-	saysDenied   = regexp.MustCompile(`(?i)denied|unauthorized|not authorized`)
-)
 
 // conceal adds credentials to those that scrub removes, since a server or proxy may echo them.
 func (c *conversation) conceal(user *url.Userinfo) {

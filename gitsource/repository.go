@@ -4,9 +4,11 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"sync"
@@ -16,7 +18,6 @@ import (
 	"github.com/go-git/go-billy/v5/osfs"
 	"github.com/go-git/go-git/v5/plumbing"
 	"github.com/go-git/go-git/v5/plumbing/cache"
-	"github.com/go-git/go-git/v5/plumbing/format/config"
 	"github.com/go-git/go-git/v5/plumbing/storer"
 	"github.com/go-git/go-git/v5/storage/filesystem"
 	"github.com/go-git/go-git/v5/storage/filesystem/dotgit"
@@ -96,16 +97,14 @@ func checkFormat(gitDir, commonDir string) error {
 			return fmt.Errorf("%w: not a Git repository", ErrNotFound)
 		}
 	}
-	text, _ := os.ReadFile(filepath.Join(commonDir, "config")) // without one, there are no extensions
-	settings := config.New()
-	_ = config.NewDecoder(bytes.NewReader(text)).Decode(settings) // Git accepts more than this parser does
-	for option, supported := range map[string]string{"objectformat": "sha1", "refstorage": "files"} {
-		if value := settings.Section("extensions").Option(option); value != "" && value != supported {
-			return fmt.Errorf("the repository has extensions.%s = %s, and only %s is supported", option, value, supported)
-		}
+	config, _ := os.ReadFile(filepath.Join(commonDir, "config")) // without one, there are no extensions
+	if setting := unsupportedFormat.Find(config); setting != nil {
+		return fmt.Errorf("the repository has extensions.%s, which is not supported", bytes.TrimSpace(setting))
 	}
 	return nil
 }
+
+var unsupportedFormat = regexp.MustCompile(`(?im)^\s*(objectformat\s*=\s*sha256|refstorage\s*=\s*reftable)`)
 
 // alternates returns the folders that a folder of objects borrows from, directly or not.
 // go-git's own support would load their indexes again for every object.
@@ -228,3 +227,93 @@ func (g gitFiles) Open(path string) (billy.File, error) {
 type renamedPack struct{ fs.FileInfo }
 
 func (p renamedPack) Name() string { return strings.Replace(p.FileInfo.Name(), "loose-", "pack-", 1) }
+
+// maxObjectSize is the size of the largest object that can be read. Any can be stored.
+const maxObjectSize = 64 << 20
+
+var (
+	errMissing  = errors.New("no such object")
+	errTooLarge = fmt.Errorf("larger than %d MiB", maxObjectSize>>20)
+	errClosed   = errors.New("the source is closed")
+)
+
+type gitObject struct {
+	kind plumbing.ObjectType
+	data []byte
+}
+
+// object reads an object, and checks it against its hash.
+func (s *Source) object(h plumbing.Hash) (o gitObject, err error) {
+	s.reads.Add(1)
+	err = s.visit(h, func(found plumbing.EncodedObject) (err error) {
+		o, err = load(found, h)
+		return err
+	})
+	if err != nil {
+		return gitObject{}, fmt.Errorf("object %s: %w", h, err)
+	}
+	return o, nil
+}
+
+func load(found plumbing.EncodedObject, want plumbing.Hash) (gitObject, error) {
+	if found.Size() > maxObjectSize {
+		return gitObject{}, errTooLarge
+	}
+	content, err := found.Reader()
+	if err != nil {
+		return gitObject{}, err
+	}
+	defer content.Close()
+	o, got := gitObject{found.Type(), make([]byte, found.Size())}, found.Hash()
+	_, err = io.ReadFull(content, o.data)
+	// An object in memory has hashed itself already. One that is read on demand only repeats the index.
+	if _, inMemory := found.(*plumbing.MemoryObject); !inMemory {
+		got = plumbing.ComputeHash(o.kind, o.data)
+	}
+	if err == nil && got != want {
+		err = errors.New("its content does not match its hash")
+	}
+	return o, err
+}
+
+// visit finds an object in the local repository, or in the branch's clone and then the others.
+func (s *Source) visit(h plumbing.Hash, use func(plumbing.EncodedObject) error) error {
+	s.mu.RLock()
+	defer s.mu.RUnlock()
+	if s.ctx.Err() != nil {
+		return errClosed
+	}
+	if s.remote == nil {
+		if s.main.visit(h, use) == nil {
+			return nil
+		} else if err := s.main.refresh(); err != nil { // a repack may have moved the object
+			return err
+		}
+		return s.main.visit(h, use)
+	}
+	for _, c := range s.clones() {
+		if err := c.visit(h, use); err == nil || errors.Is(err, errTooLarge) {
+			return err
+		} else if !errors.Is(err, errMissing) || c.damaged.Load() {
+			c.damaged.Store(true)
+			return fmt.Errorf("the clone is damaged, and the next fetch replaces it: %s", err.Error()) // it must not match errMissing
+		}
+	}
+	return errMissing
+}
+
+// omitted reports whether the error from looking up a file says that the server left it out for its size.
+func (s *Source) omitted(err error) bool { return errors.Is(err, errMissing) && s.filtered.Load() }
+
+// referred passes on the error from reading an object that another refers to. If that one is missing, something is damaged.
+func (s *Source) referred(err error) error {
+	if !errors.Is(err, errMissing) {
+		return err
+	}
+	s.mu.RLock()
+	defer s.mu.RUnlock()
+	for _, c := range s.clones() {
+		c.damaged.Store(true)
+	}
+	return fmt.Errorf("%w; the repository is damaged or a partial clone", err)
+}

@@ -10,12 +10,15 @@
 package gitsource
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -90,22 +93,22 @@ type Source struct {
 	name    string // for errors
 	ref     string // the branch's full name, or HEAD for a checkout
 	options Options
-	keys    func() (*keyring, error)
 	reads   atomic.Int64
-	// local is a repository on this machine, which is read in place. If it is nil, there are a remote and clones.
-	local *repository
 	// filtered says that the server has been asked to leave large files out.
 	filtered atomic.Bool
 
-	// Close cancels ctx, and then waits: for open, which each fetch holds for reading, and for renewing.
-	ctx      context.Context
-	cancel   context.CancelCauseFunc
-	open     sync.RWMutex
-	renewing sync.WaitGroup
+	keysMu   sync.Mutex
+	keysFile string // what the trusted keys file held when it was parsed
+	keys     *keyring
+
+	// Close cancels ctx, and then waits for open, which each fetch holds for reading.
+	ctx    context.Context
+	cancel context.CancelCauseFunc
+	open   sync.RWMutex
 
 	// writer is held by the one fetch that may write to main or replace it. It guards the next four.
 	writer     *semaphore.Weighted
-	remote     *remote
+	remote     *remote // nil for a repository on this machine, which main then reads in place
 	renewed    chan *clone
 	renewAfter time.Time
 	spareBytes int64
@@ -113,17 +116,11 @@ type Source struct {
 	// mu is held for reading while a clone is read, and is never held across the network.
 	mu     sync.RWMutex
 	main   *clone
-	others map[string]*otherRef
-}
-
-// otherRef is a ref that FetchRef brought. Its clone holds only what the branch lacked.
-type otherRef struct {
-	tip   plumbing.Hash
-	clone *clone
+	others map[string]*clone // by ref, each with only what that adds to the branch
 }
 
 func newSource(name, ref string) *Source {
-	s := &Source{name: name, ref: ref, writer: semaphore.NewWeighted(1), renewed: make(chan *clone, 1), spareBytes: spareBytes, main: &clone{}, others: map[string]*otherRef{}}
+	s := &Source{name: name, ref: ref, writer: semaphore.NewWeighted(1), renewed: make(chan *clone, 1), spareBytes: spareBytes, main: &clone{}, others: map[string]*clone{}}
 	s.ctx, s.cancel = context.WithCancelCause(context.Background())
 	return s
 }
@@ -140,14 +137,11 @@ func Open(options Options) (*Source, error) {
 	if s.options = options; !validRef(s.ref) {
 		return nil, fmt.Errorf("%q is not a valid branch name", options.Branch)
 	}
-	if options.TrustedKeysFile != "" {
-		s.keys = reread("trusted keys file", options.TrustedKeysFile, parseKeyring)
-		if _, err := s.keys(); err != nil {
-			return nil, err
-		}
+	if _, err := s.trustedKeys(); err != nil {
+		return nil, err
 	}
 	if address.Scheme == "file" {
-		s.local = &repository{dir: address.Path}
+		s.main.dir = address.Path
 		return s, nil
 	}
 	if s.remote, err = newRemote(address, options); err != nil {
@@ -178,11 +172,7 @@ func (s *Source) removeSubfolders() {
 
 // clones returns them all, the branch's first. The caller holds mu.
 func (s *Source) clones() []*clone {
-	clones := []*clone{s.main}
-	for _, other := range s.others {
-		clones = append(clones, other.clone)
-	}
-	return clones
+	return slices.AppendSeq([]*clone{s.main}, maps.Values(s.others))
 }
 
 // OpenLocal opens the checkout that holds dir, and never writes to it. The prefix is dir's
@@ -197,8 +187,8 @@ func OpenLocal(dir string) (_ *Source, prefix string, err error) {
 	}
 	for top := start; ; top = filepath.Dir(top) {
 		s := newSource(top, "HEAD")
-		s.local = &repository{dir: top}
-		if err := s.local.refresh(); err == nil {
+		s.main.dir = top
+		if err := s.main.refresh(); err == nil {
 			return s, filepath.ToSlash(prefix), nil
 		} else if !errors.Is(err, ErrNotFound) {
 			return nil, "", fmt.Errorf("%s: %w", top, err)
@@ -215,20 +205,36 @@ func (s *Source) Close() error {
 	s.cancel(errClosed)
 	s.open.Lock()
 	defer s.open.Unlock()
-	s.renewing.Wait()
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.local != nil {
-		s.local.closeFiles()
-		return nil
-	}
 	for _, c := range s.clones() {
 		c.closeFiles()
 	}
-	s.remote.close()
-	s.removeSubfolders()
+	if s.remote != nil {
+		s.remote.close()
+		s.removeSubfolders()
+	}
 	return nil
 }
 
 // ObjectsRead counts the commits, trees and blobs loaded so far, whether from disk or from the cache.
 func (s *Source) ObjectsRead() int64 { return s.reads.Load() }
+
+// reread calls parse if a file, which errors describe as what, no longer holds what was last parsed. An empty path is no file.
+func reread(what, path string, last *string, parse func([]byte) error) error {
+	if path == "" {
+		return nil
+	}
+	content, err := os.ReadFile(path)
+	if err != nil {
+		return fmt.Errorf("%s: %w", what, err)
+	} else if *last != "" && *last == string(content) {
+		return nil
+	}
+	*last = ""
+	if err := parse(bytes.TrimPrefix(content, []byte("\uFEFF"))); err != nil {
+		return fmt.Errorf("%s %s: %w", what, path, err)
+	}
+	*last = string(content)
+	return nil
+}
