@@ -36,7 +36,8 @@ type Config struct {
 	Git    *gitsource.Source
 	Source state.Source
 	Scope  decide.Scope
-	// Interval is the time between fetches, and Prompt asks for one at once.
+	// Interval is the time between fetches, and Prompt asks for one at once,
+	// and for another attempt at each write that is backing off.
 	Interval time.Duration
 	Prompt   <-chan struct{}
 	// Since is the revision from which an empty journal imports history.
@@ -64,16 +65,36 @@ func Run(ctx context.Context, c Config) error {
 			return c.Store.Err()
 		}
 	})
-	group.Go(func() error { return c.recorder().Run(ctx, c.Interval, c.Prompt) })
+	fetch, retry := make(chan struct{}, 1), make(chan struct{}, 1)
+	go relay(ctx, c.Prompt, fetch, retry)
+	group.Go(func() error { return c.recorder().Run(ctx, c.Interval, fetch) })
 	group.Go(func() error { return timekeeper.Run(ctx, c.Store, c.FailureGrace) })
 	group.Go(func() error {
 		target := projection.Target{Owner: projection.Owner(c.Source), Prefix: c.Source.NamespacePrefix, Adopt: c.Adopt}
-		return cluster.Keeper{Config: c.Cluster, Target: target, Store: c.Store, Logger: c.Logger}.Run(ctx, c.serve)
+		keeper := cluster.Keeper{Config: c.Cluster, Target: target, Store: c.Store, Logger: c.Logger}
+		return keeper.Run(ctx, func(session *cluster.Session) error { return c.serve(session, retry) })
 	})
 	if c.Forge != nil {
 		group.Go(func() error { return c.runForge(ctx) })
 	}
 	return group.Wait()
+}
+
+// relay passes each prompt on to every loop that has not got one waiting.
+func relay(ctx context.Context, prompts <-chan struct{}, loops ...chan<- struct{}) {
+	for {
+		select {
+		case <-ctx.Done():
+			return
+		case <-prompts:
+		}
+		for _, loop := range loops {
+			select {
+			case loop <- struct{}{}:
+			default:
+			}
+		}
+	}
 }
 
 func (c Config) recorder() *recorder.Recorder {
@@ -85,8 +106,8 @@ func (c Config) recorder() *recorder.Recorder {
 }
 
 // serve runs the loops that need the cluster, for one session.
-func (c Config) serve(session *cluster.Session) error {
-	observing := observer.Observer{Store: c.Store, FailureGrace: c.FailureGrace}
+func (c Config) serve(session *cluster.Session, retry <-chan struct{}) error {
+	observing := observer.Observer{Store: c.Store, FailureGrace: c.FailureGrace, Logger: c.Logger, OperatorProblem: session.OperatorProblem}
 	if err := observing.CatchUp(session); err != nil {
 		return err
 	}
@@ -103,7 +124,7 @@ func (c Config) serve(session *cluster.Session) error {
 	}
 	run("observer", func() error { return observing.Run(session) })
 	run("projector", func() error {
-		return projector.New(c.Store, session, c.Scope, c.Logger).Run(func(depth func() int) { c.Metrics.Queue("projector", depth) })
+		return projector.New(c.Store, session, c.Scope, c.FailureGrace, c.Logger).Run(retry, func(depth func() int) { c.Metrics.Queue("projector", depth) })
 	})
 	return group.Wait()
 }

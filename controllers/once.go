@@ -95,7 +95,7 @@ func (o Once) Run(ctx context.Context, manifests []*manifest.Manifest) (results 
 }
 
 func (o Once) projectAll(store *statestore.Store, session *cluster.Session, keys []manifest.Key) []Result {
-	writer := projector.New(store, session, nil, slog.New(slog.DiscardHandler))
+	writer := projector.New(store, session, nil, 0, slog.New(slog.DiscardHandler))
 	results := make([]Result, len(keys))
 	var group errgroup.Group
 	group.SetLimit(projector.Workers)
@@ -104,13 +104,10 @@ func (o Once) projectAll(store *statestore.Store, session *cluster.Session, keys
 			var move projection.Move
 			var err error
 			live := session.Live(key)
-			switch {
-			case live != nil && live.Labels[projection.LabelOwner] != "" && !session.Target.Owns(live):
+			if live != nil && live.Labels[projection.LabelOwner] != "" && !session.Target.Owns(live) {
 				err = errors.New("a control plane owns it: change it through Git")
-			case o.DryRun:
-				_, move, err = projector.Next(store, session.Target, key, live, &projection.Memory{})
-			default:
-				move, err = writer.Project(session.Context(), key)
+			} else {
+				move, err = writer.Once(session.Context(), key, o.DryRun)
 			}
 			results[i] = result(store.Service(key), move, live, err)
 			return nil

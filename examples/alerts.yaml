@@ -27,6 +27,18 @@ groups:
         labels: {severity: critical}
         annotations:
           summary: sorsa cannot watch the cluster, so no status is confirmed.
+      - alert: SorsaOperatorStopped
+        expr: sorsa_operator_stopped == 1
+        for: 2m
+        labels: {severity: critical}
+        annotations:
+          summary: The operator has stopped. No change reaches a pod, and no status is confirmed.
+      - alert: SorsaServicesObstructed
+        expr: sorsa_services_flagged{flag="obstructed"} > 0 and ignoring (flag) sorsa_cluster_reachable == 1 and ignoring (flag) sorsa_operator_stopped == 0
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: "Something keeps {{ $value }} services from running what Git says. 'sorsa services list' names it."
       - alert: SorsaServicesFailing
         expr: sorsa_services{lifecycle=~"Failed|Unavailable"} > 0 and ignoring (lifecycle) sorsa_standby == 0
         for: 10m

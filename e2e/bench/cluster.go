@@ -120,16 +120,24 @@ func (a apiServer) requests(verbs *regexp.Regexp) int {
 
 // watch follows one resource. Each call of next waits until it has an image.
 func (a apiServer) watch(key client.ObjectKey) (next func(image string) *resource.AnkkaService, stop func()) {
+	nextThat, stop := a.watchFor(key)
+	return func(image string) *resource.AnkkaService {
+		return nextThat(image, func(live *resource.AnkkaService) bool { return live.Spec.Image == image })
+	}, stop
+}
+
+// watchFor is watch for any condition.
+func (a apiServer) watchFor(key client.ObjectKey) (next func(what string, accept func(*resource.AnkkaService) bool) *resource.AnkkaService, stop func()) {
 	ctx, stop := context.WithTimeout(a.t.Context(), 20*time.Minute)
 	stream, err := a.Client.Watch(ctx, &resource.AnkkaServiceList{}, client.InNamespace(key.Namespace), client.MatchingFields{"metadata.name": key.Name})
 	testbed.Must(a.t, err)
-	return func(image string) *resource.AnkkaService {
+	return func(what string, accept func(*resource.AnkkaService) bool) *resource.AnkkaService {
 		for event := range stream.ResultChan() {
-			if live, ok := event.Object.(*resource.AnkkaService); ok && live.Spec.Image == image {
+			if live, ok := event.Object.(*resource.AnkkaService); ok && accept(live) {
 				return live
 			}
 		}
-		a.t.Fatalf("the watch on %s ended before it showed %s", key, image)
+		a.t.Fatalf("the watch on %s ended before it showed %s", key, what)
 		return nil
 	}, stop
 }

@@ -56,6 +56,7 @@ func (b *bench) measure(smallest, largest bool) time.Duration {
 	if b.size >= 1000 {
 		b.oneChangeUnderLoad(quiet)
 	}
+	b.hangingAdmission(quiet)
 	b.reportAll()
 	b.atRest()
 	b.memory()

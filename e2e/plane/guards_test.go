@@ -3,11 +3,9 @@ package plane
 import (
 	"fmt"
 	"path/filepath"
-	"strings"
 	"testing"
 
 	"github.com/sorsa-gitops/sorsa/e2e/internal/rig"
-	"github.com/sorsa-gitops/sorsa/e2e/internal/testbed"
 	"github.com/sorsa-gitops/sorsa/internal/api"
 	"github.com/sorsa-gitops/sorsa/internal/core/state"
 	"github.com/sorsa-gitops/sorsa/internal/resource"
@@ -81,39 +79,4 @@ func TestADeletionThatLeavesTheResourceFails(t *testing.T) {
 	p.Repo.Remove(rig.File("shop/cart"))
 	mentions(t, "the reason", p.Verdict(p.Push("delete"), state.Failure).Reason, "not deleted")
 	p.Live("shop/cart")
-}
-
-func TestAWriteThatAdmissionAltersIsNotRepeated(t *testing.T) {
-	t.Parallel()
-	p := rig.NewUnoperated(t, cluster)
-	cluster.Apply(t, fmt.Sprintf(`
-apiVersion: admissionregistration.k8s.io/v1
-kind: MutatingAdmissionPolicy
-metadata: {name: %s}
-spec:
-  reinvocationPolicy: Never
-  matchConstraints:
-    namespaceSelector: {matchLabels: {kubernetes.io/metadata.name: %[1]s-shop}}
-    resourceRules: [{apiGroups: [%[2]s], apiVersions: ["*"], operations: [CREATE, UPDATE], resources: [%[3]s]}]
-  mutations:
-    - patchType: JSONPatch
-      jsonPatch: {expression: '[JSONPatch{op: "replace", path: "/spec/image", value: "mirror/" + object.spec.image}]'}
----
-apiVersion: admissionregistration.k8s.io/v1
-kind: MutatingAdmissionPolicyBinding
-metadata: {name: %[1]s}
-spec: {policyName: %[1]s}`, p.Prefix, resource.Group, resource.Plural))
-	p.Start()
-	generation := int64(0)
-	testbed.Eventually(t, "the policy takes effect", func() error {
-		generation++
-		deploy(p, fmt.Sprint(generation), "shop/cart")
-		p.Push("release")
-		if image := p.Written("shop/cart", generation).Spec.Image; !strings.HasPrefix(image, "mirror/") {
-			return fmt.Errorf("the image is %s", image)
-		}
-		return nil
-	})
-	mentions(t, "the reason", p.Verdict(p.Repo.Head(), state.Failure).Reason, "alters every write of spec.image")
-	quietly(t, p, func() {})
 }

@@ -65,6 +65,7 @@ func (g *gauges) process(s scrape) {
 	s.gauge("sorsa_last_fetch_timestamp_seconds", "When Git last answered, or 0.", fetched, nil)
 	s.flag("sorsa_stalled", "1 while commits that Git has are not being recorded.", live.Stalled != "")
 	s.flag("sorsa_cluster_reachable", "1 while the cluster is being watched.", g.store.ClusterProblem() == "")
+	s.flag("sorsa_operator_stopped", "1 while sorsa's operator has stopped renewing its Lease.", live.OperatorProblem != "")
 	s.gauge("sorsa_commits_backlog", "Commits fetched and not yet recorded.", float64(live.Backlog), nil)
 	s.gauge("sorsa_problems", "Problems in the repository at its head.", float64(len(g.store.Problems())), nil)
 	s.gauge("sorsa_journal_size_bytes", "The journal's size on disk.", float64(store.Size()), nil)
@@ -87,6 +88,7 @@ func (g *gauges) services(s scrape) {
 	}
 	for flag, set := range map[string]func(*state.Status) bool{
 		"unconfirmed":   func(status *state.Status) bool { return !status.Confirmed },
+		"obstructed":    func(status *state.Status) bool { return status.Obstacle != "" },
 		"rolled-back":   func(status *state.Status) bool { return status.RolledBack },
 		"deletion-held": func(status *state.Status) bool { return status.DeletionHeld },
 		"overridden":    func(status *state.Status) bool { return status.Override != "" },

@@ -56,6 +56,9 @@ func (s *Server) describe(commit *state.Commit, results []api.Result, problems [
 	}
 	if described.State == state.Pending {
 		described.AnsweredAt = nil // it may still hold the time of a failure that has since cleared
+		if obstacle := s.config.Store.NameObstacles(described.Services); obstacle != "" {
+			described.Reason += "; " + obstacle
+		}
 	}
 	if commit.NeedsPosting() {
 		described.Delivery.Error = s.config.Store.Live().ForgeProblem

@@ -27,6 +27,8 @@ type Live struct {
 	Watching bool
 	// ClusterProblem is why the last attempt to watch it failed. The journal keeps only the first reason of each outage.
 	ClusterProblem string
+	// OperatorProblem says that sorsa's operator has stopped, for some services or all. SetOperatorProblem sets it.
+	OperatorProblem string
 	// ForgeProblem is why the last call to the forge failed.
 	ForgeProblem string
 	// DiskProblem says that the disk is full. NoteDisk sets it.
@@ -72,7 +74,7 @@ func (s *Store) SetLatest(service *state.Service, report *state.Report) {
 	s.editUnstored(service, func(n *unstored) { n.latest = report })
 }
 
-// SetTrouble shows why a write failed that will be tried again; "" clears it.
+// SetTrouble shows the obstacle that the projector last met; "" clears it.
 func (s *Store) SetTrouble(service *state.Service, trouble string) {
 	s.editUnstored(service, func(n *unstored) { n.trouble = trouble })
 }
@@ -121,14 +123,20 @@ func (live Live) clusterProblem(summary *state.Summary) string {
 func (s *Store) statuses(summary *state.Summary, services []*state.Service) []state.Status {
 	s.liveMu.RLock()
 	defer s.liveMu.RUnlock()
-	circumstances := state.Circumstances{BaseDomain: summary.Settings.BaseDomain, ClusterProblem: s.live.clusterProblem(summary)}
 	statuses := make([]state.Status, len(services))
 	for i, service := range services {
-		n := s.unstoredOf(service)
-		circumstances.Latest, circumstances.Trouble = n.latest, n.trouble
-		statuses[i] = service.Status(circumstances)
+		statuses[i] = service.Status(s.circumstances(summary, service))
 	}
 	return statuses
+}
+
+// circumstances needs liveMu to be held.
+func (s *Store) circumstances(summary *state.Summary, service *state.Service) state.Circumstances {
+	n := s.unstoredOf(service)
+	return state.Circumstances{
+		BaseDomain: summary.Settings.BaseDomain, ClusterProblem: s.live.clusterProblem(summary),
+		Latest: n.latest, Trouble: n.trouble, OperatorProblem: s.operatorProblems[service.Key],
+	}
 }
 
 // Status describes one service, if it is listed.

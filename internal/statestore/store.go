@@ -35,6 +35,8 @@ type Store struct {
 	liveMu   sync.RWMutex
 	live     Live
 	unstored map[manifest.Key]unstored
+	// operatorProblems holds the services whose operator has stopped.
+	operatorProblems map[manifest.Key]string
 
 	watchers watchers
 }
@@ -50,7 +52,10 @@ func OpenWith(j *journal.Journal, clock Clock) (*Store, error) {
 	if err := Rebuild(context.Background(), j, slog.New(slog.DiscardHandler)); err != nil {
 		return nil, err
 	}
-	s := &Store{journal: j, now: clock.Wall, clock: stepDetector{Clock: clock}, broken: make(chan struct{}), unstored: map[manifest.Key]unstored{}}
+	s := &Store{
+		journal: j, now: clock.Wall, clock: stepDetector{Clock: clock}, broken: make(chan struct{}),
+		unstored: map[manifest.Key]unstored{}, operatorProblems: map[manifest.Key]string{},
+	}
 	return s, s.load()
 }
 

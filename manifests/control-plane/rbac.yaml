@@ -23,6 +23,10 @@ rules:
     resources: [customresourcedefinitions]
     resourceNames: [ankkaservices.ankka.thinkmorestupidless.com]
     verbs: [get, list, watch]
+  # To see whether sorsa's operator, in whichever namespace, still renews its Lease.
+  - apiGroups: [coordination.k8s.io]
+    resources: [leases]
+    verbs: [list, watch]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding

@@ -13,11 +13,8 @@ import (
 // of a resource's size is the record of who owns each field.
 func trim(object any) (any, error) {
 	if live, ok := object.(*resource.AnkkaService); ok {
-		editor := projection.Editor(live)
-		live.TypeMeta, live.ManagedFields, live.Status.Rollout = metav1.TypeMeta{}, nil, nil
-		if editor != "" {
-			live.ManagedFields = []metav1.ManagedFieldsEntry{{Manager: editor}}
-		}
+		live.TypeMeta, live.Status.Rollout = metav1.TypeMeta{}, nil
+		live.ManagedFields = []metav1.ManagedFieldsEntry{{Manager: projection.Editor(live)}, {Manager: projection.Reporter(live), Subresource: "status"}}
 	}
 	return object, nil
 }

@@ -39,7 +39,8 @@ func (k Keeper) Run(ctx context.Context, serve func(*Session) error) error {
 			if time.Since(began) > lastRetry {
 				wait = firstRetry
 			}
-		} else if ctx.Err() == nil {
+		} else if passing := errors.Is(err, errThrottled) && wait < lastRetry; ctx.Err() == nil && !passing {
+			// An API server throttles watches for a moment whenever it fills its cache. That is no outage.
 			if err := k.unreachable(err); err != nil {
 				return err
 			}
@@ -55,6 +56,9 @@ func (k Keeper) Run(ctx context.Context, serve func(*Session) error) error {
 // hold serves a session to its end. That alone is not recorded: it is an outage only if the next cannot be opened.
 func (k Keeper) hold(session *Session, serve func(*Session) error) {
 	k.Logger.Info("watching the cluster", "server", k.Config.Host)
+	if session.blindToOperator {
+		k.Logger.Warn("an operator that stops will not be noticed: apply manifests/control-plane, for the right to watch Leases")
+	}
 	session.end(serve(session))
 	cause := context.Cause(session.ctx)
 	if !errors.Is(cause, context.Canceled) {
@@ -84,8 +88,13 @@ func reason(err error) string {
 	return err.Error()
 }
 
-// tripwire ends a session at the first request that gets no answer. Left alone, an
-// informer retries a refused watch in silence, for ever.
+var (
+	errThrottled    = errors.New("the API server refuses watches: 429 Too Many Requests")
+	errUnauthorized = errors.New("the API server refuses sorsa's credentials: 401 Unauthorized")
+)
+
+// tripwire ends a session when the connection, the credentials or a watch is refused. Left
+// alone, an informer retries in silence, for ever. A request that is only slow ends nothing.
 type tripwire struct {
 	next http.RoundTripper
 	trip context.CancelCauseFunc
@@ -93,8 +102,14 @@ type tripwire struct {
 
 func (t tripwire) RoundTrip(request *http.Request) (*http.Response, error) {
 	response, err := t.next.RoundTrip(request)
-	if err != nil && !errors.Is(request.Context().Err(), context.Canceled) {
+	switch {
+	case request.Context().Err() != nil: // the caller gave up
+	case err != nil:
 		t.trip(err)
+	case response.StatusCode == http.StatusUnauthorized:
+		t.trip(errUnauthorized)
+	case response.StatusCode == http.StatusTooManyRequests && request.URL.Query().Has("watch"):
+		t.trip(errThrottled)
 	}
 	return response, err
 }

@@ -10,8 +10,10 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"sync"
 	"time"
 
+	coordination "k8s.io/api/coordination/v1"
 	corev1 "k8s.io/api/core/v1"
 	apiextensions "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -20,6 +22,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/runtime/serializer"
+	"k8s.io/apimachinery/pkg/watch"
 	"k8s.io/client-go/rest"
 	toolscache "k8s.io/client-go/tools/cache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -29,8 +32,9 @@ import (
 	"github.com/sorsa-gitops/sorsa/internal/resource"
 )
 
-// RequestTimeout bounds every request but a watch. One that runs out ends the session.
-const RequestTimeout = 30 * time.Second
+// RequestTimeout bounds every request but a watch. It outlasts the 30 s that an admission
+// webhook may take, so that the API server's own error, which names the webhook, arrives.
+const RequestTimeout = 35 * time.Second
 
 // syncTimeout bounds the first listing of the resources.
 const syncTimeout = 3 * time.Minute
@@ -53,13 +57,18 @@ type Session struct {
 	config   *rest.Config
 	http     *http.Client
 	services toolscache.SharedInformer
+
+	heartbeats heartbeats
+	// blindToOperator says that the right to watch Leases is missing.
+	blindToOperator bool
 }
 
 // Open returns a session whose cache is full. The caller must end it.
 func Open(ctx context.Context, config *rest.Config, target projection.Target) (*Session, error) {
 	s := &Session{Target: target, config: rest.CopyConfig(config)}
 	s.ctx, s.end = context.WithCancelCause(ctx)
-	for _, step := range []func() error{s.connect, s.watchCRD, s.watchServices} {
+	s.heartbeats = heartbeats{changed: make(chan struct{}, 1), leases: map[toolscache.ObjectName]*heartbeat{}}
+	for _, step := range []func() error{s.connect, s.watchCRD, s.watchHeartbeats, s.watchServices} {
 		if err := step(); err != nil {
 			s.end(err)
 			return nil, context.Cause(s.ctx)
@@ -82,26 +91,38 @@ func (s *Session) connect() (err error) {
 		return err
 	}
 	scheme := runtime.NewScheme()
-	builder := runtime.NewSchemeBuilder(resource.AddToScheme, apiextensions.AddToScheme, corev1.AddToScheme)
+	builder := runtime.NewSchemeBuilder(resource.AddToScheme, apiextensions.AddToScheme, corev1.AddToScheme, coordination.AddToScheme)
 	if err := builder.AddToScheme(scheme); err != nil {
 		return err
 	}
 	mapper := meta.NewDefaultRESTMapper(nil)
 	mapper.Add(resource.GroupVersionKind, meta.RESTScopeNamespace)
+	mapper.Add(leaseKind, meta.RESTScopeNamespace)
 	mapper.Add(crdKind, meta.RESTScopeRoot)
 	mapper.Add(corev1.SchemeGroupVersion.WithKind("Namespace"), meta.RESTScopeRoot)
 	s.Client, err = client.New(s.config, client.Options{HTTPClient: s.http, Scheme: scheme, Mapper: mapper})
 	return err
 }
 
-// inform starts an informer on one kind, in all namespaces. If it fails, the session ends.
+// inform starts an informer on one kind, in all namespaces, and waits until it watches. If it ever fails, the session ends.
 func (s *Session) inform(kind schema.GroupVersionKind, example runtime.Object, narrow func(*metav1.ListOptions)) (toolscache.SharedInformer, error) {
 	api, err := apiutil.RESTClientForGVK(kind, false, false, s.config, serializer.NewCodecFactory(s.Client.Scheme()), s.http)
 	if err != nil {
 		return nil, err
 	}
 	plural, _ := meta.UnsafeGuessKindToResource(kind)
-	informer := toolscache.NewSharedInformer(toolscache.NewFilteredListWatchFromClient(api, plural.Resource, metav1.NamespaceAll, narrow), example, 0)
+	source := toolscache.NewFilteredListWatchFromClient(api, plural.Resource, metav1.NamespaceAll, narrow)
+	// An informer counts as synced once it has a list, even if its watch is then refused.
+	watching, begin := make(chan struct{}), source.WatchFuncWithContext
+	began := sync.OnceFunc(func() { close(watching) })
+	source.WatchFuncWithContext = func(ctx context.Context, options metav1.ListOptions) (watch.Interface, error) {
+		changes, err := begin(ctx, options)
+		if err == nil {
+			began()
+		}
+		return changes, err
+	}
+	informer := toolscache.NewSharedInformer(source, example, 0)
 	failed := func(_ context.Context, _ *toolscache.Reflector, err error) { s.end(err) }
 	if err := errors.Join(informer.SetTransform(trim), informer.SetWatchErrorHandlerWithContext(failed)); err != nil {
 		return nil, err
@@ -110,8 +131,12 @@ func (s *Session) inform(kind schema.GroupVersionKind, example runtime.Object, n
 
 	ctx, cancel := context.WithTimeout(s.ctx, syncTimeout)
 	defer cancel()
-	if !toolscache.WaitFor(ctx, "", informer.HasSyncedChecker()) {
-		return nil, fmt.Errorf("listing %s took over %s", plural.Resource, syncTimeout)
+	for _, done := range []<-chan struct{}{informer.HasSyncedChecker().Done(), watching} {
+		select {
+		case <-done:
+		case <-ctx.Done():
+			return nil, fmt.Errorf("listing and watching %s took over %s", plural.Resource, syncTimeout)
+		}
 	}
 	return informer, nil
 }

@@ -3,6 +3,7 @@
 package observer
 
 import (
+	"log/slog"
 	"slices"
 	"time"
 
@@ -21,6 +22,9 @@ type Observer struct {
 	Store *statestore.Store
 	// FailureGrace is how long a Failed report must last before it counts.
 	FailureGrace time.Duration
+	// OperatorProblem says that sorsa's operator has stopped serving a project, or is "".
+	OperatorProblem func(project string) string
+	Logger          *slog.Logger
 }
 
 // CatchUp compares every stored report with the cluster as it was found, before
@@ -67,13 +71,48 @@ func (o Observer) Run(session *cluster.Session) error {
 			queue.Add(key)
 		}
 	})
+	go o.followOperator(session, queue)
+	logged := ""
 	return queue.Serve(func(keys []manifest.Key) error {
-		return o.Store.Update(func(tx *statestore.Tx) {
+		err := o.Store.Update(func(tx *statestore.Tx) {
 			for _, key := range keys {
 				queue.AddAt(key, o.Observe(tx, session.Target, key, session.Live(key)))
 			}
 		})
+		switch problem := o.Store.Live().OperatorProblem; problem {
+		case logged:
+		case "":
+			o.Logger.Info("the operator is back")
+			logged = ""
+		default:
+			o.Logger.Warn("no report can be trusted", "obstacle", problem)
+			logged = problem
+		}
+		return err
 	})
+}
+
+// followOperator looks at every service again when an operator stops, or is back.
+func (o Observer) followOperator(session *cluster.Session, queue wake.Queue) {
+	for {
+		select {
+		case <-session.Context().Done():
+			return
+		case <-session.OperatorChanged():
+		}
+		for _, key := range o.keys((*state.Service).Listed) {
+			queue.Add(key)
+		}
+	}
+}
+
+// operatorProblem says that the operator behind a service's reports has stopped. A resource
+// that another operator has taken over, such as ankka's, is no longer that one's concern.
+func (o Observer) operatorProblem(service *state.Service, live *resource.AnkkaService) string {
+	if !service.Deployed() || live != nil && live.Status.Reported() && projection.Reporter(live) != resource.OperatorFieldManager {
+		return ""
+	}
+	return o.OperatorProblem(service.Key.Project)
 }
 
 // waitsForGit reports whether Observe may have put off a decision about
@@ -95,6 +134,8 @@ func (o Observer) keys(wanted func(*state.Service) bool) []manifest.Key {
 // returns the time at which to look again even if nothing changes, or zero.
 func (o Observer) Observe(tx *statestore.Tx, target projection.Target, key manifest.Key, live *resource.AnkkaService) time.Time {
 	service, caughtUp := tx.State.Service(key), o.Store.CaughtUp(tx.State)
+	operatorProblem := o.operatorProblem(service, live)
+	o.Store.SetOperatorProblem(key, operatorProblem)
 	if !service.Deployed() {
 		if service.Listed() && caughtUp {
 			tx.Record(target.Absence(service, live)...)
@@ -102,7 +143,7 @@ func (o Observer) Observe(tx *statestore.Tx, target projection.Target, key manif
 		return time.Time{}
 	}
 
-	report := target.Report(service, live)
+	report := target.Report(service, live, tx.State.Settings.BaseDomain)
 	event, again := decide.Observe(service, report, tx.Now)
 	if !again.IsZero() {
 		o.Store.SetLatest(service, report)
@@ -114,6 +155,9 @@ func (o Observer) Observe(tx *statestore.Tx, target projection.Target, key manif
 	}
 	if !caughtUp {
 		return time.Time{} // Git may hold the fix already
+	}
+	if operatorProblem != "" {
+		return time.Time{} // a Failed report may be long out of date
 	}
 	if event, again = decide.Judge(tx.State.Service(key), o.FailureGrace, tx.Now); event != nil {
 		tx.Record(event)

@@ -20,14 +20,14 @@ type resources interface {
 // feed queues services as they change. The newest change goes first, so that a
 // fresh push or a drifted resource never waits behind a fleet-wide change.
 func (p *Projector) feed(cluster resources, queue priorityqueue.PriorityQueue[manifest.Key]) error {
-	add := func(key manifest.Key, sequence uint64) {
-		queue.AddWithOpts(priorityqueue.AddOpts{Priority: new(int(sequence))}, key)
+	add := func(key manifest.Key, priority int) {
+		queue.AddWithOpts(priorityqueue.AddOpts{Priority: &priority}, key)
 	}
 	ctx := cluster.Context()
 	context.AfterFunc(ctx, p.store.Watch(func(effects *state.Effects) {
 		for key, service := range effects.Services {
-			if service.Revision != p.recall(key).Revision {
-				add(key, service.Revision)
+			if known, _ := p.recall(key); service.Revision != known.Revision {
+				add(key, int(service.Revision))
 			}
 		}
 	}))
@@ -36,12 +36,15 @@ func (p *Projector) feed(cluster resources, queue priorityqueue.PriorityQueue[ma
 			add(key, 0)
 		}
 		for _, service := range p.store.Services((*state.Service).Listed) {
-			add(service.Key, service.Revision)
+			add(service.Key, int(service.Revision))
 		}
 	})
 	return cluster.Watch(func(key manifest.Key, initial bool) {
 		if !initial {
-			add(key, p.store.Journal().Sequence()+1)
+			add(key, p.topPriority())
 		}
 	})
 }
+
+// topPriority is above that of every change recorded so far.
+func (p *Projector) topPriority() int { return int(p.store.Journal().Sequence()) + 1 }

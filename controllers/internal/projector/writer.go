@@ -13,16 +13,12 @@ import (
 	corev1apply "k8s.io/client-go/applyconfigurations/core/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/sorsa-gitops/sorsa/controllers/internal/cluster"
 	"github.com/sorsa-gitops/sorsa/internal/core/projection"
 	"github.com/sorsa-gitops/sorsa/internal/resource"
 )
 
 const asOwner = client.FieldOwner(projection.FieldManager)
-
-// refusedError is a write that would fail in the same way if it were sent again.
-type refusedError struct{ reason string }
-
-func (e refusedError) Error() string { return e.reason }
 
 // writer makes the projector's calls to the API server.
 type writer struct {
@@ -34,6 +30,8 @@ type writer struct {
 }
 
 func (w *writer) read(ctx context.Context, namespace, name string) (*resource.AnkkaService, error) {
+	ctx, cancel := context.WithTimeout(ctx, cluster.RequestTimeout)
+	defer cancel()
 	var live resource.AnkkaService
 	if err := w.client.Get(ctx, client.ObjectKey{Namespace: namespace, Name: name}, &live); err != nil {
 		return nil, client.IgnoreNotFound(err)
@@ -41,44 +39,39 @@ func (w *writer) read(ctx context.Context, namespace, name string) (*resource.An
 	return &live, nil
 }
 
-// apply makes a resource its intent, and returns its new version.
-func (w *writer) apply(ctx context.Context, intent *resource.AnkkaService, exists bool) (string, error) {
+// apply makes a resource its intent, and returns it as stored. Admission may have changed it.
+func (w *writer) apply(ctx context.Context, intent *resource.AnkkaService, exists bool) (*resource.AnkkaService, error) {
 	if !exists {
-		if err := w.ensureNamespace(ctx, intent.Namespace); err != nil {
-			return "", err
+		if err := w.ensureNamespace(ctx, intent.Namespace, intent.Spec.ProjectID); err != nil {
+			return nil, err
 		}
 	}
 	body, err := projection.ApplyBody(intent)
 	if err != nil {
-		return "", err
+		return nil, err
 	}
-	live, err := w.patch(ctx, intent, types.ApplyPatchType, body, client.ForceOwnership)
-	if err == nil && !projection.Matches(intent, live) {
-		live, err = w.removeForeign(ctx, intent, live)
+	stored, err := w.patch(ctx, intent, types.ApplyPatchType, body, client.ForceOwnership)
+	if err == nil && !projection.Matches(intent, stored) {
+		stored, err = w.removeForeign(ctx, intent, stored)
 	}
-	switch {
-	case apierrors.IsNotFound(err):
+	if apierrors.IsNotFound(err) {
 		w.forgetNamespace(intent.Namespace)
-		return "", err
-	case refused(err):
-		return "", refusedError{"the cluster refused the resource: " + err.Error()}
-	case err != nil:
-		return "", err
-	case !projection.Matches(intent, live):
-		// Writing again would only start a fight with an admission webhook.
-		return "", refusedError{"the cluster alters every write of " + strings.Join(projection.Differences(intent, live), ", ")}
 	}
-	return live.ResourceVersion, nil
+	return stored, err
 }
 
+// refused reports whether the cluster turned a request down, and would again. Admission, quotas,
+// RBAC and terminating namespaces do. Anything else is a failure to serve it, which may soon pass.
 func refused(err error) bool {
-	if err == nil {
+	says := func(text string) bool { return strings.Contains(err.Error(), text) }
+	switch {
+	case says("metadata.uid"): // the resource was replaced under the write, and the next will work
 		return false
+	case says("field not declared in schema"), says("denied the request"): // a 500, and any code that a webhook likes
+		return true
+	default:
+		return apierrors.IsForbidden(err) || apierrors.IsInvalid(err) || apierrors.IsBadRequest(err) || apierrors.IsRequestEntityTooLargeError(err)
 	}
-	replaced := strings.Contains(err.Error(), "metadata.uid")                        // this is Invalid too, but the next write will work
-	undeclaredField := strings.Contains(err.Error(), "field not declared in schema") // this comes as a 500
-	invalid := apierrors.IsInvalid(err) && !replaced
-	return invalid || undeclaredField || apierrors.IsBadRequest(err) || apierrors.IsRequestEntityTooLargeError(err)
 }
 
 // operation is one step of a JSON patch.
@@ -109,16 +102,12 @@ func (w *writer) removeForeign(ctx context.Context, intent, live *resource.Ankka
 }
 
 // setPaused changes nothing but the pause, so that it is safe whatever the journal knows.
-func (w *writer) setPaused(ctx context.Context, live *resource.AnkkaService, paused bool) (string, error) {
+func (w *writer) setPaused(ctx context.Context, live *resource.AnkkaService, paused bool) (*resource.AnkkaService, error) {
 	marker := operation{Op: "remove", Path: annotationPath(projection.AnnotationPausedByOverride)}
 	if projection.OverrideOf(live) != "" {
 		marker.Op, marker.Value = "add", "true"
 	}
-	live, err := w.jsonPatch(ctx, live, []operation{sameResource(live), {Op: "add", Path: "/spec/paused", Value: paused}, marker})
-	if err != nil {
-		return "", err
-	}
-	return live.ResourceVersion, nil
+	return w.jsonPatch(ctx, live, []operation{sameResource(live), {Op: "add", Path: "/spec/paused", Value: paused}, marker})
 }
 
 func (w *writer) jsonPatch(ctx context.Context, live *resource.AnkkaService, operations []operation) (*resource.AnkkaService, error) {
@@ -137,16 +126,16 @@ func (w *writer) patch(ctx context.Context, of *resource.AnkkaService, kind type
 
 func (w *writer) delete(ctx context.Context, live *resource.AnkkaService) error {
 	doomed := &resource.AnkkaService{ObjectMeta: metav1.ObjectMeta{Namespace: live.Namespace, Name: live.Name}}
-	return w.client.Delete(ctx, doomed, client.Preconditions{UID: &live.UID}, client.PropagationPolicy(metav1.DeletePropagationBackground))
+	return client.IgnoreNotFound(w.client.Delete(ctx, doomed, client.Preconditions{UID: &live.UID}, client.PropagationPolicy(metav1.DeletePropagationBackground)))
 }
 
 // ensureNamespace makes and labels a namespace, once a session.
-func (w *writer) ensureNamespace(ctx context.Context, name string) error {
+func (w *writer) ensureNamespace(ctx context.Context, name, project string) error {
 	w.mu.Lock()
 	ensure, ok := w.namespaces[name]
 	if !ok {
 		ensure = sync.OnceValue(func() error {
-			namespace := corev1apply.Namespace(name).WithLabels(map[string]string{resource.LabelManagedBy: resource.ManagedBy})
+			namespace := corev1apply.Namespace(name).WithLabels(map[string]string{resource.LabelManagedBy: resource.ManagedBy, resource.LabelProject: project})
 			return w.client.Apply(ctx, namespace, asOwner, client.ForceOwnership)
 		})
 		w.namespaces[name] = ensure

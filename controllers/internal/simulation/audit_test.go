@@ -29,6 +29,7 @@ type audit struct {
 	recorded   map[manifest.Key]int64
 	// seen counts what happened, to show that the runs reach what the invariants are about.
 	seen map[state.Kind]int
+	met  map[string]int
 }
 
 // ran is a report that the operator has made.
@@ -42,7 +43,7 @@ type ran struct {
 func newAudit() audit {
 	return audit{
 		removed: map[manifest.Key]bool{}, cause: map[manifest.Key]bool{}, restartDue: map[manifest.Key]bool{},
-		reported: map[ran]bool{}, byResource: map[types.UID]resource.Spec{}, seen: map[state.Kind]int{},
+		reported: map[ran]bool{}, byResource: map[types.UID]resource.Spec{}, seen: map[state.Kind]int{}, met: map[string]int{},
 	}
 }
 
@@ -84,6 +85,8 @@ func (w *world) auditDelete(key manifest.Key) {
 	}
 }
 
+func byHand(spec resource.Spec) bool { return build(spec.Image) == handImage }
+
 func (w *world) auditWrite(key manifest.Key, before, after *resource.AnkkaService) {
 	spec := after.Spec
 	for _, last := range []resource.Spec{w.audit.byResource[after.UID], w.audit.byJournal[key]} {
@@ -91,7 +94,7 @@ func (w *world) auditWrite(key manifest.Key, before, after *resource.AnkkaServic
 			w.violate("the generation of %s went back from %d to %d", key, last.Generation, spec.Generation)
 		}
 		// A spec that was kept for want of a journal may hold an edit that was made by hand.
-		if spec.Generation == last.Generation && template(spec) != template(last) && spec.Image != handImage && last.Image != handImage {
+		if spec.Generation == last.Generation && template(spec) != template(last) && !byHand(spec) && !byHand(last) {
 			w.violate("generation %d of %s names two contents: %s and %s", spec.Generation, key, template(last), template(spec))
 		}
 	}
@@ -103,11 +106,11 @@ func (w *world) auditWrite(key manifest.Key, before, after *resource.AnkkaServic
 	}
 	if before != nil && before.Spec.Restarts != spec.Restarts && w.audit.restartDue[key] {
 		w.audit.restartDue[key] = false
-		if before.Spec.Image == spec.Image {
+		if build(before.Spec.Image) == build(spec.Image) {
 			return
 		}
 	}
-	if before == nil || template(before.Spec) == template(spec) || w.audit.cause[key] || before.Spec.Image == handImage {
+	if before == nil || template(before.Spec) == template(spec) || w.audit.cause[key] || byHand(before.Spec) || byHand(spec) && w.admission[key.Project] == pin {
 		return
 	}
 	rolledBack := before.Annotations[projection.AnnotationRejectedDigest] == "" && after.Annotations[projection.AnnotationRejectedDigest] != ""
@@ -138,7 +141,7 @@ func (w *world) auditEffects(effects *state.Effects) {
 		if service.Presence == state.Deleted && w.cache[key] != nil {
 			w.violate("the deletion of %s succeeded while it was there", key)
 		}
-		if service.Presence != state.Deleted && !w.audit.reported[ran{key, a.Result.Generation, service.Content().Service.Image, goal}] {
+		if service.Presence != state.Deleted && !w.audit.reported[ran{key, a.Result.Generation, build(service.Content().Service.Image), goal}] {
 			w.violate("success for generation %d of %s with no report on it", a.Result.Generation, key)
 		}
 	}
@@ -193,7 +196,7 @@ func (w *world) auditConverged(key manifest.Key) {
 		}
 	case live == nil:
 		w.violate("the cluster differs from Git: %s is missing", key)
-	case live.Spec.Paused != meant.paused, live.Spec.Image != meant.image && !status.RolledBack:
+	case live.Spec.Paused != meant.paused, build(live.Spec.Image) != meant.image && !status.RolledBack:
 		w.violate("the cluster differs from Git: %s is %+v, not %+v", key, live.Spec, meant)
 	case status.RolledBack && fate(resource.Spec{Image: live.Spec.Image}) != resource.LifecycleReady:
 		w.violate("%s was rolled back to %s, which was never Ready", key, live.Spec.Image)

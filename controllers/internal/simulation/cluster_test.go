@@ -6,6 +6,7 @@ import (
 	"reflect"
 	"strings"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/sorsa-gitops/sorsa/internal/core/manifest"
@@ -17,6 +18,8 @@ import (
 type cluster struct {
 	resources map[manifest.Key]*resource.AnkkaService
 	made      int
+	// crashed holds the versions that were Ready and have since failed.
+	crashed map[version]bool
 	// reports are status writes that the operator has decided on and not yet sent.
 	reports []*resource.AnkkaService
 }
@@ -57,14 +60,45 @@ func (c *cluster) apply(key manifest.Key, intent *resource.AnkkaService) bool {
 	return true
 }
 
-// fate is what an image finally comes to.
+// editAs changes a resource's image, as someone other than sorsa.
+func (c *cluster) editAs(manager string, key manifest.Key) {
+	c.edit(key, func(live *resource.AnkkaService) {
+		live.Spec.Image, live.ManagedFields = handImage, append(live.ManagedFields, metav1.ManagedFieldsEntry{Manager: manager})
+	})
+}
+
+// version is one generation of one service.
+type version struct {
+	service    string
+	generation int64
+}
+
+func versionOf(spec resource.Spec) version {
+	return version{spec.ProjectID + "/" + spec.ServiceName, spec.Generation}
+}
+
+// crash makes a version that is Ready fail from now on.
+func (c *cluster) crash(key manifest.Key) {
+	if live := c.resources[key]; live != nil && live.Status.Lifecycle == resource.LifecycleReady {
+		c.crashed[versionOf(live.Spec)] = true
+	}
+}
+
+func (c *cluster) fate(spec resource.Spec) resource.Lifecycle {
+	if c.crashed[versionOf(spec)] && !spec.Paused {
+		return resource.LifecycleFailed
+	}
+	return fate(spec)
+}
+
+// fate is what an image comes to, unless it crashes later.
 func fate(spec resource.Spec) resource.Lifecycle {
 	switch {
 	case spec.Paused:
 		return resource.LifecyclePaused
-	case strings.HasPrefix(spec.Image, "bad"):
+	case strings.Contains(spec.Image, ":bad"):
 		return resource.LifecycleFailed
-	case strings.HasPrefix(spec.Image, "slow"):
+	case strings.Contains(spec.Image, ":slow"):
 		return resource.LifecycleUpdateInProgress
 	default:
 		return resource.LifecycleReady
@@ -85,4 +119,4 @@ func keyOf(live *resource.AnkkaService) manifest.Key {
 }
 
 // template stands for all that makes pods roll.
-func template(spec resource.Spec) string { return fmt.Sprint(spec.Image, " ", spec.Restarts) }
+func template(spec resource.Spec) string { return fmt.Sprint(build(spec.Image), " ", spec.Restarts) }

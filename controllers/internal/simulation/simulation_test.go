@@ -23,12 +23,12 @@ var (
 func simulate(seed uint64, broken sabotage) (w *world, broke violation) {
 	root := &commit{sha: strings.Repeat("f", 40), services: map[manifest.Key]described{}}
 	for _, key := range keys {
-		root.services[key] = described{image: "v1"}
+		root.services[key] = described{image: "app:v1"}
 	}
 	w = &world{
 		random: rand.New(rand.NewPCG(seed, 0)), sabotage: broken, now: time.Date(2026, 1, 1, 0, 0, 0, 0, time.UTC),
-		git: git{commits: map[string]*commit{}, tip: root}, audit: newAudit(),
-		cluster: cluster{resources: map[manifest.Key]*resource.AnkkaService{}},
+		git: git{commits: map[string]*commit{}, tip: root}, audit: newAudit(), obstacles: noObstacles(),
+		cluster: cluster{resources: map[manifest.Key]*resource.AnkkaService{}, crashed: map[version]bool{}},
 	}
 	if broken.unreadableIsAbsent {
 		w.git.hide = func(content string) bool { return strings.HasPrefix(content, "{") }
@@ -54,7 +54,7 @@ func simulate(seed uint64, broken sabotage) (w *world, broke violation) {
 
 func simulateMany(t *testing.T, first, count uint64) {
 	t.Helper()
-	seen := map[state.Kind]int{}
+	seen, met := map[state.Kind]int{}, map[string]int{}
 	for seed := first; seed < first+count; seed++ {
 		w, broke := simulate(seed, sabotage{})
 		if broke != "" {
@@ -67,11 +67,20 @@ func simulateMany(t *testing.T, first, count uint64) {
 		for kind, n := range w.audit.seen {
 			seen[kind] += n
 		}
+		for obstacle, n := range w.audit.met {
+			met[obstacle] += n
+		}
 	}
 	if t.Failed() {
 		t.Log("for a trace, run with -run TestInvariantsHold -v -args -seed N -seeds 1")
 	}
 	t.Logf("history written by %d seeds: %v", count, seen)
+	t.Logf("obstacles met: %v", met)
+	for _, obstacle := range []string{denial, timeout, pinned, finalizer, rival} {
+		if met[obstacle] == 0 {
+			t.Errorf("no run met %q", obstacle)
+		}
+	}
 	for _, kind := range []state.Kind{
 		state.KindRestarted, state.KindDeleted, state.KindDeletionHeld, state.KindRejected,
 		state.KindRolledBack, state.KindDriftRepaired, state.KindOverridden, state.KindAdopted,
@@ -100,6 +109,11 @@ func TestABrokenRuleIsCaught(t *testing.T) {
 		{sabotage{trustOldReports: true}, "with no report on it"},
 		{sabotage{noDeadlines: true}, "stays pending"},
 		{sabotage{neverDelete: true}, "the cluster differs from Git"},
+		{sabotage{trustOldReports: true}, "reads as confirmed"},
+		{sabotage{trustLostWatch: true}, "but the cluster cannot be reached"},
+		{sabotage{trustDeadOperator: true}, "but the operator is dead"},
+		{sabotage{dropFailures: true}, "is not named"},
+		{sabotage{hideFinalizers: true}, "is not named"},
 	} {
 		caught := false
 		for seed := uint64(1); seed <= 200 && !caught; seed++ {

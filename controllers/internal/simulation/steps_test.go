@@ -25,33 +25,46 @@ var steps = []struct {
 	{8, "watch event", (*world).catchUp},
 	{10, "round", (*world).round},
 	{4, "everything runs", func(w *world, _ manifest.Key) { w.runAll() }},
-	{5, "operator decides", func(w *world, key manifest.Key) { w.cluster.decide(key, w.passingState) }},
+	{5, "operator decides", func(w *world, key manifest.Key) {
+		if !w.operatorDead {
+			w.cluster.decide(key, w.passingState)
+		}
+	}},
 	{5, "operator reports", func(w *world, _ manifest.Key) {
 		if n := len(w.cluster.reports); n > 0 {
 			w.report(w.random.IntN(n))
 		}
 	}},
 	{6, "time passes", func(w *world, key manifest.Key) {
-		w.now = w.now.Add(pick(w, time.Second, failureGrace, failureGrace, time.Minute, time.Hour))
+		w.pass(pick(w, time.Second, failureGrace, failureGrace, time.Minute, time.Hour))
 		w.expire(key)
 	}},
 	{2, "Git goes down, or up", func(w *world, _ manifest.Key) { w.git.down = w.random.IntN(3) == 0 }},
 	{2, "the cluster goes down, or up", func(w *world, _ manifest.Key) {
 		if w.connect(); w.random.IntN(3) == 0 {
-			w.cache = nil
+			w.disconnect()
 		}
 	}},
 	{3, "restart", func(w *world, _ manifest.Key) { w.restart() }},
 	{1, "back up", func(w *world, _ manifest.Key) { w.backUp() }},
 	{2, "lose or restore the journal", func(w *world, _ manifest.Key) { w.replaceJournal(pick(w, append(slices.Clip(w.backups), nil)...)) }},
-	{1, "edit by hand", func(w *world, key manifest.Key) {
-		w.cluster.edit(key, func(live *resource.AnkkaService) { live.Spec.Image = handImage })
-	}},
-	{1, "delete by hand", func(w *world, key manifest.Key) { delete(w.cluster.resources, key) }},
+	{1, "edit by hand", func(w *world, key manifest.Key) { w.cluster.editAs("kubectl", key) }},
+	{1, "delete by hand", func(w *world, key manifest.Key) { w.cluster.delete(key) }},
 	{1, "override", func(w *world, key manifest.Key) { w.override(key, pick(w, "paused", "hands-off", "", "")) }},
+	{3, "admission changes", func(w *world, key manifest.Key) {
+		w.admission[key.Project] = pick(w, allow, allow, allow, allow, deny, hang, mirror, mirror, pin)
+		w.note("  policy %d", w.admission[key.Project])
+	}},
+	{2, "a finalizer comes or goes", func(w *world, key manifest.Key) { w.setFinalizer(key, w.random.IntN(2) == 0) }},
+	{2, "a rival comes or goes", func(w *world, key manifest.Key) { w.rivals[key] = w.random.IntN(4) == 0 }},
+	{1, "the operator dies, or is back", func(w *world, _ manifest.Key) { w.operatorDead = w.random.IntN(4) == 0 }},
+	{1, "the clock steps", func(w *world, _ manifest.Key) { w.skew = pick(w, 0, 0, 24*time.Hour, -24*time.Hour) }},
+	{1, "a Ready version crashes", func(w *world, key manifest.Key) { w.cluster.crash(key) }},
+	{1, "the process will crash after a request", func(w *world, _ manifest.Key) { w.crashesLate = true }},
+	{2, "obstacles last", (*world).letObstaclesLast},
 }
 
-const handImage = "by-hand"
+const handImage = "app:by-hand"
 
 func pick[T any](w *world, choices ...T) T { return choices[w.random.IntN(len(choices))] }
 
@@ -79,7 +92,7 @@ func (w *world) runAll() {
 
 // passingState includes the Unavailable and the inherited Failed that ankka's operator shows on the way.
 func (w *world) passingState(spec resource.Spec) resource.Lifecycle {
-	return pick(w, fate(spec), fate(spec), resource.LifecycleUpdateInProgress, resource.LifecycleUnavailable, resource.LifecycleFailed)
+	return pick(w, w.cluster.fate(spec), w.cluster.fate(spec), resource.LifecycleUpdateInProgress, resource.LifecycleUnavailable, resource.LifecycleFailed)
 }
 
 func (w *world) override(key manifest.Key, value string) {
@@ -92,7 +105,7 @@ func (w *world) push(parent *commit, key manifest.Key) {
 	service, exists := next.services[key]
 	switch edit := w.random.IntN(20); {
 	case !exists || edit < 7:
-		service.image, service.damage = pick(w, "v1", "v2", "v3", "bad1", "bad2", "slow"), sound
+		service.image, service.damage = "app:"+pick(w, "v1", "v2", "v3", "bad1", "bad2", "slow"), sound
 	case edit < 9:
 		service.paused = !service.paused
 	case edit < 11:
@@ -145,13 +158,23 @@ func (w *world) moveTip(tip *commit) {
 // endFaults ends all faults and lets the loops come to rest.
 func (w *world) endFaults() {
 	w.note("faults stop")
-	w.git.down, w.cluster.reports = false, nil
+	w.git.down, w.cluster.reports, w.obstacles, w.crashesLate = false, nil, noObstacles(), false
 	for _, key := range keys {
 		w.override(key, "")
+		w.setFinalizer(key, false)
 	}
-	w.connect()
-	for range 5 {
+	if w.cache == nil {
+		w.connect()
+	}
+	for range 4 { // at 0, 20, 40 and 60 seconds
 		w.runAll()
-		w.now = w.now.Add(time.Hour)
+		w.pass(20 * time.Second)
+	}
+	for _, key := range keys {
+		w.auditCleared(key)
+	}
+	for range 3 {
+		w.pass(time.Hour)
+		w.runAll()
 	}
 }

@@ -3,6 +3,7 @@ package simulation
 import (
 	"bytes"
 	"context"
+	"errors"
 	"fmt"
 	"log/slog"
 	"maps"
@@ -11,6 +12,7 @@ import (
 	"time"
 
 	"github.com/cockroachdb/pebble/v2/vfs"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/sorsa-gitops/sorsa/controllers/internal/observer"
 	"github.com/sorsa-gitops/sorsa/controllers/internal/projector"
@@ -39,18 +41,25 @@ type sabotage struct {
 	trustOldReports    bool
 	noDeadlines        bool
 	neverDelete        bool
+	trustDeadOperator  bool
+	trustLostWatch     bool
+	dropFailures       bool
+	hideFinalizers     bool
 }
 
 // world is one control plane between one branch and one cluster.
 type world struct {
 	random   *rand.Rand
 	sabotage sabotage
-	now      time.Time
-	trace    []string
+	// now never steps. The wall clock is ahead of it by skew.
+	now   time.Time
+	skew  time.Duration
+	trace []string
 
 	git     git
 	cluster cluster
-	audit   audit
+	obstacles
+	audit audit
 
 	journal *journal.Journal
 	backups [][]byte
@@ -61,6 +70,8 @@ type world struct {
 	// cache lags behind the cluster. It is nil while the cluster cannot be reached.
 	cache  map[manifest.Key]*resource.AnkkaService
 	memory map[manifest.Key]projection.Memory
+	// crashesLate kills the process between its next request and the answer.
+	crashesLate bool
 }
 
 // violation ends a run.
@@ -104,12 +115,14 @@ func (w *world) backUp() {
 }
 
 func (w *world) restart() {
-	store, err := statestore.Open(w.journal, func() time.Time { return w.now })
+	store, err := statestore.OpenWith(w.journal, statestore.Clock{Wall: func() time.Time { return w.now.Add(w.skew) }, Steady: w.steady})
 	w.must(err)
 	if old := w.store; old != nil {
 		old.SetLive(func(live *statestore.Live) { *live = statestore.Live{} })
 		for _, key := range keys {
 			old.SetLatest(old.Service(key), nil)
+			old.SetTrouble(old.Service(key), "")
+			old.SetOperatorProblem(key, "")
 		}
 		if !reflect.DeepEqual(old.Statuses(""), store.Statuses("")) || !reflect.DeepEqual(old.Summary(), store.Summary()) {
 			w.violate("a restart changed the state")
@@ -133,10 +146,23 @@ func (w *world) connect() {
 			w.observer().FirstLook(tx, target, key, w.cache[key])
 		}
 	}))
+	w.store.SetLive(func(live *statestore.Live) { live.Watching = true })
 }
 
+func (w *world) disconnect() {
+	w.cache = nil
+	w.store.SetLive(func(live *statestore.Live) { live.Watching = w.sabotage.trustLostWatch })
+	for _, key := range keys {
+		w.auditConfirmed(key)
+	}
+}
+
+func (w *world) steady() time.Time { return w.now }
+
+func (w *world) pass(d time.Duration) { w.now = w.now.Add(d) }
+
 func (w *world) observer() observer.Observer {
-	return observer.Observer{Store: w.store, FailureGrace: failureGrace}
+	return observer.Observer{Store: w.store, FailureGrace: failureGrace, OperatorProblem: w.operatorProblem}
 }
 
 func (w *world) poll() {
@@ -157,23 +183,57 @@ func (w *world) project(key manifest.Key) {
 	if w.cache == nil {
 		return
 	}
-	cached, memory := w.cache[key], w.memory[key]
+	decider := projector.Decider{Store: w.store, Target: target, Grace: failureGrace, Now: w.steady}
+	memory := w.memory[key]
+	next := func() (*state.Service, projection.Move) {
+		service, move, err := decider.Next(key, w.projectorsView(key, memory), &memory)
+		w.must(err)
+		w.memory[key] = memory
+		return service, move
+	}
+	memory.Compared = memory.Compared || w.sabotage.skipComparison
+	service, move := next()
+	if !move.Acts() {
+		w.auditRest(service, w.cluster.resources[key])
+		return
+	}
+	attempt := w.admit(key, move, func(move projection.Move) projection.Attempt { return w.carryOut(key, move) })
+	if w.crashesLate {
+		w.note("  crashed before hearing the answer")
+		w.crashesLate = false
+		w.restart()
+		return
+	}
+	if attempt.Err != nil && w.sabotage.dropFailures {
+		return
+	}
+	w.must(decider.Done(service, move, attempt, &memory))
+	if attempt.Err == nil {
+		w.catchUp(key) // the projector waits for the cache to show its own writes
+	}
+	next() // as the watch event or the failure would make it
+}
+
+// projectorsView is the cached resource, less what a sabotage hides.
+func (w *world) projectorsView(key manifest.Key, memory projection.Memory) *resource.AnkkaService {
+	cached := w.cache[key]
 	if w.sabotage.forgetRollbacks && cached != nil && !memory.Compared {
 		cached = cached.DeepCopy()
 		delete(cached.Annotations, projection.AnnotationRejectedDigest)
 	}
-	memory.Compared = memory.Compared || w.sabotage.skipComparison
-	service, move, err := projector.Next(w.store, target, key, cached, &memory)
-	w.must(err)
-	w.memory[key] = memory
+	if w.sabotage.hideFinalizers && cached != nil {
+		cached = cached.DeepCopy()
+		cached.DeletionTimestamp = nil
+	}
+	return cached
+}
 
-	live := w.cluster.resources[key]
+// carryOut is the API server's part in a move that admission has let through.
+func (w *world) carryOut(key manifest.Key, move projection.Move) projection.Attempt {
+	cached, live := w.cache[key], w.cluster.resources[key]
 	same := live != nil && cached != nil && live.UID == cached.UID
 	switch {
-	case move.Write != nil:
-		if !w.cluster.apply(key, move.Write) {
-			return
-		}
+	case move.Write != nil && w.cluster.apply(key, move.Write):
 		w.note("  wrote %s: generation %d, %s", key, move.Write.Spec.Generation, template(move.Write.Spec))
 		w.auditWrite(key, live, w.cluster.resources[key])
 	case move.SetPaused != nil && same:
@@ -184,19 +244,15 @@ func (w *world) project(key manifest.Key) {
 				live.Annotations[projection.AnnotationPausedByOverride] = "true"
 			}
 		})
-	case move.Delete && same && !w.sabotage.neverDelete:
+	case move.Delete && w.sabotage.neverDelete:
+	case move.Delete && same:
 		w.note("  deleted %s", key)
 		w.auditDelete(key)
-		delete(w.cluster.resources, key)
-	case move.SetPaused != nil, move.Delete:
-		return
+		w.cluster.delete(key)
 	default:
-		w.memory[key] = move.Memory
-		w.auditRest(service, live)
-		return
+		return projection.Attempt{Err: errors.New("the resource has been replaced")}
 	}
-	w.memory[key] = move.Memory
-	w.catchUp(key) // the projector waits for the cache to show its own writes
+	return projection.Attempt{Stored: w.cluster.resources[key]}
 }
 
 func (w *world) observe(key manifest.Key) {
@@ -211,12 +267,17 @@ func (w *world) observe(key manifest.Key) {
 	w.must(w.store.Update(func(tx *statestore.Tx) {
 		w.observer().Observe(tx, target, key, live)
 	}))
+	if w.cache[key] == w.cluster.resources[key] {
+		w.auditConfirmed(key)
+	}
 }
 
 func (w *world) expire(key manifest.Key) {
-	if events, _ := decide.Expire(w.store.Service(key), w.now); !w.sabotage.noDeadlines {
-		w.must(w.store.Record(events...))
-	}
+	w.must(w.store.Update(func(tx *statestore.Tx) {
+		if events, _ := decide.Expire(tx.State.Service(key), tx.Now); !w.sabotage.noDeadlines {
+			tx.Record(events...)
+		}
+	}))
 }
 
 // report delivers one of the operator's reports, however late, to the resource that it is about.
@@ -226,7 +287,10 @@ func (w *world) report(i int) {
 	w.cluster.edit(keyOf(report), func(live *resource.AnkkaService) {
 		if live.UID == report.UID {
 			live.Status = report.Status
-			w.audit.reported[ran{keyOf(report), report.Spec.Generation, report.Spec.Image, report.Status.Lifecycle}] = true
+			if projection.Reporter(live) == "" {
+				live.ManagedFields = append(live.ManagedFields, metav1.ManagedFieldsEntry{Manager: resource.OperatorFieldManager, Subresource: "status"})
+			}
+			w.audit.reported[ran{keyOf(report), report.Spec.Generation, build(report.Spec.Image), report.Status.Lifecycle}] = true
 		}
 	})
 }
@@ -235,7 +299,9 @@ func (w *world) report(i int) {
 func (w *world) round(key manifest.Key) {
 	w.catchUp(key)
 	w.project(key)
-	if w.cluster.decide(key, fate); w.cluster.resources[key] != nil {
+	w.rivalActs(key)
+	if !w.operatorDead && w.cluster.resources[key] != nil {
+		w.cluster.decide(key, w.cluster.fate)
 		w.report(len(w.cluster.reports) - 1)
 	}
 	w.catchUp(key)

@@ -75,10 +75,12 @@ func Report(t testbed.T, cluster *testbed.Cluster, live *resource.AnkkaService, 
 	testbed.Must(t, cluster.Client.Status().Patch(t.Context(), live.DeepCopy(), client.RawPatch(types.MergePatchType, []byte(patch))))
 }
 
-// Calls returns every request that this instance has made of the cluster.
+// Calls returns every request that this instance has made of the cluster, but for the watch
+// on the operators' Leases, which it begins anew at intervals.
 func (p *Plane) Calls() []testbed.Request {
 	p.t.Helper()
-	return p.Cluster.Requests(p.t, testbed.RequestFilter{User: p.Identity.User})
+	requests := p.Cluster.Requests(p.t, testbed.RequestFilter{User: p.Identity.User})
+	return slices.DeleteFunc(requests, func(request testbed.Request) bool { return request.Verb == "watch" && request.Resource == "leases" })
 }
 
 // Writes returns the requests by which this instance has changed the cluster, or tried to.

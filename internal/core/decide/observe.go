@@ -23,7 +23,7 @@ func Observe(service *state.Service, report *state.Report, now time.Time) (event
 		return nil, time.Time{}
 	}
 	// A result that is awaited and not pending has failed or timed out.
-	rolloutOver := !service.Pending() && (service.Outcome() != "" || len(service.Awaited) > 0)
+	rolloutOver := !service.Undecided() && (service.Outcome() != "" || len(service.Awaited) > 0)
 	due := service.ReportedAt.Add(flapInterval)
 	sameResource := report.UID == service.Report.UID
 	tooSoon := now.Before(due) && !now.Before(service.ReportedAt) // the clock may have stepped back

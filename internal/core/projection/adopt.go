@@ -3,6 +3,7 @@ package projection
 import (
 	"cmp"
 	"fmt"
+	"slices"
 
 	"github.com/sorsa-gitops/sorsa/internal/core/manifest"
 	"github.com/sorsa-gitops/sorsa/internal/core/state"
@@ -121,7 +122,7 @@ func (a *adoption) sameState() bool {
 }
 
 func (a *adoption) sameExposure() bool {
-	return a.spec.Exposed == a.Service.State.Exposed
+	return a.spec.Exposed == a.Service.State.Exposed && slices.Equal(a.spec.CustomHostnames, a.Service.State.Hostnames)
 }
 
 func (a *adoption) pausedByGit() bool {
@@ -159,6 +160,7 @@ func (t Target) runs(live *resource.AnkkaService, key manifest.Key, content *sta
 	intent, _ := t.Intent(&state.Service{Key: key, Asked: content}, live)
 	want, has := intent.Spec, live.Spec
 	want.Generation, want.Restarts, want.Paused, want.Exposed, want.Database = has.Generation, has.Restarts, has.Paused, has.Exposed, has.Database
+	want.CustomHostnames = has.CustomHostnames
 	return sameSpec(want, has)
 }
 
@@ -230,7 +232,9 @@ func (a *adoption) keep(presence state.Presence, fault *manifest.Fault, why stri
 	content := a.liveContent()
 	a.event.Kept = &state.Kept{
 		Presence: presence, Asked: content, Fault: fault,
-		State: manifest.State{Paused: a.pausedByGit(), Exposed: a.spec.Exposed, RestartedAt: a.marks[AnnotationRestartedAt]},
+		State: manifest.State{
+			Paused: a.pausedByGit(), Exposed: a.spec.Exposed, Hostnames: a.spec.CustomHostnames, RestartedAt: a.marks[AnnotationRestartedAt],
+		},
 	}
 	a.event.Rollback = nil
 	if rejected := a.marks[AnnotationRejectedDigest]; rejected != "" {

@@ -1,10 +1,9 @@
 package projection
 
 import (
-	"fmt"
-	"strings"
+	"cmp"
+	"time"
 
-	"github.com/sorsa-gitops/sorsa/internal/core/manifest"
 	"github.com/sorsa-gitops/sorsa/internal/core/state"
 	"github.com/sorsa-gitops/sorsa/internal/resource"
 )
@@ -23,6 +22,11 @@ type Situation struct {
 	// InHistory says that the service has had the generation that Live has. It is needed only until Memory.Compared.
 	InHistory bool
 	Memory    Memory
+
+	// Now is read from a clock that never steps, and SyncedAt is when a sync was last asked for.
+	Now, SyncedAt time.Time
+	// Grace is how long an obstacle that may pass by itself must last before it fails a commit.
+	Grace time.Duration
 }
 
 // Memory is what the projector knows of a resource since it began to watch the cluster.
@@ -31,9 +35,14 @@ type Memory struct {
 	Compared bool
 	// Revision is the last that the resource was seen to have. A difference from that same revision is drift.
 	Revision uint64
+
+	// These two are about the revision wanted. A new one is tried at once, whatever became of the last.
+	wanted  uint64
+	trouble trouble
+	contest contest
 }
 
-// Move is the next thing to do. At most one of its actions is set; with none, there is nothing to do.
+// Move is the next thing to do. At most one of its first four fields is set; with none, there is nothing to do.
 type Move struct {
 	// Record is an event to record, after which the caller decides again.
 	Record state.Event
@@ -43,14 +52,31 @@ type Move struct {
 	SetPaused *bool
 	Delete    bool
 
-	// Memory is what to remember once the action has succeeded.
+	// Trouble is what to show in the service's status, which the journal may not have yet.
+	Trouble string
+	// Again is when to decide again even if nothing changes, or zero.
+	Again time.Time
+	// Memory is what to remember. If the move acts, After gives that instead.
 	Memory Memory
+
+	// obstacle is one that the decision met. With unobstructed set, any earlier one is known to have gone.
+	obstacle     obstacle
+	unobstructed bool
 }
+
+// Acts reports whether the move is a request to the cluster.
+func (m Move) Acts() bool { return m.Write != nil || m.SetPaused != nil || m.Delete }
 
 // Decide returns the next move for one service.
 func (t Target) Decide(s Situation) Move {
+	if s.Memory.wanted != s.Service.Revision {
+		s.Memory = Memory{Compared: s.Memory.Compared, Revision: s.Memory.Revision, wanted: s.Service.Revision}
+	}
 	move := t.decide(&s)
-	move.Memory = s.Memory
+	if move.Record == nil {
+		move = s.name(move)
+	}
+	move.Trouble, move.Memory = cmp.Or(move.Trouble, misspeltOverride(s.Live)), s.Memory
 	return move
 }
 
@@ -62,13 +88,16 @@ func (t Target) decide(s *Situation) Move {
 		}
 		// One that we had and another has taken is not taken back, or the two would fight over it.
 		if !t.Adopt || s.Memory.Revision != 0 {
-			return block(service, foreign(live))
+			return Move{obstacle: foreign(live)}
 		}
 	}
-	if move, decided := override(service, live); decided {
+	if move, decided := s.override(); decided {
 		return move
 	}
-	if !s.Fresh || live != nil && live.DeletionTimestamp != nil {
+	if live != nil && live.DeletionTimestamp != nil {
+		return Move{obstacle: terminating(live)}
+	}
+	if !s.Fresh {
 		return Move{}
 	}
 
@@ -84,7 +113,7 @@ func (t Target) decide(s *Situation) Move {
 		s.Memory.Revision = 0
 		return Move{Delete: live != nil}
 	case !service.InGit() || service.Refusal != "":
-		return Move{}
+		return Move{unobstructed: true} // there is nothing to write
 	default:
 		return t.converge(s, firstLook)
 	}
@@ -95,78 +124,56 @@ func (t Target) converge(s *Situation, firstLook bool) Move {
 	service, live := s.Service, s.Live
 	intent, lacking := t.Intent(service, live)
 	if len(lacking) > 0 {
-		return block(service, fmt.Sprintf("the installed CRD has no %s: install a newer one, or stop using that", strings.Join(lacking, ", ")))
+		return Move{obstacle: lacks(lacking)}
 	}
-	if Matches(intent, live) {
+	if service.Admission != nil && Matches(intent, live) {
+		return Move{Record: state.Admitted{Key: service.Key, Revision: service.Revision}}
+	}
+	if holds(service, intent, live) {
 		s.Memory.Revision = service.Revision
-		return block(service, "")
+		return s.rest()
 	}
 	if s.Memory.Revision == service.Revision || firstLook && driftedUnwatched(service, intent, live) {
-		s.Memory.Revision = 0
-		return Move{Record: drift(service.Key, intent, live)}
+		if event := drift(service.Key, intent, live); s.Memory.contest.edited(s.Now, event, live) {
+			return Move{Record: event}
+		}
 	}
 	if event := t.CheckLastReady(service, live); event != nil {
 		return Move{Record: event}
 	}
-	s.Memory.Revision = service.Revision
-	return Move{Write: intent}
-}
-
-// driftedUnwatched reports whether a resource had this very intent once, and lost it while nobody watched.
-func driftedUnwatched(service *state.Service, intent, live *resource.AnkkaService) bool {
-	if live == nil {
-		return service.Report != nil && service.ReportedOn == service.Generation
-	}
-	// What a newer CRD newly takes is no one's edit.
-	spec := live.Spec
-	spec.Database, spec.ProvisionBroker = intent.Spec.Database, intent.Spec.ProvisionBroker
-	return sameMarks(intent, live) && spec.Generation == service.Generation && !sameSpec(intent.Spec, spec)
-}
-
-func drift(key manifest.Key, intent, live *resource.AnkkaService) state.DriftRepaired {
-	if live == nil {
-		return state.DriftRepaired{Key: key, Detail: "the resource was deleted"}
-	}
-	edited := Differences(intent, live)
-	if !sameMarks(intent, live) {
-		edited = append(edited, "metadata")
-	}
-	return state.DriftRepaired{Key: key, By: Editor(live), Detail: "edited " + strings.Join(edited, ", ")}
-}
-
-// block records why a service cannot be written, or with "" that it can, unless that is known.
-func block(service *state.Service, reason string) Move {
-	if service.Blocked == reason {
-		return Move{}
-	}
-	return Move{Record: state.WriteBlocked{Key: service.Key, Revision: service.Revision, Reason: reason}}
-}
-
-func foreign(live *resource.AnkkaService) string {
-	whose := "has no " + LabelOwner + " label, so it is not sorsa's"
-	if live.Labels[LabelOwner] != "" {
-		whose = "belongs to another sorsa (a different repository, branch, path or environment)"
-	}
-	return fmt.Sprintf("the resource %s/%s %s: run with --adopt to take it over", live.Namespace, live.Name, whose)
+	return s.repair(Move{Write: intent})
 }
 
 // override follows the emergency annotation. It needs neither Git nor a journal that knows the service.
-func override(service *state.Service, live *resource.AnkkaService) (move Move, decided bool) {
-	asked, by := state.Override(""), ""
+func (s *Situation) override() (move Move, decided bool) {
+	service, live := s.Service, s.Live
+	seen := state.Overridden{Key: service.Key}
 	if live != nil {
-		asked, by = OverrideOf(live), Editor(live)
+		seen.Override, seen.By = OverrideOf(live), Editor(live)
 	}
+	if seen.Override == state.OverrideHandsOff {
+		seen.Image = clip(live.Spec.Image)
+	}
+	pausedBySorsa := live != nil && live.Annotations[AnnotationPausedByOverride] != ""
 	switch {
-	case service.Listed() && service.Override != asked:
-		return Move{Record: state.Overridden{Key: service.Key, Override: asked, By: by}}, true
-	case asked == state.OverrideHandsOff:
+	case service.Listed() && (service.Override != seen.Override || service.HandsOffImage != seen.Image):
+		return Move{Record: seen}, true
+	case seen.Override == state.OverrideHandsOff:
 		return Move{}, true
-	case asked == state.OverridePaused && !live.Spec.Paused:
-		return Move{SetPaused: new(true)}, true
-	case asked == "" && live != nil && live.Annotations[AnnotationPausedByOverride] != "":
+	case PauseDue(live):
+		if pausedBySorsa { // and resumed by someone else
+			s.Memory.contest.edited(s.Now, state.DriftRepaired{By: seen.By, Detail: "edited spec.paused"}, live)
+		}
+		return s.repair(Move{SetPaused: new(true)}), true
+	case seen.Override == "" && pausedBySorsa:
 		return Move{SetPaused: new(service.Stopped())}, true
 	}
 	return Move{}, false
+}
+
+// PauseDue reports whether a resource, which may be nil, asks for an emergency pause that it has not had.
+func PauseDue(live *resource.AnkkaService) bool {
+	return live != nil && OverrideOf(live) == state.OverridePaused && !live.Spec.Paused
 }
 
 // OverrideOf returns the override that a resource asks for. A misspelt one is none.

@@ -132,7 +132,7 @@ func TestAReportCountsOnlyOnceTheOperatorHasCaughtUp(t *testing.T) {
 		live.Generation, live.Status = 7, resource.Status{Generation: 1, ObservedGeneration: 7, Lifecycle: resource.LifecycleReady}
 		c.edit(live)
 		var got state.Lifecycle
-		if report := target.Report(service, live); report != nil {
+		if report := target.Report(service, live, ""); report != nil {
 			got = report.Lifecycle
 		}
 		if got != c.want {

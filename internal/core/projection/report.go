@@ -4,9 +4,12 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/utils/ptr"
 
+	"github.com/sorsa-gitops/sorsa/internal/core/manifest"
 	"github.com/sorsa-gitops/sorsa/internal/core/state"
 	"github.com/sorsa-gitops/sorsa/internal/resource"
 )
@@ -15,12 +18,12 @@ import (
 const maxDetail = 2048
 
 // Report returns what the operator says about the current revision of a service. It is
-// nil unless the live resource is exactly the intent and the operator has caught up with it.
-func (t Target) Report(service *state.Service, live *resource.AnkkaService) *state.Report {
+// nil unless the live resource is the intent, as admitted, and the operator has caught up with it.
+func (t Target) Report(service *state.Service, live *resource.AnkkaService, baseDomain string) *state.Report {
 	if !service.Deployed() || service.Refusal != "" || !t.Owns(live) || !caughtUp(live) {
 		return nil
 	}
-	if intent, _ := t.Intent(service, live); !Matches(intent, live) {
+	if intent, _ := t.Intent(service, live); !holds(service, intent, live) {
 		return nil
 	}
 	status := &live.Status
@@ -36,8 +39,31 @@ func (t Target) Report(service *state.Service, live *resource.AnkkaService) *sta
 	}
 	if status.Database != nil {
 		report.Database = string(status.Database.Phase)
+		// Ready pods say nothing of their database.
+		unwell := status.Database.Phase == resource.PhaseWaiting || status.Database.Phase == resource.PhaseFailed
+		if unwell && report.Detail == "" && status.Database.Detail != "" {
+			report.Detail = clip("database: " + status.Database.Detail)
+		}
+	}
+	if status.Schedule != nil && status.Schedule.LastRun != nil {
+		report.LastRun = runOf(status.Schedule.LastRun)
+	}
+	if i := slices.IndexFunc(status.RouteHostnames, func(name string) bool { return !slices.Contains(live.Spec.CustomHostnames, name) }); i >= 0 {
+		report.Hostname = clip(status.RouteHostnames[i])
+		if wanted := manifest.Hostname(service.Key, baseDomain); wanted != "" && wanted != report.Hostname {
+			report.WrongHostname = true
+			report.Route = resource.RouteRejected + fmt.Sprintf("platform.baseDomain in sorsa.yaml asks for %s, but the operator's --base-domain gives %s: make them the same", wanted, report.Hostname)
+		}
 	}
 	return report
+}
+
+func runOf(run *resource.RunStatus) *state.Run {
+	at := ptr.Deref(run.FinishedAt, run.StartedAt).UTC()
+	if _, err := at.MarshalJSON(); err != nil {
+		at = time.Time{} // not every time that the API server takes can be written to the journal
+	}
+	return &state.Run{State: clip(string(run.State)), At: at, Detail: clip(run.Detail)}
 }
 
 // Absence returns the events that end a deleted service, once no resource of ours is left.
@@ -57,7 +83,7 @@ func (t Target) Absence(service *state.Service, live *resource.AnkkaService) []s
 // MissedDeployments looks for deployments that were made while this journal was not in
 // use. It returns the event that keeps a rollback from reaching back past them, or nil.
 func (t Target) MissedDeployments(service *state.Service, live *resource.AnkkaService) state.Event {
-	if !service.Deployed() || !t.Owns(live) {
+	if !service.Listed() || !t.Owns(live) {
 		return nil
 	}
 	if service.LastReady == nil || service.LastReady.Digest == live.Annotations[AnnotationDigest] {
@@ -97,9 +123,20 @@ func clip(text string) string {
 
 // Editor names who last changed a resource, other than sorsa and the writers of its status.
 func Editor(live *resource.AnkkaService) string {
+	return lastManager(live, func(entry metav1.ManagedFieldsEntry) bool {
+		return entry.Subresource == "" && entry.Manager != FieldManager
+	})
+}
+
+// Reporter names who last wrote a resource's status.
+func Reporter(live *resource.AnkkaService) string {
+	return lastManager(live, func(entry metav1.ManagedFieldsEntry) bool { return entry.Subresource == "status" })
+}
+
+func lastManager(live *resource.AnkkaService, counts func(metav1.ManagedFieldsEntry) bool) string {
 	var last metav1.ManagedFieldsEntry
 	for _, entry := range live.ManagedFields {
-		if entry.Manager != FieldManager && entry.Subresource == "" && !entry.Time.Before(last.Time) {
+		if counts(entry) && !entry.Time.Before(last.Time) {
 			last = entry
 		}
 	}

@@ -248,6 +248,8 @@ type Awaited struct {
 	Timeout time.Duration `json:"timeout"`
 	// CoveredBy is the last commit of the fetch, if that is a later one.
 	CoveredBy uint64 `json:"coveredBy,omitempty"`
+	// Obstructed says that the result has failed for an obstacle, and not for its version.
+	Obstructed bool `json:"obstructed,omitempty"`
 }
 
 // Short abbreviates a commit's SHA.

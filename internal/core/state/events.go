@@ -133,6 +133,8 @@ type Overridden struct {
 	Key      manifest.Key `json:"key"`
 	Override Override     `json:"override"`
 	By       string       `json:"by,omitempty"`
+	// Image is the resource's, under hands-off. The event comes again whenever that is edited.
+	Image string `json:"image,omitempty"`
 }
 
 // Adopted updates the journal from a live resource, which is ahead of it after a lost or restored journal.
@@ -281,6 +283,8 @@ var decoders = map[string]func([]byte) (Event, error){
 	ClusterChanged{}.Type():   decode[ClusterChanged],
 	StatusDelivered{}.Type():  decode[StatusDelivered],
 	StatusAbandoned{}.Type():  decode[StatusAbandoned],
+	Obstructed{}.Type():       decode[Obstructed],
+	Admitted{}.Type():         decode[Admitted],
 }
 
 // EventTypes lists, in order, the types that Decode knows.

@@ -1,6 +1,7 @@
 package state
 
 import (
+	"cmp"
 	"reflect"
 	"slices"
 	"time"
@@ -139,7 +140,7 @@ func (f *fold) summary() *Summary {
 // resource, and any reason why it could not be written, no longer apply.
 func (f *fold) revise(service *Service) {
 	service.Revision = f.stamp.Sequence
-	service.Blocked = ""
+	service.Blocked, service.Admission = "", nil
 	withdrawReport(service)
 }
 
@@ -157,7 +158,7 @@ func (f *fold) addHistory(service *Service, kind Kind, commit, actor, detail str
 func (f *fold) addEntry(service *Service, entry HistoryEntry) *HistoryEntry {
 	entry.Sequence, entry.Index, entry.At, entry.Generation = f.stamp.Sequence, f.entries, f.stamp.Time, service.Generation
 	if content := service.Content(); content != nil {
-		entry.Image, entry.Digest, entry.Migrates = content.Service.Image, content.Digest, content.migrates()
+		entry.Image, entry.Digest, entry.Migrates = cmp.Or(entry.Image, content.Service.Image), content.Digest, content.migrates()
 	}
 	f.entries++
 	f.effects.History = append(f.effects.History, Of[HistoryEntry]{service.Key, entry})

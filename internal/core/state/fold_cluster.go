@@ -27,6 +27,11 @@ func (e Observed) fold(f *fold) {
 			f.setOutcome(service, OutcomeReady, "")
 		}
 		f.succeed(service, e.Report)
+		for i := range service.Awaited {
+			if e.Report.WrongHostname && service.Awaited[i].Goal.Routed {
+				f.obstruct(&service.Awaited[i], "route "+e.Report.Route)
+			}
+		}
 	})
 }
 
@@ -51,7 +56,7 @@ func (e Removed) fold(f *fold) {
 		return
 	}
 	f.edit(e.Key, func(service *Service) {
-		service.Gone, service.Report, service.Override = true, nil, ""
+		service.Gone, service.Report, service.Override, service.HandsOffImage = true, nil, "", ""
 		service.resetLastReady(nil) // if it comes back, that is a first deployment
 		f.finish(service, every, Succeeded, "")
 	})
@@ -130,9 +135,13 @@ func (e DriftRepaired) fold(f *fold) {
 
 func (e Overridden) fold(f *fold) {
 	f.edit(e.Key, func(service *Service) {
-		service.Override = e.Override
+		detail := cmp.Or(string(e.Override), "override removed")
+		if e.Image != "" && e.Image != cmp.Or(service.HandsOffImage, service.Content().Service.Image) {
+			detail += ": the image is now " + e.Image
+		}
+		service.Override, service.HandsOffImage = e.Override, e.Image
 		f.revise(service)
-		f.addHistory(service, KindOverridden, service.Commit, cmp.Or(e.By, "unknown"), cmp.Or(string(e.Override), "override removed"))
+		f.addEntry(service, HistoryEntry{Kind: KindOverridden, Commit: service.Commit, Actor: cmp.Or(e.By, "unknown"), Image: e.Image, Detail: detail})
 	})
 }
 

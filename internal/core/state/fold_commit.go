@@ -33,6 +33,7 @@ func (e CommitRecorded) fold(f *fold) {
 	f.effects.Recorded = append(f.effects.Recorded, commit)
 
 	f.joinFetch(commit, e.Faults)
+	domain := summary.Settings.BaseDomain
 
 	f.plan(e.Plan, e.Behind, func(service *Service, change Change) {
 		before, origin := *service, HistoryEntry{Commit: commit.SHA, Actor: commit.Author, MergedAuthors: commit.MergedAuthors}
@@ -49,6 +50,9 @@ func (e CommitRecorded) fold(f *fold) {
 		}
 	})
 	f.block(commit, e.Blocked)
+	if now := summary.Settings.BaseDomain; now != domain && now != "" {
+		f.awaitRoutes(commit)
+	}
 	commit.RootDigest = summary.RootDigest
 	if e.Replaces {
 		f.takeOverUnresolved(commit)
@@ -242,7 +246,7 @@ func (f *fold) await(service *Service, change Change, commit *Commit, before *Se
 	case final:
 		f.finish(service, func(a Awaited) bool { return a.Commit == commit.Number }, Failure, failure)
 	default:
-		f.setBack(&service.Awaited[len(service.Awaited)-1], failure)
+		f.obstruct(&service.Awaited[len(service.Awaited)-1], failure)
 	}
 }
 

@@ -21,11 +21,17 @@ func (f *fold) open(service *Service, awaited Awaited) {
 }
 
 // setBack fails a pending result, and keeps waiting for its goal.
+// One that has failed already keeps its reason, unless that was an obstacle.
 func (f *fold) setBack(awaited *Awaited, detail string) {
-	if awaited.State != Pending {
+	if awaited.State != Pending && !awaited.Obstructed {
 		return
 	}
+	replaced := awaited.reason()
+	awaited.Obstructed = false
 	commit := f.setVerdict(awaited, Failure, detail)
+	if commit.Setback == replaced {
+		commit.Setback = ""
+	}
 	commit.Setback = cmp.Or(commit.Setback, awaited.reason())
 }
 

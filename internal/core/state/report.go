@@ -1,6 +1,9 @@
 package state
 
-import "reflect"
+import (
+	"reflect"
+	"time"
+)
 
 // Lifecycle is the one word that sums up a service.
 type Lifecycle string
@@ -25,7 +28,7 @@ func Lifecycles() []Lifecycle {
 // RouteAccepted is the route status of a service that the gateway serves.
 const RouteAccepted = "accepted"
 
-// Report is what an operator says about one resource. It holds no times, so that
+// Report is what an operator says about one resource. It does not say when it was made, so that
 // a report which says nothing new equals the one before.
 type Report struct {
 	UID        string      `json:"uid"`
@@ -37,6 +40,19 @@ type Report struct {
 	Route      string      `json:"route,omitempty"`
 	Conditions []Condition `json:"conditions,omitempty"`
 	Steps      []Step      `json:"steps,omitempty"`
+	// Hostname is the one that the route has under the base domain, if the operator says.
+	// WrongHostname says that Git asks for another, which Route then explains.
+	Hostname      string `json:"hostname,omitempty"`
+	WrongHostname bool   `json:"wrongHostname,omitempty"`
+	LastRun       *Run   `json:"lastRun,omitempty"`
+}
+
+// Run is one run of a scheduled service.
+type Run struct {
+	// State is running, succeeded or failed. At is when the run ended, or else when it began.
+	State  string    `json:"state"`
+	At     time.Time `json:"at"`
+	Detail string    `json:"detail"`
 }
 
 // Condition is one of the resource's conditions.

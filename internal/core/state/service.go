@@ -84,6 +84,10 @@ type Service struct {
 	Revision uint64 `json:"revision,omitempty"`
 	// Blocked is why this revision cannot be written.
 	Blocked string `json:"blocked,omitempty"`
+	// Admission is set if admission changed this revision as it was written.
+	Admission *Admission `json:"admission,omitempty"`
+	// HandsOffImage is the resource's image while the hands-off override is set.
+	HandsOffImage string `json:"handsOffImage,omitempty"`
 	// Gone says that the resource of a deleted service was seen to be absent.
 	Gone bool `json:"gone,omitempty"`
 

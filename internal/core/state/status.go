@@ -1,6 +1,7 @@
 package state
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -18,7 +19,8 @@ type Status struct {
 	ReadyInstances   int       `json:"readyInstances"`
 	DesiredInstances int       `json:"desiredInstances"`
 	Detail           string    `json:"detail"`
-	// Confirmed says that the cluster is being watched, and that the operator has reported on exactly this state.
+	// Confirmed says that the cluster is being watched, and that a running operator has
+	// reported on exactly this state; or, with Unavailable, that it cannot be written.
 	Confirmed bool   `json:"confirmed"`
 	Database  string `json:"database"`
 	Hostname  string `json:"hostname"`
@@ -36,6 +38,14 @@ type Status struct {
 	AskedImage     string         `json:"askedImage"`
 	DiffersFromGit bool           `json:"differsFromGit"`
 	BlockedChange  *BlockedChange `json:"blockedChange"`
+	// Obstacle is what stands between Git and a running pod. Detail says it too.
+	Obstacle string `json:"obstacle"`
+	// LiveImage is the resource's image, where admission or an edit under hands-off made it differ from sorsa's.
+	LiveImage string `json:"liveImage"`
+	// Hostnames are the service's own, beside Hostname.
+	Hostnames []string `json:"hostnames"`
+	// LastRun is nil unless the service has a schedule, and has run.
+	LastRun *Run `json:"lastRun"`
 
 	Route        string             `json:"route"`
 	RolledBack   bool               `json:"rolledBack"`
@@ -57,8 +67,10 @@ type Circumstances struct {
 	ClusterProblem string
 	// Latest is a report on this revision that is too recent to have been stored.
 	Latest *Report
-	// Trouble is why the last attempt to write the resource failed, if it will be tried again.
+	// Trouble is the obstacle that the projector last met, which the journal may not have.
 	Trouble string
+	// OperatorProblem says that the service's operator has stopped, if it has.
+	OperatorProblem string
 }
 
 // Status describes a listed service.
@@ -71,20 +83,27 @@ func (s *Service) Status(c Circumstances) Status {
 		Commit: s.Commit, Digest: s.Asked.Digest, RunningDigest: s.LastReady.digest(),
 		RolledBack: s.Rollback != nil, DeletionHeld: s.DeletionHeld(), Deleting: s.Presence == Deleted || s.DeletionWaits(), Override: s.Override,
 		AskedImage: s.Asked.Service.Image, DiffersFromGit: s.DiffersFromGit(), BlockedChange: s.BlockedChange,
+		Obstacle: s.Obstacle(c), Hostnames: append([]string{}, s.State.Hostnames...),
 		Conditions: []Condition{}, Steps: []Step{}, Problems: []manifest.Problem{},
 	}
 	if s.State.Exposed {
 		status.Hostname = manifest.Hostname(s.Key, c.BaseDomain)
 	}
+	if s.HandsOffImage != "" && s.HandsOffImage != status.Image {
+		status.Image, status.LiveImage = s.HandsOffImage, s.HandsOffImage
+	} else if s.Admission != nil {
+		status.LiveImage = s.Admission.Image
+	}
 	if s.Fault != nil {
 		status.Problems = s.Fault.Problems
 	}
-	report := s.Report
-	if s.Current && c.Latest != nil {
-		report = c.Latest
-	}
+	report := s.lastReport(c)
 	if report != nil {
 		status.ReadyInstances, status.DesiredInstances, status.Database = report.Ready, report.Desired, report.Database
+		status.LastRun = report.LastRun
+		if s.State.Exposed {
+			status.Hostname = cmp.Or(report.Hostname, status.Hostname)
+		}
 	}
 	if s.Current {
 		status.Route = report.Route
@@ -92,9 +111,17 @@ func (s *Service) Status(c Circumstances) Status {
 		status.Steps = append(status.Steps, report.Steps...)
 	}
 	status.Lifecycle = s.lifecycle(report)
-	status.Confirmed = s.Unwritable() != "" || s.Current && c.ClusterProblem == ""
+	status.Confirmed = s.confirmed(c)
 	status.Detail = s.detail(report, c)
 	return status
+}
+
+// lastReport is the operator's latest report, stored or not. It is nil if there has been none.
+func (s *Service) lastReport(c Circumstances) *Report {
+	if s.Current && c.Latest != nil {
+		return c.Latest
+	}
+	return s.Report
 }
 
 // Unwritable is why the service's desired state will not reach the cluster as things stand.
@@ -103,6 +130,19 @@ func (s *Service) Unwritable() string {
 		return s.Refusal
 	}
 	return s.Blocked
+}
+
+func (s *Service) confirmed(c Circumstances) bool {
+	switch {
+	case s.Refusal != "" && s.InGit():
+		return true // it follows from Git alone
+	case c.ClusterProblem != "":
+		return false
+	case s.Blocked != "":
+		return s.Presence != Deleted // which would read as NotDeployed, while the resource is still there
+	default:
+		return s.Current && c.OperatorProblem == ""
+	}
 }
 
 func (s *Service) lifecycle(report *Report) Lifecycle {
@@ -125,18 +165,24 @@ func (s *Service) lifecycle(report *Report) Lifecycle {
 
 // detail joins all that needs saying, the most urgent first.
 func (s *Service) detail(report *Report, c Circumstances) string {
-	parts := []string{s.Unwritable(), c.Trouble}
+	parts := s.obstacles(c)
 	switch {
-	case s.Unwritable() != "":
-	case c.ClusterProblem != "":
-		parts = append(parts, "could not reach the cluster: "+c.ClusterProblem)
-	case !s.Current && s.Presence != Deleted:
+	case s.Obstacle(c) != "" || s.Current || s.Presence == Deleted:
+	case s.HandsOffImage != "":
+		parts = append(parts, "no report counts while the resource is not what Git says")
+	default:
 		parts = append(parts, fmt.Sprintf("no operator has reported on generation %d as it now stands", s.Generation))
 	}
 	if s.Current {
 		parts = append(parts, report.Detail)
-		if report.Route != "" && report.Route != RouteAccepted {
+		if report.Route != "" && report.Route != RouteAccepted && s.wrongRoute(c) == "" {
 			parts = append(parts, "route "+report.Route)
+		}
+	}
+	if admitted := s.Admission; admitted != nil {
+		parts = append(parts, "admission changed "+admitted.Fields)
+		if admitted.Image != "" {
+			parts = append(parts, "the image is "+admitted.Image)
 		}
 	}
 	if s.Rollback != nil {
