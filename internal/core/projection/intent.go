@@ -1,9 +1,12 @@
 package projection
 
 import (
+	"bytes"
 	"cmp"
 	"encoding/json"
+	"fmt"
 	"reflect"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -11,6 +14,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/utils/ptr"
 
+	"github.com/sorsa-gitops/sorsa/internal/core/manifest"
 	"github.com/sorsa-gitops/sorsa/internal/core/state"
 	"github.com/sorsa-gitops/sorsa/internal/resource"
 )
@@ -78,10 +82,10 @@ func equivalentEnv(want, live []resource.EnvVar) bool {
 		return false
 	}
 	for i, variable := range live {
-		value := ptr.Deref(variable.Value, "")
-		cited := func(later resource.EnvVar) bool { return strings.Contains(value, "$("+later.Name+")") }
-		if strings.Contains(value, "$(") && slices.ContainsFunc(live[i+1:], cited) {
-			return false
+		for _, name := range manifest.Citations(ptr.Deref(variable.Value, "")) {
+			if slices.ContainsFunc(live[i+1:], func(later resource.EnvVar) bool { return later.Name == name }) {
+				return false
+			}
 		}
 	}
 	return true
@@ -140,11 +144,17 @@ func Whole(spec resource.Spec) WholeSpec {
 	return WholeSpec{Spec: spec, Paused: spec.Paused, Exposed: spec.Exposed, Restarts: spec.Restarts}
 }
 
+// notInYAML matches what JSON may hold as it is, and YAML only as an escape. The API server reads an apply as YAML.
+var notInYAML = regexp.MustCompile(`[\x{7f}-\x{9f}\x{feff}\x{fffe}\x{ffff}]`)
+
 // ApplyBody returns the body of a server-side apply of an intent.
 func ApplyBody(intent *resource.AnkkaService) ([]byte, error) {
-	return json.Marshal(struct {
+	body, err := json.Marshal(struct {
 		metav1.TypeMeta
 		Metadata metav1.ObjectMeta `json:"metadata"`
 		Spec     WholeSpec         `json:"spec"`
 	}{intent.TypeMeta, intent.ObjectMeta, Whole(intent.Spec)})
+	return notInYAML.ReplaceAllFunc(body, func(character []byte) []byte {
+		return fmt.Appendf(nil, `\u%04x`, bytes.Runes(character)[0])
+	}), err
 }

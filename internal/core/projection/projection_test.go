@@ -29,6 +29,11 @@ var services = []string{
 	`{image: a, hosting: process, protocol: "1.0", resources: {instanceType: small, process: {cpu: 250m, memory: 64Mi}},
 	  provisionObjectStorage: true, exposeObjectStorage: true, objectStorageOrigins: ["*"], objectStorageCredential: false, objectStorageVersionAgeDays: 1,
 	  buckets: [{name: a, exposure: signed, origins: ["*"]}, {name: b, exposure: private, supplied: {endpoint: e, region: r, bucket: b, credential: c}}]}`,
+	`{image: a, hosting: container, database: platform, command: [a], args: [b], ports: [{name: a, port: 1, protocol: grpc}], stopTimeout: 1m,
+	  resources: {requests: {cpu: 100m}, limits: {memory: 1Gi}}, liveness: {port: 1}, startup: {command: [a]}, security: {user: 0},
+	  files: {/a: {content: ""}}, env: [{name: A, sealed: YQ==}], envFrom: [{secret: a}], serviceAccount: {annotations: {a: b}}, pod: {spec: {nodeSelector: null}}}`,
+	`{image: a, hosting: container, http: false, resources: {instanceType: small}, schedule: {cron: "@daily", timezone: UTC}}`,
+	`{image: a, resources: {limits: {cpu: "1"}}}`,
 }
 
 func parse[T any](t *testing.T, text string) (value T) {
@@ -56,9 +61,8 @@ func TestEveryFieldThatASpecCarriesIsRecovered(t *testing.T) {
 	for _, text := range services {
 		want := parse[manifest.Service](t, text)
 		value, usual := reflect.ValueOf(want), reflect.ValueOf(manifest.DefaultService())
-		for i := range value.NumField() {
-			name := value.Type().Field(i).Name
-			used[name] = used[name] || !reflect.DeepEqual(value.Field(i).Interface(), usual.Field(i).Interface())
+		for _, field := range reflect.VisibleFields(value.Type()) {
+			used[field.Name] = used[field.Name] || !reflect.DeepEqual(value.FieldByIndex(field.Index).Interface(), usual.FieldByIndex(field.Index).Interface())
 		}
 		want.Runtime, want.Protocol = "", ""
 		if diff := cmp.Diff(want, Recover(new(SpecOf(manifest.Key{}, &want)))); diff != "" {
@@ -84,6 +88,27 @@ func TestTheLiveOrderOfAnEquivalentEnvIsKept(t *testing.T) {
 		if intent, _ := target.Intent(service, live); Matches(intent, live) != kept {
 			t.Errorf("with %s, want kept=%t", env, kept)
 		}
+	}
+}
+
+func TestAnEscapedCitationAsksForNoOrder(t *testing.T) {
+	service := deployed(t, `{image: a, env: [{name: A, value: a}, {name: B, value: $$(A)}]}`)
+	live, _ := target.Intent(service, nil)
+	live.Spec.Env = parse[[]resource.EnvVar](t, `[{name: B, value: $$(A)}, {name: A, value: a}]`)
+	if intent, _ := target.Intent(service, live); !Matches(intent, live) {
+		t.Error("the variables would be reordered, which rolls the pods")
+	}
+}
+
+// The API server reads the body of an apply as YAML.
+func TestAnApplyBodyMeansTheSameAsYAML(t *testing.T) {
+	const value = "a\x7f\u0080\u0085\u009f\u2028\ufeff\ufffe\uffff🦆 b"
+	body, err := ApplyBody(&resource.AnkkaService{Spec: resource.Spec{Image: value}})
+	if err != nil {
+		t.Fatal(err)
+	}
+	if got := parse[resource.AnkkaService](t, string(body)).Spec.Image; got != value {
+		t.Errorf("got %q", got)
 	}
 }
 
