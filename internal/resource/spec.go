@@ -40,7 +40,7 @@ type Spec struct {
 	ProcessCPUMillis int `json:"processCpuMillis,omitempty"`
 	// ProcessMemoryMiB sizes the container that runs beside a sidecar.
 	ProcessMemoryMiB int `json:"processMemoryMiB,omitempty"`
-	// Resources sizes the container that runs the image, in place of the numbers above.
+	// Resources sizes an instance, in place of cpuMillis and memoryMiB.
 	Resources *Compute `json:"resources,omitempty"`
 	// Autoscaling bounds the number of instances.
 	// +optional

@@ -572,8 +572,8 @@ spec:
                     type: string
                 type: object
               resources:
-                description: Resources sizes the container that runs the image, in
-                  place of the numbers above.
+                description: Resources sizes an instance, in place of cpuMillis and
+                  memoryMiB.
                 properties:
                   limits:
                     additionalProperties:

@@ -61,8 +61,8 @@ func page(t *testing.T, name string) string {
 }
 
 // manualFiles returns the manual's YAML examples, each of which names its file in its first line.
-func manualFiles(t *testing.T) map[string]string {
-	text, files := page(t, "repository.md"), map[string]string{}
+func manualFiles(t *testing.T, name string) map[string]string {
+	text, files := page(t, name), map[string]string{}
 	for _, block := range regexp.MustCompile("(?s)```yaml\n# (\\S+)\n(.*?)```").FindAllStringSubmatch(text, -1) {
 		files[block[1]] = block[2]
 	}
@@ -72,9 +72,9 @@ func manualFiles(t *testing.T) map[string]string {
 	return files
 }
 
-func TestTheManualsFilesMakeOneValidRepository(t *testing.T) {
-	dir := t.TempDir()
-	for name, content := range manualFiles(t) {
+func writeFiles(t *testing.T, files map[string]string) (dir string) {
+	dir = t.TempDir()
+	for name, content := range files {
 		path := filepath.Join(dir, name)
 		if err := os.MkdirAll(filepath.Dir(path), 0o755); err != nil {
 			t.Fatal(err)
@@ -83,6 +83,17 @@ func TestTheManualsFilesMakeOneValidRepository(t *testing.T) {
 			t.Fatal(err)
 		}
 	}
+	return dir
+}
+
+func TestTheManualsContainersAreValid(t *testing.T) {
+	if got := sorsa(t, "validate", "--strict", writeFiles(t, manualFiles(t, "containers.md"))); !strings.HasPrefix(got, "Valid: ") {
+		t.Error(got)
+	}
+}
+
+func TestTheManualsFilesMakeOneValidRepository(t *testing.T) {
+	dir := writeFiles(t, manualFiles(t, "repository.md"))
 	// With a file for staging too, the service that prod disables is resolved.
 	if err := os.WriteFile(filepath.Join(dir, "projects/shop/environments/staging.yaml"), nil, 0o644); err != nil {
 		t.Fatal(err)
@@ -120,7 +131,7 @@ func TestSchemasAcceptGoodFilesAndCatchSlips(t *testing.T) {
 		}
 		return validate.AgainstSchema(&schema, value, strfmt.Default) == nil
 	}
-	files := manualFiles(t)
+	files := manualFiles(t, "repository.md")
 	for name, format := range map[string]string{
 		"sorsa.yaml": "sorsa", "layers/prod-size.yaml": "layer", "projects/shop/project.yaml": "project",
 		"projects/shop/environments/prod.yaml": "environment", "projects/shop/orders.yaml": "descriptor",
@@ -129,7 +140,14 @@ func TestSchemasAcceptGoodFilesAndCatchSlips(t *testing.T) {
 			t.Errorf("the %s schema misjudges %s", format, name)
 		}
 	}
+	for name, content := range manualFiles(t, "containers.md") {
+		if strings.HasPrefix(content, "name:") && !accepts("descriptor", content) {
+			t.Errorf("the descriptor schema refuses %s", name)
+		}
+	}
 	for service, want := range map[string]bool{
+		"{files: {/a: {form: files/a}}}":         false,
+		"{pod: [a]}":                             false,
 		"{image: a, port: null, protocol: 1.22}": true,
 		"{port: 0}":                              false,
 		"{port: '80'}":                           false,

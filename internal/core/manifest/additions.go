@@ -29,15 +29,16 @@ type Rollout struct {
 }
 
 // UsesReadiness reports whether the service replaces ankka's probe.
-func (s *Service) UsesReadiness() bool { return s.uses("readiness") }
+func (s *Service) UsesReadiness() bool { return s.Uses("readiness") }
 
 // UsesInit reports whether the service has init steps.
-func (s *Service) UsesInit() bool { return s.uses("init") }
+func (s *Service) UsesInit() bool { return s.Uses("init") }
 
 // UsesScaling reports whether the service asks for anything but a fixed count.
-func (s *Service) UsesScaling() bool { return s.uses("scaling") }
+func (s *Service) UsesScaling() bool { return s.Uses("scaling") }
 
-func (s *Service) uses(name string) bool {
+// Uses reports whether the field with this name differs from its default.
+func (s *Service) Uses(name string) bool {
 	return !ServiceShape.Field(name).IsDefault(reflect.ValueOf(s).Elem())
 }
 

@@ -43,11 +43,8 @@ func (s *Service) ProcessMemoryMiB() int {
 // HasCompute reports whether the service writes its own requests or limits.
 func (s *Service) HasCompute() bool { return len(s.Resources.Requests)+len(s.Resources.Limits) > 0 }
 
-// UsesInstanceType reports whether instanceType sizes a container. Requests and limits take its
-// place, except under process hosting, where it sizes ankka's container and they the program's.
-func (s *Service) UsesInstanceType() bool {
-	return s.Resources.InstanceType != "" && (!s.HasCompute() || s.Hosting == HostingProcess)
-}
+// UsesInstanceType reports whether instanceType sizes the service. Requests and limits take its place.
+func (s *Service) UsesInstanceType() bool { return s.Resources.InstanceType != "" && !s.HasCompute() }
 
 // Scheduled reports whether the service runs at set times, and not all the time.
 func (s *Service) Scheduled() bool { return s.Schedule != nil }

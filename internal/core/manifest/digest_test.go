@@ -47,6 +47,20 @@ const everyField = `{
 	}
 }`
 
+// laterFields does the same for the fields that came after everyField's digest was fixed.
+var laterFields = strings.ReplaceAll(`{
+	"image": "cart:1", "hosting": "container", "command": ["a"], "args": ["b"], "env": [{"name": "A", "sealed": "YQ=="}],
+	"resources": {"instanceType": "large", "requests": {"cpu": "100m"}, "limits": {"memory": "1Gi"}},
+	"ports": [{"name": "a", "port": 1, "targetPort": 2, "protocol": "udp"}], "envFrom": [{"secret": "a", "configMap": "b", "prefix": "C"}],
+	"files": {"/a": {"content": ""}, "/b": {"binary": "AA==", "executable": true}, "/c": {"secret": "a", "key": "b"}, "/d": {"sealed": "YQ=="}, "/e": {"scratch": true}},
+	"readiness": PROBE, "liveness": PROBE, "startup": PROBE, "stopTimeout": "0s", "serviceAccount": {"annotations": {"a": "b"}},
+	"security": {"restricted": true, "user": 0, "readOnly": true, "capabilities": ["A"]}, "pod": {"spec": {"priority": 1, "nodeSelector": null}},
+	"schedule": {"cron": "@daily", "timezone": "Asia/Tokyo", "retries": 1, "timeout": "1h"},
+	"init": [{"name": "a", "command": ["a"], "image": "a:1", "once": true}],
+	"scaling": {"metrics": [{"name": "m", "target": 1, "selector": {"a": "b"}}], "queues": [{"name": "q", "perInstance": 1, "selector": {"a": "b"}}]}
+}`, "PROBE", `{"path": "/", "port": 1, "https": true, "headers": {"a": "b"}, "grpc": true, "grpcService": "a", "command": ["a"],
+	"initialDelay": "1s", "period": "2s", "timeout": "3s", "failureThreshold": 4, "successThreshold": 5}`)
+
 // These digests are in people's journals and clusters. If this test fails, the code
 // is wrong: a release that moved them would roll every service.
 func TestDigestsNeverChange(t *testing.T) {
@@ -54,6 +68,7 @@ func TestDigestsNeverChange(t *testing.T) {
 		`{"image": "registry.example.com/cart:1.4.2"}`:            "sha256:183df1dca3aee690121c4265f47a88a68e5315cc2b99811d32404e15195647f3",
 		`{"image": "cart:1", "rollout": {"autoRollback": false}}`: "sha256:0c868fbe9c07a93dad66a6ad9dee21e56f0bd91267c32ddf880003c15756b5e0",
 		everyDefault: "sha256:b2ec4bf69a9a89fb0ec8655189d302d82f994bef7ad616885293a1a68fca31e5",
+		laterFields:  "sha256:cf28190d132d96d71c2df192dc54b2e7f24739de52ff94d6d2fd52d857755e32",
 		everyField:   "sha256:b391e4303749120cbb75c7b7b52501a4b7855bd549e4c0f00d305e71fd8921c1",
 	} {
 		if got := Digest(cart, parse(t, service)); got != want {
@@ -89,6 +104,8 @@ func eachLeaf(s *shape.Shape, v reflect.Value, prefix string, visit func(path st
 			eachLeaf(f.Shape, member, prefix+f.Name+".", visit)
 		case f.Kind == shape.List && f.Elem.Kind == shape.Object && member.Len() > 0:
 			eachLeaf(f.Elem, member.Index(0), prefix+f.Name+".", visit)
+		case f.Kind == shape.List && f.Elem.Kind == shape.Object:
+			eachLeaf(f.Elem, f.Elem.New(), prefix+f.Name+".", visit)
 		default:
 			visit(prefix+f.Name, f, v)
 		}
@@ -96,20 +113,38 @@ func eachLeaf(s *shape.Shape, v reflect.Value, prefix string, visit func(path st
 }
 
 func TestEveryFieldReachesTheDigestAndTheDiff(t *testing.T) {
-	before, after := parse(t, everyField), parse(t, everyField)
-	eachLeaf(ServiceShape, reflect.ValueOf(&after).Elem(), "", func(path string, f *shape.Field, parent reflect.Value) {
-		if path == "env.value" {
-			// The first variable has a secret; the second stands in for it.
-			parent = reflect.ValueOf(&after.Env[1]).Elem()
-		}
-		member := f.Reach(parent)
-		kept := reflect.ValueOf(member.Interface())
-		member.Set(f.Default)
-		if Digest(cart, after) == Digest(cart, before) || len(Diff(&before, &after)) == 0 {
+	shows := map[string]bool{}
+	for _, text := range []string{everyField, laterFields} {
+		before, after := parse(t, text), parse(t, text)
+		eachLeaf(ServiceShape, reflect.ValueOf(&after).Elem(), "", func(path string, f *shape.Field, parent reflect.Value) {
+			if path == "env.value" && text == everyField {
+				// The first variable has a secret; the second stands in for it.
+				parent = reflect.ValueOf(&after.Env[1]).Elem()
+			}
+			if _, seen := shows[path]; !seen {
+				shows[path] = false
+			}
+			if f.IsDefault(parent) {
+				return
+			}
+			member := parent.FieldByIndex(f.Index)
+			kept := reflect.ValueOf(member.Interface())
+			if member.Kind() == reflect.Pointer {
+				member.SetZero()
+			} else {
+				member.Set(f.Default)
+			}
+			if Digest(cart, after) != Digest(cart, before) && len(Diff(&before, &after)) > 0 {
+				shows[path] = true
+			}
+			member.Set(kept)
+		})
+	}
+	for path, shown := range shows {
+		if !shown {
 			t.Errorf("resetting %s does not show", path)
 		}
-		member.Set(kept)
-	})
+	}
 }
 
 func TestTheManualListsEveryDefault(t *testing.T) {
@@ -117,15 +152,17 @@ func TestTheManualListsEveryDefault(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	eachLeaf(ServiceShape, reflect.ValueOf(parse(t, everyField)), "", func(path string, f *shape.Field, _ reflect.Value) {
+	expectRow := func(path string, f *shape.Field, _ reflect.Value) {
 		if row := fmt.Sprintf("| `%s` | `%s` |", path, f.AppendJSON(nil, f.Default)); !f.Default.IsZero() && !strings.Contains(string(page), row) {
 			t.Errorf("the page lacks the row %s", row)
 		}
-	})
+	}
+	eachLeaf(ServiceShape, reflect.ValueOf(parse(t, everyField)), "", expectRow)
+	eachLeaf(ServiceShape, reflect.ValueOf(parse(t, laterFields)), "", expectRow)
 }
 
 func TestAServiceSurvivesStorage(t *testing.T) {
-	for _, service := range []Service{DefaultService(), parse(t, everyField)} {
+	for _, service := range []Service{DefaultService(), DefaultContainer(), parse(t, everyField), parse(t, laterFields)} {
 		data, err := json.Marshal(service)
 		if err != nil {
 			t.Fatal(err)

@@ -29,7 +29,7 @@ func SortEnv(env []EnvVar) error {
 	waiting := make([]int, len(env))
 	var ready []int
 	for i := range env {
-		cites[i] = citations(env, env[i].Value)
+		cites[i] = citedPlaces(env, env[i].Value)
 		for _, cited := range cites[i] {
 			citedBy[cited] = append(citedBy[cited], i)
 		}
@@ -55,14 +55,27 @@ func SortEnv(env []EnvVar) error {
 	return nil
 }
 
-// Kubernetes reads $$ as one $, so $$(NAME) cites nothing.
 var citation = regexp.MustCompile(`\$\$|\$\(([^)]*)\)`)
 
-// citations returns the places, in env sorted by name, of the variables that value cites.
-func citations(env []EnvVar, value string) []int {
+// Citations returns the names that a text cites as $(NAME), by a kubelet's rule: it reads
+// from the left, and $$ is one plain $, so $$(NAME) cites nothing.
+func Citations(text string) (names []string) {
+	if !strings.Contains(text, "$(") {
+		return nil
+	}
+	for _, match := range citation.FindAllStringSubmatch(text, -1) {
+		if match[1] != "" {
+			names = append(names, match[1])
+		}
+	}
+	return names
+}
+
+// citedPlaces returns the places, in env sorted by name, of the variables that value cites.
+func citedPlaces(env []EnvVar, value string) []int {
 	var places []int
-	for _, match := range citation.FindAllStringSubmatch(value, -1) {
-		at, found := slices.BinarySearchFunc(env, match[1], func(v EnvVar, name string) int { return strings.Compare(v.Name, name) })
+	for _, name := range Citations(value) {
+		at, found := slices.BinarySearchFunc(env, name, func(v EnvVar, name string) int { return strings.Compare(v.Name, name) })
 		if found {
 			places = append(places, at)
 		}

@@ -149,7 +149,7 @@ func marshalUnescaped[T any](value T) ([]byte, error) {
 
 // SecretKeyRef names one key of a Secret in the project's namespace.
 type SecretKeyRef struct {
-	Name string `json:"name" required:"true" check:"variableSecret" doc:"The Secret's name."`
+	Name string `json:"name" required:"true" check:"ownSecret" doc:"The Secret's name."`
 	Key  string `json:"key" required:"true" check:"secretKey" doc:"The key in the Secret."`
 }
 

@@ -16,7 +16,7 @@ import (
 const (
 	// MaxSize is in bytes.
 	MaxSize = 1 << 20
-	// maxDepth counts maps and lists; the deepest real value is at 7.
+	// maxDepth counts maps and lists; the deepest real value, in a pod patch, is at about 16.
 	maxDepth = 32
 	// maxExpansion bounds a YAML file with its aliases written out, at one byte
 	// for each byte of text and nodeWeight for each value.

@@ -28,7 +28,7 @@ func Text(data []byte) (string, *Error) {
 		}
 		return "", &Error{positionOf(text, at), "this is neither UTF-8 nor UTF-16: save the file as UTF-8"}
 	}
-	if strings.HasPrefix(text, "version https://git-lfs.github.com/spec/") {
+	if IsLFSPointer(data) {
 		return "", &Error{Start, "this is a Git LFS pointer, which is not followed: take the file out of LFS and commit its content"}
 	}
 	if strings.HasPrefix(text, "```") {
@@ -40,6 +40,11 @@ func Text(data []byte) (string, *Error) {
 		}
 	}
 	return text, nil
+}
+
+// IsLFSPointer reports whether a file is what Git holds in place of content that is in Git LFS.
+func IsLFSPointer(data []byte) bool {
+	return bytes.HasPrefix(data, []byte("version https://git-lfs.github.com/spec/"))
 }
 
 // firstUnreadable returns the offset of the first control character or broken sequence, or -1.

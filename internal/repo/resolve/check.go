@@ -2,12 +2,12 @@ package resolve
 
 import (
 	"fmt"
-	"reflect"
 	"slices"
 	"strings"
 	"time"
 
 	"github.com/sorsa-gitops/sorsa/internal/core/manifest"
+	"github.com/sorsa-gitops/sorsa/internal/resource"
 )
 
 // The rules here are about several fields at once, so they are applied after layering.
@@ -26,19 +26,33 @@ func (d *draft) require(holds bool, fields, format string, args ...any) {
 	if holds {
 		return
 	}
-	var places []contender
-	for path := range strings.FieldsSeq(fields) {
+	if problem, ok := d.place(strings.Fields(fields), fmt.Sprintf(format, args...)); ok {
+		d.problems = append(d.problems, problem)
+	}
+}
+
+// advise is require for a warning.
+func (d *draft) advise(holds bool, fields, format string, args ...any) {
+	if holds {
+		return
+	}
+	if warning, ok := d.place(strings.Fields(fields), fmt.Sprintf(format, args...)); ok {
+		d.warnings = append(d.warnings, warning)
+	}
+}
+
+func (d *draft) place(paths []string, message string) (problem manifest.Problem, ok bool) {
+	var places []*contender
+	for _, path := range paths {
 		if d.isUnread(path) {
-			return
+			return problem, false
 		}
-		if at := slices.IndexFunc(d.stacks, func(stack []contender) bool { return isWithin(stack[0].path(), path) }); at >= 0 {
-			places = append(places, d.stacks[at][0])
+		if winner := d.winner(path); winner != nil {
+			places = append(places, winner)
 		}
 	}
-	message := fmt.Sprintf(format, args...)
 	if len(places) == 0 {
-		d.fail(d.descriptor.file, d.descriptor.at, "%s", message)
-		return
+		return problemAt(d.descriptor.file, d.descriptor.at, "%s", message), true
 	}
 	for _, other := range places[1:] {
 		if other.from != places[0].from {
@@ -48,12 +62,26 @@ func (d *draft) require(holds bool, fields, format string, args ...any) {
 	if places[0].from != &d.descriptor.fragment {
 		message = "for " + d.key.String() + ", " + message
 	}
-	d.fail(places[0].from.file, places[0].at, "%s", message)
+	return problemAt(places[0].from.file, places[0].at, "%s", message), true
 }
+
+// winner returns the first setting in force at or below a path, or nil.
+func (d *draft) winner(path string) *contender {
+	for _, stack := range d.stacks {
+		// Comparing the slot's path first spares making the whole path of most settings.
+		slot := stack[0].slot.path
+		if stack[0].value != nil && (isWithin(slot, path) || isWithin(path, slot) && isWithin(stack[0].path(), path)) {
+			return &stack[0]
+		}
+	}
+	return nil
+}
+
+func (d *draft) isSet(path string) bool { return d.winner(path) != nil }
 
 func isWithin(path, outer string) bool {
 	rest, ok := strings.CutPrefix(path, outer)
-	return ok && (outer == "" || rest == "" || rest[0] == '.')
+	return ok && (outer == "" || rest == "" || rest[0] == '.' || rest[0] == '[')
 }
 
 func (d *draft) isUnread(path string) bool {
@@ -72,7 +100,14 @@ func (d *draft) check() {
 	d.checkStorage(s)
 	d.checkResources(s)
 	d.checkAdditions(s)
+	d.checkContainer(s)
+	d.checkProbes(s)
+	d.checkCompute(s)
+	d.checkSecurity(s)
+	d.checkFiles(s)
+	d.checkCollisions(s)
 	d.checkSizes(s)
+	d.checkPod()
 }
 
 func (d *draft) checkSizes(s *manifest.Service) {
@@ -81,8 +116,8 @@ func (d *draft) checkSizes(s *manifest.Service) {
 		size += len(key) + len(value)
 	}
 	d.require(size <= maxAnnotationsSize, "annotations", "the annotations come to %d bytes: keep them under %d KiB", size, maxAnnotationsSize>>10)
-	size = len(manifest.ServiceShape.AppendJSON(make([]byte, 0, 512), reflect.ValueOf(s).Elem()))
-	d.require(size <= maxServiceSize, "", "the service comes to %d bytes, too many to store in Kubernetes: keep it under %d KiB", size, maxServiceSize>>10)
+	size = len(s.AppendJSON(make([]byte, 0, 512)))
+	d.require(size <= maxServiceSize, "files", "the service comes to %d bytes, too many to store in Kubernetes: keep it under %d KiB", size, maxServiceSize>>10)
 }
 
 func (d *draft) checkHosting(s *manifest.Service) {
@@ -101,6 +136,7 @@ func (d *draft) checkWeb(s *manifest.Service) {
 		d.require(s.ProcessPort == manifest.DefaultService().ProcessPort, "processPort hosting", message, "processPort")
 		return
 	}
+	d.require(s.Database != manifest.DatabasePlatform, "database hosting", "a web service has no database: remove database")
 	d.require(s.Runtime == "", "runtime hosting", "a web service has no ankka runtime: remove runtime")
 	d.require(s.Port != 7627 && s.Port != 7630, "port hosting", "the platform's proxy uses port %d: choose another", s.Port)
 	d.require(s.ProcessPort != s.Port, "processPort port hosting", "port and processPort are both %d, and the proxy listens on the first: change one", s.Port)
@@ -118,8 +154,8 @@ func (d *draft) checkVariables(s *manifest.Service) {
 			return
 		case s.Hosting == manifest.HostingWeb && (database || v.Name == "PORT" || v.Name == "ANKKA_SERVICES_URL"):
 			d.require(false, "env."+v.Name+" hosting", "a web service cannot set %s: remove the variable", v.Name)
-		case database && s.Database == manifest.DatabaseNone:
-			d.require(false, "env."+v.Name+" database", "%s supplies a database, and database is none: remove one of them", v.Name)
+		case database && s.Database != "":
+			d.require(false, "env."+v.Name+" database", "%s supplies a database, and database is %s: remove one of them", v.Name, s.Database)
 		case s.ProvisionObjectStorage && strings.HasPrefix(v.Name, manifest.ObjectStorePrefix):
 			d.require(false, "env."+v.Name+" provisionObjectStorage", "%s supplies an object store, and provisionObjectStorage asks for one: remove one of them", v.Name)
 		}
@@ -160,7 +196,7 @@ func (d *draft) checkResources(s *manifest.Service) {
 }
 
 func (d *draft) checkAdditions(s *manifest.Service) {
-	d.require(s.Readiness == nil || s.Readiness.Port != 0, "readiness http", "the service has no HTTP port for readiness to probe: set readiness.port")
+	d.require(len(s.Command) == 0 || s.Command[0] != "", "command", "command has no program: write [program, argument]")
 	d.require(s.Rollout.MaxUnavailable > 0 || s.Rollout.MaxExtra > 0, "rollout.maxExtra rollout.maxUnavailable", "with maxExtra and maxUnavailable both 0, no instance can be replaced: raise one")
 	d.require(s.RolloutDeadline() > 0, "rollout.deadline", "a deadline of 0s fails every rollout: raise it")
 	scaling := s.Scaling
@@ -176,7 +212,16 @@ func (d *draft) checkAdditions(s *manifest.Service) {
 
 func (d *draft) checkExposure() {
 	file, at := d.entry.file, d.entry.exposedAt
-	if !d.service.HTTP && !d.isUnread("http") {
+	isRouted := func(port resource.Port) bool {
+		return port.Protocol == resource.ProtocolHTTP || port.Protocol == resource.ProtocolGRPC
+	}
+	switch s := &d.service; {
+	case s.UsesPort() || slices.ContainsFunc(s.Ports, isRouted) || d.isUnread("http") || d.isUnread("ports"):
+	case s.Scheduled():
+		d.fail(file, at, "%s runs on a schedule and takes no requests, so it cannot be exposed: remove exposed", d.key)
+	case len(s.Ports) > 0:
+		d.fail(file, at, "%s has no http or grpc port, so it cannot be exposed: remove exposed, or add such a port", d.key)
+	default:
 		d.fail(file, at, "%s serves no HTTP, so it cannot be exposed: remove exposed, or http: false", d.key)
 	}
 	if label := manifest.HostLabel(d.key); len(label) > 63 {

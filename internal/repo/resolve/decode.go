@@ -70,7 +70,7 @@ func (d *decoder) key(key string) string {
 	return "the key " + quote(key)
 }
 
-var variableKeys = []string{"name", "value", "secretKeyRef", "key", "valueFrom"}
+var variableKeys = []string{"name", "value", "secretKeyRef", "key", "sealed", "valueFrom"}
 
 var kindNames = map[document.Kind]string{
 	document.Null: "empty", document.Bare: "a single value", document.Quoted: "text", document.Map: "a map", document.List: "a list",
@@ -129,7 +129,9 @@ func (d *decoder) value(node *document.Node, f *shape.Field, s *shape.Shape, nam
 			member.Reach(v).Set(value)
 		})
 	case shape.Map:
-		v.Set(reflect.MakeMap(s.Type))
+		if len(node.Entries) > 0 {
+			v.Set(reflect.MakeMap(s.Type))
+		}
 		d.entries(node, name, func(entry document.Entry) {
 			d.check(textRules[f.Keys], entry.Position, "a key of "+name, entry.Key)
 			switch key := reflect.ValueOf(entry.Key); {

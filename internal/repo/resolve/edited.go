@@ -47,8 +47,13 @@ func isSound(file *parsed) bool {
 	return !isBroken(file) && !badLayer && (file.config == nil || len(file.config.problems) == 0)
 }
 
-// eachSharedPart visits what an environment file, a project file or a file of layers gives to each service.
+// eachSharedPart visits what an environment file, a project file, a file of layers or a mounted file gives to each service.
 func (r *Resolver) eachSharedPart(file *parsed, visit func(manifest.Key, document.Sum)) {
+	if file.source != nil {
+		for key := range r.sources.users[file.path] {
+			visit(key, file.source.sum)
+		}
+	}
 	for name, e := range file.entries {
 		visit(manifest.Key{Project: file.project, Name: name}, e.sum)
 	}

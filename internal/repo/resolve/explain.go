@@ -106,10 +106,16 @@ func (c contender) source() manifest.Source {
 	case nil:
 	case manifest.EnvVar:
 		shown = value.Show()
+	case podValue:
+		shown = string(value)
 	case string:
 		shown = manifest.ShowText(value)
 	default:
-		shown = manifest.Show(c.slot.Shape, reflect.ValueOf(value))
+		described := c.slot.Shape
+		if described.Kind == shape.Map {
+			described = described.Elem
+		}
+		shown = manifest.Show(described, reflect.ValueOf(value))
 	}
 	return c.from.source(c.at, shown)
 }
@@ -128,6 +134,7 @@ func (r *Resolver) traceState(p *project, d *draft, provenance manifest.Provenan
 		case d.entry != nil:
 			from, at = &d.entry.fragment, map[string]document.Position{
 				"state.paused": d.entry.pausedAt, "state.exposed": d.entry.exposedAt, "state.restartedAt": d.entry.restartedAt,
+				"state.hostnames": d.entry.hostnamesAt,
 			}[field.Path]
 		}
 		if at.Line > 0 {

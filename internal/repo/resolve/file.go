@@ -23,8 +23,9 @@ type File struct {
 	Kind    Kind
 	Removed bool
 	Size    int64
-	// Read is called only while the function that was given the file runs, at most
-	// once, and perhaps at the same time as other files' Read.
+	// Read is called at most once, and perhaps at the same time as other files' Read. The
+	// call comes from the function that was given the file, except that a file under files/
+	// is read by the first Apply after which something names it.
 	Read func() ([]byte, error)
 }
 
@@ -35,13 +36,14 @@ const (
 
 	projectsDir     = "projects"
 	layersDir       = "layers"
+	filesDir        = "files"
 	environmentsDir = "environments"
 )
 
 // Descend reports whether a folder can hold a deployment file. The root is "" or ".".
 func Descend(dir string) bool {
 	top, _, _ := strings.Cut(dir, "/")
-	return dir == "" || dir == "." || (top == projectsDir || top == layersDir) && !strings.Contains(dir, "/.")
+	return dir == "" || dir == "." || top == filesDir || (top == projectsDir || top == layersDir) && !strings.Contains(dir, "/.")
 }
 
 // Relevant reports whether anything at this path can matter. That includes every
@@ -60,6 +62,8 @@ const (
 	projectRole
 	environmentRole
 	descriptorRole
+	// A source is content for services to mount.
+	sourceRole
 )
 
 // A place is what a path says about its file.
@@ -84,6 +88,8 @@ func classify(name string, kind Kind) place {
 	stem := strings.TrimSuffix(path.Base(name), path.Ext(name))
 	parts := strings.Split(name, "/")
 	switch {
+	case parts[0] == filesDir:
+		return place{role: sourceRole}
 	case len(parts) == 1 && isYAML && stem == "sorsa":
 		return place{role: rootRole}
 	case len(parts) == 1 && (isYAML || extension == ".json") && strings.EqualFold(stem, "sorsa"):
@@ -120,7 +126,8 @@ func classifyFolder(parts []string, kind Kind) place {
 // ProjectsToLoad says which of a repository's projects decide what a change to
 // these paths means: all of them if a file outside any project changed, or else
 // those touched and those whose hostnames could collide with theirs. A resolver
-// given these projects, sorsa.yaml and the layers is exact about these projects.
+// given these projects, sorsa.yaml and the layers is exact about these projects,
+// except for the hostnames that entries ask for: see Claimants.
 func ProjectsToLoad(changed, projects []string) []string {
 	var needed []string
 	seen := map[string]bool{}
@@ -132,7 +139,7 @@ func ProjectsToLoad(changed, projects []string) []string {
 	for _, name := range changed {
 		switch at := classify(name, Symlink); at.role {
 		case ignored, stray:
-		case rootRole, layerRole:
+		case rootRole, layerRole, sourceRole:
 			return slices.Compact(slices.Sorted(slices.Values(projects)))
 		default:
 			need(at.project)

@@ -19,6 +19,7 @@ type rootFormat struct {
 	Organizations map[string]organization      `json:"organizations" doc:"The organizations that projects belong to."`
 	DeletionLimit int                          `json:"deletionLimit" default:"5" doc:"The most services that one commit may delete before its deletions are held."`
 	AllowDelete   []string                     `json:"allowDelete" check:"deletePattern" doc:"Held deletions to release, as project/service; * matches any part of a name."`
+	SealTo        anyOf                        `json:"sealTo" check:"recipient" doc:"The operator's age public key, or a list of keys, for every environment that has no sealTo."`
 }
 
 type platform struct {
@@ -29,6 +30,7 @@ type platform struct {
 
 type environmentConfig struct {
 	Platform platform `json:"platform" doc:"What differs in this environment."`
+	SealTo   anyOf    `json:"sealTo" check:"recipient" doc:"The age public key of this environment's operator, or a list of keys. sorsa services set-secret seals to it."`
 }
 
 type organization struct {
@@ -48,6 +50,7 @@ type environmentFormat struct {
 type entryFormat struct {
 	Enabled     bool             `json:"enabled" default:"true" doc:"Whether the service exists in this environment."`
 	Exposed     bool             `json:"exposed" doc:"Whether the service answers at its public hostname."`
+	Hostnames   []string         `json:"hostnames" check:"hostname" doc:"Further hostnames at which an exposed service answers. Each is unique in the environment."`
 	Paused      bool             `json:"paused" doc:"Whether the service is scaled to nothing."`
 	RestartedAt string           `json:"restartedAt" check:"oneLine" doc:"Any new value restarts the service."`
 	Service     manifest.Service `json:"service" doc:"Overrides for this environment. Precedence 150."`
@@ -67,13 +70,14 @@ type match struct {
 	ProjectLabels map[string]anyOf `json:"projectLabels" doc:"Labels of project.yaml, each with a value or a list of them."`
 }
 
-// anyOf is written as one value or as a list. An empty one matches everything.
+// anyOf is written as one value or as a list. In a match, an empty one matches everything.
 type anyOf []string
 
 type removal struct {
 	Env         []string `json:"env" check:"variableName" doc:"Names of variables."`
 	Labels      []string `json:"labels" check:"qualifiedName" doc:"Keys of labels."`
 	Annotations []string `json:"annotations" check:"qualifiedName" doc:"Keys of annotations."`
+	Files       []string `json:"files" check:"filePath" doc:"Paths of mounted files."`
 }
 
 var (

@@ -6,8 +6,10 @@ import (
 	"strconv"
 
 	"github.com/sorsa-gitops/sorsa/internal/core/manifest"
+	"github.com/sorsa-gitops/sorsa/internal/core/manifest/podpatch"
 	"github.com/sorsa-gitops/sorsa/internal/core/manifest/shape"
 	"github.com/sorsa-gitops/sorsa/internal/repo/document"
+	"github.com/sorsa-gitops/sorsa/internal/resource"
 )
 
 // A fragment is what one layer says about a service: a descriptor, a project's
@@ -19,14 +21,20 @@ type fragment struct {
 	layer      string
 	precedence int
 	settings   []setting
-	problems   []manifest.Problem
+	// pod is the whole patch, whose values are in settings too.
+	pod podpatch.Object
+	// sources holds the paths that settings name in from.
+	sources  []string
+	problems []manifest.Problem
+	// ankkaProblems count only for a service that ankka's runtime runs, which a later layer may decide.
+	ankkaProblems []manifest.Problem
 	// unread holds the paths whose values were wrong, so that no rule goes on to
 	// complain that they are missing. The empty path stands for all.
 	unread []string
 	sum    document.Sum
 }
 
-// A setting gives one field, or one key of env, labels or annotations, a value.
+// A setting gives one field, one variable, one key of a map or one path of the pod patch a value.
 type setting struct {
 	slot *slot
 	key  string
@@ -115,7 +123,7 @@ func (r *fragmentReader) skip(path string) {
 
 func (r *fragmentReader) set(s setting) { r.fragment.settings = append(r.fragment.settings, s) }
 
-var readinessField = serviceField("readiness")
+var probeType = reflect.TypeFor[resource.Probe]()
 
 func (r *fragmentReader) object(node *document.Node, object *shape.Shape, path string) {
 	name := path
@@ -127,13 +135,15 @@ func (r *fragmentReader) object(node *document.Node, object *shape.Shape, path s
 	}
 	meant := r.members(node, object, name, func(field *shape.Field, entry document.Entry) {
 		s := slots[field]
-		if field == readinessField {
+		if field.Type == probeType {
 			// Even an empty block means something: a TCP probe.
 			r.set(setting{slot: s, value: true, at: entry.Position})
 		}
 		switch {
 		case field == envField:
 			r.variables(entry.Value)
+		case s == podSlot:
+			r.pod(entry)
 		case field.Kind == shape.Object:
 			r.object(entry.Value, field.Shape, s.path)
 		case field.Kind == shape.Map:
@@ -156,10 +166,41 @@ func (r *fragmentReader) keyed(node *document.Node, s *slot) {
 		if entry.Value.Kind == document.Null || !r.clean(func() { r.check(textRules[s.Keys], entry.Position, "a key of "+s.path, entry.Key) }) {
 			return
 		}
-		if v, ok := r.scalar(entry.Value, s.Field, s.Elem, s.path+"."+entry.Key); ok {
-			r.set(setting{slot: s, key: entry.Key, value: v.String(), at: entry.Position})
+		var value any
+		if !r.clean(func() { value = r.value(entry.Value, s.Field, s.Elem, s.path+"."+entry.Key).Interface() }) {
+			return
 		}
+		if file, ok := value.(resource.File); ok {
+			if value, ok = r.mountedFile(entry, file); !ok {
+				return
+			}
+		}
+		r.set(setting{slot: s, key: entry.Key, value: value, at: entry.Position})
 	})
+}
+
+// mountedFile checks an entry of files as a whole, and gives its content its one form.
+func (r *fragmentReader) mountedFile(entry document.Entry, f resource.File) (resource.File, bool) {
+	hasContent := f.From != "" || f.Content != nil || f.Binary != ""
+	switch name := shorten(entry.Key); {
+	case countTrue(f.From != "", f.Content != nil, f.Binary != "", f.Sealed != "", f.Secret != "", f.Scratch) != 1:
+		r.fail(entry.Position, "the file %s takes exactly one of from, content, binary, sealed, secret and scratch: true", name)
+	case f.Key != "" && f.Secret == "":
+		r.fail(entry.Position, "the file %s has a key, which is one of a Secret's: add secret, or remove key", name)
+	case f.Executable && !hasContent:
+		r.fail(entry.Position, "the file %s can be executable only with from, content or binary: remove executable", name)
+	case f.From != "":
+		r.fragment.sources = append(r.fragment.sources, f.From)
+		return f, true
+	case f.Binary != "":
+		data, _ := f.Bytes() // its rule has checked it
+		content := contentOf(data)
+		content.Executable = f.Executable
+		return content, true
+	default:
+		return f, true
+	}
+	return f, false
 }
 
 func (r *fragmentReader) variables(node *document.Node) {
@@ -179,16 +220,32 @@ func (r *fragmentReader) variables(node *document.Node) {
 		if !r.clean(func() { variable = r.value(item, envField, envField.Elem, name).Interface().(manifest.EnvVar) }) {
 			continue
 		}
-		switch literal := has(item, "value"); {
-		case literal && variable.SecretKeyRef != nil:
-			r.fail(item.Position, "the variable %s has both value and secretKeyRef: keep one", variable.Name)
-		case !literal && variable.SecretKeyRef == nil:
-			r.fail(item.Position, `the variable %s has neither value nor secretKeyRef: add one, and write an empty value as ""`, variable.Name)
+		written := slices.DeleteFunc([]string{"value", "secretKeyRef", "sealed"}, func(key string) bool { return !has(item, key) })
+		switch {
+		case len(written) > 1:
+			r.fail(item.Position, "the variable %s has both %s and %s: keep one", variable.Name, written[0], written[1])
+		case len(written) == 0 || written[0] == "sealed" && variable.Sealed == "":
+			r.fail(item.Position, `the variable %s has neither value nor secretKeyRef nor sealed: add one, and write an empty value as ""`, variable.Name)
 		case r.once(lines, "variable", variable.Name, item.Position):
+			r.noteReserved(item, name, variable)
 			r.set(setting{slot: slots[envField], key: variable.Name, value: variable, at: item.Position})
 		}
 	}
 	r.inVariable = false
+}
+
+// noteReserved notes a variable that uses a name which ankka keeps for itself.
+func (r *fragmentReader) noteReserved(item *document.Node, name string, v manifest.EnvVar) {
+	note := func(entry document.Entry, format string, args ...any) {
+		r.fragment.ankkaProblems = append(r.fragment.ankkaProblems, problemAt(r.file, entry.Value.Position, format, args...))
+	}
+	if entry, _ := item.Get("name"); reservedVariable.MatchString(v.Name) {
+		note(entry, "%s.name cannot be %s, which the platform sets: remove the variable", name, v.Name)
+	}
+	if ref, ok := item.Get("secretKeyRef"); ok && ankkaSecret.MatchString(v.SecretKeyRef.Name) {
+		entry, _ := ref.Value.Get("name")
+		note(entry, "%s.secretKeyRef.name cannot be %s, %s, with no dot", name, quote(v.SecretKeyRef.Name), keptSecretAdvice)
+	}
 }
 
 // removals reads a layer's remove block.

@@ -30,7 +30,12 @@ func (e editor) service() string {
 	if e.IntN(100) < e.mischief {
 		return e.pick("{port: 0}", "{prot: 1}", "7", "{hosting: wasm}", "{env: [{name: A, value: $(A)}]}")
 	}
-	return e.pick("{}", "{port: 81}", "{port: 82}", "{http: false}", "{runtime: 0.13.1}", "{labels: {k: v}}", "{env: [{name: A, value: b}]}")
+	return e.pick("{}", "{port: 81}", "{port: 82}", "{http: false}", "{runtime: 0.13.1}", "{labels: {k: v}}", "{env: [{name: A, value: b}]}",
+		"{files: {/a: {from: files/a}}}", "{files: {/a: {from: files/sub/b}}}", "{grpcPort: 83}")
+}
+
+func (e editor) hostnames() string {
+	return "hostnames: [" + e.pick("www.example.com", "www.example.com", "x-shop.example.com") + "]"
 }
 
 func (e editor) several(most int, separator string, one func() string) string {
@@ -43,6 +48,9 @@ func (e editor) several(most int, separator string, one func() string) string {
 
 func (e editor) edit() (path, content string) {
 	project := "projects/" + e.pick("c", "b-c", "shop")
+	if e.IntN(8) == 0 {
+		return e.pick("files/a", "files/a", "files/sub/b", "files/sub/b", "files/sub"), e.pick("1", "2", "3", gone, symlink)
+	}
 	switch n := e.IntN(100); {
 	case n < 35:
 		path = project + e.pick("/one.yaml", "/one.yaml", "/sub/two.yml")
@@ -50,7 +58,7 @@ func (e editor) edit() (path, content string) {
 	case n < 65:
 		path, content = project+"/environments/"+e.pick("prod.yaml", "prod.yaml", "prod.yaml", "prod.yaml", "prod.yaml", "staging.yaml"), "services:\n"
 		for _, name := range []string{"a", "a-b", "x"} {
-			content += e.pick("", "\n", fmt.Sprintf("  %s: {%s, service: %s}\n", name, e.pick("exposed: true", "exposed: true", "paused: true", "enabled: false"), e.service()))
+			content += e.pick("", "\n", fmt.Sprintf("  %s: {%s, service: %s}\n", name, e.pick("exposed: true", "exposed: true", "exposed: true", "paused: true", "enabled: false", e.hostnames()), e.service()))
 		}
 	case n < 75:
 		path = project + "/project.yaml"
@@ -63,8 +71,8 @@ func (e editor) edit() (path, content string) {
 		})
 	case n < 96:
 		path = RootFile
-		content = fmt.Sprintf("environments: {prod: {}, %s}\norganizations: {acme: {disabled: %s}, %s}\nplatform: {version: %s}\ndeletionLimit: %d",
-			e.pick("staging: {}", "staging: {}", ""), e.pick("true", "false"), e.pick("other: {}", ""), e.pick("0.14.0", "0.15.0"), e.IntN(2))
+		content = fmt.Sprintf("environments: {prod: {}, %s}\norganizations: {acme: {disabled: %s}, %s}\nplatform: {version: %s, baseDomain: %s}\ndeletionLimit: %d",
+			e.pick("staging: {}", "staging: {}", ""), e.pick("true", "false"), e.pick("other: {}", ""), e.pick("0.14.0", "0.15.0"), e.pick("example.com", "example.org"), e.IntN(2))
 	default:
 		path = e.pick("sorsa.yml", "projects", project, project+"/environments", project+"/project.yml", project+"/environments/prod.yml", project+"/notes")
 		return path, e.pick(gone, gone, gone, gone, gone, gone, "", symlink)
@@ -94,7 +102,11 @@ func (f *follower) follow(t testing.TB, changes tree) manifest.Resolution {
 	t.Helper()
 	got := apply(t, f.resolver, changes)
 	f.files = f.files.with(changes)
-	want := apply(t, New("prod"), f.files)
+	fresh := New("prod")
+	want := apply(t, fresh, f.files)
+	if diff := cmp.Diff(fresh.Warnings(), f.resolver.Warnings()); diff != "" {
+		t.Fatalf("after %q\nin %q\nthe warnings differ, -full +incremental:\n%s", changes, f.files, diff)
+	}
 	for _, outcome := range got.Services {
 		if f.outcomes[outcome.Key] = outcome; outcome.Manifest == nil && outcome.Fault == nil {
 			delete(f.outcomes, outcome.Key)
@@ -131,7 +143,7 @@ func TestIncrementalResolutionEqualsAFullOne(t *testing.T) {
 				}
 				full := f.follow(t, changes)
 				text := summary(full) + " " + strings.Join(problemsIn(full), " ")
-				for _, sign := range []string{"halted", "shop/x ", "hostname", "differs here", "declared here", "no descriptor", "lists no organization"} {
+				for _, sign := range []string{"halted", "shop/x ", "hostname", "differs here", "declared here", "no descriptor", "lists no organization", "there is no file", "give it to only one"} {
 					seen[sign] += strings.Count(text, sign)
 				}
 			}
@@ -158,8 +170,11 @@ func TestLoadingOnlyTheNeededProjectsIsExact(t *testing.T) {
 			project := classify(path, Symlink).project
 			return project != "" && !slices.Contains(needed, project)
 		})
-		want := slices.DeleteFunc(apply(t, New("prod"), files).Services, func(o manifest.Outcome) bool { return !slices.Contains(needed, o.Key.Project) })
-		if got := apply(t, New("prod"), part).Services; len(got)+len(want) > 0 && !reflect.DeepEqual(want, got) {
+		r := New("prod")
+		got := apply(t, r, part).Services
+		isLeftOut := func(o manifest.Outcome) bool { return !slices.Contains(needed, o.Key.Project) || r.Claimants()[o.Key] }
+		want := slices.DeleteFunc(apply(t, New("prod"), files).Services, isLeftOut)
+		if got = slices.DeleteFunc(got, isLeftOut); len(got)+len(want) > 0 && !reflect.DeepEqual(want, got) {
 			t.Fatalf("seed %d, loading %v:\n%s", seed, needed, cmp.Diff(want, got))
 		}
 	}

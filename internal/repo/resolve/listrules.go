@@ -2,6 +2,7 @@ package resolve
 
 import (
 	"reflect"
+	"strconv"
 	"strings"
 
 	"github.com/sorsa-gitops/sorsa/internal/core/manifest"
@@ -18,6 +19,8 @@ var listRules = map[*shape.Field]listRule{
 	serviceField("mounts"):          typed(checkMounts),
 	serviceField("buckets"):         typed(checkBuckets),
 	serviceField("init"):            typed(checkInit),
+	serviceField("ports"):           typed(checkPorts),
+	serviceField("envFrom"):         typed(checkEnvFrom),
 	serviceField("callers"):         typed(unique("caller", func(name string) string { return name })),
 	serviceField("scaling.metrics"): typed(unique("metric", func(m resource.Metric) string { return m.Name })),
 	serviceField("scaling.queues"):  typed(unique("queue", func(q resource.Queue) string { return q.Name })),
@@ -85,6 +88,28 @@ func checkInit(d *decoder, nodes []*document.Node, steps []manifest.InitStep) {
 		}
 		if len(step.Command) == 0 || step.Command[0] == "" {
 			d.fail(nodes[i].Position, "the init step %s has no program: write command: [program, argument]", step.Name)
+		}
+	}
+}
+
+func checkPorts(d *decoder, nodes []*document.Node, ports []resource.Port) {
+	names, numbers := map[string]int32{}, map[string]int32{}
+	for i, port := range ports {
+		clearIf(&ports[i].TargetPort, port.Port)
+		number := strconv.Itoa(port.Port)
+		if port.Protocol == resource.ProtocolUDP {
+			number += "/udp"
+		}
+		if d.once(names, "port", port.Name, nodes[i].Position) {
+			d.once(numbers, "port", number, nodes[i].Position)
+		}
+	}
+}
+
+func checkEnvFrom(d *decoder, nodes []*document.Node, sources []resource.EnvSource) {
+	for i, from := range sources {
+		if (from.Secret == "") == (from.ConfigMap == "") {
+			d.fail(nodes[i].Position, "an item of envFrom takes exactly one of secret and configMap, such as {secret: shop}")
 		}
 	}
 }

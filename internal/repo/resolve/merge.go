@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/sorsa-gitops/sorsa/internal/core/manifest"
+	"github.com/sorsa-gitops/sorsa/internal/core/manifest/podpatch"
 	"github.com/sorsa-gitops/sorsa/internal/core/manifest/shape"
 )
 
@@ -28,7 +29,7 @@ func compareRank(a, b contender) int {
 
 // merge builds the service. It does not fold one layer into the next: it lines up
 // all that is said about each field, so that no order can hide a conflict.
-func (d *draft) merge() {
+func (d *draft) merge(sources map[string]*source) {
 	count := 0
 	for _, f := range d.fragments {
 		count += len(f.settings)
@@ -53,9 +54,11 @@ func (d *draft) merge() {
 		}
 		d.stacks = append(d.stacks, all[:n])
 		d.checkConflicts(all[:n])
+		all[0].setting = d.readSource(all[0], sources)
 		d.assign(all[0].setting)
 		all = all[n:]
 	}
+	d.mergePod()
 	d.complete()
 }
 
@@ -68,14 +71,18 @@ func (d *draft) checkConflicts(stack []contender) {
 		case c.from.precedence != first.from.precedence:
 			first = c
 		case !reflect.DeepEqual(c.value, first.value):
-			d.fail(c.from.file, c.at, "%s differs here and at %s:%d, both at precedence %d: make them agree, or change one's precedence",
-				shorten(c.path()), first.from.file, first.at.Line, c.from.precedence)
+			d.failConflict(c, first)
 		}
 	}
 }
 
+func (d *draft) failConflict(c, other contender) {
+	d.fail(c.from.file, c.at, "%s differs here and at %s:%d, both at precedence %d: make them agree, or change one's precedence",
+		shorten(c.path()), other.from.file, other.at.Line, c.from.precedence)
+}
+
 func (d *draft) assign(s *setting) {
-	if s.value == nil {
+	if s.value == nil || s.slot == podSlot {
 		return
 	}
 	switch target := s.slot.reach(reflect.ValueOf(&d.service).Elem()); {
@@ -93,6 +100,55 @@ func (d *draft) assign(s *setting) {
 	}
 }
 
+// mergePod combines the layers' patches from the lowest up. Their values are in the stacks
+// already, which is where two that differ at one precedence are found.
+func (d *draft) mergePod() {
+	var patched []*fragment
+	for _, f := range d.fragments {
+		if len(f.pod) > 0 {
+			patched = append(patched, f)
+		}
+	}
+	if len(patched) == 0 {
+		return
+	}
+	slices.SortStableFunc(patched, func(a, b *fragment) int { return cmp.Compare(a.precedence, b.precedence) })
+	var patch podpatch.Object
+	for _, f := range patched {
+		patch = podpatch.Combine(patch, f.pod)
+	}
+	d.service.Pod = podpatch.Encode(patch)
+
+	// A value is lost where another layer removes or replaces the map that holds it.
+	kept := map[string]bool{}
+	for _, leaf := range podpatch.Leaves(patch) {
+		kept[leaf.Path] = true
+	}
+	isLost := func(stack []contender) bool { return stack[0].slot == podSlot && !kept[stack[0].key] }
+	for _, stack := range d.stacks {
+		if isLost(stack) && len(d.problems) <= maxProblems {
+			d.checkLostValue(stack[0])
+		}
+	}
+	d.stacks = slices.DeleteFunc(d.stacks, isLost)
+}
+
+// checkLostValue reports a value of a patch that was lost to a layer of the same precedence.
+func (d *draft) checkLostValue(lost contender) {
+	if lost.value == podValue("{}") || lost.value == podValue("[]") {
+		return // an empty map or list only gained members
+	}
+	for _, stack := range d.stacks {
+		other := stack[0]
+		holder := strings.TrimSuffix(other.key, "."+podpatch.Directive)
+		overlaps := other.slot == podSlot && (isWithin(lost.key, holder) || isWithin(other.key, strings.TrimSuffix(lost.key, "."+podpatch.Directive)))
+		if overlaps && other.from != lost.from && other.from.precedence == lost.from.precedence {
+			d.failConflict(lost, other)
+			return
+		}
+	}
+}
+
 // A spec always spells out stabilization, so a service that scales is given the defaults.
 var stabilizationSlot = slots[serviceField("scaling.stabilization")]
 
@@ -105,12 +161,7 @@ func (d *draft) complete() {
 	} else {
 		stabilizationSlot.reach(reflect.ValueOf(s).Elem())
 	}
-	if s.Readiness != nil && s.Readiness.Port == 0 && s.HTTP {
-		s.Readiness.Port = s.Port
-		if s.Hosting == manifest.HostingWeb {
-			s.Readiness.Port = s.ProcessPort
-		}
-	}
+	d.completeWorkload(s)
 	if cycle, ok := errors.AsType[*manifest.CycleError](manifest.SortEnv(s.Env)); ok {
 		d.require(false, "env."+cycle.Names[0], "%s: break it, or write $$(NAME) for the text $(NAME)", shorten(cycle.Error()))
 	}

@@ -31,10 +31,12 @@ func tidy(problems []manifest.Problem) []manifest.Problem {
 }
 
 // shorten keeps a user's text from swamping a message.
-func shorten(text string) string {
+func shorten(text string) string { return shortenTo(text, 80) }
+
+func shortenTo(text string, characters int) string {
 	count := 0
 	for at := range text {
-		if count++; count > 80 {
+		if count++; count > characters {
 			return text[:at] + "…"
 		}
 	}
@@ -71,20 +73,30 @@ func suggest(word string, choices []string) string {
 
 const (
 	inEnvironmentFile = "it is set in the project's environments/<environment>.yaml, under services.<name>"
-	sizedByType       = "write service.resources.instanceType: small, medium or large"
+	inPodPatch        = "write it under service.pod.spec"
+	inFiles           = "write service.files, a map from each path to what is mounted there"
 )
 
 // foreignKeys are keys that people bring from other files and other tools.
 var foreignKeys = map[string]string{
-	"replicas":   "write service.resources.autoscaling.minInstances",
-	"maxSurge":   "write service.rollout.maxExtra",
-	"limits":     sizedByType,
-	"requests":   sizedByType,
-	"valueFrom":  "write secretKeyRef: {name, key} beside the variable's name",
-	"apiVersion": "Kubernetes objects are not read; keep them outside projects/ and layers/",
-	"paused":     inEnvironmentFile,
-	"exposed":    inEnvironmentFile,
-	"enabled":    inEnvironmentFile,
+	"replicas":                      "write service.resources.autoscaling.minInstances",
+	"maxSurge":                      "write service.rollout.maxExtra",
+	"readinessProbe":                "write service.readiness",
+	"livenessProbe":                 "write service.liveness",
+	"startupProbe":                  "write service.startup",
+	"securityContext":               "write service.security, or for what that lacks, service.pod",
+	"terminationGracePeriodSeconds": "write service.stopTimeout, such as 60s",
+	"volumes":                       inFiles,
+	"volumeMounts":                  inFiles,
+	"nodeSelector":                  inPodPatch,
+	"tolerations":                   inPodPatch,
+	"affinity":                      inPodPatch,
+	"hostnames":                     inEnvironmentFile,
+	"valueFrom":                     "write secretKeyRef: {name, key} beside the variable's name, or for a fieldRef, put the variable under service.pod",
+	"apiVersion":                    "Kubernetes objects are not read; keep them outside projects/ and layers/",
+	"paused":                        inEnvironmentFile,
+	"exposed":                       inEnvironmentFile,
+	"enabled":                       inEnvironmentFile,
 }
 
 // adviseOnKey says what to do about a key that object lacks, and which field it seems to mean.

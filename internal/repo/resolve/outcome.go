@@ -5,7 +5,6 @@ import (
 	"cmp"
 	"crypto/sha256"
 	"fmt"
-	"iter"
 	"slices"
 	"strconv"
 	"strings"
@@ -26,6 +25,16 @@ type draft struct {
 	service  manifest.Service
 	state    manifest.State
 	problems []manifest.Problem
+	// sourceSums hashes the files that sources names.
+	sourceSums []document.Sum
+	notes
+}
+
+// notes are what the resolver keeps of a draft.
+type notes struct {
+	// sources holds the paths under files/ that the service mounts.
+	sources  []string
+	warnings []manifest.Problem
 }
 
 // absence says why a service does not exist in this environment, or returns "".
@@ -43,11 +52,12 @@ func (r *Resolver) absence(key manifest.Key) string {
 	return ""
 }
 
-func (r *Resolver) outcome(key manifest.Key) manifest.Outcome {
+func (r *Resolver) outcome(key manifest.Key) (manifest.Outcome, notes) {
 	if r.absence(key) != "" {
-		return manifest.Outcome{Key: key}
+		return manifest.Outcome{Key: key}, notes{}
 	}
-	return r.finish(r.draft(key))
+	d := r.draft(key)
+	return r.finish(d), d.notes
 }
 
 func (r *Resolver) finish(d *draft) manifest.Outcome {
@@ -86,11 +96,15 @@ func (r *Resolver) draft(key manifest.Key) *draft {
 	for _, f := range d.fragments {
 		d.problems = append(d.problems, f.problems...)
 	}
-	d.merge()
+	d.merge(r.sources.files)
 	d.check()
 	if d.state.Exposed {
 		d.checkExposure()
-		r.checkHostname(d)
+		r.checkOwnHostname(d)
+	}
+	r.checkHostnames(d)
+	if len(d.problems) == 0 {
+		d.adviseOnEffects()
 	}
 	return d
 }
@@ -114,42 +128,11 @@ func (d *draft) fingerprint() string {
 	for i, f := range d.fragments {
 		sums[i] = f.sum[:]
 	}
+	for _, sum := range d.sourceSums {
+		sums = append(sums, sum[:])
+	}
 	slices.SortFunc(sums, bytes.Compare)
 	return fingerprint(sha256.Sum256(strconv.AppendBool(bytes.Join(sums, nil), d.state.Suspended)))
-}
-
-// namesakes yields the other keys that would have this one's hostname.
-func namesakes(key manifest.Key) iter.Seq[manifest.Key] {
-	return func(yield func(manifest.Key) bool) {
-		label := manifest.HostLabel(key)
-		for at := range len(label) {
-			if label[at] == '-' && at != len(key.Name) && !yield(manifest.Key{Name: label[:at], Project: label[at+1:]}) {
-				return
-			}
-		}
-	}
-}
-
-// mayBeExposed errs towards yes, because a service whose files are broken keeps
-// running as it was, with any hostname that it had.
-func (r *Resolver) mayBeExposed(key manifest.Key) bool {
-	p := r.projects[key.Project]
-	if p == nil {
-		return false
-	}
-	if e := entriesOf(p.environment)[key.Name]; e != nil {
-		return !e.disabled && (e.state.Exposed || len(e.problems) > 0)
-	}
-	return isBroken(p.environment) && p.declared[key.Name] != nil
-}
-
-func (r *Resolver) checkHostname(d *draft) {
-	for rival := range namesakes(d.key) {
-		if r.mayBeExposed(rival) {
-			d.fail(d.entry.file, d.entry.exposedAt, "%s and %s would both answer at the hostname %s: expose only one, or rename one",
-				d.key, rival, manifest.HostLabel(d.key))
-		}
-	}
 }
 
 func (d *draft) fail(file string, at document.Position, format string, args ...any) {

@@ -28,6 +28,7 @@ type parsed struct {
 	root        *root
 	config      *projectConfig
 	entries     map[string]*entry
+	source      *source
 }
 
 // reject records problems that belong to the file as a whole.
@@ -62,7 +63,9 @@ func parseAll(files []File, wanted func(place) bool) (all []*parsed, reads int, 
 			continue
 		}
 		all = append(all, p)
-		if p.role != stray && wanted(p.place) && p.admit(file) {
+		if p.role == sourceRole {
+			p.source = &source{file: file}
+		} else if p.role != stray && wanted(p.place) && p.admit(file) {
 			unread = append(unread, func() error { return p.read(file) })
 		}
 	}

@@ -122,6 +122,7 @@ func (r *Resolver) refreshProject(p *project) {
 	if environment != p.environment {
 		r.markEntries(p, before, after)
 		r.markEntries(p, after, before)
+		r.updateClaims(p, environment)
 	}
 
 	delete(r.troubled, p.name)
@@ -134,10 +135,10 @@ func (r *Resolver) refreshProject(p *project) {
 }
 
 // markEntries marks the entries that others lacks or has differently. It also marks
-// faulty services, whose problems may have moved to other lines.
+// services with problems or warnings, which may have moved to other lines.
 func (r *Resolver) markEntries(p *project, entries, others map[string]*entry) {
 	for name, e := range entries {
-		if other := others[name]; other == nil || other.sum != e.sum || r.faulty[p.key(name)] {
+		if other := others[name]; other == nil || other.sum != e.sum || r.faulty[p.key(name)] || r.warned[p.key(name)] != nil {
 			r.stale.services[p.key(name)] = true
 		}
 	}

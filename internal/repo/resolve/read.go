@@ -180,7 +180,8 @@ type entry struct {
 	disabled bool
 	state    manifest.State
 	// Each position is zero where its key is not written.
-	enabledAt, exposedAt, pausedAt, restartedAt document.Position
+	enabledAt, exposedAt, pausedAt, restartedAt, hostnamesAt document.Position
+	hostnameAt                                               map[string]document.Position
 }
 
 func (p *parsed) readEnvironment(node *document.Node) {
@@ -209,6 +210,8 @@ func (p *parsed) readEntry(written document.Entry, object *shape.Shape) *entry {
 				e.disabled, e.enabledAt = !v.Bool(), member.Position
 			case field.Name == "exposed":
 				e.state.Exposed, e.exposedAt = v.Bool(), member.Position
+			case field.Name == "hostnames":
+				e.readHostnames(&r.decoder, member, v.Interface().([]string))
 			case field.Name == "paused":
 				e.state.Paused, e.pausedAt = v.Bool(), member.Position
 			case field.Name == "restartedAt":

@@ -29,6 +29,11 @@ type Resolver struct {
 	troubled map[string]*project
 	// faulty holds the services whose last outcome was a fault.
 	faulty map[manifest.Key]bool
+	// warned holds the warnings of each service that had any when last resolved.
+	warned map[manifest.Key][]manifest.Problem
+	// claimants holds the services that ask for each hostname.
+	claimants index[string, manifest.Key]
+	sources   sources
 
 	// What the shared files say.
 	halts   []manifest.FileFault
@@ -71,6 +76,9 @@ func New(environment string) *Resolver {
 		projects:    map[string]*project{},
 		troubled:    map[string]*project{},
 		faulty:      map[manifest.Key]bool{},
+		warned:      map[manifest.Key][]manifest.Problem{},
+		claimants:   index[string, manifest.Key]{},
+		sources:     newSources(),
 		stale:       nothingStale(),
 	}
 	r.stale.shared = true
@@ -93,15 +101,19 @@ func (r *Resolver) Apply(changed []File) (manifest.Resolution, error) {
 	var replaced []*parsed
 	for _, file := range changed {
 		if old := r.files[file.Path]; old != nil {
-			touched = touched || old.role != stray
+			touched = touched || r.matters(old)
 			replaced = append(replaced, old)
 			r.remove(old)
 		}
 	}
 	for _, file := range files {
-		touched = touched || file.role != stray
+		touched = touched || r.matters(file)
 		r.add(file)
 	}
+	if reads, err = r.sources.load(); err != nil {
+		return manifest.Resolution{}, err
+	}
+	r.stats.FilesParsed += reads
 	resolution := r.resolve()
 	resolution.Touched = touched
 	if !first && (wasBlocking || r.blocking()) {
@@ -113,6 +125,14 @@ func (r *Resolver) Apply(changed []File) (manifest.Resolution, error) {
 // blocking reports whether a bad file keeps some service from changing.
 func (r *Resolver) blocking() bool { return len(r.halts)+len(r.faulty)+len(r.troubled) > 0 }
 
+// matters reports whether a change to a file is a change to the deployment.
+func (r *Resolver) matters(file *parsed) bool {
+	if file.role == sourceRole {
+		return r.sources.mentions[file.path] > 0 || r.sources.users[file.path] != nil
+	}
+	return file.role != stray
+}
+
 // reads reports whether the content of a file can matter to this environment.
 func (r *Resolver) reads(at place) bool { return at.concerns(r.environment) }
 
@@ -121,9 +141,13 @@ func (r *Resolver) add(file *parsed) {
 		r.remove(old)
 	}
 	r.files[file.path] = file
-	if file.project == "" {
+	r.sources.mention(file, 1)
+	switch {
+	case file.role == sourceRole:
+		r.sources.files[file.path], r.sources.unchecked[file.path] = file.source, true
+	case file.project == "":
 		r.shared[file.path] = file
-	} else {
+	default:
 		if r.projects[file.project] == nil {
 			r.projects[file.project] = newProject(file.project)
 		}
@@ -134,9 +158,13 @@ func (r *Resolver) add(file *parsed) {
 
 func (r *Resolver) remove(file *parsed) {
 	delete(r.files, file.path)
-	if file.project == "" {
+	r.sources.mention(file, -1)
+	switch {
+	case file.role == sourceRole:
+		delete(r.sources.files, file.path)
+	case file.project == "":
 		delete(r.shared, file.path)
-	} else {
+	default:
 		r.projects[file.project].remove(file)
 	}
 	r.invalidate(file)
@@ -145,9 +173,12 @@ func (r *Resolver) remove(file *parsed) {
 // invalidate marks what depends on a file that was added or removed. For project.yaml,
 // environment files and sorsa.yaml, that is worked out later by comparing old and new.
 func (r *Resolver) invalidate(file *parsed) {
-	if file.project == "" {
+	switch {
+	case file.role == sourceRole:
+		maps.Copy(r.stale.services, r.sources.users[file.path])
+	case file.project == "":
 		r.stale.shared = true
-	} else {
+	default:
 		r.stale.projects[file.project] = true
 	}
 	for _, d := range file.descriptors {
@@ -201,10 +232,9 @@ func (r *Resolver) staleKeys() []manifest.Key {
 	}
 	keys := slices.Collect(maps.Keys(r.stale.services))
 	for key := range r.stale.services {
-		for rival := range namesakes(key) {
-			if r.mayBeExposed(rival) {
-				keys = append(keys, rival)
-			}
+		keys = append(keys, r.exposedNamesakes(key)...)
+		if len(r.claimants) > 0 {
+			keys = slices.AppendSeq(keys, maps.Keys(r.claimants[manifest.Hostname(key, r.context.settings.BaseDomain)]))
 		}
 	}
 	slices.SortFunc(keys, manifest.Key.Compare)
@@ -216,12 +246,17 @@ func (r *Resolver) outcomes(keys []manifest.Key) []manifest.Outcome {
 		return nil
 	}
 	outcomes := make([]manifest.Outcome, len(keys))
+	notes := make([]notes, len(keys))
 	// Resolving cannot fail, and only reads the resolver.
 	_ = inParallel(len(keys), func(i int) error {
-		outcomes[i] = r.outcome(keys[i])
+		outcomes[i], notes[i] = r.outcome(keys[i])
 		return nil
 	})
-	for _, outcome := range outcomes {
+	for i, outcome := range outcomes {
+		r.sources.setUses(outcome.Key, notes[i].sources)
+		if delete(r.warned, outcome.Key); len(notes[i].warnings) > 0 {
+			r.warned[outcome.Key] = tidy(notes[i].warnings)
+		}
 		if outcome.Fault != nil {
 			r.faulty[outcome.Key] = true
 		} else {

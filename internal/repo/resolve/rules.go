@@ -38,31 +38,43 @@ var (
 
 // textRules holds the rules that check and keys tags name.
 var textRules = map[string]textRule{
+	"base64":          base64Text,
 	"baseDomain":      baseDomain,
 	"bucketName":      matching(`[a-z0-9-]+`, 32, "use lower-case letters, digits and -"),
 	"caller":          caller,
+	"capability":      matching(`[A-Z][A-Z_]*`, 64, "write a Linux capability in upper case, such as NET_BIND_SERVICE"),
 	"clock":           matching(`([01]\d|2[0-3]):[0-5]\d`, 16, "write a time from 00:00 to 23:59"),
+	"cron":            cronSchedule,
 	"days":            days,
 	"deletePattern":   deletePattern,
+	"dnsLabel":        matching(dnsLabel, 63, dnsLabelAdvice),
 	"endpoint":        endpoint,
 	"environmentName": environmentName,
+	"filePath":        filePath,
+	"headerName":      matching(`[-A-Za-z0-9]+`, 256, "use letters, digits and -"),
+	"headerValue":     headerValue,
+	"hostname":        hostname,
 	"image":           image,
 	"labelValue":      labelValue,
 	"metricName":      matching(`[A-Za-z0-9_][-A-Za-z0-9_.:|]*`, 253, "use letters, digits and _-.:|"),
 	"mountPath":       matching(`(/[A-Za-z0-9._~-]+)+`, 1024, "write a path such as /api/cart, with no trailing /, in letters, digits and ._~-"),
 	"oneLine":         matching(`\PC*`, 256, "write one line, such as the time"),
 	"origin":          origin,
+	"ownSecret":       ownSecret,
 	"projectName":     projectName,
 	"protocol":        matching(`\d{1,9}\.\d{1,9}`, 128, "write a version such as 1.22"),
 	"qualifiedName":   qualifiedName,
+	"recipient":       recipient,
+	"resourceName":    resourceName,
+	"sealed":          sealedValue,
 	"secretKey":       secretKey,
 	"secretName":      secretName,
 	"serviceName":     serviceName,
+	"sourcePath":      sourcePath,
 	"stepName":        matching(dnsLabel, 50, dnsLabelAdvice),
 	"timezone":        timezone,
 	"urlPath":         matching(`/[!-~]*`, 1024, "write a path such as /healthz"),
 	"variableName":    variableName,
-	"variableSecret":  variableSecret,
 	"variableValue":   variableValue,
 	"version":         matching(`\d{1,9}\.\d{1,9}\.\d{1,9}([-+][!-~]+)?`, 128, "write a version such as 0.14.0"),
 }
@@ -87,7 +99,6 @@ var (
 	// A hostname has at most 253 characters, of which its first label and a dot may take 64.
 	baseDomain = subdomain(189)
 
-	image  = matching(`[A-Za-z0-9\[]([-A-Za-z0-9._:/@+\]]*[-A-Za-z0-9._])?`, 512, "write a reference such as registry.example.com/cart:1.4.2")
 	origin = matching(`\*|https?://([A-Za-z0-9]([-A-Za-z0-9.]*[A-Za-z0-9])?|\[[0-9A-Fa-f:]+\])(:\d{1,5})?`, 300, "write * or an origin such as https://app.example.com, with no path")
 	days   = matching(`daily|weekdays|weekends|`+weekday+`(-`+weekday+`)?(,`+weekday+`(-`+weekday+`)?)*`, 64, "write daily, weekdays, weekends, or days such as mon,wed-fri")
 )
@@ -136,11 +147,8 @@ var reservedVariable = regexp.MustCompile(`^(POD_IP|ANKKA_(HTTP_PORT|GRPC_PORT|N
 
 // variableName does not quote a bad name, which is often NAME=value.
 func variableName(name string) string {
-	switch {
-	case !variablePattern.MatchString(name) || len(name) > 253:
+	if !variablePattern.MatchString(name) || len(name) > 253 {
 		return "is not a variable's name: use up to 253 letters, digits, _, - and ., not starting with a digit"
-	case reservedVariable.MatchString(name):
-		return fmt.Sprintf("cannot be %s, which the platform sets: remove the variable", name)
 	}
 	return ""
 }
@@ -155,11 +163,18 @@ func variableValue(value string) string {
 	return ""
 }
 
-var platformSecret = regexp.MustCompile(`-(service-tls|mount-tls|cluster-tls|database-tls|telemetry|storage)$|^ankka-db($|-)|\.`)
+// No service may read a platformSecret. A container service may read an ankkaSecret, since
+// teams that come from other tools have Secrets with such names.
+var (
+	platformSecret = regexp.MustCompile(`-(service-tls|mount-tls|cluster-tls|database-tls)$|^ankka-db($|-)`)
+	ankkaSecret    = regexp.MustCompile(`-(telemetry|storage)$|\.`)
+)
 
-func variableSecret(name string) string {
+const keptSecretAdvice = "since the platform keeps such names for its own Secrets: name yours differently"
+
+func ownSecret(name string) string {
 	if platformSecret.MatchString(name) {
-		return fmt.Sprintf("cannot be %s, since the platform keeps such names for its own Secrets: name yours differently, with no dot", quote(name))
+		return fmt.Sprintf("cannot be %s, %s", quote(name), keptSecretAdvice)
 	}
 	return secretName(name)
 }

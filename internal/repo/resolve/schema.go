@@ -57,6 +57,8 @@ func schemaOf(s *shape.Shape, f *shape.Field, nullable bool) *Schema {
 		schema.Type = []string{"boolean"}
 	case shape.Object:
 		schema = objectSchema(s)
+	case shape.Raw:
+		schema.Type = []string{"object"}
 	case shape.Map:
 		schema.Type, schema.Additional = []string{"object"}, schemaOf(s.Elem, f, true)
 	case shape.List:

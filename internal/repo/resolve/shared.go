@@ -48,6 +48,18 @@ func (r *root) context(environment string) context {
 	}
 }
 
+// SealTo returns the public keys to which this environment's values are sealed, as of the last Apply.
+func (r *Resolver) SealTo() []string {
+	root := r.context.root
+	if root == nil {
+		return nil
+	}
+	if own := root.Environments[r.environment].SealTo; len(own) > 0 {
+		return own
+	}
+	return root.SealTo
+}
+
 // environments is never empty.
 func (in inputs) environments() []string {
 	if len(in.listed) == 0 {
@@ -99,7 +111,7 @@ func findRoot(files iter.Seq[*parsed]) (current *root, broken *parsed) {
 }
 
 func (r *Resolver) refreshShared() {
-	before := r.context.inputs
+	before, domain := r.context.inputs, r.context.settings.BaseDomain
 	r.halts, r.context, r.layers = nil, context{}, nil
 	current, broken := findRoot(maps.Values(r.shared))
 	if broken == nil {
@@ -110,6 +122,9 @@ func (r *Resolver) refreshShared() {
 		}
 	}
 	r.stale.everything = !reflect.DeepEqual(before, r.context.inputs)
+	if domain != r.context.settings.BaseDomain {
+		maps.Copy(r.stale.services, r.Claimants())
+	}
 	if broken != nil {
 		r.halts = append(r.halts, broken.fault())
 	}

@@ -51,6 +51,9 @@ func Validate(files []File, environment string) (Report, error) {
 		for _, file := range all {
 			r.add(file)
 		}
+		if _, err := r.sources.load(); err != nil {
+			return Report{}, err
+		}
 		resolution := r.resolve()
 		problems.add(resolution.Problems(), name)
 		problems.add(r.refusals(resolution.Services), name)

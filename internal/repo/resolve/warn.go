@@ -9,6 +9,7 @@ import (
 
 	"github.com/sorsa-gitops/sorsa/internal/core/manifest"
 	"github.com/sorsa-gitops/sorsa/internal/repo/document"
+	"github.com/sorsa-gitops/sorsa/internal/resource"
 )
 
 // Warnings lists, in order, what is allowed but probably not meant, in the files as of the last Apply.
@@ -23,6 +24,9 @@ func (r *Resolver) Warnings() []manifest.Problem {
 		}
 	}
 	if len(r.halts) == 0 {
+		for _, own := range r.warned {
+			warnings = append(warnings, own...)
+		}
 		warnings = append(warnings, r.layerWarnings()...)
 		warnings = append(warnings, r.projectWarnings()...)
 		warnings = append(warnings, r.folderWarnings()...)
@@ -57,7 +61,10 @@ func (p *parsed) fragments() []*fragment {
 func (f *fragment) appendWarnings(warnings []manifest.Problem) []manifest.Problem {
 	for _, s := range f.settings {
 		if v, ok := s.value.(manifest.EnvVar); ok && holdsSecret(v) {
-			warnings = append(warnings, problemAt(f.file, s.at, "%s looks like a secret, and anyone who can read this repository can read it: use secretKeyRef", v.Name))
+			warnings = append(warnings, problemAt(f.file, s.at, "%s looks like a secret, and anyone who can read this repository can read it: use secretKeyRef or sealed", v.Name))
+		}
+		if file, ok := s.value.(resource.File); ok && file.Content != nil && strings.Contains(*file.Content, "PRIVATE KEY-----") {
+			warnings = append(warnings, problemAt(f.file, s.at, "this file holds a private key, and anyone who can read this repository can read it: use secret or sealed"))
 		}
 		if s.slot.Field == imageField && isLatest(s.value.(string)) {
 			warnings = append(warnings, problemAt(f.file, s.at, "the image's tag is latest, so Git does not say what runs, and a new image rolls nothing: pin a version or a digest"))

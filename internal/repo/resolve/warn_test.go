@@ -25,7 +25,7 @@ func TestASecretIsToldByItsNameOrItsValue(t *testing.T) {
 		`{name: A, value: "ssh://git@example.com"}`:               false,
 		`{name: CACHE_BYPASS, value: all}`:                        false,
 	} {
-		if got := warningsIn(t, DefaultEnvironment, withService("env: ["+variable+"]")); (len(got) == 1) != warns {
+		if got := warningsIn(t, DefaultEnvironment, withService("env: ["+variable+", {name: P, value: p}]")); (len(got) == 1) != warns {
 			t.Errorf("%s: warnings %q", variable, got)
 		}
 	}
