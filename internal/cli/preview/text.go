@@ -13,6 +13,8 @@ var actionColours = map[plan.Action]term.Colour{
 	plan.Reject: term.Red, plan.Hold: term.Red, plan.Delete: term.Red, plan.Create: term.Green, plan.Update: term.Bold,
 }
 
+var diffColours = map[string]term.Colour{"+": term.Green, "-": term.Red, " ": term.Dim}
+
 // namesWidth is where a group's list of services wraps.
 const namesWidth = 96
 
@@ -96,6 +98,10 @@ func (p *page) field(f plan.GroupField) {
 		p.WriteString(p.paint(term.Dim, "  ("+f.Place+")"))
 	}
 	p.WriteString("\n")
+	for _, line := range f.Diff {
+		sign, text := plan.SplitDiffLine(line)
+		p.line(diffColours[sign], "      %s%s", sign, text)
+	}
 }
 
 func (p *page) problems(colour term.Colour, label string, problems []manifest.Problem) {

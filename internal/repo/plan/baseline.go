@@ -39,7 +39,7 @@ func (c *computation) baseline() *baseline {
 		for key, written := range c.written {
 			// An invalid service most likely runs its last valid version.
 			if service := services[key]; service != nil {
-				b.assume(service, c.headManifest(key), &state.Status{Paused: written.Paused, Exposed: written.Exposed, Suspended: written.Suspended})
+				b.assume(service, manifestOf(c.head, key), &state.Status{Paused: written.Paused, Exposed: written.Exposed, Suspended: written.Suspended})
 			}
 		}
 	} else {
@@ -56,12 +56,12 @@ func (c *computation) baseline() *baseline {
 	return b
 }
 
-func (c *computation) headManifest(key manifest.Key) *manifest.Manifest {
-	i, found := slices.BinarySearchFunc(c.head.Services, key, func(o manifest.Outcome, key manifest.Key) int { return o.Key.Compare(key) })
+func manifestOf(r manifest.Resolution, key manifest.Key) *manifest.Manifest {
+	i, found := slices.BinarySearchFunc(r.Services, key, func(o manifest.Outcome, key manifest.Key) int { return o.Key.Compare(key) })
 	if !found {
 		return nil
 	}
-	return c.head.Services[i].Manifest
+	return r.Services[i].Manifest
 }
 
 // learn brings a service into line with its live status. If the base has a valid version, that is the one compared.
@@ -73,12 +73,12 @@ func (c *computation) learn(b *baseline, service *state.Service, status *state.S
 		service.Generation = status.Generation
 		return
 	case status.DeletionHeld, status.Deleting: // or it waits for a new service
-		b.assume(service, c.headManifest(service.Key), status)
+		b.assume(service, manifestOf(c.head, service.Key), status)
 		service.Presence = state.Held
 	case service.Fault != nil, c.base.Halted:
-		b.assume(service, c.headManifest(service.Key), status)
+		b.assume(service, manifestOf(c.head, service.Key), status)
 	case unreadable != nil:
-		b.assume(service, c.headManifest(service.Key), status)
+		b.assume(service, manifestOf(c.head, service.Key), status)
 		service.Presence, service.Fault = state.Unreadable, unreadable
 	default:
 		return // most likely it came after the base
@@ -97,7 +97,7 @@ func (b *baseline) assume(service *state.Service, head *manifest.Manifest, statu
 	}
 	service.Presence, service.Asked = state.Present, &state.Content{Digest: status.Digest, Service: head.Service}
 	service.RestartedAt = head.State.RestartedAt
-	service.State = manifest.State{Paused: status.Paused, Exposed: status.Exposed, Suspended: status.Suspended, RestartedAt: head.State.RestartedAt}
+	service.State = manifest.State{Paused: status.Paused, Exposed: status.Exposed, Suspended: status.Suspended, RestartedAt: head.State.RestartedAt, Hostnames: head.State.Hostnames}
 	if status.Override == state.OverridePaused {
 		service.State.Paused = head.State.Paused
 	}

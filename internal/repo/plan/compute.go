@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"strconv"
 	"strings"
@@ -96,6 +97,8 @@ type computation struct {
 	// written holds the state that the base's files give to each service that is invalid there.
 	written     map[manifest.Key]manifest.State
 	oldWarnings []manifest.Problem
+	// claimants holds the services that ask for hostnames, in the base or in the head.
+	claimants map[manifest.Key]bool
 }
 
 func (c *computation) plan(base Tree) (*Plan, error) {
@@ -113,6 +116,7 @@ func (c *computation) plan(base Tree) (*Plan, error) {
 	settings := b.state.Settings
 	decided := decide.Plan(b.state, c.head, c.Scope)
 	transitions := b.record(decided, c.head, c.Scope)
+	noteCallers(transitions, b.state)
 
 	plan := &Plan{
 		Environment: c.Environment, Touched: c.head.Touched, Halted: c.head.Halted,
@@ -128,10 +132,21 @@ func (c *computation) plan(base Tree) (*Plan, error) {
 }
 
 // needsEveryProject reports whether the projects that were left out could alter the plan.
-// A fault that names no project can come from any of them, or be an effect of their absence.
 func (c *computation) needsEveryProject() bool {
-	return slices.ContainsFunc(slices.Concat(c.base.Faults, c.head.Faults), func(fault manifest.FileFault) bool { return fault.Project == "" })
+	// A fault that names no project can come from any of them, or be an effect of their absence.
+	if slices.ContainsFunc(slices.Concat(c.base.Faults, c.head.Faults), func(fault manifest.FileFault) bool { return fault.Project == "" }) {
+		return true
+	}
+	// Any project may ask for the same hostname, or name a deleted service in its env.
+	return slices.ContainsFunc(c.head.Services, func(after manifest.Outcome) bool {
+		before := manifestOf(c.base, after.Key)
+		isDeleted := before != nil && after.Manifest == nil && after.Fault == nil
+		exposureChanges := c.head.Settings.BaseDomain != "" && isExposed(before) != isExposed(after.Manifest)
+		return isDeleted || exposureChanges || c.claimants[after.Key]
+	})
 }
+
+func isExposed(m *manifest.Manifest) bool { return m != nil && m.State.Exposed }
 
 // resolve takes one resolver through the base and on to the head, as following the branch would.
 func (c *computation) resolve() (err error) {
@@ -146,8 +161,9 @@ func (c *computation) resolve() (err error) {
 			c.written[outcome.Key] = manifest.State{Paused: isSet("paused"), Exposed: isSet("exposed"), Suspended: isSet("suspended")}
 		}
 	}
-	c.oldWarnings = c.resolver.Warnings()
+	c.oldWarnings, c.claimants = c.resolver.Warnings(), c.resolver.Claimants()
 	c.head, err = c.resolver.Apply(c.changes)
+	maps.Copy(c.claimants, c.resolver.Claimants())
 	return err
 }
 

@@ -11,10 +11,11 @@ import (
 // describe puts transitions into words, and leaves out those of which there is nothing to say.
 func (c *computation) describe(transitions []*transition) ([]Service, error) {
 	services := make([]Service, len(transitions))
+	diffs := fileDiffs{}
 	contested := map[int]manifest.Provenance{}
 	for i, t := range transitions {
 		explanation, _ := c.resolver.Explain(t.Key)
-		services[i] = t.describe(explanation.Provenance)
+		services[i] = t.describe(explanation.Provenance, diffs)
 		maps.DeleteFunc(explanation.Provenance, func(_ string, origin manifest.Origin) bool { return len(origin.Displaced) == 0 })
 		if explanation.Manifest != nil && t.before.InGit() && !t.unknown && len(explanation.Provenance) > 0 {
 			contested[i] = explanation.Provenance
@@ -33,7 +34,7 @@ func (c *computation) describe(transitions []*transition) ([]Service, error) {
 	return slices.DeleteFunc(services, func(s Service) bool { return s.Action == None && len(s.Effects)+len(s.Overridden) == 0 }), nil
 }
 
-func (t *transition) describe(provenance manifest.Provenance) Service {
+func (t *transition) describe(provenance manifest.Provenance, diffs fileDiffs) Service {
 	service := Service{
 		ProjectID: t.Key.Project, Name: t.Key.Name,
 		Action: t.action(), Kinds: append([]state.Kind{}, t.Kinds...), Effects: t.effects(),
@@ -49,6 +50,7 @@ func (t *transition) describe(provenance manifest.Provenance) Service {
 	}
 	for _, changed := range t.fields() {
 		field := Field{FieldChange: manifest.FieldChange{Path: changed.Path, Old: Mask(changed.Path, changed.Old), New: Mask(changed.Path, changed.New)}}
+		field.Diff = diffs.of(t, changed)
 		if origin, ok := provenance[changed.Path]; ok {
 			field.Source = new(maskSource(changed.Path, origin.Source))
 		}

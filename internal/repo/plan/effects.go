@@ -1,7 +1,6 @@
 package plan
 
 import (
-	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -34,6 +33,11 @@ const (
 	Mends       EffectKind = "mends"
 	Uncertain   EffectKind = "uncertain"
 	Diverged    EffectKind = "diverged"
+	Scheduled   EffectKind = "scheduled"
+	RunsOnce    EffectKind = "runs-once"
+	NewDatabase EffectKind = "new-database"
+	Waits       EffectKind = "waits"
+	StillNamed  EffectKind = "still-named"
 )
 
 // wordings hold no text from a repository, so they need no escaping. PODS is replaced by the count.
@@ -60,6 +64,11 @@ var wordings = map[EffectKind]struct {
 	Mends:       {"mends an invalid service", false},
 	Uncertain:   {"is invalid in the base, so only the journal knows what runs; the plan assumes some other version", true},
 	Diverged:    {"has another version on the server than in the base", true},
+	Scheduled:   {"is scheduled, and does not run until its next time", false},
+	RunsOnce:    {"first runs these steps once, as a Job", false},
+	NewDatabase: {"wants a database, and gets an empty one unless a service of this name had one", false},
+	Waits:       {"is deleted only once the change's new services are Ready, and is held if one fails", false},
+	StillNamed:  {"is still named in another service's env", true},
 }
 
 // Text describes the effect, without its detail.
@@ -86,6 +95,8 @@ type transition struct {
 	// unknown says that the service is invalid or unreadable in the base.
 	unknown              bool
 	oldDomain, newDomain string
+	// callers are the variables of other services that name this one, if it is deleted.
+	callers []string
 }
 
 func (t *transition) has(kind state.Kind) bool { return slices.Contains(t.Kinds, kind) }
@@ -132,10 +143,17 @@ func (t *transition) effects() []Effect {
 		}
 	}
 	hostname := manifest.Hostname(t.Key, t.newDomain)
-	when(t.has(state.KindExposed), GoesPublic, hostname)
+	newHostnames := t.newHostnames()
+	if t.has(state.KindExposed) && hostname != "" {
+		newHostnames = slices.Insert(newHostnames, 0, hostname)
+	}
+	when(t.has(state.KindExposed) || len(newHostnames) > 0, GoesPublic, strings.Join(newHostnames, ", "))
 	when(t.has(state.KindUnexposed) || t.has(state.KindDeleted) && t.before.State.Exposed, GoesPrivate, manifest.Hostname(t.Key, t.oldDomain))
 	when(t.moves(), Moves, hostname)
 	when(t.has(state.KindDeletionHeld), Held, t.Failure)
+	when(t.has(state.KindDeleted) && t.after.DeletionWaits(), Waits, "")
+	when(len(t.callers) > 0, StillNamed, listCallers(t.callers))
+	when(t.wantsDatabase(), NewDatabase, "")
 	when(t.unheld(), Unheld, "")
 	when(t.has(state.KindRejected), Rejected, rejection(t))
 	when(t.has(state.KindRefused), Refused, t.Refusal)
@@ -156,6 +174,22 @@ func (t *transition) effects() []Effect {
 	return effects
 }
 
+// newHostnames returns those of the entry's hostnames at which the service did not answer before.
+func (t *transition) newHostnames() []string {
+	if !t.after.InGit() || !t.after.State.Exposed {
+		return nil
+	}
+	return slices.DeleteFunc(slices.Clone(t.after.State.Hostnames), func(hostname string) bool {
+		return t.before.Deployed() && t.before.State.Exposed && slices.Contains(t.before.State.Hostnames, hostname)
+	})
+}
+
+// wantsDatabase matters most when a service is renamed or moved: its data stays behind.
+func (t *transition) wantsDatabase() bool {
+	hadOne := t.before.Deployed() && t.before.Asked.Service.ProvisionDatabase()
+	return t.has(state.KindApplied) && t.after.Refusal == "" && !hadOne && t.after.Asked.Service.ProvisionDatabase()
+}
+
 // rejection is empty where a file is to blame: the plan's problems list those once.
 func rejection(t *transition) string {
 	if t.Fault != nil {
@@ -163,60 +197,3 @@ func rejection(t *transition) string {
 	}
 	return t.Failure
 }
-
-// podEffects says what happens to the service's pods.
-func (t *transition) podEffects() []Effect {
-	runs := func(s *state.Service) bool { return s.Deployed() && !s.Stopped() }
-	renewed := t.has(state.KindApplied) || t.has(state.KindRestarted)
-	switch {
-	case t.has(state.KindDeleted):
-		return []Effect{{Kind: Removes, Pods: t.pods()}}
-	case t.after.Refusal != "", t.before.Override == state.OverrideHandsOff:
-		return nil // nothing is written
-	case runs(t.before) && !runs(t.after):
-		return []Effect{{Kind: Stops, Pods: t.pods()}}
-	case !runs(t.before) && runs(t.after):
-		return []Effect{{Kind: Starts, Pods: minimum(t.after)}}
-	case !renewed:
-		return nil
-	case !runs(t.after):
-		return []Effect{{Kind: Stored}}
-	}
-	rolls, scales := t.has(state.KindRestarted) || t.unknown || t.before.Rollback != nil || t.before.Refusal != "", false
-	for _, field := range manifest.Diff(&t.before.Asked.Service, &t.after.Asked.Service) {
-		scales = scales || under(field.Path, scalingFields)
-		rolls = rolls || !under(field.Path, scalingFields) && !under(field.Path, fieldsOutsidePods)
-	}
-	switch {
-	case rolls:
-		return []Effect{{Kind: Rolls, Pods: t.pods()}}
-	case scales:
-		return []Effect{{Kind: Scales}}
-	default:
-		return []Effect{{Kind: KeepsPods}}
-	}
-}
-
-// Any field that is not listed here is taken to be part of the pod template.
-var (
-	scalingFields     = []string{"resources.autoscaling.minInstances", "scaling"}
-	fieldsOutsidePods = []string{"resources.autoscaling.maxInstances", "resources.autoscaling.targetCpuPercent", "rollout", "runtime", "protocol"}
-)
-
-func under(path string, parents []string) bool {
-	return slices.ContainsFunc(parents, func(parent string) bool { return path == parent || strings.HasPrefix(path, parent+".") })
-}
-
-// pods counts what the service runs now.
-func (t *transition) pods() int {
-	switch {
-	case t.before.Stopped():
-		return 0
-	case t.live != nil:
-		return cmp.Or(t.live.DesiredInstances, minimum(t.before))
-	default:
-		return minimum(t.before)
-	}
-}
-
-func minimum(s *state.Service) int { return s.Asked.Service.Resources.Autoscaling.MinInstances }

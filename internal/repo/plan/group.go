@@ -60,6 +60,7 @@ type Group struct {
 type GroupField struct {
 	manifest.FieldChange
 	Place string
+	Diff  []string
 }
 
 // GroupOverridden is an edit with no effect, with both places in words.
@@ -142,7 +143,7 @@ func newGroup(services []Service) Group {
 		}
 	}
 	for i, f := range first.Fields {
-		field := GroupField{FieldChange: f.FieldChange}
+		field := GroupField{FieldChange: f.FieldChange, Diff: f.Diff}
 		if f.Source != nil {
 			field.Place = place(services, func(s Service) manifest.Source { return *s.Fields[i].Source })
 		} else if f.New != "" {

@@ -178,6 +178,11 @@ func diffBlock(fields []GroupField) string {
 			line("-", before, "")
 		}
 		line("+", after, f.Place)
+		for _, text := range f.Diff {
+			// The bar keeps the file's text from starting the line.
+			sign, rest := SplitDiffLine(text)
+			lines.WriteString(printable(sign+"   | "+rest) + "\n")
+		}
 	}
 	return "\n```diff\n" + lines.String() + "```\n"
 }

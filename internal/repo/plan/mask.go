@@ -18,6 +18,11 @@ var credentials = []*regexp.Regexp{
 	regexp.MustCompile(`(?s)(-----BEGIN [A-Z ]*PRIVATE KEY-----).*()`),
 }
 
+var (
+	podVariable      = regexp.MustCompile(`^pod\..*\.env\[(.*)\]\.value$`)
+	credentialHeader = regexp.MustCompile(`(?i)^\w+\.headers\.(authorization|cookie)$`)
+)
+
 // Mask hides what looks like a credential in a field's value. A plan is read in
 // more places than the repository is: in mail, chat and CI logs.
 func Mask(path, value string) string {
@@ -25,8 +30,13 @@ func Mask(path, value string) string {
 		return value // a reviewer must always see what will run
 	}
 	_, name, keyed := strings.Cut(path, ".")
-	isReference := strings.HasPrefix(value, "<secret ")
-	if keyed && value != "" && !isReference && manifest.LooksSecret(name) {
+	// Only what sorsa writes in place of a value starts with <, such as <secret name/key> or <sealed …>.
+	isReference := strings.HasPrefix(value, "<")
+	if variable := podVariable.FindStringSubmatch(path); variable != nil {
+		name = variable[1]
+	}
+	isSwitch := strings.HasPrefix(path, "pod.") && (value == "true" || value == "false")
+	if keyed && value != "" && !isReference && !isSwitch && (manifest.LooksSecret(name) || credentialHeader.MatchString(path)) {
 		return masked
 	}
 	return maskText(value)

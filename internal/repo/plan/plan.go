@@ -84,6 +84,8 @@ type Field struct {
 	manifest.FieldChange
 	// Source is where the new value, or the removal, is written. It is nil for a default.
 	Source *manifest.Source `json:"source,omitempty"`
+	// Diff holds the lines of a unified diff, without its two headers, for a mounted file that is text.
+	Diff []string `json:"diff,omitempty"`
 }
 
 // Overridden is an edit that has no effect, because a higher layer sets the same field.
