@@ -68,7 +68,7 @@ func copyDataDir(t *testing.T, p *rig.Plane, source state.Source, copies int) {
 	followed := state.Followed{Source: source}
 	data, err := json.Marshal(followed)
 	testbed.Must(t, err)
-	testbed.Must(t, j.Append(journal.Batch{Events: slices.Repeat([]journal.Event{{Time: time.Now(), Type: followed.Type(), Data: data}}, copies)}))
+	testbed.Must(t, j.Append(journal.Batch{Events: slices.Repeat([]journal.Event{{Time: time.Now(), Type: state.TypeOf(followed), Data: data}}, copies)}))
 	testbed.Must(t, j.Close())
 }
 

@@ -167,7 +167,7 @@ func lengthen(t *testing.T, j *journal.Journal) {
 		if i%1000 == 0 {
 			event = state.DriftRepaired{Key: manifest.Key{Project: "shop", Name: "cart"}, Detail: fmt.Sprint("edit ", i)}
 		}
-		events = append(events, journal.Event{Time: epoch, Type: event.Type(), Data: encode(event)})
+		events = append(events, journal.Event{Time: epoch, Type: state.TypeOf(event), Data: encode(event)})
 	}
 	must(t, j.Append(journal.Batch{Events: events}))
 }

@@ -123,7 +123,7 @@ type Tx struct {
 func (tx *Tx) Record(events ...state.Event) {
 	for _, event := range events {
 		tx.State.Apply(state.Stamp{Sequence: tx.next, Time: tx.Now}, event, &tx.effects)
-		tx.events = append(tx.events, journal.Event{Time: tx.Now, Type: event.Type(), Actor: actor(event), Data: encodeEvent(event)})
+		tx.events = append(tx.events, journal.Event{Time: tx.Now, Type: state.TypeOf(event), Actor: actor(event), Data: encodeEvent(event)})
 		tx.next++
 	}
 }

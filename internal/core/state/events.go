@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"maps"
+	"reflect"
 	"slices"
 	"time"
 
@@ -13,7 +14,6 @@ import (
 // Event is one fact in the journal. Type names and JSON fields are a stored
 // format: they may be added to, and never changed.
 type Event interface {
-	Type() string
 	fold(*fold)
 }
 
@@ -206,101 +206,51 @@ type StatusAbandoned struct {
 	Reason string `json:"reason"`
 }
 
-// Type names the event in the journal.
-func (Followed) Type() string { return "followed" }
-
-// Type names the event in the journal.
-func (HistoryRewritten) Type() string { return "history-rewritten" }
-
-// Type names the event in the journal.
-func (CommitRecorded) Type() string { return "commit-recorded" }
-
-// Type names the event in the journal.
-func (Observed) Type() string { return "observed" }
-
-// Type names the event in the journal.
-func (Removed) Type() string { return "removed" }
-
-// Type names the event in the journal.
-func (FailureConfirmed) Type() string { return "failure-confirmed" }
-
-// Type names the event in the journal.
-func (DeadlineExpired) Type() string { return "deadline-expired" }
-
-// Type names the event in the journal.
-func (RolledBack) Type() string { return "rolled-back" }
-
-// Type names the event in the journal.
-func (DriftRepaired) Type() string { return "drift-repaired" }
-
-// Type names the event in the journal.
-func (Overridden) Type() string { return "overridden" }
-
-// Type names the event in the journal.
-func (Adopted) Type() string { return "adopted" }
-
-// Type names the event in the journal.
-func (WriteBlocked) Type() string { return "write-blocked" }
-
-// Type names the event in the journal.
-func (ClusterChanged) Type() string { return "cluster-changed" }
-
-// Type names the event in the journal.
-func (StatusDelivered) Type() string { return "status-delivered" }
-
-// Type names the event in the journal.
-func (StatusAbandoned) Type() string { return "status-abandoned" }
-
-// Type names the event in the journal.
-func (HeadReread) Type() string { return "head-reread" }
-
-// Type names the event in the journal.
-func (LastReadyRevised) Type() string { return "last-ready-revised" }
-
-// Type names the event in the journal.
-func (LastReadyChecked) Type() string { return "last-ready-checked" }
-
-// Type names the event in the journal.
-func (ClockStepped) Type() string { return "clock-stepped" }
-
-var decoders = map[string]func([]byte) (Event, error){
-	Followed{}.Type():         decode[Followed],
-	HistoryRewritten{}.Type(): decode[HistoryRewritten],
-	CommitRecorded{}.Type():   decode[CommitRecorded],
-	HeadReread{}.Type():       decode[HeadReread],
-	LastReadyRevised{}.Type(): decode[LastReadyRevised],
-	LastReadyChecked{}.Type(): decode[LastReadyChecked],
-	ClockStepped{}.Type():     decode[ClockStepped],
-	Observed{}.Type():         decode[Observed],
-	Removed{}.Type():          decode[Removed],
-	FailureConfirmed{}.Type(): decode[FailureConfirmed],
-	DeadlineExpired{}.Type():  decode[DeadlineExpired],
-	RolledBack{}.Type():       decode[RolledBack],
-	DriftRepaired{}.Type():    decode[DriftRepaired],
-	Overridden{}.Type():       decode[Overridden],
-	Adopted{}.Type():          decode[Adopted],
-	WriteBlocked{}.Type():     decode[WriteBlocked],
-	ClusterChanged{}.Type():   decode[ClusterChanged],
-	StatusDelivered{}.Type():  decode[StatusDelivered],
-	StatusAbandoned{}.Type():  decode[StatusAbandoned],
-	Obstructed{}.Type():       decode[Obstructed],
-	Admitted{}.Type():         decode[Admitted],
+// eventTypes gives each event its name in the journal.
+var eventTypes = map[reflect.Type]string{
+	reflect.TypeFor[Followed]():         "followed",
+	reflect.TypeFor[HistoryRewritten](): "history-rewritten",
+	reflect.TypeFor[CommitRecorded]():   "commit-recorded",
+	reflect.TypeFor[Observed]():         "observed",
+	reflect.TypeFor[Removed]():          "removed",
+	reflect.TypeFor[FailureConfirmed](): "failure-confirmed",
+	reflect.TypeFor[DeadlineExpired]():  "deadline-expired",
+	reflect.TypeFor[RolledBack]():       "rolled-back",
+	reflect.TypeFor[DriftRepaired]():    "drift-repaired",
+	reflect.TypeFor[Overridden]():       "overridden",
+	reflect.TypeFor[Adopted]():          "adopted",
+	reflect.TypeFor[WriteBlocked]():     "write-blocked",
+	reflect.TypeFor[ClusterChanged]():   "cluster-changed",
+	reflect.TypeFor[StatusDelivered]():  "status-delivered",
+	reflect.TypeFor[StatusAbandoned]():  "status-abandoned",
+	reflect.TypeFor[HeadReread]():       "head-reread",
+	reflect.TypeFor[LastReadyRevised](): "last-ready-revised",
+	reflect.TypeFor[LastReadyChecked](): "last-ready-checked",
+	reflect.TypeFor[ClockStepped]():     "clock-stepped",
+	reflect.TypeFor[Obstructed]():       "obstructed",
+	reflect.TypeFor[Admitted]():         "admitted",
 }
 
-// EventTypes lists, in order, the types that Decode knows.
-func EventTypes() []string { return slices.Sorted(maps.Keys(decoders)) }
+// EventTypes lists the names of all events, in order.
+func EventTypes() []string { return slices.Sorted(maps.Values(eventTypes)) }
 
-// Decode reads an event from its type and its JSON.
-func Decode(eventType string, data []byte) (Event, error) {
-	decoder, ok := decoders[eventType]
-	if !ok {
-		return nil, fmt.Errorf("unknown event type %q", eventType)
+// TypeOf returns an event's name in the journal.
+func TypeOf(event Event) string {
+	name, listed := eventTypes[reflect.TypeOf(event)]
+	if !listed {
+		panic(fmt.Sprintf("%T is not in eventTypes, so it could not be read back", event))
 	}
-	return decoder(data)
+	return name
 }
 
-func decode[E Event](data []byte) (Event, error) {
-	var event E
-	err := json.Unmarshal(data, &event)
-	return event, err
+// Decode reads an event from its name and its JSON.
+func Decode(eventType string, data []byte) (Event, error) {
+	for goType, name := range eventTypes {
+		if name == eventType {
+			event := reflect.New(goType)
+			err := json.Unmarshal(data, event.Interface())
+			return event.Elem().Interface().(Event), err
+		}
+	}
+	return nil, fmt.Errorf("unknown event type %q", eventType)
 }

@@ -35,12 +35,6 @@ type Admission struct {
 	Image  string `json:"image,omitempty"`
 }
 
-// Type names the event in the journal.
-func (Obstructed) Type() string { return "obstructed" }
-
-// Type names the event in the journal.
-func (Admitted) Type() string { return "admitted" }
-
 const obstacleGone = "not yet confirmed, after an obstacle that has gone: "
 
 func (e Obstructed) fold(f *fold) {
