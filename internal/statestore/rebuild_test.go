@@ -123,13 +123,13 @@ func TestTheFirstReleasesCommitsKeepTheirVerdictsAndHistory(t *testing.T) {
 	must(t, err)
 }
 
-// Every backup in testdata is replayed. For a new kind of event, add a backup that holds it.
+// Every journal in testdata is replayed. For a new rule or kind of event, add a backup that holds it.
 func TestViewsChangeOnlyWithTheirVersion(t *testing.T) {
 	t.Parallel()
 	disks := []vfs.FS{leftByFirstRelease(t)}
-	names, err := filepath.Glob("testdata/*.backup")
+	names, err := filepath.Glob("testdata/rules-*/*.backup")
 	must(t, err)
-	for _, name := range names {
+	for _, name := range append(names, fixture) {
 		backup, err := os.ReadFile(name)
 		must(t, err)
 		disks = append(disks, restored(t, backup))

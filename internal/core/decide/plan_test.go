@@ -21,7 +21,8 @@ func TestACommitCannotRaiseItsOwnDeletionLimit(t *testing.T) {
 
 func TestEmptyingAProjectIsHeldButRenamingItsOnlyServiceIsNot(t *testing.T) {
 	s := ready(t, "p/a", "q/a", "r/a")
-	s.commit(files{"p/a": gone, "p/b": "image: v1"})
+	s.says(s.commit(files{"p/a": gone, "p/b": "image: v1"}), "pending")
+	s.report("p/b", state.Ready)
 	s.is("p/a", state.Deleted)
 	s.says(s.commit(files{"q/a": gone}), "failed: a: deletion held: the commit empties project q")
 	s.commit(files{"r/a": gone, "r/b": "image: v1, port: 0"})
