@@ -5,6 +5,7 @@ package operator
 
 import (
 	"flag"
+	"path/filepath"
 	"testing"
 
 	corev1 "k8s.io/api/core/v1"
@@ -28,7 +29,11 @@ type bed struct {
 }
 
 // shared has a running operator and the Gateway API. Each test has a namespace in it.
-var shared *bed
+var (
+	shared         *bed
+	sharedOperator *testbed.Process
+	sharedKeyFile  string
+)
 
 func TestMain(m *testing.M) {
 	// The tests mostly wait, so the number of cores is no reason to limit them.
@@ -38,7 +43,10 @@ func TestMain(m *testing.M) {
 	testbed.Main(m, func(t testbed.T) {
 		shared = newBed(t, testbed.ClusterOptions{})
 		shared.installGatewayAPI(t)
-		shared.start(t, "--base-domain=apps.example.com", "--sidecar-image=example.com/sidecar:1", "--runner-image=example.com/sorsa:1")
+		sharedKeyFile = filepath.Join(t.TempDir(), "keys.txt")
+		writeKeys(t, sharedKeyFile, newKey(t))
+		sharedOperator = shared.start(t, "--age-key-file="+sharedKeyFile,
+			"--base-domain=apps.example.com", "--sidecar-image=example.com/sidecar:1", "--runner-image=example.com/sorsa:1")
 	})
 }
 
