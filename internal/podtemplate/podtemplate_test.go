@@ -43,7 +43,7 @@ func TestWhatASettingWrites(t *testing.T) {
 	for _, tc := range []struct{ fields, has, lacks string }{
 		{``, `"resources":{}`, `ANKKA_ envFrom ports Probe lifecycle formation`},
 		{``, `"topologyKey":"kubernetes.io/hostname","whenUnsatisfiable":"ScheduleAnyway"`, ``},
-		{`database: platform`, `"secretRef":{"name":"cart-db"}`, `ANKKA_`},
+		{`database: platform`, `"secretRef":{"name":"cart-db"}`, `ANKKA_CLUSTER`},
 		{`cpuMillis: 250, memoryMiB: 64`, `"limits":{"cpu":"250m","memory":"64Mi"}`, ``},
 		{`resources: {requests: {cpu: 100m}}`, `"resources":{"requests":{"cpu":"100m"}}`, ``},
 		{`command: [a], args: [b]`, `"command":["a"],"args":["b"]`, ``},
