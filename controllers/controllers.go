@@ -40,6 +40,8 @@ type Config struct {
 	// and for another attempt at each write that is backing off.
 	Interval time.Duration
 	Prompt   <-chan struct{}
+	// GitCredentials, if set, returns a text that changes whenever those for Git do, which ends a back-off.
+	GitCredentials func(context.Context) string
 	// Since is the revision from which an empty journal imports history.
 	Since string
 	// RequireSignatures stops at an unverified commit or a rewrite, up to AcceptCommit.
@@ -101,7 +103,7 @@ func (c Config) recorder() *recorder.Recorder {
 	return &recorder.Recorder{
 		Git: c.Git, Store: c.Store, Source: c.Source, Scope: c.Scope, Logger: c.Logger,
 		Since: c.Since, RequireSignatures: c.RequireSignatures, Accept: c.AcceptCommit,
-		Report: c.Forge != nil, FetchFailed: c.Metrics.FetchFailed,
+		Report: c.Forge != nil, FetchFailed: c.Metrics.FetchFailed, Credentials: c.GitCredentials,
 	}
 }
 

@@ -15,12 +15,10 @@ import (
 
 // Change is a path that was added, altered or removed. A removal describes what was there.
 type Change struct {
-	// Path is relative to the folder that was asked about.
-	Path    string
+	Path    string // relative to the folder that was asked about
 	Kind    Kind
 	Removed bool
-	// Hash names the content; for a submodule, its commit.
-	Hash string
+	Hash    string // names the content; for a submodule, its commit
 	// Size is in bytes. It is 0 for a removal, a submodule or a folder, and
 	// one more than [Options.MaxFileSize] for a file that the server left out.
 	Size int64
@@ -28,10 +26,8 @@ type Change struct {
 
 // Filter chooses paths, which it is given relative to the root. A nil function accepts all.
 type Filter struct {
-	// Dir says whether to look inside a folder.
-	Dir func(path string) bool
-	// File says whether to report a file.
-	File func(path string) bool
+	Dir  func(path string) bool // whether to look inside a folder
+	File func(path string) bool // whether to report a file
 }
 
 // accepts lets a link or submodule through if either function would, since it may be in place of a file or a folder.
@@ -54,8 +50,8 @@ const (
 // only the folders that differ, and no file. A move is a removal and an addition.
 //
 // An empty from, or one that has no folder at root, counts as holding nothing. If to has
-// none, the error matches [ErrNoPath]. More than 1,000,000 differing paths are an error,
-// as is a list that would take over 64 MiB, which is about 350,000 changes.
+// none, the error matches [ErrNoPath]. It matches [ErrUnreadable] for a malformed folder, a path
+// over 4,096 bytes, more than 1,000,000 differing paths, or a list over 64 MiB, which is about 350,000 changes.
 func (s *Source) Changes(from, to, root string, filter Filter) ([]Change, error) {
 	after, err := s.folderAt(to, root)
 	if err != nil {
@@ -77,10 +73,9 @@ func (s *Source) Changes(from, to, root string, filter Filter) ([]Change, error)
 }
 
 type comparison struct {
-	source  *Source
-	filter  Filter
-	changes []Change
-
+	source          *Source
+	filter          Filter
+	changes         []Change
 	paths, listSize int
 }
 
@@ -123,9 +118,9 @@ func (c *comparison) entries(prefix string, was, is *treeEntry) error {
 	}
 	path := prefix + string(either.name)
 	if c.paths++; c.paths > maxPaths {
-		return fmt.Errorf("more than %d paths differ", maxPaths)
+		return fmt.Errorf("%w: more than %d paths differ", ErrUnreadable, maxPaths)
 	} else if len(path) > maxPathLength {
-		return fmt.Errorf("the path %.100q… is longer than %d bytes", path, maxPathLength)
+		return fmt.Errorf("%w: the path %.100q… is longer than %d bytes", ErrUnreadable, path, maxPathLength)
 	}
 	switch {
 	case either.kind == Folder:
@@ -143,7 +138,7 @@ func (c *comparison) entries(prefix string, was, is *treeEntry) error {
 
 func (c *comparison) add(change Change) error {
 	if c.listSize += changeSize + len(change.Path); c.listSize > maxListSize {
-		return fmt.Errorf("the list of changed files is larger than %d MiB", maxListSize>>20)
+		return fmt.Errorf("%w: the list of changed files is larger than %d MiB", ErrUnreadable, maxListSize>>20)
 	}
 	c.changes = append(c.changes, change)
 	return nil
@@ -198,7 +193,7 @@ func (s *Source) Read(change Change) ([]byte, error) {
 		return nil, fmt.Errorf("read %q: %w", change.Path, err)
 	}
 	if o.kind != plumbing.BlobObject {
-		return nil, fmt.Errorf("read %q: object %s is a %s, not a file", change.Path, change.Hash, o.kind)
+		return nil, fmt.Errorf("%w: read %q: object %s is a %s, not a file", ErrUnreadable, change.Path, change.Hash, o.kind)
 	}
 	return o.data, nil
 }
@@ -302,11 +297,11 @@ func (s *Source) tree(h plumbing.Hash) ([]treeEntry, error) {
 		return nil, s.referred(err)
 	}
 	if o.kind != plumbing.TreeObject {
-		return nil, fmt.Errorf("object %s is a %s, not a tree", h, o.kind)
+		return nil, fmt.Errorf("%w: object %s is a %s, not a tree", ErrUnreadable, h, o.kind)
 	}
 	entries, err := parseTree(o.data)
 	if err != nil {
-		return nil, fmt.Errorf("tree %s: %w", h, err)
+		return nil, fmt.Errorf("%w: tree %s: %w", ErrUnreadable, h, err)
 	}
 	return entries, nil
 }

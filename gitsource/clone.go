@@ -37,12 +37,11 @@ type inventory struct {
 }
 
 const (
+	packDir       = "objects/pack"
 	inventoryFile = "sorsa-inventory.json"
 	// cloneConfig tells Git that a pack with a .promisor file may refer to files that it lacks.
 	cloneConfig = "[core]\n\trepositoryformatversion = 0\n\tbare = true\n[remote \"origin\"]\n\tpromisor = true\n"
 )
-
-var packDir = filepath.Join("objects", "pack")
 
 // createClone makes an empty clone in a new subfolder of parent, whose name starts with prefix.
 func createClone(parent, prefix, ref string) (c *clone, err error) {

@@ -14,19 +14,17 @@ import (
 
 	"github.com/go-git/go-git/v5/plumbing"
 	"github.com/go-git/go-git/v5/plumbing/object"
+	"golang.org/x/text/encoding/htmlindex"
 )
 
 // Commit describes a commit. Each text is valid UTF-8, cut short after 1,000 bytes,
-// and otherwise as its author wrote it.
+// and otherwise as its author wrote it, in whatever encoding the commit declares.
 type Commit struct {
-	SHA     string
-	Parents []string
-	// Author and Committer have the form "Name <email>".
-	Author, Committer string
-	// Time is the committer's, in UTC.
-	Time time.Time
-	// Subject is the first line of the message.
-	Subject string
+	SHA               string
+	Parents           []string
+	Author, Committer string    // of the form "Name <email>"
+	Time              time.Time // the committer's, in UTC
+	Subject           string    // the first line of the message
 }
 
 // Commit returns the commit with a SHA, or an error that matches [ErrUnknownCommit].
@@ -85,10 +83,17 @@ func (s *Source) commit(h plumbing.Hash) (*object.Commit, error) {
 // decodeCommit reads the tree, parents, author, committer and subject. go-git is shown no other
 // header: it takes quadratic time over one of many lines, which anyone's pull request may hold.
 func decodeCommit(h plumbing.Hash, o gitObject) (*object.Commit, error) {
-	_, message, _ := bytes.Cut(o.data, []byte("\n\n"))
+	headers, message, _ := bytes.Cut(o.data, []byte("\n\n"))
 	c, err := parseCommit(o.kind, leadingHeaders.Find(o.data))
 	subject, _, _ := bytes.Cut(bytes.TrimSpace(message), []byte("\n"))
-	c.Hash, c.Message = h, string(subject[:min(len(subject), maxText+1)])
+	c.Hash, c.Message = h, string(subject[:min(len(subject), 4*maxText)])
+	_, declared, _ := bytes.Cut(headers, []byte("\nencoding "))
+	name, _, _ := strings.Cut(strings.ToLower(string(declared)), "\n")
+	if charset, _ := htmlindex.Get(strings.Replace(name, "latin-", "latin", 1)); charset != nil {
+		for _, text := range []*string{&c.Message, &c.Author.Name, &c.Author.Email, &c.Committer.Name, &c.Committer.Email} {
+			*text, _ = charset.NewDecoder().String(*text) // it replaces what it cannot decode
+		}
+	}
 	return c, err
 }
 

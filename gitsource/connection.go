@@ -43,66 +43,72 @@ func (c *conversation) overHTTP(work func(*packp.AdvRefs, error) error) error {
 			c.http.Proxy = http.ProxyURL(c.proxy)
 		}
 	}
-	requests := &httpRequests{conversation: c, user: c.url.User}
-	if c.conceal(c.url.User); c.Token != nil {
+	user, bearer := c.url.User, ""
+	if c.conceal(user); c.Token != nil {
 		token, err := c.Token(c.ctx)
 		if err != nil {
 			return fmt.Errorf("get the token: %w", err)
 		} else if token = strings.TrimSpace(token); token != "" {
-			requests.user = url.UserPassword(cmp.Or(c.Username, c.url.User.Username(), "x-access-token"), token)
-			c.conceal(requests.user)
+			user, bearer = url.UserPassword(cmp.Or(c.Username, user.Username(), "x-access-token"), token), "Bearer "+token
+			c.conceal(user)
 		}
+	}
+	// A token goes as a password, and if that is refused as a bearer token. Once a form has worked, only that one is sent.
+	if bearer != "" && c.accepted.Load() == bearer {
+		c.authorization = bearer
+	} else if user != nil {
+		c.authorization = "Basic " + basic(user)
 	}
 	// go-git gets no credentials, and so cannot put them in an error or pass them on.
 	endpoint := &transport.Endpoint{Protocol: c.url.Scheme, Host: c.url.Host, Path: strings.TrimRight(c.url.EscapedPath(), "/")}
-	session, err := githttp.NewClient(&http.Client{Transport: requests}).NewUploadPackSession(endpoint, nil)
+	session, err := githttp.NewClient(&http.Client{Transport: c}).NewUploadPackSession(endpoint, nil)
 	if err != nil {
 		return err
 	}
 	c.uploadPack = session.UploadPack
 	refs, err := session.AdvertisedReferencesContext(c.ctx)
-	if err == nil && requests.multiACK {
+	if errors.Is(err, ErrDenied) && bearer != "" && c.accepted.Load() != c.authorization {
+		c.authorization = bearer
+		if again, againErr := session.AdvertisedReferencesContext(c.ctx); !errors.Is(againErr, ErrDenied) {
+			refs, err = again, againErr
+		}
+	}
+	if err == nil && c.multiACK {
 		err = refs.Capabilities.Set(capability.MultiACKDetailed)
 	}
 	return work(refs, err)
 }
 
-// httpRequests carries go-git's requests, and each hop of their redirects.
-type httpRequests struct {
-	*conversation
-	user *url.Userinfo
-	// multiACK says that the server offers multi_ack_detailed, which go-git hides.
-	multiACK bool
-}
-
-func (h *httpRequests) RoundTrip(request *http.Request) (*http.Response, error) {
-	h.watchdog.Reset(h.Timeout)
+// RoundTrip carries go-git's HTTP requests, and each hop of their redirects.
+func (c *conversation) RoundTrip(request *http.Request) (*http.Response, error) {
+	c.watchdog.Reset(c.Timeout)
 	request = request.Clone(request.Context())
 	request.Header.Set("User-Agent", "git/2.0 (sorsa)") // some servers serve the protocol only to "git/"
 	request.Header.Set("Cache-Control", "no-cache")     // an old list of refs would look like a rewind
 	request.Header["Idempotency-Key"] = nil             // not sent: it lets net/http repeat a POST if a kept connection was closed
 
 	// The credentials go only to the server that the user named, or to that host over TLS.
-	named, asked := h.url, request.URL
+	named, asked := c.url, request.URL
 	upgraded := named.Scheme == "http" && asked.Scheme == "https" && asked.Port() == ""
 	sameServer := strings.EqualFold(asked.Hostname(), named.Hostname()) && (port(asked) == port(named) || upgraded)
-	if h.user != nil && sameServer {
-		request.Header.Set("Authorization", "Basic "+basic(h.user))
+	if c.authorization != "" && sameServer {
+		request.Header.Set("Authorization", c.authorization)
 	}
-	response, err := h.http.RoundTrip(request)
+	response, err := c.http.RoundTrip(request)
 	if err != nil {
 		return nil, err
 	} else if err := checkResponse(response); err != nil {
 		_ = response.Body.Close() // err matters more
 		return nil, err
 	}
-	body := h.watched(response.Body)
+	body := c.watched(response.Body)
 	if request.Method == http.MethodGet && response.StatusCode == http.StatusOK {
 		refs, err := io.ReadAll(body)
 		if err != nil {
 			return nil, err
 		}
-		body, h.multiACK = bytes.NewReader(refs), bytes.Contains(refs[:min(len(refs), 4<<10)], []byte(capability.MultiACKDetailed))
+		c.accepted.Store(c.authorization)
+		body, c.multiACK = bytes.NewReader(refs), bytes.Contains(refs[:min(len(refs), 4<<10)], []byte(capability.MultiACKDetailed))
 	}
 	response.Body = ioutil.NewReadCloser(body, response.Body)
 	return response, nil
@@ -122,9 +128,15 @@ func checkResponse(response *http.Response) error {
 	if code >= http.StatusBadRequest {
 		status += reason(response)
 	}
+	retryAfter := response.Header.Get("Retry-After")
 	switch target, _ := response.Location(); {
-	// Azure DevOps may answer a bad token with 203 and its sign-in page.
-	case code == http.StatusUnauthorized, code == http.StatusNonAuthoritativeInfo, code == http.StatusForbidden && response.Header.Get("Retry-After") == "":
+	case code == http.StatusTooManyRequests, code >= http.StatusForbidden && retryAfter != "":
+		wait, _ := time.ParseDuration(retryAfter + "s")
+		if date, err := http.ParseTime(retryAfter); err == nil {
+			wait = time.Until(date)
+		}
+		return fmt.Errorf("%w: %s", ThrottledError{max(wait, 0)}, status)
+	case code == http.StatusUnauthorized, code == http.StatusForbidden, code == http.StatusNonAuthoritativeInfo: // 203 is Azure DevOps' sign-in page
 		return fmt.Errorf("%w: %s", ErrDenied, status)
 	case code == http.StatusNotFound, code == http.StatusGone:
 		return fmt.Errorf("%w: %s", ErrNotFound, status)
@@ -217,6 +229,7 @@ func (c *conversation) logIn() (*ssh.Client, error) {
 	}
 	defer closeWhenDone(c.ctx, conn)()
 	secured, channels, requests, err := ssh.NewClientConn(conn, address, &ssh.ClientConfig{
+		Config:            ssh.Config{KeyExchanges: append(ssh.SupportedAlgorithms().KeyExchanges, ssh.InsecureKeyExchangeDH14SHA1)}, // its defaults, and the two that those lack
 		User:              user,
 		Auth:              []ssh.AuthMethod{ssh.PublicKeys(c.key)},
 		HostKeyCallback:   c.hosts.HostKeyCallback(),
@@ -255,24 +268,17 @@ func (c *conversation) dial(address string) (net.Conn, error) {
 	if c.proxy.User != nil {
 		request.Header.Set("Proxy-Authorization", "Basic "+basic(c.proxy.User))
 	}
-	in := bufio.NewReader(conn)
+	// One byte at a time, so that nothing of what the SSH server says next is taken.
+	in := bufio.NewReader(readerFunc(func(p []byte) (int, error) { return conn.Read(p[:1]) }))
 	_ = request.Write(conn)                         // if it fails, so does the read
 	response, err := http.ReadResponse(in, request) //nolint:bodyclose // the body is the tunnel
 	if err == nil && response.StatusCode == http.StatusOK {
-		return bufferedConn{conn, in}, nil
+		return conn, nil
 	} else if _ = conn.Close(); err == nil {
 		err = fmt.Errorf("it answered HTTP %s", response.Status)
 	}
 	return nil, fmt.Errorf("proxy: %w", err)
 }
-
-// bufferedConn keeps what the SSH server said while the proxy's answer was being read.
-type bufferedConn struct {
-	net.Conn
-	in *bufio.Reader
-}
-
-func (c bufferedConn) Read(p []byte) (int, error) { return c.in.Read(p) }
 
 // scpForm is [user@]host:path. As in Git, a slash before the colon makes it a local path.
 var scpForm = regexp.MustCompile(`^(?:([^/]+)@)?(\[[^/\]]+\]|[^/:@]+):(.*)$`)

@@ -20,7 +20,14 @@ import (
 // Fetch brings the branch up to date, and returns its tip. Errors that match [ErrEmpty],
 // [ErrNoBranch], [ErrNotFound] or [ErrDenied] need a person; any other may pass by itself.
 func (s *Source) Fetch(ctx context.Context) (tip string, err error) {
-	return s.FetchRef(ctx, s.ref)
+	err = s.fetching(ctx, func(ctx context.Context) error {
+		h, err := s.fetchBranch(ctx)
+		if err == nil {
+			tip = h.String()
+		}
+		return err
+	})
+	return tip, err
 }
 
 // FetchRef fetches a ref by its full name, such as refs/pull/7/head, and returns its commit.
@@ -28,30 +35,42 @@ func (s *Source) Fetch(ctx context.Context) (tip string, err error) {
 // is not trusted: to what the branch has it may add 200,000 objects and 512 MiB, of which
 // 32 MiB may be commits and trees. That stays readable until [Source.DropRef] or [Source.Close].
 func (s *Source) FetchRef(ctx context.Context, ref string) (sha string, err error) {
-	if ref != s.ref && !validRef(ref) {
+	if ref == s.ref {
+		return s.Fetch(ctx)
+	} else if !validRef(ref) {
 		return "", fmt.Errorf("%q is not the full name of a ref", ref)
 	}
-	var tip plumbing.Hash
-	err = s.fetching(ctx, func(ctx context.Context) (err error) {
-		switch {
-		case s.remote == nil:
-			tip, err = s.findLocally(ref)
-		case ref == s.ref:
-			tip, err = s.fetchBranch(ctx)
-		default:
-			tip, err = s.fetchOther(ctx, ref)
-		}
-		return err
-	})
+	h, err := s.fetchOther(ctx, ref, plumbing.ZeroHash)
 	if err != nil {
 		return "", err
-	} else if ref != s.ref {
-		return s.Resolve(tip.String()) // it may be an annotated tag
 	}
-	return tip.String(), nil
+	return s.Resolve(h.String()) // it may be an annotated tag
 }
 
-// DropRef frees what FetchRef brought for a ref.
+// FetchCommit is [Source.FetchRef] for a ref that may be stale or missing: it asks for a SHA, and keeps what that
+// brings under the ref's name. If the server answers but does not give it, the error matches [ErrUnknownCommit].
+func (s *Source) FetchCommit(ctx context.Context, ref, sha string) error {
+	if !validRef(ref) || !plumbing.IsHash(sha) {
+		return fmt.Errorf("%q and %q are not the full name of a ref and a SHA", ref, sha)
+	}
+	_, err := s.fetchOther(ctx, ref, plumbing.NewHash(sha))
+	return err
+}
+
+// ListRefs returns the SHA of each ref whose full name starts with prefix. It fetches no commit.
+func (s *Source) ListRefs(ctx context.Context, prefix string) (map[string]string, error) {
+	listed := map[string]string{}
+	return listed, s.apart(ctx, func(_ *conversation, refs map[string]plumbing.Hash) error {
+		for name, h := range refs {
+			if strings.HasPrefix(name, prefix) {
+				listed[name] = h.String()
+			}
+		}
+		return nil
+	})
+}
+
+// DropRef frees what FetchRef or FetchCommit brought for a ref.
 func (s *Source) DropRef(ref string) { s.setOther(ref, nil) }
 
 // fetching runs work that Close interrupts and waits for.
@@ -71,12 +90,20 @@ func (s *Source) fetching(ctx context.Context, work func(context.Context) error)
 	return nil
 }
 
-func (s *Source) findLocally(ref string) (plumbing.Hash, error) {
-	if h, err := s.lookUp(ref); err != nil || !h.IsZero() {
-		return h, err
-	}
-	refs, err := s.main.refs()
-	return plumbing.ZeroHash, cmp.Or(err, missingRef(ref, refs))
+// apart hands work every ref, on a connection of its own. For a local repository there is no server.
+func (s *Source) apart(ctx context.Context, work func(server *conversation, refs map[string]plumbing.Hash) error) error {
+	return s.fetching(ctx, func(ctx context.Context) error {
+		if s.remote == nil {
+			refs, err := s.main.refs()
+			if err != nil {
+				return err
+			}
+			return work(nil, refs)
+		}
+		r := s.remote.another()
+		defer r.close()
+		return r.talk(ctx, func(server *conversation) error { return work(server, server.refs.References) })
+	})
 }
 
 func missingRef(ref string, refs map[string]plumbing.Hash) error {
@@ -100,29 +127,27 @@ func missingRef(ref string, refs map[string]plumbing.Hash) error {
 }
 
 func (s *Source) fetchBranch(ctx context.Context) (tip plumbing.Hash, err error) {
+	if s.remote == nil {
+		if tip, err = s.lookUp(s.ref); err == nil && tip.IsZero() {
+			refs, err := s.main.refs()
+			return tip, cmp.Or(err, missingRef(s.ref, refs))
+		}
+		return tip, err
+	}
 	if err := s.writer.Acquire(ctx, 1); err != nil {
 		return tip, err
 	}
 	defer s.writer.Release(1)
-	c := s.main
-	select {
-	case c = <-s.renewed:
-	default:
-	}
-	usable := !c.tip(s.ref).IsZero()
+	usable := !s.main.tip(s.ref).IsZero()
 	if usable {
-		tip, err = s.update(ctx, s.remote, c)
+		tip, err = s.update(ctx, s.remote, s.main)
 	}
 	// A damaged clone serves what it can until its replacement is whole. A thin pack, which was not
 	// asked for and which go-git cannot store, also takes a new clone: the pack of one is never thin.
 	if !usable || errors.Is(err, packfile.ErrReferenceDeltaNotFound) {
-		if c != s.main {
-			c.remove()
-		}
+		var c *clone
 		c, tip, err = s.cloneBranch(ctx, s.remote)
-	}
-	if c != s.main {
-		err = s.replaceMain(c, err)
+		return tip, s.replaceMain(c, err)
 	}
 	s.renewIfOvergrown()
 	return tip, err
@@ -179,7 +204,7 @@ const (
 	renewalBackoff = time.Hour
 )
 
-// renewIfOvergrown clones the branch in the background, for a later fetch to take over.
+// renewIfOvergrown clones the branch again in the background. The caller holds writer.
 func (s *Source) renewIfOvergrown() {
 	size := s.main.inventory
 	overgrown := size.Bytes+int64(size.Packs-1)*packCost > 2*size.FirstBytes+s.spareBytes
@@ -191,29 +216,31 @@ func (s *Source) renewIfOvergrown() {
 			r := s.remote.another()
 			defer r.close()
 			c, _, err := s.cloneBranch(ctx, r)
-			if err != nil || len(s.renewed) > 0 {
+			if err != nil || s.writer.Acquire(ctx, 1) != nil {
 				c.remove()
-			} else {
-				s.renewed <- c
+				return err
 			}
-			return err
+			defer s.writer.Release(1)
+			_, err = s.update(ctx, r, c) // the branch may have moved meanwhile
+			return s.replaceMain(c, err)
 		})
 	}
 }
 
-// fetchOther fetches what a ref adds to the branch into a clone of its own, so that the branch never depends on it.
-func (s *Source) fetchOther(ctx context.Context, ref string) (tip plumbing.Hash, err error) {
-	c, r := &clone{}, s.remote.another()
-	defer r.close()
-	err = r.talk(ctx, func(server *conversation) (err error) {
-		if tip = server.refs.References[ref]; tip.IsZero() {
-			return missingRef(ref, server.refs.References)
+// fetchOther fetches what a commit, or else the ref, adds to the branch. It has a clone of its own, so that the branch never depends on it.
+func (s *Source) fetchOther(ctx context.Context, ref string, commit plumbing.Hash) (tip plumbing.Hash, err error) {
+	c := &clone{}
+	err = s.apart(ctx, func(server *conversation, refs map[string]plumbing.Hash) (err error) {
+		if tip = cmp.Or(commit, refs[ref]); tip.IsZero() {
+			return missingRef(ref, refs)
 		}
 		s.mu.RLock()
 		base, known := s.main.tip(s.ref), s.main.has(tip)
 		s.mu.RUnlock()
 		if known {
 			return nil
+		} else if server == nil {
+			return fmt.Errorf("%w %s", ErrUnknownCommit, tip)
 		}
 		c.remove() // of a first attempt, if this is the second
 		if c, err = createClone(s.options.Dir, otherFolder, ref); err != nil {

@@ -147,3 +147,32 @@ func TestWalksAgreeWithGitWhenClocksAreWrong(t *testing.T) {
 		}
 	}
 }
+
+func TestCommitInADeclaredEncodingReadsAsGitShowsIt(t *testing.T) {
+	t.Parallel()
+	r := newRepo(t)
+	s := open(t, Options{URL: r.dir})
+	for encoding, text := range map[string]string{"ISO-8859-1": "Caf\xe9", "latin-1": "\xc4iti", "cp1251": "\xcc\xe8\xf0", "Shift_JIS": "\x93\xfa\x96\x7b", "UTF-8": "Café", "unknown": "Café"} {
+		headers := strings.NewReplacer("A <", text+" <", "C <", "Dr "+text+" <").Replace(plainHeaders)
+		sha := r.pipe(headers+"encoding "+encoding+"\n\n"+text+"\n", "hash-object", "-w", "-t", "commit", "--stdin")
+		commit, err := s.Commit(sha)
+		must(t, err)
+		wantEqual(t, commit.Author+commit.Committer+commit.Subject, r.git("log", "--format=%an <%ae>%cn <%ce>%s", sha))
+	}
+}
+
+func TestCommitOfAnyShapeThatGitServesCanBeWalked(t *testing.T) {
+	t.Parallel()
+	r := newRepo(t)
+	first := r.commit(put("a", "1"))
+	s := open(t, Options{URL: r.dir})
+	start := "tree " + r.git("rev-parse", "main^{tree}") + "\nparent " + first + "\n"
+	people := plainHeaders[strings.Index(plainHeaders, "author"):]
+	for _, rest := range []string{
+		"\nNo author", "author\ncommitter\n\nEmpty", people + "parent nothing\ntree nothing\n\nLate headers",
+		people + "\nLong\n" + strings.Repeat("x", maxObjectSize),
+	} {
+		odd := r.pipe(start+rest, "-c", "core.compression=1", "hash-object", "-w", "-t", "commit", "--literally", "--stdin")
+		wantBetween(t, s, first, odd, false, odd)
+	}
+}

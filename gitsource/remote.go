@@ -16,6 +16,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"time"
 	"unicode"
 
@@ -33,6 +34,7 @@ import (
 type remote struct {
 	Options
 	url, proxy *url.URL
+	accepted   *atomic.Value // the Authorization header that last worked, shared by a source's remotes
 	http       *http.Transport
 	ssh        *ssh.Client
 
@@ -45,7 +47,7 @@ type remote struct {
 
 // newRemote checks the options and the files that they name, without using the network.
 func newRemote(u *url.URL, options Options) (_ *remote, err error) {
-	r := &remote{Options: options, url: u}
+	r := &remote{Options: options, url: u, accepted: new(atomic.Value)}
 	if options.ProxyURL != "" {
 		r.proxy, err = url.Parse(options.ProxyURL)
 		if err != nil || r.proxy.Host == "" || !slices.Contains([]string{"http", "https", "socks5", "socks5h"}, r.proxy.Scheme) {
@@ -100,7 +102,9 @@ func (r *remote) parseKey(pem []byte) (err error) {
 }
 
 // another returns a remote of the same server, with a connection of its own.
-func (r *remote) another() *remote { return &remote{Options: r.Options, url: r.url, proxy: r.proxy} }
+func (r *remote) another() *remote {
+	return &remote{Options: r.Options, url: r.url, proxy: r.proxy, accepted: r.accepted}
+}
 
 func (r *remote) close() {
 	if r.http != nil {
@@ -115,14 +119,16 @@ func (r *remote) close() {
 // conversation is one exchange with git-upload-pack, which starts with the list of refs.
 type conversation struct {
 	*remote
-	ctx      context.Context
-	watchdog *time.Timer // cancels ctx when the server has been silent for too long
-	secrets  []string
-	refs     *packp.AdvRefs
-	// uploadPack sends the request for a pack.
+	ctx        context.Context
+	watchdog   *time.Timer // cancels ctx when the server has been silent for too long
+	secrets    []string
+	refs       *packp.AdvRefs
 	uploadPack func(context.Context, *packp.UploadPackRequest) (*packp.UploadPackResponse, error)
-	// filter says to ask the server to leave large files out, and filterFailed that such a request got no pack.
-	filter, filterFailed bool
+
+	filter        bool   // ask the server to leave large files out
+	filterFailed  bool   // such a request got no pack
+	authorization string // the header for HTTP requests, if any
+	multiACK      bool   // the HTTP server offers multi_ack_detailed, which go-git hides
 }
 
 // talk has a conversation with the server. Its error holds no credential.
@@ -158,7 +164,9 @@ func (c *conversation) run(ctx context.Context, work func(*conversation) error) 
 			return explain(err)
 		})
 	}
-	if err != nil && ctx.Err() != nil {
+	if err == nil {
+		return nil
+	} else if ctx.Err() != nil {
 		err, c.filterFailed = context.Cause(ctx), false
 	}
 	return c.scrub(err)
@@ -181,7 +189,10 @@ func (c *conversation) fetch(want plumbing.Hash, haves []plumbing.Hash, receive 
 	}
 	response, err := c.uploadPack(c.ctx, request)
 	if err != nil {
-		c.filterFailed = omitsOver > 0
+		if strings.Contains(err.Error(), "not our ref") {
+			return fmt.Errorf("%w %s: the server does not give it", ErrUnknownCommit, want)
+		}
+		c.filterFailed = omitsOver > 0 && !errors.As(explain(err), new(ThrottledError))
 		return err
 	}
 	defer response.Close()
@@ -274,9 +285,7 @@ func basic(user *url.Userinfo) string {
 
 // scrub makes an error, which may quote the server, one short line without credentials.
 func (c *conversation) scrub(err error) error {
-	if err == nil {
-		return nil
-	} else if c.proxy != nil {
+	if c.proxy != nil {
 		c.conceal(c.proxy.User)
 	}
 	const longest = 500
@@ -296,3 +305,7 @@ type scrubbedError struct {
 
 func (e scrubbedError) Error() string        { return e.text }
 func (e scrubbedError) Is(target error) bool { return errors.Is(e.cause, target) }
+func (e scrubbedError) As(target any) bool {
+	throttled, wanted := target.(*ThrottledError)
+	return wanted && errors.As(e.cause, throttled)
+}

@@ -32,8 +32,6 @@ type repository struct {
 	packs    []plumbing.Hash       // those that were there when the storages were opened
 }
 
-const objectCacheSize = 8 * cache.MiByte
-
 var storageOptions = filesystem.Options{MaxOpenDescriptors: 32, LargeObjectThreshold: maxObjectSize}
 
 // refresh opens the repository, or opens it again if Git has changed its packs.
@@ -48,7 +46,7 @@ func (r *repository) refresh() error {
 	if err := checkFormat(gitDir, commonDir); err != nil {
 		return err
 	}
-	objects := cache.NewObjectLRU(objectCacheSize)
+	objects := cache.NewObjectLRU(8 * cache.MiByte)
 	own := dotgit.NewRepositoryFilesystem(filesIn(gitDir), filesIn(commonDir))
 	storages := []*filesystem.Storage{filesystem.NewStorageWithOptions(own, objects, storageOptions)}
 	for _, dir := range alternates(filepath.Join(commonDir, "objects")) {
@@ -183,6 +181,9 @@ func (r *repository) ref(name string) (plumbing.Hash, error) {
 
 // refs returns every ref by its full name.
 func (r *repository) refs() (map[string]plumbing.Hash, error) {
+	if err := r.refresh(); err != nil {
+		return nil, err
+	}
 	all, err := r.own().IterReferences()
 	if err != nil {
 		return nil, err
@@ -209,7 +210,7 @@ type plainFiles interface {
 func (g gitFiles) ReadDir(dir string) ([]fs.FileInfo, error) {
 	files, err := g.plainFiles.ReadDir(dir)
 	for i, file := range files {
-		if strings.HasSuffix(dir, packDir) {
+		if strings.HasSuffix(filepath.ToSlash(dir), packDir) {
 			files[i] = renamedPack{file}
 		}
 	}
@@ -233,7 +234,7 @@ const maxObjectSize = 64 << 20
 
 var (
 	errMissing  = errors.New("no such object")
-	errTooLarge = fmt.Errorf("larger than %d MiB", maxObjectSize>>20)
+	errTooLarge = fmt.Errorf("%w: the object is larger than %d MiB", ErrUnreadable, maxObjectSize>>20)
 	errClosed   = errors.New("the source is closed")
 )
 
@@ -256,7 +257,8 @@ func (s *Source) object(h plumbing.Hash) (o gitObject, err error) {
 }
 
 func load(found plumbing.EncodedObject, want plumbing.Hash) (gitObject, error) {
-	if found.Size() > maxObjectSize {
+	// Of a commit that is too large the start will do, or else no later commit could be reached.
+	if found.Size() > maxObjectSize && found.Type() != plumbing.CommitObject {
 		return gitObject{}, errTooLarge
 	}
 	content, err := found.Reader()
@@ -264,11 +266,13 @@ func load(found plumbing.EncodedObject, want plumbing.Hash) (gitObject, error) {
 		return gitObject{}, err
 	}
 	defer content.Close()
-	o, got := gitObject{found.Type(), make([]byte, found.Size())}, found.Hash()
+	o, got := gitObject{found.Type(), make([]byte, min(found.Size(), maxObjectSize))}, found.Hash()
 	_, err = io.ReadFull(content, o.data)
 	// An object in memory has hashed itself already. One that is read on demand only repeats the index.
-	if _, inMemory := found.(*plumbing.MemoryObject); !inMemory {
-		got = plumbing.ComputeHash(o.kind, o.data)
+	if _, inMemory := found.(*plumbing.MemoryObject); !inMemory && err == nil {
+		hasher := plumbing.NewHasher(o.kind, found.Size())
+		_, err = io.Copy(hasher, io.MultiReader(bytes.NewReader(o.data), content))
+		got = hasher.Sum()
 	}
 	if err == nil && got != want {
 		err = errors.New("its content does not match its hash")
@@ -312,8 +316,6 @@ func (s *Source) referred(err error) error {
 	}
 	s.mu.RLock()
 	defer s.mu.RUnlock()
-	for _, c := range s.clones() {
-		c.damaged.Store(true)
-	}
+	s.main.damaged.Store(true)
 	return fmt.Errorf("%w; the repository is damaged or a partial clone", err)
 }

@@ -43,9 +43,18 @@ var (
 	ErrUnrelated = errors.New("no common ancestor")
 	// ErrNoPath means that a commit has no folder at a path.
 	ErrNoPath = errors.New("no such folder")
+	// ErrUnreadable means that a commit is malformed or over a limit, so that trying again cannot help.
+	ErrUnreadable = errors.New("the commit cannot be read")
 	// ErrUnverified means that a commit has no good signature by a trusted key.
 	ErrUnverified = errors.New("commit is not verified")
 )
+
+// ThrottledError means that the server asked for fewer requests.
+type ThrottledError struct {
+	RetryAfter time.Duration // 0 if it did not say for how long
+}
+
+func (ThrottledError) Error() string { return "the server asks for fewer requests" }
 
 // Options say what to follow and how to reach it. The files are read again whenever they change.
 type Options struct {
@@ -90,12 +99,11 @@ const (
 
 // Source is an open repository.
 type Source struct {
-	name    string // for errors
-	ref     string // the branch's full name, or HEAD for a checkout
-	options Options
-	reads   atomic.Int64
-	// filtered says that the server has been asked to leave large files out.
-	filtered atomic.Bool
+	name     string // for errors
+	ref      string // the branch's full name, or HEAD for a checkout
+	options  Options
+	reads    atomic.Int64
+	filtered atomic.Bool // the server has been asked to leave large files out
 
 	keysMu   sync.Mutex
 	keysFile string // what the trusted keys file held when it was parsed
@@ -106,10 +114,9 @@ type Source struct {
 	cancel context.CancelCauseFunc
 	open   sync.RWMutex
 
-	// writer is held by the one fetch that may write to main or replace it. It guards the next four.
+	// writer is held by the one fetch that may write to main or replace it. It guards the next three.
 	writer     *semaphore.Weighted
 	remote     *remote // nil for a repository on this machine, which main then reads in place
-	renewed    chan *clone
 	renewAfter time.Time
 	spareBytes int64
 
@@ -120,7 +127,7 @@ type Source struct {
 }
 
 func newSource(name, ref string) *Source {
-	s := &Source{name: name, ref: ref, writer: semaphore.NewWeighted(1), renewed: make(chan *clone, 1), spareBytes: spareBytes, main: &clone{}, others: map[string]*clone{}}
+	s := &Source{name: name, ref: ref, writer: semaphore.NewWeighted(1), spareBytes: spareBytes, main: &clone{}, others: map[string]*clone{}}
 	s.ctx, s.cancel = context.WithCancelCause(context.Background())
 	return s
 }

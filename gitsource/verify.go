@@ -121,11 +121,8 @@ func (k *keyring) verifyPGP(payload io.Reader, armored string) (string, error) {
 	} else if err != nil {
 		return "", fmt.Errorf("its OpenPGP signature is not good: %w", err)
 	}
-	var owner string
-	if identity := entity.PrimaryIdentity(); identity != nil {
-		owner = identity.Name
-	}
-	return signerName(owner, fmt.Sprintf("%X", entity.PrimaryKey.Fingerprint)), nil
+	identity := cmp.Or(entity.PrimaryIdentity(), &openpgp.Identity{})
+	return signerName(identity.Name, fmt.Sprintf("%X", entity.PrimaryKey.Fingerprint)), nil
 }
 
 func signerName(owner, fingerprint string) string {

@@ -114,20 +114,32 @@ func (r *Recorder) resolveCommit(commit pending) (resolvedCommit, error) {
 		resolution: resolution,
 		event: state.CommitRecorded{Commit: state.CommitInfo{
 			SHA: info.SHA, Subject: info.Subject, Author: info.Author, Committer: info.Committer,
-			CommittedAt: info.Time, Signer: commit.signer, Accepted: commit.accepted,
+			CommittedAt: info.Time, Signer: commit.signer, Accepted: commit.accepted, MergedAuthors: r.mergedAuthors(info),
 		}},
 	}, err
 }
 
-// resolve moves the resolver to a commit.
+// resolve moves the resolver to a commit. One that can never be read fails and changes nothing, and the
+// resolver stays where it was, so that the commit which fixes it is compared with the last readable one.
 func (r *Recorder) resolve(sha string) (manifest.Resolution, error) {
-	changes, err := r.Git.Changes(r.resolved, sha, r.Source.Path, gitsource.Filter{Dir: resolve.Descend, File: resolve.Relevant})
-	if errors.Is(err, gitsource.ErrNoPath) {
-		// A missing folder is not an empty one: all stays as it is until the folder is back.
-		problem := manifest.Problem{Message: r.noPath(sha) + ": restore it, or change the flag"}
-		fault := manifest.FileFault{Path: ".", Fault: manifest.Fault{Problems: []manifest.Problem{problem}}}
-		return manifest.Resolution{Halted: true, Touched: true, Faults: []manifest.FileFault{fault}}, nil
-	} else if err != nil {
+	resolution, err := r.apply(r.resolver, r.resolved, sha)
+	// The comparison may be what is too large, or its old side may have left the clone with a force-push.
+	if r.resolved != "" && (errors.Is(err, gitsource.ErrUnreadable) || errors.Is(err, gitsource.ErrUnknownCommit)) {
+		resolution, err = r.apply(resolve.New(r.Source.Environment), "", sha)
+	}
+	switch {
+	case errors.Is(err, gitsource.ErrNoPath): // a missing folder is not an empty one
+		return halted(r.noPath(sha) + ": restore it, or change the flag"), nil
+	case errors.Is(err, gitsource.ErrUnreadable):
+		return halted(err.Error() + "; nothing changes until a commit fixes or reverts that"), nil
+	}
+	return resolution, err
+}
+
+// apply gives a resolver what differs between two commits, and keeps it if that succeeds.
+func (r *Recorder) apply(resolver *resolve.Resolver, from, to string) (manifest.Resolution, error) {
+	changes, err := r.Git.Changes(from, to, r.Source.Path, gitsource.Filter{Dir: resolve.Descend, File: resolve.Relevant})
+	if err != nil {
 		return manifest.Resolution{}, err
 	}
 	files := make([]resolve.File, len(changes))
@@ -137,8 +149,17 @@ func (r *Recorder) resolve(sha string) (manifest.Resolution, error) {
 			Read: func() ([]byte, error) { return r.Git.Read(changed) },
 		}
 	}
-	r.resolved = sha
-	return r.resolver.Apply(files)
+	resolution, err := resolver.Apply(files)
+	if err == nil {
+		r.resolver, r.resolved = resolver, to
+	}
+	return resolution, err
+}
+
+// halted is the resolution of a commit whose problem stops all change.
+func halted(message string) manifest.Resolution {
+	fault := manifest.FileFault{Path: ".", Fault: manifest.Fault{Problems: []manifest.Problem{{Message: message}}}}
+	return manifest.Resolution{Halted: true, Touched: true, Faults: []manifest.FileFault{fault}}
 }
 
 var kinds = map[gitsource.Kind]resolve.Kind{

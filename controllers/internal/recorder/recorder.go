@@ -7,7 +7,6 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
-	"time"
 
 	"github.com/sorsa-gitops/sorsa/gitsource"
 	"github.com/sorsa-gitops/sorsa/internal/core/decide"
@@ -22,6 +21,7 @@ type Git interface {
 	Locate(ctx context.Context, rev string) (sha string, err error)
 	Commit(sha string) (gitsource.Commit, error)
 	Between(ctx context.Context, from, tip string) (shas []string, rewritten bool, err error)
+	MergeBase(a, b string) (sha string, err error)
 	Verify(sha string) (signer string, err error)
 	Changes(from, to, root string, filter gitsource.Filter) ([]gitsource.Change, error)
 	Read(change gitsource.Change) ([]byte, error)
@@ -43,25 +43,17 @@ type Recorder struct {
 	Report bool
 	// FetchFailed is called for each fetch that fails.
 	FetchFailed func()
+	// Credentials, if set, returns a text that changes whenever those for Git do, which ends a back-off.
+	Credentials func(context.Context) string
 
 	// resolver holds the files of commit resolved. It is nil until first needed, and after any error.
 	resolver *resolve.Resolver
 	resolved string
-}
-
-// Run polls until ctx ends: once an interval, and whenever prompted.
-func (r *Recorder) Run(ctx context.Context, interval time.Duration, prompt <-chan struct{}) error {
-	for {
-		if err := r.Poll(ctx); err != nil && ctx.Err() == nil {
-			return err
-		}
-		select {
-		case <-ctx.Done():
-			return nil
-		case <-prompt:
-		case <-time.After(interval):
-		}
-	}
+	// fetchErr is the outcome of the last fetch.
+	fetchErr error
+	// lastTip is what the last good fetch showed. If unconfirmed, it is recorded only when the next shows it too.
+	lastTip     string
+	unconfirmed bool
 }
 
 // Poll fetches once and records what is new. A failure that may pass is shown in the state
@@ -69,7 +61,15 @@ func (r *Recorder) Run(ctx context.Context, interval time.Duration, prompt <-cha
 func (r *Recorder) Poll(ctx context.Context) error {
 	empty := r.Store.Summary().Head == ""
 	tip, err := r.Git.Fetch(ctx)
-	if err != nil {
+	r.fetchErr = err
+	if shown := r.Store.Live().DiskProblem; r.Store.NoteDisk(err) {
+		if shown == "" {
+			r.Logger.Error("could not fetch, since the disk is full", "reason", err)
+		}
+		r.FetchFailed()
+		r.Store.SetLive(func(live *statestore.Live) { live.GitProblem = "" })
+		return nil
+	} else if err != nil {
 		// If nothing has ever been recorded, a refusal most likely means a mistake in the flags.
 		refused := errors.Is(err, gitsource.ErrNoBranch) || errors.Is(err, gitsource.ErrNotFound) || errors.Is(err, gitsource.ErrDenied)
 		if ctx.Err() != nil || empty && refused {
@@ -87,6 +87,7 @@ func (r *Recorder) Poll(ctx context.Context) error {
 	err = r.catchUp(ctx, tip)
 	_, misconfigured := errors.AsType[flagError](err)
 	switch {
+	case r.unconfirmed: // the journal is not known to be up to date
 	case misconfigured, err != nil && (ctx.Err() != nil || r.Store.Err() != nil):
 		return err
 	case err != nil:
@@ -110,13 +111,18 @@ func (r *Recorder) show(message string, err error, field func(*statestore.Live) 
 
 // catchUp records the commits from the journal's head to the tip.
 func (r *Recorder) catchUp(ctx context.Context, tip string) error {
-	summary := r.Store.Summary()
+	summary, seenBefore := r.Store.Summary(), tip == r.lastTip
+	r.lastTip, r.unconfirmed = tip, false
 	if tip == summary.Head && r.resolver != nil && !summary.Behind {
 		return nil
 	}
 	span, err := r.span(ctx, summary, tip)
 	if err != nil {
 		return err
+	}
+	if r.unconfirmed = !seenBefore && r.movesBack(ctx, span, summary.Head, tip); r.unconfirmed {
+		r.Logger.Info("the branch seems to have moved back; waiting for a second fetch to confirm it", "tip", tip)
+		return nil
 	}
 	var untrusted error
 	if r.RequireSignatures {
@@ -127,6 +133,21 @@ func (r *Recorder) catchUp(ctx context.Context, tip string) error {
 		return err
 	}
 	return untrusted
+}
+
+// movesBack reports whether a tip is an earlier one, or an ancestor of the head. A replica or a cache
+// that is behind gives the same answer as such a force-push, and recording it would deploy old versions.
+func (r *Recorder) movesBack(ctx context.Context, s span, head, tip string) bool {
+	if head == "" || head == tip {
+		return false
+	}
+	if _, err := r.Store.Commit(tip); err == nil {
+		return true
+	} else if !s.rewritten {
+		return false
+	}
+	_, diverged, err := r.Git.Between(ctx, tip, head)
+	return err == nil && !diverged
 }
 
 // span is a run of commits to record.

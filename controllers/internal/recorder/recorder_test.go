@@ -120,22 +120,28 @@ func TestSmallCommitsShareASyncAndReadOnlyWhatTheyChanged(t *testing.T) {
 }
 
 func TestALongCatchUpIsNeverProjectedHalfDone(t *testing.T) {
-	f := follow(t, groupWeight)
+	f := follow(t, 1)
 	for _, image := range []string{"v2", "v3", "v4"} {
-		for i := range groupWeight {
-			f.write(i, image)
+		for project := range groupWeight / 64 { // in few files, which Git commits faster
+			var text []byte
+			for i := range 64 {
+				text = fmt.Appendf(text, "---\nname: t%d\nservice: {image: %s}\n", i, image)
+			}
+			dir := filepath.Join(f.dir, "projects", fmt.Sprint("p", project))
+			f.must(os.MkdirAll(dir, 0o755))
+			f.must(os.WriteFile(filepath.Join(dir, "many.yaml"), text, 0o644))
 		}
 		f.commit()
 	}
-	levelled, batches := f.Store.NextCatchUp(), 0
+	caughtUp, batches := f.Store.NextCatchUp(), 0
 	defer f.Store.Watch(func(*state.Effects) {
 		if shown := f.Store.Live().Backlog; batches > 0 && shown != 3-batches {
 			t.Errorf("after %d of 3 commits, %d are shown as left", batches, shown)
 		}
 		batches++
 		select {
-		case <-levelled:
-			t.Errorf("the journal was level before batch %d", batches)
+		case <-caughtUp:
+			t.Errorf("the journal had caught up before batch %d", batches)
 		default:
 		}
 	})()
@@ -144,7 +150,7 @@ func TestALongCatchUpIsNeverProjectedHalfDone(t *testing.T) {
 		t.Fatalf("%d batches, want 3", batches)
 	}
 	select {
-	case <-levelled:
+	case <-caughtUp:
 	default:
 		t.Error("the loops were not woken at the end")
 	}

@@ -97,6 +97,8 @@ func (g *git) Fetch(context.Context) (string, error) {
 
 func (g *git) Locate(_ context.Context, rev string) (string, error) { return rev, nil }
 
+func (g *git) MergeBase(string, string) (string, error) { return "", gitsource.ErrUnrelated }
+
 func (g *git) Verify(string) (string, error) { return "", gitsource.ErrUnverified }
 
 func (g *git) Commit(sha string) (gitsource.Commit, error) {

@@ -150,6 +150,7 @@ func (p *process) run(ctx context.Context) (err error) {
 	if err := store.Follow(p.loops.Source, p.loops.Adopt); err != nil {
 		return fmt.Errorf("%w: correct the flags, or give --adopt to move its services", err)
 	}
+	p.loops.GitCredentials = func(ctx context.Context) string { return credentialsDigest(ctx, p.git) }
 	if p.loops.Git, err = gitsource.Open(p.git); err != nil {
 		return err
 	}

@@ -1,0 +1,158 @@
+package recorder
+
+import (
+	"context"
+	"encoding/hex"
+	"fmt"
+	"slices"
+	"strings"
+	"syscall"
+	"testing"
+
+	"github.com/sorsa-gitops/sorsa/internal/core/state"
+	"github.com/sorsa-gitops/sorsa/internal/testenv"
+)
+
+// pipe runs git with an input, and returns its output.
+func (f following) pipe(input string, args ...string) string {
+	f.t.Helper()
+	cmd := testenv.Git(f.t, f.dir, args...)
+	cmd.Stdin = strings.NewReader(input)
+	output, err := cmd.Output()
+	f.must(err)
+	return strings.TrimSpace(string(output))
+}
+
+func (f following) head() string { return f.pipe("", "rev-parse", "HEAD") }
+
+// record polls, and returns the journal's record of the branch's tip.
+func (f following) record() *state.Commit {
+	f.t.Helper()
+	f.must(f.Poll(f.t.Context()))
+	commit, err := f.Store.Commit(f.head())
+	if err != nil {
+		f.t.Fatalf("the tip is not recorded: %v; stalled: %.200s", err, f.Store.Live().Stalled)
+	}
+	return commit
+}
+
+// entry is one of a tree, as Git stores it.
+func (f following) entry(modeAndName, hash string) string {
+	raw, err := hex.DecodeString(hash)
+	f.must(err)
+	return modeAndName + "\x00" + string(raw)
+}
+
+// tree stores entries as they are, however malformed.
+func (f following) tree(entries string) string {
+	return f.pipe(entries, "hash-object", "-w", "-t", "tree", "--literally", "--stdin")
+}
+
+// commitProjects commits a folder of projects with the given entries. The working tree stays as it is.
+func (f following) commitProjects(entries string) {
+	f.commitTree(f.tree(f.entry("40000 projects", f.tree(entries))))
+}
+
+func (f following) commitTree(root string) {
+	f.git("update-ref", "HEAD", f.pipe("", "commit-tree", "-m", "odd", "-p", "HEAD", root))
+}
+
+func TestACommitThatCannotBeReadFailsAndLaterOnesDeploy(t *testing.T) {
+	t.Parallel()
+	f := follow(t, 2)
+	file, folder := f.pipe("", "rev-parse", "HEAD:projects/p0/s0.yaml"), f.pipe("", "rev-parse", "HEAD:projects/p0")
+	p0 := f.entry("40000 p0", folder)
+	for i, c := range []struct{ entries, says string }{
+		{p0 + f.entry("40000 "+strings.Repeat("x", 4200), folder), "longer than 4096 bytes"},
+		{p0 + p0, "one name twice"},
+		{f.entry("40000 ..", folder), "malformed"},
+		{f.entry("40000 p0", file), "not a tree"},
+		{p0 + f.entry("40000 p1", f.tree(f.entry("100644 z.yaml", folder))), "not a file"},
+	} {
+		f.commitProjects(c.entries)
+		bad := f.record()
+		if bad.Verdict() != state.Failure || !strings.Contains(fmt.Sprint(bad.Problems), c.says) {
+			t.Fatalf("want a failure with %q; got %s with %.300v", c.says, bad.Verdict(), fmt.Sprint(bad.Problems))
+		}
+		if i%2 == 1 {
+			f.resolver = nil // as after a restart
+		}
+		f.write(1, fmt.Sprint("v", i+2))
+		f.git("add", "--all")
+		f.commitTree(f.pipe("", "write-tree")) // "git commit" would read the odd one
+		if next := f.record(); next.Verdict() != state.Pending || len(next.Problems) > 0 {
+			t.Fatalf("after %q, the next commit is %s with %v", c.says, next.Verdict(), next.Problems)
+		}
+	}
+}
+
+// answering is a repository whose fetches give scripted outcomes.
+type answering struct {
+	Git
+	fetch func() (string, error)
+}
+
+func (a answering) Fetch(context.Context) (string, error) { return a.fetch() }
+
+func TestOneStaleAnswerIsNoRewind(t *testing.T) {
+	t.Parallel()
+	f := follow(t, 1)
+	parent := f.head()
+	f.write(0, "v2")
+	f.commit()
+	tip := f.record().SHA
+	f.git("commit", "--amend", "--message=amended")
+	amended := f.record().SHA
+
+	for i, step := range []struct{ answer, head string }{
+		{parent, amended}, {amended, amended}, {parent, amended}, {tip, amended}, {amended, amended}, // stale answers
+		{parent, amended}, {parent, parent}, // a real rewind
+	} {
+		f.Git = answering{f.source, func() (string, error) { return step.answer, nil }}
+		f.must(f.Poll(t.Context()))
+		if head := f.Store.Summary().Head; head != step.head {
+			t.Fatalf("after answer %d, the head is %s, want %s", i, head, step.head)
+		}
+	}
+}
+
+func TestAMergeNamesTheAuthorsOfWhatItMerged(t *testing.T) {
+	t.Parallel()
+	f := follow(t, 1)
+	change := func(author string, service int) {
+		f.write(service, "by-"+author)
+		f.git("add", "--all")
+		f.git("commit", "--message=change", "--author", author+" <"+author+"@example.com>")
+	}
+	f.git("checkout", "-b", "feature")
+	change("alice", 1)
+	f.git("checkout", "main")
+	change("mallory", 2)
+	f.git("checkout", "feature")
+	f.git("merge", "--no-edit", "main")
+	change("carol", 3)
+	change("alice", 4)
+	f.git("checkout", "main")
+	if plain := f.record(); plain.MergedAuthors != nil {
+		t.Errorf("a plain commit merged %q", plain.MergedAuthors)
+	}
+	f.git("merge", "--no-ff", "--no-edit", "feature")
+	if got, want := f.record().MergedAuthors, []string{"alice <alice@example.com>", "carol <carol@example.com>"}; !slices.Equal(got, want) {
+		t.Errorf("got %q, want %q", got, want)
+	}
+}
+
+func TestAFullDiskIsNotGitsFault(t *testing.T) {
+	t.Parallel()
+	f := follow(t, 1)
+	f.FetchFailed = func() {}
+	f.Git = answering{f.source, func() (string, error) { return "", fmt.Errorf("fetch: %w", syscall.ENOSPC) }}
+	f.must(f.Poll(t.Context()))
+	if live := f.Store.Live(); live.GitProblem != "" || !strings.Contains(f.Store.DiskProblem(), "disk is full") {
+		t.Errorf("Git's problem is %q, and the disk's %q", live.GitProblem, f.Store.DiskProblem())
+	}
+	f.Git = f.source
+	if f.record(); f.Store.DiskProblem() != "" {
+		t.Errorf("it stays: %s", f.Store.DiskProblem())
+	}
+}
