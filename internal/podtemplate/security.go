@@ -47,7 +47,7 @@ func (s Service) restrict(pod *corev1.PodTemplateSpec) error {
 			capabilities.Drop = []corev1.Capability{"ALL"}
 		}
 	}
-	if err := checkLevel(api.LevelRestricted, pod); err != nil {
+	if err := CheckRestricted(pod); err != nil {
 		return fmt.Errorf("security.restricted forbids %w", err)
 	}
 	return nil
@@ -56,6 +56,9 @@ func (s Service) restrict(pod *corev1.PodTemplateSpec) error {
 // CheckBaseline returns what a pod has that Pod Security's baseline level forbids. Such a pod
 // can take over its node.
 func CheckBaseline(pod *corev1.PodTemplateSpec) error { return checkLevel(api.LevelBaseline, pod) }
+
+// CheckRestricted returns what a pod has or lacks that Pod Security's restricted level forbids.
+func CheckRestricted(pod *corev1.PodTemplateSpec) error { return checkLevel(api.LevelRestricted, pod) }
 
 var evaluator = sync.OnceValues(func() (policy.Evaluator, error) { return policy.NewEvaluator(policy.DefaultChecks(), nil) })
 

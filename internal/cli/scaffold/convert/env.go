@@ -1,0 +1,113 @@
+package convert
+
+import (
+	"maps"
+	"regexp"
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/utils/ptr"
+
+	"github.com/sorsa-gitops/sorsa/internal/core/manifest"
+	"github.com/sorsa-gitops/sorsa/internal/resource"
+)
+
+// inlineConfigMaps replaces the variables that come from a ConfigMap of the input by their values,
+// in every container, so that a change to one is a commit that rolls the pods.
+func (w *workload) inlineConfigMaps() {
+	for _, container := range w.containers() {
+		for i, variable := range container.Env {
+			if variable.ValueFrom == nil || variable.ValueFrom.ConfigMapKeyRef == nil {
+				continue
+			}
+			ref := variable.ValueFrom.ConfigMapKeyRef
+			if configMap := named[corev1.ConfigMap](w.objects, w.source, ref.Name); configMap != nil {
+				if value, ok := configMap.value.Data[ref.Key]; ok {
+					container.Env[i] = literal(variable.Name, value)
+					configMap.carry(ref.Key)
+				}
+			}
+		}
+		w.inlineEnvFrom(container)
+	}
+}
+
+func (w *workload) inlineEnvFrom(container *corev1.Container) {
+	var inlined []corev1.EnvVar
+	var kept []corev1.EnvFromSource
+	for _, source := range container.EnvFrom {
+		var configMap *typed[corev1.ConfigMap]
+		if source.ConfigMapRef != nil {
+			configMap = named[corev1.ConfigMap](w.objects, w.source, source.ConfigMapRef.Name)
+		}
+		if configMap == nil {
+			if kept = append(kept, source); len(inlined) > 0 {
+				w.note("the variables of its ConfigMaps are in env, so they win over any of the same name from envFrom")
+			}
+			continue
+		}
+		for _, key := range slices.Sorted(maps.Keys(configMap.value.Data)) {
+			inlined = append(inlined, literal(source.Prefix+key, configMap.value.Data[key]))
+			configMap.carry(key)
+		}
+	}
+	container.Env, container.EnvFrom = lastOfEachName(append(inlined, container.Env...)), kept
+}
+
+// expandable matches a dollar sign that a kubelet would not leave alone in a variable's value.
+var expandable = regexp.MustCompile(`\$[$(]`)
+
+// literal returns a variable whose value reaches the program as it is, as one from a ConfigMap does.
+func literal(name, value string) corev1.EnvVar {
+	if expandable.MatchString(value) {
+		value = strings.ReplaceAll(value, "$", "$$")
+	}
+	return corev1.EnvVar{Name: name, Value: value}
+}
+
+// lastOfEachName keeps the definitions that count.
+func lastOfEachName(variables []corev1.EnvVar) (last []corev1.EnvVar) {
+	for i, variable := range variables {
+		if !slices.ContainsFunc(variables[i+1:], func(later corev1.EnvVar) bool { return later.Name == variable.Name }) {
+			last = append(last, variable)
+		}
+	}
+	return last
+}
+
+func (w *workload) takeEnv() {
+	w.main.Env = slices.DeleteFunc(w.main.Env, func(from corev1.EnvVar) bool {
+		if needsPatch(from) {
+			return false
+		}
+		variable := manifest.EnvVar{Name: from.Name, Value: from.Value}
+		if from.ValueFrom != nil {
+			variable.SecretKeyRef = &manifest.SecretKeyRef{Name: from.ValueFrom.SecretKeyRef.Name, Key: from.ValueFrom.SecretKeyRef.Key}
+		}
+		w.Service.Env = append(w.Service.Env, variable)
+		return true
+	})
+	// A patch replaces the whole list of sources, so either all are short or none is.
+	if slices.ContainsFunc(w.main.EnvFrom, isOptional) {
+		return
+	}
+	for _, from := range take(&w.main.EnvFrom) {
+		w.Service.EnvFrom = append(w.Service.EnvFrom, resource.EnvSource{
+			Secret:    ptr.Deref(from.SecretRef, corev1.SecretEnvSource{}).Name,
+			ConfigMap: ptr.Deref(from.ConfigMapRef, corev1.ConfigMapEnvSource{}).Name,
+			Prefix:    from.Prefix,
+		})
+	}
+}
+
+// needsPatch reports whether a variable is neither a literal nor a key that its Secret must have.
+func needsPatch(variable corev1.EnvVar) bool {
+	from := variable.ValueFrom
+	return from != nil && (from.SecretKeyRef == nil || ptr.Deref(from.SecretKeyRef.Optional, false))
+}
+
+func isOptional(source corev1.EnvFromSource) bool {
+	return source.SecretRef != nil && ptr.Deref(source.SecretRef.Optional, false) ||
+		source.ConfigMapRef != nil && ptr.Deref(source.ConfigMapRef.Optional, false)
+}
