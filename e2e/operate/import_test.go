@@ -68,7 +68,7 @@ func TestImportOfASecondEnvironmentWritesOnlyWhatDiffers(t *testing.T) {
 	p := rig.NewUnoperated(t, cluster)
 	says(t, p, 1, "import", "has no such service")
 	plant(t, p, "cart", "cart:1", "port: 9000")
-	plant(t, p, "odd", "odd:1", "port: 9000, customHostnames: [shop.example.com]")
+	plant(t, p, "odd", "odd:1", "port: 9000, customHostnames: [shop.example.com], databaseCluster: other")
 	plant(t, p, "agent", "agent:1", "port: 9000, hosting: process")
 
 	p.Deploy("shop/cart", "cart:2")
@@ -79,7 +79,7 @@ func TestImportOfASecondEnvironmentWritesOnlyWhatDiffers(t *testing.T) {
 	p.Repo.Write("sorsa.yaml", "environments: {staging: {}, prod: {}}")
 	p.Repo.Commit("staging")
 
-	says(t, p, 1, "import -e prod", "shop/odd: no descriptor here gives its spec.customHostnames", "shop/odd: it would also start in staging", "shop/agent: its protocol")
+	says(t, p, 1, "import -e prod", "shop/odd: no descriptor here gives its spec.databaseCluster\n", "shop/odd: it would also start in staging", "shop/agent: its protocol")
 	if changed := p.Repo.Git("diff", "--name-only"); changed != "" {
 		t.Errorf("it overwrote %s", changed)
 	}

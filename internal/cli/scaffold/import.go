@@ -3,7 +3,6 @@ package scaffold
 import (
 	"github.com/spf13/cobra"
 
-	"github.com/sorsa-gitops/sorsa/internal/cli/term"
 	"github.com/sorsa-gitops/sorsa/internal/core/projection"
 	"github.com/sorsa-gitops/sorsa/internal/kubeconfig"
 	"github.com/sorsa-gitops/sorsa/internal/repo/resolve"
@@ -12,72 +11,53 @@ import (
 type importOptions struct {
 	kubeconfig, prefix      string
 	environment, baseDomain string
-	projects                []string
+	projects, files         []string
 }
 
 func importCommand() *cobra.Command {
 	o := &importOptions{}
 	cmd := &cobra.Command{
 		Use:   "import [DIR]",
-		Short: "Write a deployment repository from the services in a cluster",
-		Long: `Write a descriptor for each AnkkaService in a cluster, and check that the files would give every
-resource the spec that it has, so that 'sorsa run --adopt' rolls no pod. It only reads the cluster.
+		Short: "Write descriptors from Kubernetes manifests, or from the services in a cluster",
+		Long: `With --file, write a descriptor for each Deployment and CronJob in some manifests, with its Service,
+ConfigMaps, account and autoscaler. It never copies a Secret's value. It lists each object and setting
+that it left behind, and then exits with 1.
 
-It never overwrites a file. Where DIR already describes a service, say from another environment, what
-differs goes into the new environment file. It exits with 1 if adopting would change any service.`,
-		Example: `  sorsa import deploy
+Without --file, write a descriptor for each AnkkaService in a cluster, which it only reads. It exits with 1
+if 'sorsa run --adopt' would change any of them.
+
+It never overwrites a file. Where DIR already describes a service for another environment, what differs
+goes into the new environment file.`,
+		Example: `  helm template shop ./chart | sorsa import -f - --project shop deploy
+  sorsa import -f frontend.yaml -f cart.yaml --project shop --environment staging deploy
   sorsa import deploy --environment prod --kubeconfig prod.kubeconfig`,
-		Args: cobra.MaximumNArgs(1),
-		RunE: o.run,
+		RunE: func(cmd *cobra.Command, args []string) error {
+			if len(o.files) > 0 {
+				return o.fromManifests(cmd, args)
+			}
+			d, err := openDraft(args)
+			if err != nil {
+				return err
+			}
+			return o.fromCluster(cmd, d)
+		},
+		// After --file, a shell pattern gives further files as arguments.
+		Args: func(cmd *cobra.Command, args []string) error {
+			if len(o.files) > 0 {
+				return nil
+			}
+			return cobra.MaximumNArgs(1)(cmd, args)
+		},
 	}
 	flags := cmd.Flags()
+	flags.StringArrayVarP(&o.files, "file", "f", nil, "a `FILE` of Kubernetes manifests, a folder of them, or - for standard input; repeatable")
 	flags.StringVar(&o.kubeconfig, "kubeconfig", "", kubeconfig.Usage)
 	flags.StringVar(&o.prefix, "namespace-prefix", projection.DefaultPrefix, "each project's namespace is PREFIX-PROJECT")
-	flags.StringVarP(&o.environment, "environment", "e", resolve.DefaultEnvironment, "the environment that this cluster is")
-	flags.StringSliceVarP(&o.projects, "project", "p", nil, "the projects to import (default all)")
+	flags.StringVarP(&o.environment, "environment", "e", resolve.DefaultEnvironment, "the environment that the manifests or the cluster are")
+	flags.StringSliceVarP(&o.projects, "project", "p", nil, "with --file, the project to write; otherwise the projects to import (default all)")
 	flags.StringVar(&o.baseDomain, "base-domain", "", "the domain under which exposed services answer, for a new sorsa.yaml")
+	cmd.MarkFlagsMutuallyExclusive("file", "kubeconfig")
 	return cmd
-}
-
-func (o *importOptions) run(cmd *cobra.Command, args []string) error {
-	if err := projection.CheckPrefix(o.prefix); err != nil {
-		return term.Usagef("--namespace-prefix %v", err)
-	}
-	d, err := openDraft(args)
-	if err != nil {
-		return err
-	}
-	found, err := o.readCluster(cmd.Context())
-	if err != nil {
-		return err
-	}
-	r := &recovery{draft: d, inventory: found, environment: o.environment}
-	if err := r.compose(o.baseDomain); err != nil {
-		return err
-	}
-	verdict, err := r.verify()
-	if err != nil {
-		return err
-	}
-	if err := d.write(); err != nil {
-		return err
-	}
-	say(cmd, "Services found: %d. Files written to %s: %d.", len(found.services), d.dir, len(d.added))
-	list(cmd, "Not recovered:", append(r.unrecovered, neverInAResource...))
-	list(cmd, "Check before you commit:", verdict.warnings)
-	list(cmd, "Adopting would change these, so mend them first:", verdict.changes)
-	if len(verdict.changes) > 0 {
-		return term.Failed
-	}
-	say(cmd, "")
-	say(cmd, "The files give every service the spec that it has, so `sorsa run --adopt` will roll no pod.")
-	say(cmd, "Stop ankka's control plane first: it deletes the resources that it does not know.")
-	return nil
-}
-
-var neverInAResource = []string{
-	"runtime and rollout.autoRollback: no resource has them; add them where you use them",
-	"organizations, and the platform's version and protocol: add them to sorsa.yaml",
 }
 
 func list(cmd *cobra.Command, title string, lines []string) {

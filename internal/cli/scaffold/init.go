@@ -73,8 +73,8 @@ func (o *initOptions) compose(d *draft) error {
 	if err := d.addRoot(o.environments, o.baseDomain); err != nil {
 		return err
 	}
-	service := manifest.DefaultService()
-	service.Image = o.image
+	service := manifest.DefaultContainer()
+	service.Image, service.Port = o.image, 8080
 	if d.added[descriptorPath(key)], err = edit.Descriptor(key.Name, service); err != nil {
 		return err
 	}
