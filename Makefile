@@ -3,7 +3,7 @@ VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo dev)
 IMAGE ?= localhost/sorsa:$(VERSION)
 IMAGE_PLATFORMS ?= linux/$(shell go env GOARCH)
 PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64
-RACE ?= $(shell [ "$$(go env CGO_ENABLED)" = 1 ] && command -v $$(go env CC) >/dev/null && echo -race)
+RACE ?=
 
 modules := . e2e/cluster hack/release
 tags := node,soak
@@ -13,13 +13,16 @@ release := go -C hack/release run .
 test := go test -count=1 -vet=off -timeout=30m
 
 .DEFAULT_GOAL := build
-.PHONY: build demo test test-node soak bench lint generate tidy image dist cluster help
+.PHONY: build demo unit test test-node soak bench lint generate tidy image dist cluster help
 
 build: ## Build sorsa and sorsa-operator into bin/
 	go build -o bin/ ./cmd/...
 
 demo: ## Run sorsa on a local cluster, until Ctrl-C
 	go run ./e2e/demo $(ARGS)
+
+unit: ## Run the tests that need no cluster
+	go test -vet=off $(RACE) $(ARGS) $$(go list ./... | grep -v /e2e/)
 
 test: cluster ## Run the unit and end-to-end tests
 	$(test) $(RACE) $(ARGS) ./...
@@ -44,7 +47,7 @@ generate: ## Rewrite the generated files
 	go generate ./...
 
 tidy: ## Tidy every go.mod
-	@set -e; for module in $(modules); do go -C $$module mod tidy $(ARGS); done
+	@set -e; for module in $(modules) e2e/cloudnativepg; do go -C $$module mod tidy $(ARGS); done
 
 image: ## Write the container image to dist/sorsa-image.tar; PUSH=1 also pushes it to IMAGE
 	$(release) image --version='$(VERSION)' --platforms='$(IMAGE_PLATFORMS)' --name='$(IMAGE)' \
