@@ -215,11 +215,16 @@ func TestARebuildSurvivesACrashAtEveryWrite(t *testing.T) {
 	watch(false)
 	want := viewsOf(t, j)
 
-	stages := map[string]bool{}
+	stages := map[[sha256.Size]byte]bool{}
 	for i, crashed := range crashes {
 		j := openJournal(t, crashed)
-		left := viewsOf(t, j)
-		stages[fmt.Sprint(len(left), left[throughKey])] = true
+		// Most crashes leave the same entries as another, and then the same rebuild would follow.
+		stage := sha256.Sum256(backupOf(t, j))
+		if stages[stage] {
+			must(t, j.Close())
+			continue
+		}
+		stages[stage] = true
 		if _, err := Open(j, time.Now); err != nil || j.Sequence() != events {
 			t.Fatalf("crash %d: %d events of %d, and the error %v", i, j.Sequence(), events, err)
 		}
@@ -230,7 +235,7 @@ func TestARebuildSurvivesACrashAtEveryWrite(t *testing.T) {
 	}
 	// The old views, none, and two partial sets.
 	if len(stages) < 4 {
-		t.Errorf("%d crashes reached only these stages: %v", len(crashes), stages)
+		t.Errorf("%d crashes reached only %d stages", len(crashes), len(stages))
 	}
 }
 
