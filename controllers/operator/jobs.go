@@ -31,7 +31,7 @@ func (p *pass) runOnce(ctx context.Context) error {
 		if render.OnceVersion(other) == "" || other.Name == want.Name || report.Finished(other) {
 			continue
 		}
-		if !p.found.Busy(p.service, other) {
+		if !p.found.Busy(other) {
 			if err := p.discard(ctx, other.DeepCopy()); err != nil {
 				return err
 			}
@@ -75,7 +75,7 @@ func (p *pass) collectOnceJobs(ctx context.Context) (err error) {
 			continue
 		}
 		failed := report.Finished(job) && !report.Succeeded(job)
-		blocked := !report.Finished(job) && p.found.Blocked(p.service, job) != ""
+		blocked := !report.Finished(job) && p.found.Blocked(job) != ""
 		if failed || blocked || slices.Contains(p.service.Status.RanOnce, version) {
 			err = errors.Join(err, p.discard(ctx, job.DeepCopy()))
 		}
@@ -101,7 +101,7 @@ func (p *pass) keepSchedule(ctx context.Context) error {
 // would keep the version that corrects it from ever running.
 func (p *pass) dropBlockedRuns(ctx context.Context) (err error) {
 	for _, run := range p.found.Runs() {
-		if podtemplate.ID(&run.Spec.Template) != p.found.Template && !report.Finished(run) && p.found.Blocked(p.service, run) != "" {
+		if podtemplate.ID(&run.Spec.Template) != p.found.Template && !report.Finished(run) && p.found.Blocked(run) != "" {
 			err = errors.Join(err, p.delete(ctx, run.DeepCopy()))
 		}
 	}

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"regexp"
 	"strings"
 	"time"
 
@@ -99,8 +100,13 @@ func (r *reconciler) Reconcile(ctx context.Context, request reconcile.Request) (
 // behind the cluster reports nothing, since nothing that it saw can be trusted.
 func (p *pass) run(ctx context.Context) error {
 	taken, err := p.observe(ctx)
-	if err != nil {
-		return err
+	switch {
+	case err != nil && p.service.Spec.Paused:
+		return err // A workload that cannot be read would pass for one that has stopped.
+	case err != nil:
+		p.found.Database = p.service.Status.Database
+		err = p.note(err)
+		return errors.Join(err, p.note(p.keepRoute(ctx)), p.report(ctx))
 	}
 	if taken != nil {
 		p.found.Obstacle = taken
@@ -181,11 +187,17 @@ func (p *pass) obstacleOf(err error) *report.Obstacle {
 	case apierrors.IsForbidden(err), apierrors.IsBadRequest(err):
 		// A quota, a policy or a missing right, any of which may change while the spec does not.
 		return &report.Obstacle{Reason: report.ReasonRetrying, Message: err.Error()}
+	case webhookTrouble.MatchString(err.Error()):
+		return &report.Obstacle{Reason: report.ReasonRetrying, Message: webhookTrouble.FindString(err.Error())}
 	default:
 		// Such an error may differ each time, and each new status would start another pass.
 		return &report.Obstacle{Reason: report.ReasonRetrying, Message: "a request to the cluster failed: see the operator's log"}
 	}
 }
+
+// webhookTrouble matches an error up to the end of a webhook's denial, or up to the name of one
+// that could not be called. What follows that name differs from one attempt to the next.
+var webhookTrouble = regexp.MustCompile(`^.*?(?:failed calling webhook "[^"]*"|admission webhook "[^"]*" denied.*)`)
 
 // errStale says that the cache was behind the cluster.
 var errStale = errors.New("changed since it was read")

@@ -253,6 +253,20 @@ func TestTheRouteAndItsVerdict(t *testing.T) {
 	}
 }
 
+func TestAWorkloadThatCannotBeReadIsNamed(t *testing.T) {
+	w := newWorld(t)
+	must(t, w.cluster.Delete(t.Context(), read(w, &appsv1.Deployment{})))
+	w.direct = interceptor.NewClient(w.cluster.(client.WithWatch), interceptor.Funcs{
+		Get: func(_ context.Context, _ client.WithWatch, key client.ObjectKey, _ client.Object, _ ...client.GetOption) error {
+			return apierrors.NewForbidden(appsv1.Resource("deployments"), key.Name, errors.New("no such right"))
+		},
+	})
+	_, err := w.Reconcile(t.Context(), reconcile.Request{NamespacedName: cart})
+	if detail := w.status().Detail; err == nil || !strings.Contains(detail, "read Deployment cart") || !strings.Contains(detail, "no such right") {
+		t.Errorf("got %v and the detail %q, want another attempt and the refusal", err, detail)
+	}
+}
+
 func TestAServiceThatCannotBeUnexposedIsFailed(t *testing.T) {
 	w := newWorld(t)
 	refuseAll[*gatewayv1.HTTPRoute](w)

@@ -30,10 +30,11 @@ import (
 )
 
 const (
-	workers      = 8
-	passLimit    = time.Minute
-	firstRetry   = 100 * time.Millisecond
-	slowestRetry = 30 * time.Second
+	workers             = 32
+	workersPerNamespace = 8
+	passLimit           = time.Minute
+	firstRetry          = 100 * time.Millisecond
+	slowestRetry        = 30 * time.Second
 
 	// byService is the index of the indexedKinds, with which a pass costs the same in a namespace of any size.
 	byService = "service"
@@ -123,7 +124,8 @@ func addController(ctx context.Context, mgr manager.Manager, r *reconciler, disc
 	for _, api := range []*optionalAPI{r.databases, &r.gateway.optionalAPI} {
 		b = b.WatchesRawSource(&apiWatch{api: api, discovery: discovery, cache: mgr.GetCache(), handler: concerned, services: r.servicesIn})
 	}
-	return b.WithOptions(controller.Options{
+	shared := newFairShare(r)
+	return b.WatchesRawSource(shared).WithOptions(controller.Options{
 		MaxConcurrentReconciles: workers,
 		ReconciliationTimeout:   passLimit,
 		RateLimiter:             workqueue.NewTypedItemExponentialFailureRateLimiter[reconcile.Request](firstRetry, slowestRetry),
@@ -133,7 +135,7 @@ func addController(ctx context.Context, mgr manager.Manager, r *reconciler, disc
 			}
 			return mgr.GetLogger().WithValues("namespace", request.Namespace, "service", request.Name)
 		},
-	}).Complete(r)
+	}).Complete(shared)
 }
 
 // concernedBy returns the service that an object belongs to, or all of its project's

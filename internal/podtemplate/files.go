@@ -76,6 +76,11 @@ func (s Service) IsStoredName(name string) bool {
 	return strings.HasPrefix(name, s.Name+filesInfix) || strings.HasPrefix(name, s.Name+sealedInfix)
 }
 
+// HasSealed tells whether a pod was given sealed values.
+func HasSealed(pod *corev1.Pod) bool {
+	return strings.Contains(pod.Annotations[AnnotationStored], sealedInfix)
+}
+
 // Stored returns the names that a pod's or a template's annotations list in AnnotationStored.
 func Stored(annotations map[string]string) []string {
 	return strings.FieldsFunc(annotations[AnnotationStored], func(r rune) bool { return r == ',' })

@@ -55,7 +55,7 @@ func (s Service) splitOnce(pod *corev1.PodTemplateSpec) (*corev1.PodTemplateSpec
 		return nil, errors.New("pod: an init step must stay among the initContainers")
 	}
 	last := len(steps) - 1
-	job.Spec.InitContainers, job.Spec.Containers = append(before, steps[:last]...), steps[last:]
+	job.Spec.InitContainers, job.Spec.Containers = slices.Concat(before, steps[:last]), steps[last:]
 	job.Spec.RestartPolicy, job.Spec.TopologySpreadConstraints = corev1.RestartPolicyNever, nil
 
 	// The Job's pod is no instance. With another name, the service's selector does not match it.

@@ -10,7 +10,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/utils/ptr"
 
-	"github.com/sorsa-gitops/sorsa/controllers/operator/internal/render"
+	"github.com/sorsa-gitops/sorsa/internal/podtemplate"
 )
 
 // stuckPeriod turns time into failures. The kubelet counts restarts, but not its attempts
@@ -84,7 +84,7 @@ func (c *podSummary) examineContainer(pod *corev1.Pod, container corev1.Containe
 		if container.State.Running == nil {
 			c.exits++
 		}
-		return joined(crashLoop, describeEnd(c.service, container.Name, end))
+		return joined(crashLoop, describeEnd(pod, container.Name, end))
 	default:
 		return ""
 	}
@@ -116,7 +116,7 @@ func containsAny(text string, parts []string) bool {
 	return slices.ContainsFunc(parts, func(part string) bool { return strings.Contains(text, part) })
 }
 
-func describeEnd(service render.Service, container string, end *corev1.ContainerStateTerminated) string {
+func describeEnd(pod *corev1.Pod, container string, end *corev1.ContainerStateTerminated) string {
 	if end == nil {
 		return "container " + container + " keeps exiting"
 	}
@@ -124,7 +124,7 @@ func describeEnd(service render.Service, container string, end *corev1.Container
 	if end.Reason != "" && end.Reason != "Error" {
 		text += " (" + end.Reason + ")"
 	}
-	if name, _ := service.Pod().Sealed(); name != "" {
+	if podtemplate.HasSealed(pod) {
 		return text // The container or its runtime wrote the message, so it could hold a sealed value.
 	}
 	return joined(text, end.Message)

@@ -62,15 +62,16 @@ func Finished(job *batchv1.Job) bool {
 }
 
 // jobFailure says why a Job failed, or returns "" if it has not.
-func (f *Findings) jobFailure(service render.Service, job *batchv1.Job) string {
+func (f *Findings) jobFailure(job *batchv1.Job) string {
 	failure := jobCondition(job, batchv1.JobFailed)
 	if failure == nil {
 		return ""
 	}
 	if failure.Reason != batchv1.JobReasonDeadlineExceeded {
-		for _, c := range containersOf(f.lastPodOf(job)) {
+		pod := f.lastPodOf(job)
+		for _, c := range containersOf(pod) {
 			if end := c.State.Terminated; end != nil && end.ExitCode != 0 {
-				return describeEnd(service, c.Name, end)
+				return describeEnd(pod, c.Name, end)
 			}
 		}
 	}
@@ -78,12 +79,12 @@ func (f *Findings) jobFailure(service render.Service, job *batchv1.Job) string {
 }
 
 // Blocked returns what keeps an unfinished Job from running, or "" if it runs or may be about to.
-func (f *Findings) Blocked(service render.Service, job *batchv1.Job) string {
+func (f *Findings) Blocked(job *batchv1.Job) string {
 	pods := f.podsOf(job)
 	if len(pods) == 0 {
 		return string(f.jobRefusal(job))
 	}
-	summary := podSummary{service: service, found: f}
+	summary := podSummary{found: f}
 	summary.examine(pods[0])
 	if started(pods[0]) && !waitsFor(pods[0], slices.Concat(stuckReasons, fatalReasons, []string{pullFailed, pullBackOff})...) {
 		return ""
@@ -92,8 +93,8 @@ func (f *Findings) Blocked(service render.Service, job *batchv1.Job) string {
 }
 
 // Busy tells whether an unfinished Job may be doing work that deleting it would break off.
-func (f *Findings) Busy(service render.Service, job *batchv1.Job) bool {
-	return (job.Status.Active > 0 || len(f.podsOf(job)) > 0) && f.Blocked(service, job) == ""
+func (f *Findings) Busy(job *batchv1.Job) bool {
+	return (job.Status.Active > 0 || len(f.podsOf(job)) > 0) && f.Blocked(job) == ""
 }
 
 // OnceJob returns the Job of the wanted version's steps that run once, or nil.
@@ -173,23 +174,23 @@ func scheduleOf(service render.Service, found Findings) *resource.ScheduleStatus
 		status.LastSuccessAt = found.CronJob.Status.LastSuccessfulTime
 	}
 	if runs := found.Runs(); len(runs) > 0 {
-		status.LastRun = found.runStatus(service, runs[0])
+		status.LastRun = found.runStatus(runs[0])
 	}
 	return status
 }
 
-func (f *Findings) runStatus(service render.Service, job *batchv1.Job) *resource.RunStatus {
+func (f *Findings) runStatus(job *batchv1.Job) *resource.RunStatus {
 	run := &resource.RunStatus{Job: job.Name, State: resource.RunRunning, StartedAt: job.CreationTimestamp}
 	switch failure := jobCondition(job, batchv1.JobFailed); {
 	case Succeeded(job):
 		run.State, run.FinishedAt = resource.RunSucceeded, job.Status.CompletionTime
 	case failure != nil:
-		run.State, run.Detail = resource.RunFailed, oneLine(f.jobFailure(service, job))
+		run.State, run.Detail = resource.RunFailed, oneLine(f.jobFailure(job))
 		if !failure.LastTransitionTime.IsZero() {
 			run.FinishedAt = &failure.LastTransitionTime
 		}
 	default:
-		run.Detail = oneLine(f.Blocked(service, job))
+		run.Detail = oneLine(f.Blocked(job))
 	}
 	return run
 }
@@ -199,7 +200,7 @@ func (f *Findings) runStatus(service render.Service, job *batchv1.Job) *resource
 func judgeSchedule(service render.Service, found Findings) assessment {
 	result := assessment{lifecycle: resource.LifecycleReady, reason: reasonReady, detail: "scheduled, not run"}
 	for i, job := range found.Runs() {
-		run := found.runStatus(service, job)
+		run := found.runStatus(job)
 		blocked, limit := run.State == resource.RunRunning && run.Detail != "", job.CreationTimestamp.Add(runStartLimit)
 		if i == 0 {
 			result.detail = describeRun(run, blocked)

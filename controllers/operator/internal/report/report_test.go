@@ -329,6 +329,7 @@ func TestWithoutEventsOnlyARefusedPullFailsWithTime(t *testing.T) {
 func TestAContainersMessageIsLeftOutWhereItCouldHoldASealedValue(t *testing.T) {
 	s := newScene(t, pod("new", crashed(3, 1, "bad key hunter2")))
 	s.service.Spec.Env = []resource.EnvVar{{Name: "KEY", Sealed: "x"}}
+	s.Pods[0].Annotations[podtemplate.AnnotationStored], _ = s.service.Pod().Sealed()
 	if detail := s.reads(down, "exited with code 1").Status.Detail; strings.Contains(detail, "hunter2") {
 		t.Errorf("got %q", detail)
 	}

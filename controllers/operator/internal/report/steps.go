@@ -54,7 +54,7 @@ func onceStepsOf(service render.Service, found *Findings) (steps []resource.Init
 		return steps
 	}
 	// A Job can also fail with no message from its runner, as when that is killed.
-	if failure := found.jobFailure(service, job); failure != "" && len(steps) > 0 {
+	if failure := found.jobFailure(job); failure != "" && len(steps) > 0 {
 		step := cmp.Or(findStep(steps, resource.StepRunning), findStep(steps, resource.StepPending), &steps[len(steps)-1])
 		step.State, step.Detail = resource.StepFailed, oneLine(failure)
 	}
