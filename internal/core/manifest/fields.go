@@ -58,6 +58,9 @@ func appendFields(fields []Field, prefix string, object *shape.Shape, parent ref
 				for _, key := range shape.SortedKeys(v) {
 					fields = append(fields, Field{path + "." + key.String(), Show(f.Elem, v.MapIndex(key))})
 				}
+			case f.Kind == shape.Object && parent.FieldByIndex(f.Index).Kind() == reflect.Pointer:
+				// A block that is itself optional lists only the switches and counts that it uses.
+				fields = appendFields(fields, path+".", withoutZeros(f.Shape, v), v)
 			case f.Kind == shape.Object:
 				fields = appendFields(fields, path+".", f.Shape, v)
 			default:
@@ -66,6 +69,12 @@ func appendFields(fields []Field, prefix string, object *shape.Shape, parent ref
 		}
 	}
 	return fields
+}
+
+// withoutZeros returns an object's shape without the fields that are zero in v, as they are by default.
+func withoutZeros(object *shape.Shape, v reflect.Value) *shape.Shape {
+	isZero := func(f *shape.Field) bool { return f.Default.IsZero() && f.IsDefault(v) }
+	return &shape.Shape{Kind: object.Kind, Type: object.Type, Fields: slices.DeleteFunc(slices.Clone(object.Fields), isZero)}
 }
 
 // isOptional reports whether the field's default is to have no value at all.

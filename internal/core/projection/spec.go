@@ -30,7 +30,7 @@ func SpecOf(key manifest.Key, s *manifest.Service) resource.Spec {
 		ObjectStorageCredential: onlyIf(!s.ObjectStorageCredential, false),
 		Buckets:                 convert(s.Buckets, bucketOf),
 
-		Additions: *s.Additions.DeepCopy(),
+		Additions: *s.DeepCopy(),
 		Init:      convert(s.Init, func(step manifest.InitStep) resource.InitStep { return resource.InitStep(step) }),
 	}
 	if s.UsesInstanceType() {

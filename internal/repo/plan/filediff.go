@@ -84,7 +84,7 @@ func maskFile(text string) []byte {
 // SplitDiffLine returns the sign of a line of Field.Diff, which is +, - or a space, and its text with tabs as spaces.
 func SplitDiffLine(line string) (sign, text string) {
 	line = strings.ReplaceAll(line, "\t", "    ")
-	if line != "" && strings.Contains("+- ", line[:1]) {
+	if strings.IndexAny(line, "+- ") == 0 {
 		return line[:1], line[1:]
 	}
 	return " ", line

@@ -26,8 +26,8 @@ var (
 // Mask hides what looks like a credential in a field's value. A plan is read in
 // more places than the repository is: in mail, chat and CI logs.
 func Mask(path, value string) string {
-	if path == "image" {
-		return value // a reviewer must always see what will run
+	if path == "image" || path == "envFrom" {
+		return value // a reviewer must always see what will run, and envFrom holds only names
 	}
 	_, name, keyed := strings.Cut(path, ".")
 	// Only what sorsa writes in place of a value starts with <, such as <secret name/key> or <sealed …>.

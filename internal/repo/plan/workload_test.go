@@ -82,9 +82,11 @@ func TestAPlanShowsAFilesDiffWithoutItsSecrets(t *testing.T) {
 }
 
 func TestAPlanMasksSecretsInAPodPatch(t *testing.T) {
-	head := shop.With(tree{cartFile: cart("image: cart:1, readiness: {path: /, headers: {Authorization: Basic hunter2}}, " +
+	head := shop.With(tree{cartFile: cart("image: cart:1, envFrom: [{secret: shop}], readiness: {path: /, headers: {Authorization: Basic hunter2}}, " +
 		"pod: {spec: {automountServiceAccountToken: false, containers: [{name: cart, env: [{name: DB_PASSWORD, value: hunter2}]}]}}")})
-	if text := compute(t, shop, head, plan.Options{}).Markdown(0); strings.Contains(text, "hunter2") || !strings.Contains(text, "automountServiceAccountToken: false") {
+	text := compute(t, shop, head, plan.Options{}).Markdown(0)
+	showsTheRest := strings.Contains(text, "automountServiceAccountToken: false") && strings.Contains(text, `"secret":"shop"`)
+	if strings.Contains(text, "hunter2") || !showsTheRest || strings.Contains(text, "readiness.https") {
 		t.Errorf("got\n%s", text)
 	}
 }

@@ -42,8 +42,57 @@ func TestAPodPatchIsCheckedAtItsLine(t *testing.T) {
 			wantProblems(t, problemsIn(resolveTree(t, withContainer("pod:\n "+patch))), cartFile+":"+want)
 		})
 	}
+	const once = "pod: {spec: {initContainers: [{name: up, volumeMounts: [{name: a, mountPath: /a}]}]}}\ninit: [{name: up, command: [up], once: true}]"
+	wantProblems(t, problemsIn(resolveTree(t, withContainer(once))), "4:60: …the pod has no such volume")
 	wantProblems(t, warningsIn(t, DefaultEnvironment, withContainer("pod: {spec: {hostNetwork: true}}")), "4:16: …baseline…hostNetwork")
 	wantProblems(t, problemsIn(resolveTree(t, withContainer("pod: {spec: {hostPID: true}}\nsecurity: {restricted: true}"))), "security.restricted forbids")
+}
+
+func TestWhatTeamsWriteInAPodIsAccepted(t *testing.T) {
+	files := withContainer(`pod:
+  metadata: {labels: {version: v1}, annotations: {prometheus.io/port: "9090"}}
+  spec:
+    automountServiceAccountToken: false
+    priorityClassName: high
+    shareProcessNamespace: true
+    dnsConfig: {options: [{name: ndots, value: 2}]}
+    hostAliases: [{ip: 10.0.0.1, hostnames: [a.example.com]}]
+    imagePullSecrets: [{name: a}, {name: b}]
+    securityContext: {supplementalGroups: [1, 2], fsGroupChangePolicy: OnRootMismatch, sysctls: [{name: net.ipv4.tcp_syncookies, value: 1}]}
+    tolerations: [{operator: Exists}, {key: a, effect: NoExecute, tolerationSeconds: 30}]
+    affinity:
+      nodeAffinity: {requiredDuringSchedulingIgnoredDuringExecution: {nodeSelectorTerms: [{matchExpressions: [{key: a, operator: In, values: [b]}]}]}}
+      podAntiAffinity:
+        preferredDuringSchedulingIgnoredDuringExecution:
+          - {weight: 1, podAffinityTerm: {topologyKey: zone, labelSelector: {matchLabels: {a: b}}}}
+    topologySpreadConstraints: [{topologyKey: zone, maxSkew: 1, whenUnsatisfiable: DoNotSchedule, labelSelector: {}}]
+    volumes:
+      - {name: cache, emptyDir: {medium: Memory, sizeLimit: 1Gi}}
+      - {name: bare, emptyDir: }
+      - {name: data, ephemeral: {volumeClaimTemplate: {spec: {accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Gi}}}}}}
+      - name: all
+        projected:
+          sources:
+            - serviceAccountToken: {path: token, expirationSeconds: 3600}
+            - downwardAPI: {items: [{path: labels, fieldRef: {fieldPath: metadata.labels}}]}
+            - configMap: {name: a, optional: true, items: [{key: a, path: b, mode: 256}]}
+    initContainers:
+      - {name: proxy, image: 'proxy:1', restartPolicy: Always, startupProbe: {httpGet: {port: 1, httpHeaders: [{name: A, value: ""}]}}}
+    containers:
+      - name: cart
+        workingDir: /app
+        imagePullPolicy: Always
+        ports: [{containerPort: 53, protocol: UDP, name: dns}]
+        envFrom: [{secretRef: {name: a, optional: true}}]
+        env:
+          - {name: GOMAXPROCS, valueFrom: {resourceFieldRef: {resource: limits.cpu}}}
+          - {name: TEAM, valueFrom: {fieldRef: {fieldPath: "metadata.labels['team']"}}}
+        readinessProbe: {exec: {command: [ready]}}
+        lifecycle: {preStop: {exec: {command: [stop]}}}
+        resources: {limits: {nvidia.com/gpu: 1, hugepages-2Mi: 4Mi, memory: 1Gi}}
+        volumeMounts: [{name: cache, mountPath: /cache, subPath: a/b}]`)
+	checkRoundTrip(t, only(t, resolveTree(t, files)))
+	wantProblems(t, warningsIn(t, DefaultEnvironment, files))
 }
 
 func TestAPodPatchTakesItsTypesFromKubernetes(t *testing.T) {

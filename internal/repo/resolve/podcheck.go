@@ -1,6 +1,7 @@
 package resolve
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"path"
@@ -54,7 +55,15 @@ func (d *draft) checkPod() {
 		return
 	}
 	podChecker{d: d, pod: &pods.Main}.walk(reflect.ValueOf(pods.Main), "pod")
-	if err := podtemplate.CheckBaseline(&pods.Main); err != nil {
+	err = podtemplate.CheckBaseline(&pods.Main)
+	if pods.Once != nil {
+		// The patch names a step that runs once among the initContainers, wherever its Job has it.
+		for _, step := range slices.Concat(pods.Once.Spec.InitContainers, pods.Once.Spec.Containers) {
+			podChecker{d: d, pod: pods.Once}.walk(reflect.ValueOf(step), "pod.spec.initContainers["+step.Name+"]")
+		}
+		err = cmp.Or(err, podtemplate.CheckBaseline(pods.Once))
+	}
+	if err != nil {
 		d.advise(false, "pod", "the operator refuses a pod above Pod Security's baseline level unless a flag allows it, and this one has %s", shortenTo(err.Error(), 400))
 	}
 }
@@ -126,7 +135,9 @@ func (c podChecker) walk(v reflect.Value, path string) {
 		switch at := strings.TrimSuffix(path+"."+name, "."); {
 		case !member.IsExported() || name == "" && !member.Anonymous:
 		case value.Kind() == reflect.String:
-			c.require(options != "" || name == "value" || !value.IsZero(), path, "has no %s: add it", name)
+			// Kubernetes' types mark the optional texts with omitempty, but for the value of a pair.
+			isRequired := name != "" && name != "value" && options == ""
+			c.require(!isRequired || !value.IsZero(), path, "has no %s: add it", name)
 		case value.Kind() == reflect.Slice:
 			for i, item := range value.Seq2() {
 				c.walk(item, fmt.Sprintf("%s[%v]", at, labelOf(item, member.Tag.Get("patchMergeKey"), i)))
@@ -166,7 +177,8 @@ func (c podChecker) check(value any, at string) {
 	case corev1.VolumeSource, corev1.ProbeHandler, corev1.LifecycleHandler, corev1.EnvVarSource, corev1.EnvFromSource:
 		chosen := setPointers(reflect.ValueOf(v))
 		c.require(len(chosen) < 2, at, "has %s, and may have one: remove the others, or set them to null", strings.Join(chosen, " and "))
-		c.require(len(chosen) > 0, at, "does not say what it does or where it comes from: complete it")
+		_, isVolume := v.(corev1.VolumeSource) // one with no source is an emptyDir
+		c.require(len(chosen) > 0 || isVolume, at, "does not say what it does or where it comes from: complete it")
 	case corev1.EnvVar:
 		c.require(v.Value == "" || v.ValueFrom == nil, at, "has both value and valueFrom: keep one")
 	case corev1.ObjectFieldSelector:

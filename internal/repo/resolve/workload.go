@@ -2,7 +2,7 @@ package resolve
 
 import (
 	"cmp"
-	"maps"
+	"iter"
 	"path"
 	"slices"
 	"strings"
@@ -16,11 +16,16 @@ import (
 
 // The rules here are about the fields that shape a pod. Like those in check.go, they are applied after layering.
 
-// probes returns the probes that the service has, by field.
-func probes(s *manifest.Service) map[string]*resource.Probe {
-	all := map[string]*resource.Probe{"readiness": s.Readiness, "liveness": s.Liveness, "startup": s.Startup}
-	maps.DeleteFunc(all, func(_ string, probe *resource.Probe) bool { return probe == nil })
-	return all
+// probes yields the probes that the service has, by field.
+func probes(s *manifest.Service) iter.Seq2[string, *resource.Probe] {
+	return func(yield func(string, *resource.Probe) bool) {
+		names := [...]string{"readiness", "liveness", "startup"}
+		for i, probe := range [...]*resource.Probe{s.Readiness, s.Liveness, s.Startup} {
+			if probe != nil && !yield(names[i], probe) {
+				return
+			}
+		}
+	}
 }
 
 // completeWorkload fills in the defaults that depend on other fields, and clears the
@@ -111,8 +116,9 @@ func (d *draft) checkContainer(s *manifest.Service) {
 // different layers, the first is only displaced, and gets a warning.
 func (d *draft) requireApart(field string, replacements ...string) {
 	for _, replacement := range replacements {
-		a, b := d.winner(field), d.winner(replacement)
-		d.require(a == nil || b == nil || a.from != b.from, field, "%s takes the place of %s: keep one", replacement, field)
+		if a, b := d.winner(field), d.winner(replacement); a != nil && b != nil {
+			d.require(a.from != b.from, field, "%s takes the place of %s: keep one", replacement, field)
+		}
 	}
 }
 
@@ -200,13 +206,12 @@ func isPlatformKey(key string) bool {
 
 // checkCollisions refuses what the operator would overwrite, or what ankka's runtime uses.
 func (d *draft) checkCollisions(s *manifest.Service) {
-	if len(s.Labels) > 0 {
-		for key, ours := range d.ownLabels() {
-			theirs, written := s.Labels[key]
-			d.require(!written || theirs == ours, "labels."+key, "sorsa sets the label %s to %s, and finds the service's pods by it: remove it", key, ours)
+	for key, value := range s.Labels {
+		if !strings.Contains(key, "/") && !isPlatformKey(key) {
+			continue // each of ours has a prefix
 		}
-	}
-	for key := range s.Labels {
+		ours, isOurs := d.ownLabels()[key]
+		d.require(!isOurs || value == ours, "labels."+key, "sorsa sets the label %s to %s, and finds the service's pods by it: remove it", key, ours)
 		d.require(!isPlatformKey(key), "labels."+key, "the platform sets the label %s, or keeps its prefix: remove or rename it", key)
 	}
 	for key := range s.Annotations {
