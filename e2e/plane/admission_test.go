@@ -32,6 +32,19 @@ func named(t *testing.T, p *rig.Plane, sha, service, obstacle string) {
 	p.Process.AwaitOutput(t, obstacle)
 }
 
+// lands waits until a commit has succeeded, and asks for syncs meanwhile so as not to sit out a backoff.
+func lands(t *testing.T, p *rig.Plane, sha string) {
+	t.Helper()
+	p.Process.Await(t, "the commit turns green", func() error {
+		testbed.Must(t, p.API.Sync(t.Context()))
+		commit, err := p.API.Commit(t.Context(), sha)
+		if err == nil && commit.State != state.Succeeded {
+			return fmt.Errorf("it is %s: %s", commit.State, commit.Reason)
+		}
+		return err
+	})
+}
+
 // rewriteImage is a review that changes the image of each write.
 func rewriteImage(rewrite func(string) string) admission.HandlerFunc {
 	return func(_ context.Context, request admission.Request) admission.Response {
@@ -67,8 +80,16 @@ func TestADeniedWriteIsNamedAndLandsOnceItIsAllowed(t *testing.T) {
 	p.Repo.Remove(rig.File("shop/search"))
 	sha := p.Push("a denied deletion")
 	named(t, p, sha, "shop/search", "nothing may be deleted")
+	// Backing off, this many attempts would take longer than any test waits.
+	enough := len(p.Writes()) + 15
+	testbed.Eventually(t, "each sync brings another attempt", func() error {
+		if testbed.Must(t, p.API.Sync(t.Context())); len(p.Writes()) < enough {
+			return errors.New("there have been too few")
+		}
+		return nil
+	})
 	remove()
-	p.Verdict(sha, state.Succeeded)
+	lands(t, p, sha)
 }
 
 func TestAReleaseWhoseImageAdmissionMirrorsIsJudgedLikeAnyOther(t *testing.T) {

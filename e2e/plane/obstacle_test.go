@@ -101,7 +101,7 @@ func TestAFinalizerAndATerminatingNamespaceAreNamed(t *testing.T) {
 	named(t, p, sha, "shop/mail", "being terminated")
 	says(p, "shop/cart", "example.com/archive")
 	hold("shop/cart", "null")
-	p.Verdict(sha, state.Succeeded)
+	lands(t, p, sha)
 	p.Ready("shop/cart", 1)
 }
 

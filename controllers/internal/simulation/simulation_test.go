@@ -3,9 +3,13 @@ package simulation
 import (
 	"flag"
 	"math/rand/v2"
+	"runtime"
 	"strings"
+	"sync"
 	"testing"
 	"time"
+
+	"golang.org/x/sync/errgroup"
 
 	"github.com/sorsa-gitops/sorsa/internal/core/manifest"
 	"github.com/sorsa-gitops/sorsa/internal/core/state"
@@ -55,21 +59,31 @@ func simulate(seed uint64, broken sabotage) (w *world, broke violation) {
 func simulateMany(t *testing.T, first, count uint64) {
 	t.Helper()
 	seen, met := map[state.Kind]int{}, map[string]int{}
+	var mu sync.Mutex
+	var runs errgroup.Group
+	runs.SetLimit(runtime.GOMAXPROCS(0))
 	for seed := first; seed < first+count; seed++ {
-		w, broke := simulate(seed, sabotage{})
-		if broke != "" {
-			t.Errorf("seed %d: %s", seed, broke)
-		}
-		if count == 1 {
-			t.Log("\n" + strings.Join(w.trace, "\n"))
-			return
-		}
-		for kind, n := range w.audit.seen {
-			seen[kind] += n
-		}
-		for obstacle, n := range w.audit.met {
-			met[obstacle] += n
-		}
+		runs.Go(func() error {
+			w, broke := simulate(seed, sabotage{})
+			if broke != "" {
+				t.Errorf("seed %d: %s", seed, broke)
+			}
+			if count == 1 {
+				t.Log("\n" + strings.Join(w.trace, "\n"))
+			}
+			mu.Lock()
+			defer mu.Unlock()
+			for kind, n := range w.audit.seen {
+				seen[kind] += n
+			}
+			for obstacle, n := range w.audit.met {
+				met[obstacle] += n
+			}
+			return nil
+		})
+	}
+	if _ = runs.Wait(); count == 1 { // each failure is reported already
+		return
 	}
 	if t.Failed() {
 		t.Log("for a trace, run with -run TestInvariantsHold -v -args -seed N -seeds 1")

@@ -61,6 +61,12 @@ var steps = []struct {
 	{1, "the clock steps", func(w *world, _ manifest.Key) { w.skew = pick(w, 0, 0, 24*time.Hour, -24*time.Hour) }},
 	{1, "a Ready version crashes", func(w *world, key manifest.Key) { w.cluster.crash(key) }},
 	{1, "the process will crash after a request", func(w *world, _ manifest.Key) { w.crashesLate = true }},
+	{1, "a finalizer holds up a deletion by hand", func(w *world, key manifest.Key) {
+		w.setFinalizer(key, true)
+		w.cluster.delete(key)
+		w.letObstaclesLast(key)
+		w.setFinalizer(key, false)
+	}},
 	{2, "obstacles last", (*world).letObstaclesLast},
 }
 

@@ -134,7 +134,7 @@ func (t Target) converge(s *Situation, firstLook bool) Move {
 		return s.rest()
 	}
 	if s.Memory.Revision == service.Revision || firstLook && driftedUnwatched(service, intent, live) {
-		if event := drift(service.Key, intent, live); s.Memory.contest.edited(s.Now, event, live) {
+		if event := drift(service.Key, intent, live); s.Memory.contest.edited(s.Now, event, intent, live) {
 			return Move{Record: event}
 		}
 	}
@@ -162,7 +162,7 @@ func (s *Situation) override() (move Move, decided bool) {
 		return Move{}, true
 	case PauseDue(live):
 		if pausedBySorsa { // and resumed by someone else
-			s.Memory.contest.edited(s.Now, state.DriftRepaired{By: seen.By, Detail: "edited spec.paused"}, live)
+			s.Memory.contest.edited(s.Now, state.DriftRepaired{By: seen.By, Detail: "edited spec.paused"}, live, live)
 		}
 		return s.repair(Move{SetPaused: new(true)}), true
 	case seen.Override == "" && pausedBySorsa:

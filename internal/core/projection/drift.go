@@ -1,7 +1,6 @@
 package projection
 
 import (
-	"cmp"
 	"fmt"
 	"strings"
 	"time"
@@ -37,7 +36,7 @@ type contest struct {
 }
 
 // edited counts an edit, and reports whether it deserves an entry in the history.
-func (c *contest) edited(now time.Time, drift state.DriftRepaired, live *resource.AnkkaService) bool {
+func (c *contest) edited(now time.Time, drift state.DriftRepaired, intent, live *resource.AnkkaService) bool {
 	if c.open {
 		return false
 	}
@@ -51,19 +50,28 @@ func (c *contest) edited(now time.Time, drift state.DriftRepaired, live *resourc
 	repeat := edit == c.edit
 	c.rounds, c.open, c.edit = c.rounds+1, true, edit
 	if c.rounds == rivalRounds {
-		c.rival = fmt.Sprintf("%s keeps undoing sorsa's writes (%s), so repairs are slowed", rivalName(drift, live), drift.Detail)
+		c.rival = clip(fmt.Sprintf("%s keeps undoing sorsa's writes (%s), so repairs are slowed", rivalName(intent, live), drift.Detail))
 	}
 	return !repeat && c.rival == ""
 }
 
-func rivalName(drift state.DriftRepaired, live *resource.AnkkaService) string {
-	switch {
-	case live == nil:
+// rivalName names who made a resource differ from its intent. Every sorsa writes under
+// the same field manager, so another one shows only by the commit that it stamps.
+func rivalName(intent, live *resource.AnkkaService) string {
+	if live == nil {
 		return "something"
-	case drift.By != "":
-		return "another writer, " + drift.By + ","
-	default: // sorsa's own field manager is the only one
-		return "another sorsa, at commit " + cmp.Or(state.Short(live.Annotations[AnnotationCommit]), "unknown") + ","
+	}
+	editor, commit := Editor(live), live.Annotations[AnnotationCommit]
+	restamped := commit != "" && (commit != intent.Annotations[AnnotationCommit] || live.Spec.Generation != intent.Spec.Generation)
+	switch {
+	case restamped && editor == "":
+		return "another sorsa, at commit " + state.Short(commit) + ","
+	case restamped:
+		return "another writer, " + editor + " or a sorsa at commit " + state.Short(commit) + ","
+	case editor != "":
+		return "another writer, " + editor + ","
+	default: // one that only removes fields leaves no name
+		return "another writer"
 	}
 }
 

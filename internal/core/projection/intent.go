@@ -128,6 +128,7 @@ func Differences(intent, live *resource.AnkkaService) []string {
 			names = append(names, "spec."+name)
 		}
 	}
+	slices.Sort(names)
 	return names
 }
 
