@@ -140,6 +140,9 @@ func (w *world) letObstaclesLast(key manifest.Key) {
 	if live := w.cluster.resources[key]; live != nil && live.DeletionTimestamp != nil {
 		w.meet(finalizer)
 	}
+	if w.met != nil && w.admission[key.Project] == hang {
+		w.met = append(w.met, timeout) // even a request that was carried out got no answer
+	}
 	names := func(text string) bool {
 		return slices.ContainsFunc(w.met, func(obstacle string) bool { return strings.Contains(text, obstacle) })
 	}
@@ -187,7 +190,9 @@ func (w *world) auditCleared(key manifest.Key) {
 	if status.Obstacle != "" {
 		w.violate("%s still shows an obstacle that has gone: %s", key, status.Obstacle)
 	}
-	if awaited := w.store.Service(key).Awaited; status.Confirmed && status.Lifecycle == state.Ready && len(awaited) > 0 {
+	// A deletion may still wait for another service, which replaces this one.
+	serving := status.Confirmed && status.Lifecycle == state.Ready && !status.Deleting && !status.DeletionHeld
+	if awaited := w.store.Service(key).Awaited; serving && len(awaited) > 0 {
 		w.violate("%s is Ready, and its commit has not turned green: %+v", key, awaited)
 	}
 }
