@@ -101,7 +101,7 @@ func relay(ctx context.Context, prompts <-chan struct{}, loops ...chan<- struct{
 
 func (c Config) recorder() *recorder.Recorder {
 	return &recorder.Recorder{
-		Git: c.Git, Store: c.Store, Source: c.Source, Scope: c.Scope, Logger: c.Logger,
+		Git: c.recorderGit(), Store: c.Store, Source: c.Source, Scope: c.Scope, Logger: c.Logger,
 		Since: c.Since, RequireSignatures: c.RequireSignatures, Accept: c.AcceptCommit,
 		Report: c.Forge != nil, FetchFailed: c.Metrics.FetchFailed, Credentials: c.GitCredentials,
 	}

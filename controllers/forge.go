@@ -3,13 +3,16 @@ package controllers
 import (
 	"cmp"
 	"context"
+	"errors"
 	"sync"
 	"time"
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/sorsa-gitops/sorsa/controllers/internal/recorder"
 	"github.com/sorsa-gitops/sorsa/controllers/internal/reporter"
 	"github.com/sorsa-gitops/sorsa/controllers/internal/reviewer"
+	"github.com/sorsa-gitops/sorsa/gitsource"
 	"github.com/sorsa-gitops/sorsa/internal/forge"
 	"github.com/sorsa-gitops/sorsa/internal/statestore"
 )
@@ -21,6 +24,8 @@ type Forge struct {
 	StatusName string
 	// PublicURL is where statuses link to, or "".
 	PublicURL string
+	// GitTokenIsNew is set if a GitHub App's token serves Git. It reports whether GitHub may not know the token yet.
+	GitTokenIsNew func() bool
 
 	// Reviews says to plan pull requests. They are listed once a ReviewInterval, and at each ReviewPrompt.
 	Reviews        bool
@@ -33,6 +38,36 @@ const ReviewWorkerCommand = reviewer.WorkerCommand
 
 // ReviewWorker is what the program must run, and nothing else, when given ReviewWorkerCommand.
 func ReviewWorker() { reviewer.Work() }
+
+// recorderGit returns the repository as the recorder should fetch it.
+func (c Config) recorderGit() recorder.Git {
+	if c.Forge == nil || c.Forge.GitTokenIsNew == nil {
+		return c.Git
+	}
+	return patientGit{c.Git, c.Forge.GitTokenIsNew}
+}
+
+// patientGit fetches again while a refusal may only mean that the token is too new. The
+// recorder would take that refusal for a mistake in the flags, and exit or back off.
+type patientGit struct {
+	recorder.Git
+	tokenIsNew func() bool
+}
+
+func (g patientGit) Fetch(ctx context.Context) (string, error) {
+	for {
+		tip, err := g.Git.Fetch(ctx)
+		refused := errors.Is(err, gitsource.ErrDenied) || errors.Is(err, gitsource.ErrNotFound)
+		if !refused || !g.tokenIsNew() {
+			return tip, err
+		}
+		select {
+		case <-time.After(time.Second):
+		case <-ctx.Done():
+			return "", ctx.Err()
+		}
+	}
+}
 
 func (c Config) runForge(ctx context.Context) error {
 	trouble := &forgeTrouble{Config: c}

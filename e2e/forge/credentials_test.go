@@ -15,6 +15,7 @@ import (
 	"strings"
 	"sync/atomic"
 	"testing"
+	"time"
 
 	"github.com/sorsa-gitops/sorsa/e2e/internal/rig"
 	"github.com/sorsa-gitops/sorsa/e2e/internal/testbed"
@@ -66,12 +67,19 @@ func TestNoCredentialIsShownWhenGitAndTheForgeEchoThem(t *testing.T) {
 		}
 		return nil
 	})
-	r.forge.Answer(http.StatusForbidden, "Bearer "+forgetest.Token+" may not do that")
+	r.forge.Answer(http.StatusUnprocessableEntity, "Bearer "+forgetest.Token+" may not do that")
 	refused := r.Push("Change nothing")
-	r.Verdict(refused, state.Succeeded)
+	last := r.Push("Change nothing again")
+	r.forge.Change(func(s *forgetest.State) { // but for the head's, which would never be given up
+		refuse := s.Intercept
+		s.Intercept = func(w http.ResponseWriter, request *http.Request, forge http.Handler) bool {
+			return !strings.Contains(request.URL.Path, last) && refuse(w, request, forge)
+		}
+	})
+	r.Verdict(last, state.Succeeded)
 	failing.Store(true)
 	r.Status("both fail, and the commit is given up", func(s *api.Status) bool { return s.Git.Error != "" && s.Forge.Error != "" && s.Forge.Owed == 0 })
-	has(t, r.Verdict(refused, state.Succeeded).Delivery.Error, "answered 403: Bearer [token] may not do that")
+	has(t, r.Verdict(refused, state.Succeeded).Delivery.Error, "answered 422: Bearer [token] may not do that")
 
 	seen := r.forge.State()
 	shown := fmt.Sprint(seen.Statuses, seen.Comments, r.Process.Output())
@@ -88,21 +96,22 @@ func TestNoCredentialIsShownWhenGitAndTheForgeEchoThem(t *testing.T) {
 		"!"+forgetest.Token, "!"+password, "!"+base64.StdEncoding.EncodeToString([]byte("deployer:"+password)))
 }
 
+// As on GitHub, the App's token is refused for its first seconds.
 func TestAGitHubAppServesGitAndStatusesBehindAPrivateAuthority(t *testing.T) {
 	t.Parallel()
 	r := &reported{Plane: rig.NewUnoperated(t, cluster), t: t, forge: forgetest.New(forge.GitHub)}
 	key, err := rsa.GenerateKey(rand.Reader, 2048)
 	testbed.Must(t, err)
 	r.forge.Change(func(s *forgetest.State) {
-		s.App = &forgetest.App{ID: "12", Slug: "sorsa", InstallationID: 34, Key: &key.PublicKey}
+		s.App = &forgetest.App{ID: "12", Slug: "sorsa", InstallationID: 34, Key: &key.PublicKey, Lag: 2 * time.Second}
 	})
 
 	git, enterprise := http.StripPrefix("/acme", gitProxy(t, r.Plane)), http.NewServeMux()
 	enterprise.Handle("/api/v3/", r.forge)
 	enterprise.HandleFunc("/acme/", func(w http.ResponseWriter, request *http.Request) {
 		user, token, _ := request.BasicAuth()
-		var login string
-		if r.forge.Change(func(s *forgetest.State) { login = s.Logins[token] }); user == "x-access-token" && login == "sorsa[bot]" {
+		var valid bool
+		if r.forge.Change(func(s *forgetest.State) { valid = s.Logins[token] == "sorsa[bot]" && s.App.Accepts(token) }); valid && user == "x-access-token" {
 			git.ServeHTTP(w, request)
 		} else {
 			w.WriteHeader(http.StatusUnauthorized)

@@ -82,6 +82,17 @@ func TestTheGitHubWorkflowPlansTheMerge(t *testing.T) {
 	})
 }
 
+func TestTheGitHubWorkflowPlansAllThatAMergeQueueWouldMerge(t *testing.T) {
+	t.Parallel()
+	expect(t, "events", readExample[struct{ On []string }](t, "github-actions.yaml").On, []string{"pull_request", "merge_group"})
+	planInCI(t, workflowStep(t, "Plan"), func(_ *testbed.Repo, git func(...string)) []string {
+		git("fetch", "origin", "+refs/heads/*:refs/remotes/origin/*", "refs/pull/1/merge:queue")
+		git("checkout", "--detach", "queue")
+		git("commit", "--allow-empty", "--message", "The next in the queue")
+		return []string{"RUNNER_TEMP=" + t.TempDir(), "GITHUB_STEP_SUMMARY=plan.txt", "QUEUE_BRANCH=refs/heads/main"}
+	})
+}
+
 func TestTheGitHubWorkflowKeepsOneCommentAndStartsNoneForNoChanges(t *testing.T) {
 	t.Parallel()
 	// This gh lists our comment's ID if there is one, and prints each write.

@@ -158,7 +158,7 @@ func TestEveryCommitGetsAFinalState(t *testing.T) {
 	r.Written("shop/pay", 1)
 	r.Repo.Remove(rig.File("shop/pay"))
 	deletion := r.Push("Remove payments")
-	has(t, r.posted(overtaken, "pending", "canceled").Description, "superseded by "+state.Short(deletion))
+	has(t, r.posted(overtaken, "pending", "skipped").Description, "superseded by "+state.Short(deletion))
 	r.reaches(deletion, "success")
 
 	// Only the latest verdict is sent, so on a slow machine the deadline can pass before pending is.

@@ -5,14 +5,15 @@
 name: sorsa
 
 # Never pull_request_target: that would run a fork's changes with your token.
-on: pull_request
+# A merge queue waits for every required check to run again, on merge_group.
+on: [pull_request, merge_group]
 
 permissions:
   contents: read
   pull-requests: write
 
 concurrency:
-  group: sorsa-${{ github.event.pull_request.number }}
+  group: sorsa-${{ github.ref }}
   cancel-in-progress: true
 
 jobs:
@@ -23,9 +24,10 @@ jobs:
       DEPLOY_PATH: . # the folder that holds projects/
     steps:
       # This is the pull request merged into its base, which is the first parent.
+      # In a merge queue it also holds those ahead of it, so the branch is needed as well.
       - uses: actions/checkout@v4
         with:
-          fetch-depth: 2
+          fetch-depth: ${{ github.event_name == 'pull_request' && 2 || 0 }}
           persist-credentials: false
 
       # GitHub keeps a cache to its pull request, so the first run of each one builds.
@@ -53,14 +55,18 @@ jobs:
           go -C "$RUNNER_TEMP/sorsa" install ./cmd/sorsa
 
       - name: Plan
+        env:
+          QUEUE_BRANCH: ${{ github.event.merge_group.base_ref }}
         run: |
           export PATH="$PATH:$HOME/go/bin"
+          base=HEAD~1
+          if [ -n "$QUEUE_BRANCH" ]; then base=origin/${QUEUE_BRANCH#refs/heads/}; fi
           status=0
-          sorsa plan --base HEAD~1 --head HEAD -o markdown "$DEPLOY_PATH" >"$RUNNER_TEMP/plan.md" || status=$?
+          sorsa plan --base "$base" --head HEAD -o markdown "$DEPLOY_PATH" >"$RUNNER_TEMP/plan.md" || status=$?
           cat "$RUNNER_TEMP/plan.md" >>"$GITHUB_STEP_SUMMARY"
           exit "$status"
 
-      # A fork's token cannot comment. Its plan is in the run's summary.
+      # A fork's token cannot comment, and a merge queue has no pull request. Their plans are in the run's summary.
       - name: Keep one comment
         if: ${{ !cancelled() && github.event.pull_request.head.repo.full_name == github.repository }}
         env:

@@ -7,23 +7,29 @@ import (
 	"fmt"
 	"net/http"
 	"os"
-	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/golang-jwt/jwt/v5"
 	"github.com/google/go-github/v93/github"
+	"golang.org/x/sync/singleflight"
 )
 
 // AppUsername goes with an App's token when Git fetches over HTTPS.
 const AppUsername = "x-access-token"
 
-// An installation's token lasts an hour. It is replaced well before, so that none expires during a long
-// fetch. If that fails, it serves until appTokenLife, so that a short outage of the API does not stop Git.
+// The ages of an installation's token, which GitHub takes for an hour.
 const (
-	appTokenUse   = 45 * time.Minute
-	appTokenRetry = time.Minute
-	appTokenLife  = 57 * time.Minute
+	// Until appTokenLag, GitHub may refuse it, since not all its replicas know of it yet. A newer token would fare no better.
+	appTokenLag = 20 * time.Second
+	// From appTokenUse it is renewed, so that none expires during a long fetch.
+	appTokenUse = 45 * time.Minute
+	// Until appTokenLife it serves while renewals fail, so that a short outage of the API does not stop Git.
+	appTokenLife = 57 * time.Minute
 )
+
+// appTokenRetry is the time between renewals that fail.
+const appTokenRetry = time.Minute
 
 // AppConfig identifies a GitHub App.
 type AppConfig struct {
@@ -33,7 +39,7 @@ type AppConfig struct {
 	InstallationID int64
 	// KeyFile holds the private key as PEM. It is read at each use.
 	KeyFile string
-	// Transport carries the requests; nil means Go's default.
+	// Transport carries the requests; nil means NewHTTPTransport.
 	Transport http.RoundTripper
 }
 
@@ -42,10 +48,17 @@ type App struct {
 	config AppConfig
 	api    *gitHub // as the App itself, and not as an installation
 
-	mu                 sync.Mutex
-	token              string
-	renewAt, expiresAt time.Time
+	current  atomic.Pointer[appToken] // never nil
+	renewals singleflight.Group
 }
+
+// appToken is an installation's token. The zero value is one that expired long ago.
+type appToken struct {
+	value             string
+	issuedAt, renewAt time.Time
+}
+
+func (t *appToken) usable() bool { return time.Since(t.issuedAt) < appTokenLife }
 
 // NewApp checks the key, and makes no call.
 func NewApp(location Location, config AppConfig) (*App, error) {
@@ -53,6 +66,7 @@ func NewApp(location Location, config AppConfig) (*App, error) {
 		return nil, fmt.Errorf("a GitHub App cannot be used with %s: give a token", location.Kind)
 	}
 	a := &App{config: config}
+	a.current.Store(&appToken{})
 	if _, err := a.sign(); err != nil {
 		return nil, err
 	}
@@ -80,27 +94,44 @@ func (a *App) sign() (string, error) {
 	}).SignedString(key)
 }
 
-// Token returns a token for the API and for Git.
+// Token returns a token for the API and for Git. It waits for GitHub only if it has none that is usable.
 func (a *App) Token(ctx context.Context) (string, error) {
-	a.mu.Lock()
-	defer a.mu.Unlock()
-	if time.Now().Before(a.renewAt) {
-		return a.token, nil
+	token := a.current.Load()
+	if time.Now().Before(token.renewAt) && token.usable() {
+		return token.value, nil
 	}
-	token, err := a.mint(ctx)
-	if retryAt := time.Now().Add(appTokenRetry); err != nil && retryAt.Before(a.expiresAt) {
-		a.renewAt = retryAt
-		return a.token, nil
-	} else if err != nil {
-		// Whatever GitHub said, it was not about the call that needed the token.
-		e := &Error{Message: failed("get a token for the GitHub App", err).Error()}
-		if class, wait := Classify(err); class == Throttled {
-			e.Class, e.Wait = class, wait
-		}
-		return "", e
+	// All callers share one renewal, which must outlive the one that starts it.
+	renewed := a.renewals.DoChan("", func() (any, error) { return nil, a.renew(context.WithoutCancel(ctx), token) })
+	if token.usable() {
+		return token.value, nil
 	}
-	a.token, a.renewAt, a.expiresAt = token, time.Now().Add(appTokenUse), time.Now().Add(appTokenLife)
-	return token, nil
+	select {
+	case result := <-renewed:
+		return a.current.Load().value, result.Err
+	case <-ctx.Done():
+		return "", ctx.Err()
+	}
+}
+
+// TokenIsNew reports whether the token is so new that a refusal may only mean that GitHub has not learnt of it.
+func (a *App) TokenIsNew() bool { return time.Since(a.current.Load().issuedAt) < appTokenLag }
+
+func (a *App) renew(ctx context.Context, old *appToken) error {
+	if current := a.current.Load(); current.value != old.value && current.usable() {
+		return nil // another renewal has just finished
+	}
+	value, err := a.mint(ctx)
+	if err == nil {
+		a.current.Store(&appToken{value: value, issuedAt: time.Now(), renewAt: time.Now().Add(appTokenUse)})
+		return nil
+	}
+	a.current.CompareAndSwap(old, &appToken{value: old.value, issuedAt: old.issuedAt, renewAt: time.Now().Add(appTokenRetry)})
+	// Whatever GitHub said, it was not about the call that needed the token.
+	e := &Error{Message: failed("get a token for the GitHub App", err).Error()}
+	if class, wait := Classify(err); class == Throttled {
+		e.Class, e.Wait = class, wait
+	}
+	return e
 }
 
 func (a *App) mint(ctx context.Context) (string, error) {
@@ -121,11 +152,11 @@ func (a *App) mint(ctx context.Context) (string, error) {
 	return token.GetToken(), err
 }
 
-// forget drops a token that has been revoked.
+// forget drops a token that GitHub refuses, since it has probably been revoked.
 func (a *App) forget() {
-	a.mu.Lock()
-	defer a.mu.Unlock()
-	a.renewAt, a.expiresAt = time.Time{}, time.Time{}
+	if !a.TokenIsNew() {
+		a.current.Store(&appToken{})
+	}
 }
 
 // login returns the name under which the App comments.

@@ -1,6 +1,7 @@
 package forge_test
 
 import (
+	"context"
 	"crypto/rand"
 	"crypto/rsa"
 	"crypto/x509"
@@ -10,6 +11,7 @@ import (
 	"path/filepath"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -19,8 +21,8 @@ import (
 
 var appKey = sync.OnceValues(func() (*rsa.PrivateKey, error) { return rsa.GenerateKey(rand.Reader, 2048) })
 
-// asApp installs an App, and returns a client that claims an installation of it.
-func asApp(t *testing.T, server *forgetest.Server, installation int64) forge.Forge {
+// installApp installs an App, and returns one that claims an installation of it.
+func installApp(t *testing.T, server *forgetest.Server, installation int64, network http.RoundTripper) *forge.App {
 	t.Helper()
 	key, err := appKey()
 	must(t, err)
@@ -29,10 +31,16 @@ func asApp(t *testing.T, server *forgetest.Server, installation int64) forge.For
 	server.Change(func(s *forgetest.State) {
 		s.App = &forgetest.App{ID: "12", Slug: "sorsa", InstallationID: 34, Key: &key.PublicKey}
 	})
-	config := server.Config()
-	config.Token = nil
-	config.App, err = forge.NewApp(config.Location, forge.AppConfig{ID: "12", InstallationID: installation, KeyFile: file, Transport: server})
+	app, err := forge.NewApp(server.Config().Location, forge.AppConfig{ID: "12", InstallationID: installation, KeyFile: file, Transport: network})
 	must(t, err)
+	return app
+}
+
+// asApp returns a client that acts as a new App.
+func asApp(t *testing.T, server *forgetest.Server, installation int64) forge.Forge {
+	t.Helper()
+	config := server.Config()
+	config.Token, config.App = nil, installApp(t, server, installation, server)
 	client, err := forge.New(config)
 	must(t, err)
 	return client
@@ -80,11 +88,68 @@ func TestARevokedAppTokenIsReplaced(t *testing.T) {
 	on(t, forge.GitHub, func(t *testing.T, server *forgetest.Server, _ forge.Forge) {
 		client := asApp(t, server, 34)
 		must(t, client.SetStatus(t.Context(), pending))
+		time.Sleep(time.Minute)
 		server.Change(func(s *forgetest.State) { clear(s.Logins) })
 		if err := client.SetStatus(t.Context(), pending); err == nil {
 			t.Fatal("a revoked token was taken")
 		}
 		must(t, client.SetStatus(t.Context(), pending))
+	})
+}
+
+func TestANewAppTokenIsKeptWhileGitHubLearnsOfIt(t *testing.T) {
+	on(t, forge.GitHub, func(t *testing.T, server *forgetest.Server, _ forge.Forge) {
+		client := asApp(t, server, 34)
+		server.Change(func(s *forgetest.State) { s.App.Lag = 2 * time.Second })
+		for range 2 { // writes are a second apart
+			if err := client.SetStatus(t.Context(), pending); err == nil {
+				t.Fatal("a token was taken too early")
+			}
+		}
+		must(t, client.SetStatus(t.Context(), pending))
+		equal(t, "tokens issued", len(server.State().App.Issued), 1)
+	})
+}
+
+// silencer stops answering requests for a token, once it is switched on, until release is closed.
+type silencer struct {
+	*forgetest.Server
+	on      atomic.Bool
+	release chan struct{}
+}
+
+func (s *silencer) RoundTrip(r *http.Request) (*http.Response, error) {
+	if s.on.Load() {
+		<-s.release
+	}
+	return s.Server.RoundTrip(r)
+}
+
+func TestNobodyWaitsBehindARenewalThatHangs(t *testing.T) {
+	on(t, forge.GitHub, func(t *testing.T, server *forgetest.Server, _ forge.Forge) {
+		network := &silencer{Server: server, release: make(chan struct{})}
+		app := installApp(t, server, 34, network)
+		token := func(patience time.Duration) (string, error) {
+			ctx, cancel := context.WithTimeout(t.Context(), patience)
+			defer cancel()
+			return app.Token(ctx)
+		}
+		first, err := token(time.Second)
+		must(t, err)
+		network.on.Store(true)
+		time.AfterFunc(2*time.Hour, func() { close(network.release) })
+
+		time.Sleep(46 * time.Minute)
+		start := time.Now()
+		got, err := token(time.Minute)
+		must(t, err)
+		equal(t, "the old token serves, and the wait for it", []any{got == first, time.Since(start)}, []any{true, time.Duration(0)})
+
+		time.Sleep(14 * time.Minute)
+		start = time.Now()
+		_, err = token(time.Second)
+		equal(t, "a caller gives up, and when", []any{err != nil, time.Since(start)}, []any{true, time.Second})
+		time.Sleep(2 * time.Hour)
 	})
 }
 

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"net/url"
+	"strings"
 	"time"
 )
 
@@ -16,9 +17,15 @@ const (
 	Transient Class = iota
 	// Throttled is a rate limit. Try again after the wait; until then no call leaves the process.
 	Throttled
-	// Refused is an answer about this request, which is likely to be given again.
+	// Refused says that the request itself is at fault, as when it names a commit that the forge does not have.
 	Refused
+	// Denied says that the token may not do this, or that the repository is not found. It is an outage
+	// that says nothing about the request: a login lock, an expired single sign-on or a rename looks the same.
+	Denied
 )
+
+// ErrMoved means that a pull request has a newer head than the one that was listed.
+var ErrMoved = errors.New("the pull request has moved")
 
 // Error is a failed call. Its text is one line, and holds no credential.
 type Error struct {
@@ -44,6 +51,11 @@ func Classify(err error) (Class, time.Duration) {
 func answered(err error, code int) bool {
 	e, ok := errors.AsType[*Error](err)
 	return ok && e.Code == code
+}
+
+// answeredWith is like answered, and also looks for some text in the forge's message.
+func answeredWith(err error, code int, text string) bool {
+	return answered(err, code) && strings.Contains(err.Error(), text)
 }
 
 // failed names the operation, and drops the wrapping that net/http and the SDKs add.

@@ -54,7 +54,7 @@ func equal[T any](t *testing.T, what string, got, want T) {
 func TestEveryVerdictIsReadBackAndSupersededIsNotGreen(t *testing.T) {
 	words := map[forge.Kind][]string{
 		forge.GitHub: {"pending", "success", "failure", "error"},
-		forge.GitLab: {"pending", "success", "failed", "canceled"},
+		forge.GitLab: {"pending", "success", "failed", "skipped"},
 	}
 	onEach(t, func(t *testing.T, server *forgetest.Server, client forge.Forge) {
 		got, err := client.Status(t.Context(), sha, name)
@@ -98,20 +98,24 @@ func TestGitLabStatusJoinsTheMergeRequestsPipeline(t *testing.T) {
 	on(t, forge.GitLab, func(t *testing.T, server *forgetest.Server, client forge.Forge) {
 		server.Change(func(s *forgetest.State) {
 			s.Pulls = []forgetest.Pull{
-				{Number: 1, Head: "a1", Branch: "with-ci", Base: "main", Pipeline: 77},
+				{Number: 1, Head: "a1", Branch: "with-ci", Base: "main"},
 				{Number: 2, Head: "b2", Branch: "no-ci", Base: "main"},
-				{Number: 3, Head: "c3", Branch: "main", Base: "main", Fork: true, Pipeline: 78},
+				{Number: 3, Head: "c3", Branch: "main", Base: "main", Fork: true},
 			}
+			s.RunFor(1, "")
+			s.RunFor(3, "")
 		})
 		pulls, err := client.PullRequests(t.Context(), "main")
 		must(t, err)
 		for _, pull := range pulls {
-			must(t, client.SetStatus(t.Context(), forge.Status{SHA: pull.Head, Name: name, Verdict: state.Succeeded, Branch: pull.Branch, PullRequest: pull.Number}))
+			pipeline, err := client.HeadPipeline(t.Context(), pull)
+			must(t, err)
+			must(t, client.KeepStatus(t.Context(), forge.Status{SHA: pull.Head, Name: name, Verdict: state.Succeeded, Ref: pull.HeadRef(), Pipeline: *pipeline}))
 		}
 		equal(t, "statuses", server.State().Statuses, []forgetest.Status{
-			{SHA: "c3", Name: name, State: "success", Ref: "refs/merge-requests/3/head"},
-			{SHA: "b2", Name: name, State: "success", Ref: "no-ci"},
-			{SHA: "a1", Name: name, State: "success", Ref: "refs/merge-requests/1/head", Pipeline: 77},
+			{SHA: "c3", Name: name, State: "success", Ref: "refs/merge-requests/3/head", Pipeline: 3},
+			{SHA: "b2", Name: name, State: "success", Ref: "no-ci", Pipeline: 4},
+			{SHA: "a1", Name: name, State: "success", Ref: "refs/merge-requests/1/head", Pipeline: 1},
 		})
 	})
 }

@@ -35,14 +35,14 @@ func (g *gitea) setStatus(ctx context.Context, status Status) error {
 	// Gitea answers 500 for a commit that it does not have, which no retry would mend.
 	if answered(err, http.StatusInternalServerError) {
 		if _, _, missing := g.with(ctx).GetSingleCommit(g.owner, g.name, status.SHA); answered(missing, http.StatusNotFound) {
-			return missing
+			return &Error{Class: Refused, Code: http.StatusNotFound, Message: "Gitea does not have the commit"}
 		}
 	}
 	return err
 }
 
-func (g *gitea) statuses(ctx context.Context, sha, _ string, page int) ([]listedStatus, int, error) {
-	statuses, response, err := g.with(ctx).ListStatuses(g.owner, g.name, sha, sdk.ListStatusesOption{ListOptions: sdk.ListOptions{Page: page, PageSize: pageSize}})
+func (g *gitea) statuses(ctx context.Context, like Status, page int) ([]listedStatus, int, error) {
+	statuses, response, err := g.with(ctx).ListStatuses(g.owner, g.name, like.SHA, sdk.ListStatusesOption{ListOptions: sdk.ListOptions{Page: page, PageSize: pageSize}})
 	if err != nil {
 		return nil, 0, err
 	}
@@ -63,7 +63,10 @@ func (g *gitea) pullRequests(ctx context.Context, base string, page int) ([]Pull
 }
 
 func fromGitea(p *sdk.PullRequest) PullRequest {
-	pull := PullRequest{Number: int(p.Index), Ref: pullRef(int(p.Index)), URL: p.HTMLURL}
+	pull := PullRequest{Number: int(p.Index), Ref: pullRef(int(p.Index)), URL: p.HTMLURL, Locked: p.IsLocked}
+	if p.Base != nil {
+		pull.Base = p.Base.Ref
+	}
 	if p.Head != nil {
 		pull.Head = p.Head.Sha
 		if p.Base != nil && p.Head.RepoID == p.Base.RepoID {

@@ -31,8 +31,8 @@ func (g *gitHub) setStatus(ctx context.Context, status Status) error {
 	return err
 }
 
-func (g *gitHub) statuses(ctx context.Context, sha, _ string, page int) ([]listedStatus, int, error) {
-	combined, response, err := g.sdk.Repositories.GetCombinedStatus(ctx, g.owner, g.name, sha, &github.ListOptions{Page: page, PerPage: pageSize})
+func (g *gitHub) statuses(ctx context.Context, like Status, page int) ([]listedStatus, int, error) {
+	combined, response, err := g.sdk.Repositories.GetCombinedStatus(ctx, g.owner, g.name, like.SHA, &github.ListOptions{Page: page, PerPage: pageSize})
 	if err != nil {
 		return nil, 0, err
 	}
@@ -43,9 +43,10 @@ func (g *gitHub) statuses(ctx context.Context, sha, _ string, page int) ([]liste
 	}), response.NextPage, nil
 }
 
-func (g *gitHub) pullRequests(ctx context.Context, base string, page int) ([]PullRequest, int, error) {
+// pullRequests lists them all, whatever their base: GitHub holds each pull request of a stack to the rules of the stack's base.
+func (g *gitHub) pullRequests(ctx context.Context, _ string, page int) ([]PullRequest, int, error) {
 	pulls, response, err := g.sdk.PullRequests.List(ctx, g.owner, g.name, &github.PullRequestListOptions{
-		State: "open", Base: base, ListOptions: github.ListOptions{Page: page, PerPage: pageSize},
+		State: "open", ListOptions: github.ListOptions{Page: page, PerPage: pageSize},
 	})
 	if err != nil {
 		return nil, 0, err
@@ -55,6 +56,7 @@ func (g *gitHub) pullRequests(ctx context.Context, base string, page int) ([]Pul
 
 func fromGitHub(p *github.PullRequest) PullRequest {
 	pull := PullRequest{Number: p.GetNumber(), Head: p.GetHead().GetSHA(), Ref: pullRef(p.GetNumber()), URL: p.GetHTMLURL()}
+	pull.Base, pull.Locked = p.GetBase().GetRef(), p.GetLocked()
 	if from := p.GetHead().GetRepo(); from != nil && from.GetID() == p.GetBase().GetRepo().GetID() { // a deleted fork is nil
 		pull.Branch = p.GetHead().GetRef()
 	}
@@ -76,7 +78,7 @@ func (g *gitHub) self(ctx context.Context) (string, error) {
 		return g.app.login(ctx)
 	}
 	user, _, err := g.sdk.Users.Get(ctx, "")
-	if class, _ := Classify(err); class == Refused && answered(err, http.StatusForbidden) {
+	if answeredWith(err, http.StatusForbidden, "not accessible by integration") {
 		return anyApp, nil // only an installation's token may not ask who it is
 	}
 	return user.GetLogin(), err

@@ -3,18 +3,9 @@ package forge
 import (
 	"context"
 	"fmt"
-	"net/http"
-	"strings"
 
 	gitlab "gitlab.com/gitlab-org/api/client-go/v3"
-
-	"github.com/sorsa-gitops/sorsa/internal/core/state"
 )
-
-var gitLabStates = stateNames{state.Pending: "pending", state.Succeeded: "success", state.Failure: "failed", state.Superseded: "canceled"}
-
-// gitLabLinkLimit is the length above which GitLab refuses the whole status.
-const gitLabLinkLimit = 255
 
 type gitLab struct {
 	sdk     *gitlab.Client
@@ -32,55 +23,10 @@ type unlimited struct{}
 
 func (unlimited) Wait(context.Context) error { return nil }
 
-func (g *gitLab) setStatus(ctx context.Context, status Status) error {
-	options := &gitlab.SetCommitStatusOptions{
-		State: gitlab.BuildStateValue(gitLabStates[status.Verdict]), Name: &status.Name, Description: &status.Description, Ref: optional(status.Branch),
-	}
-	if len(status.Link) <= gitLabLinkLimit {
-		options.TargetURL = optional(status.Link)
-	}
-	if status.PullRequest != 0 {
-		if err := g.joinPipeline(ctx, status, options); err != nil {
-			return err
-		}
-	}
-	_, _, err := g.sdk.Commits.SetCommitStatus(g.project, status.SHA, options, gitlab.WithContext(ctx))
-	if status.Verdict == state.Pending && answered(err, http.StatusBadRequest) && strings.Contains(err.Error(), "Cannot transition status") {
-		return nil // it is pending already
-	}
-	return err
-}
-
-// joinPipeline aims a status at the merge request's own pipeline. Otherwise GitLab would
-// make a new one to hold it, which would take the place of the real one and hide its failure.
-func (g *gitLab) joinPipeline(ctx context.Context, status Status, options *gitlab.SetCommitStatusOptions) error {
-	request, _, err := g.sdk.MergeRequests.GetMergeRequest(g.project, int64(status.PullRequest), nil, gitlab.WithContext(ctx))
-	if err != nil {
-		return err
-	}
-	if p := request.HeadPipeline; p != nil && p.SHA == status.SHA && p.ProjectID == request.ProjectID {
-		options.PipelineID, options.Ref = &p.ID, &p.Ref
-	} else if options.Ref == nil {
-		options.Ref = new(mergeRequestRef(request.IID)) // a fork's commit is on no branch here
-	}
-	return nil
-}
-
 func mergeRequestRef(iid int64) string { return fmt.Sprintf("refs/merge-requests/%d/head", iid) }
 
 func gitLabPage(page int) gitlab.ListOptions {
 	return gitlab.ListOptions{Page: int64(page), PerPage: pageSize}
-}
-
-func (g *gitLab) statuses(ctx context.Context, sha, name string, page int) ([]listedStatus, int, error) {
-	statuses, response, err := g.sdk.Commits.GetCommitStatuses(g.project, sha,
-		&gitlab.GetCommitStatusesOptions{ListOptions: gitLabPage(page), Name: &name}, gitlab.WithContext(ctx))
-	if err != nil {
-		return nil, 0, err
-	}
-	return convert(statuses, func(s *gitlab.CommitStatus) listedStatus {
-		return listedStatus{s.ID, Status{Name: s.Name, Verdict: gitLabStates.verdict(s.Status), Description: s.Description, Link: s.TargetURL}}
-	}), int(response.NextPage), nil
 }
 
 func (g *gitLab) pullRequests(ctx context.Context, base string, page int) ([]PullRequest, int, error) {
@@ -93,7 +39,7 @@ func (g *gitLab) pullRequests(ctx context.Context, base string, page int) ([]Pul
 }
 
 func fromGitLab(r *gitlab.BasicMergeRequest) PullRequest {
-	pull := PullRequest{Number: int(r.IID), Head: r.SHA, Ref: mergeRequestRef(r.IID), URL: r.WebURL}
+	pull := PullRequest{Number: int(r.IID), Head: r.SHA, Ref: mergeRequestRef(r.IID), Base: r.TargetBranch, URL: r.WebURL, Locked: r.DiscussionLocked}
 	if r.SourceProjectID == r.TargetProjectID {
 		pull.Branch = r.SourceBranch
 	}

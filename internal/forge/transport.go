@@ -8,6 +8,7 @@ import (
 	"io"
 	"net/http"
 	"net/url"
+	"regexp"
 	"strconv"
 	"strings"
 	"sync"
@@ -28,6 +29,14 @@ const (
 	firstThrottle   = time.Minute
 	longestThrottle = time.Hour
 )
+
+// NewHTTPTransport returns Go's default transport, with pings. Without them, an HTTP/2 connection that
+// a proxy or a NAT has silently dropped is used for every later request, and is never dialled again.
+func NewHTTPTransport() *http.Transport {
+	t := http.DefaultTransport.(*http.Transport).Clone()
+	t.HTTP2 = &http.HTTP2Config{SendPingTimeout: 10 * time.Second, PingTimeout: 10 * time.Second}
+	return t
+}
 
 // transport is used by all three SDKs, so that credentials, limits, redirects and
 // errors follow one set of rules. An SDK sees a success or an *Error, and never a token.
@@ -53,7 +62,7 @@ func newTransport(location Location, token secret.Reader, next http.RoundTripper
 		return nil, err
 	}
 	if next == nil {
-		next = http.DefaultTransport
+		next = NewHTTPTransport()
 	}
 	t := &transport{next: next, api: api, writing: make(chan time.Time, 1)}
 	t.token = func(context.Context) (string, error) { return token() }
@@ -81,7 +90,7 @@ func (t *transport) RoundTrip(request *http.Request) (*http.Response, error) {
 	if request.Body != nil {
 		defer request.Body.Close()
 	}
-	if request.Method != http.MethodGet {
+	if request.Method != http.MethodGet && t.writeGap > 0 {
 		done, err := t.awaitTurn(ctx)
 		if err != nil {
 			return nil, err
@@ -163,7 +172,8 @@ func (t *transport) check(request *http.Request, response *http.Response, token 
 	}
 
 	e := &Error{Code: code, Message: fmt.Sprintf("%s answered %d", t.api.Host, code)}
-	if said := redact(explanation(response), token); said != "" {
+	said := redact(explanation(response), token)
+	if said != "" {
 		e.Message += ": " + said
 	}
 	switch {
@@ -172,10 +182,25 @@ func (t *transport) check(request *http.Request, response *http.Response, token 
 	case code == http.StatusUnauthorized && t.rejected != nil:
 		t.rejected()
 	case code == http.StatusUnauthorized, code == http.StatusRequestTimeout, code == http.StatusConflict:
-	case code < http.StatusInternalServerError:
+	case blamesRequest(code, said):
 		e.Class = Refused
+	case code < http.StatusInternalServerError:
+		e.Class = Denied
 	}
 	return e
+}
+
+// missingObject matches the message of a 404 for something inside the repository. A
+// forge also answers 404 for the repository itself, to a token that may not see it.
+var missingObject = regexp.MustCompile(`(?i)\b(commit|ref|pipeline)\b`)
+
+func blamesRequest(code int, message string) bool {
+	switch code {
+	case http.StatusBadRequest, http.StatusRequestEntityTooLarge, http.StatusUnprocessableEntity:
+		return true
+	default:
+		return code == http.StatusNotFound && missingObject.MatchString(message)
+	}
 }
 
 // checkRedirect follows a renamed repository. It refuses to take the token to another
@@ -186,7 +211,7 @@ func (t *transport) checkRedirect(request *http.Request, response *http.Response
 	if to, err := response.Location(); err == nil && to.Scheme == t.api.Scheme && to.Host == t.api.Host && keepsMethod {
 		return nil
 	}
-	return &Error{Class: Refused, Code: code, Message: fmt.Sprintf(
+	return &Error{Class: Denied, Code: code, Message: fmt.Sprintf(
 		"%s answered %d, a redirect that is not safe to follow: check the forge's URL and the repository's name", t.api.Host, code)}
 }
 

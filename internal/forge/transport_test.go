@@ -24,20 +24,22 @@ func TestFailuresAreClassed(t *testing.T) {
 		class   forge.Class
 		wait    time.Duration
 	}{
-		"429 with seconds":  {429, "", []string{"Retry-After", "17"}, forge.Throttled, 17 * time.Second},
-		"403 with seconds":  {403, "", []string{"Retry-After", "17"}, forge.Throttled, 17 * time.Second},
-		"503 with a date":   {503, "", []string{"Date", forgeNow, "Retry-After", "Mon, 01 Jan 2024 00:02:00 GMT"}, forge.Throttled, 2 * time.Minute},
-		"GitHub's quota":    {403, "", []string{"Date", forgeNow, "X-RateLimit-Remaining", "0", "X-RateLimit-Reset", reset}, forge.Throttled, 5 * time.Minute},
-		"GitLab's quota":    {429, "", []string{"Date", forgeNow, "RateLimit-Remaining", "0", "RateLimit-Reset", reset}, forge.Throttled, 5 * time.Minute},
-		"secondary limit":   {403, "secondary rate limit", []string{"X-RateLimit-Remaining", "9", "X-RateLimit-Reset", reset}, forge.Throttled, time.Minute},
-		"no wait at all":    {429, "", []string{"Retry-After", "0"}, forge.Throttled, time.Second},
-		"an absurd wait":    {429, "", []string{"Retry-After", "999999999"}, forge.Throttled, time.Hour},
-		"no permission":     {403, "Forbidden", []string{"X-RateLimit-Remaining", "9"}, forge.Refused, 0},
-		"no such commit":    {404, "", nil, forge.Refused, 0},
-		"invalid":           {422, "", nil, forge.Refused, 0},
-		"an expired token":  {401, "", nil, forge.Transient, 0},
-		"concurrent update": {409, "", nil, forge.Transient, 0},
-		"an outage":         {502, "", nil, forge.Transient, 0},
+		"429 with seconds":   {429, "", []string{"Retry-After", "17"}, forge.Throttled, 17 * time.Second},
+		"403 with seconds":   {403, "", []string{"Retry-After", "17"}, forge.Throttled, 17 * time.Second},
+		"503 with a date":    {503, "", []string{"Date", forgeNow, "Retry-After", "Mon, 01 Jan 2024 00:02:00 GMT"}, forge.Throttled, 2 * time.Minute},
+		"GitHub's quota":     {403, "", []string{"Date", forgeNow, "X-RateLimit-Remaining", "0", "X-RateLimit-Reset", reset}, forge.Throttled, 5 * time.Minute},
+		"GitLab's quota":     {429, "", []string{"Date", forgeNow, "RateLimit-Remaining", "0", "RateLimit-Reset", reset}, forge.Throttled, 5 * time.Minute},
+		"secondary limit":    {403, "secondary rate limit", []string{"X-RateLimit-Remaining", "9", "X-RateLimit-Reset", reset}, forge.Throttled, time.Minute},
+		"no wait at all":     {429, "", []string{"Retry-After", "0"}, forge.Throttled, time.Second},
+		"an absurd wait":     {429, "", []string{"Retry-After", "999999999"}, forge.Throttled, time.Hour},
+		"no permission":      {403, "Forbidden", []string{"X-RateLimit-Remaining", "9"}, forge.Denied, 0},
+		"no such commit":     {404, "404 Commit Not Found", nil, forge.Refused, 0},
+		"no such repository": {404, "404 Project Not Found", nil, forge.Denied, 0},
+		"a moved project":    {405, "", nil, forge.Denied, 0},
+		"invalid":            {422, "", nil, forge.Refused, 0},
+		"an expired token":   {401, "", nil, forge.Transient, 0},
+		"concurrent update":  {409, "", nil, forge.Transient, 0},
+		"an outage":          {502, "", nil, forge.Transient, 0},
 	} {
 		t.Run(title, func(t *testing.T) {
 			onEach(t, func(t *testing.T, server *forgetest.Server, client forge.Forge) {

@@ -33,15 +33,17 @@ type Webhook struct {
 
 // hookDialect is how one forge names its events and proves that it knows the secret.
 type hookDialect struct {
-	eventHeaders      []string
-	push, pullRequest string
-	authentic         func(header http.Header, body io.Reader, secret string) (bool, error)
+	eventHeaders []string
+	push         string
+	// pullRequest lists the events after which a pull request may need a plan or a status.
+	pullRequest []string
+	authentic   func(header http.Header, body io.Reader, secret string) (bool, error)
 }
 
 var hookDialects = map[Kind]hookDialect{
-	GitHub: {[]string{"X-GitHub-Event"}, "push", "pull_request", signedInHex("sha256=", "X-Hub-Signature-256")},
-	Gitea:  {[]string{"X-Gitea-Event", "X-Forgejo-Event"}, "push", "pull_request", signedInHex("", "X-Gitea-Signature", "X-Forgejo-Signature")},
-	GitLab: {[]string{"X-Gitlab-Event"}, "Push Hook", "Merge Request Hook", signedByGitLab},
+	GitHub: {[]string{"X-GitHub-Event"}, "push", []string{"pull_request", "merge_group"}, signedInHex("sha256=", "X-Hub-Signature-256")},
+	Gitea:  {[]string{"X-Gitea-Event", "X-Forgejo-Event"}, "push", []string{"pull_request"}, signedInHex("", "X-Gitea-Signature", "X-Forgejo-Signature")},
+	GitLab: {[]string{"X-Gitlab-Event"}, "Push Hook", []string{"Merge Request Hook", "Pipeline Hook"}, signedByGitLab},
 }
 
 func (h Webhook) ServeHTTP(w http.ResponseWriter, r *http.Request) {
@@ -60,10 +62,9 @@ func (h Webhook) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		return
 	}
 	// Other events are accepted too: GitLab turns off a hook that keeps failing.
-	switch firstHeader(r.Header, dialect.eventHeaders) {
-	case dialect.push:
+	if event := firstHeader(r.Header, dialect.eventHeaders); event == dialect.push {
 		h.Push()
-	case dialect.pullRequest:
+	} else if slices.Contains(dialect.pullRequest, event) {
 		h.PullRequest()
 	}
 	w.WriteHeader(http.StatusAccepted)

@@ -52,6 +52,8 @@ func TestOnlyAnAuthenticWebhookPrompts(t *testing.T) {
 	}{
 		"GitHub push":       {"github", []string{"X-GitHub-Event", "push", "X-Hub-Signature-256", "sha256=" + good}, 202, "fetch"},
 		"GitHub pull":       {"github", []string{"X-GitHub-Event", "pull_request", "X-Hub-Signature-256", "sha256=" + good}, 202, "review"},
+		"GitHub queue":      {"github", []string{"X-GitHub-Event", "merge_group", "X-Hub-Signature-256", "sha256=" + good}, 202, "review"},
+		"GitLab pipeline":   {"gitlab", []string{"X-Gitlab-Event", "Pipeline Hook", "X-Gitlab-Token", hookSecret}, 202, "review"},
 		"GitHub ping":       {"github", []string{"X-GitHub-Event", "ping", "X-Hub-Signature-256", "sha256=" + good}, 202, ""},
 		"another's payload": {"github", []string{"X-GitHub-Event", "push", "X-Hub-Signature-256", "sha256=" + other}, 401, ""},
 		"unsigned":          {"github", []string{"X-GitHub-Event", "push"}, 401, ""},

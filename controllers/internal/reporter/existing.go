@@ -26,7 +26,7 @@ func (r *reporter) keepExisting(ctx context.Context, commit *state.Commit, ours 
 	existing, err := r.Forge.Status(ctx, commit.SHA, r.Name)
 	if err != nil {
 		class, _ := forge.Classify(err)
-		if class == forge.Throttled || class == forge.Transient && forgeMayKnowBetter {
+		if class == forge.Throttled || class != forge.Refused && forgeMayKnowBetter {
 			return false, err
 		}
 		return false, nil // posting twice is better than never

@@ -17,13 +17,15 @@ import (
 )
 
 const (
-	// maxRefusals is how often a commit is refused before it is given up. That takes
-	// half a minute, which is enough for a forge's replicas to learn of a new commit.
+	// maxRefusals is how often the forge must refuse a commit for it to be given up. That
+	// takes half a minute, which is enough for a forge's replicas to learn of a new commit.
 	maxRefusals = 5
 	// longestPause caps the backoff that all commits share, for an outage.
 	longestPause = 30 * time.Second
 	// longestRetry caps the backoff of a single commit that keeps failing.
 	longestRetry = 5 * time.Minute
+	// longestHeadRetry caps it for the branch head. It is above longestPause, so that the others still get a turn.
+	longestHeadRetry = longestPause + time.Second
 )
 
 // Config says where commit statuses go.
@@ -141,7 +143,9 @@ func (r *reporter) attempt(ctx context.Context, commit *state.Commit) error {
 	}
 	if ctx.Err() == nil {
 		r.Show(err)
-		if r.backOff(commit, err).refusals >= maxRefusals {
+		// The head is never given up: its status is what people take for the state of the branch.
+		isHead := commit.Number == r.Store.Summary().Commits
+		if tried := r.backOff(commit, isHead, err); tried.refusals >= maxRefusals && !isHead {
 			return r.Store.Record(state.StatusAbandoned{Commit: commit.Number, Reason: err.Error()})
 		}
 	}
@@ -150,7 +154,7 @@ func (r *reporter) attempt(ctx context.Context, commit *state.Commit) error {
 
 // backOff pauses all calls, so that an outage is not hammered. If the failure may be
 // this commit's alone, the commit waits longer than that, and the others get their turn.
-func (r *reporter) backOff(commit *state.Commit, err error) attempts {
+func (r *reporter) backOff(commit *state.Commit, isHead bool, err error) attempts {
 	now, tried := time.Now(), r.failing[commit.Number]
 	tried.verdict = commit.Overall()
 	class, wait := forge.Classify(err)
@@ -163,16 +167,25 @@ func (r *reporter) backOff(commit *state.Commit, err error) attempts {
 	if class == forge.Refused {
 		tried.refusals++
 	}
-	if e, ok := errors.AsType[*forge.Error](err); ok && (class == forge.Refused || e.Code == http.StatusInternalServerError) {
+	if mayConcernOneCommit(err) {
+		limit := longestRetry
+		if isHead {
+			limit = longestHeadRetry
+		}
 		tried.failures++
-		tried.retryAt = now.Add(forge.Backoff(tried.failures+1, longestRetry))
+		tried.retryAt = now.Add(forge.Backoff(tried.failures+1, limit))
 	}
 	r.failing[commit.Number] = tried
 	return tried
 }
 
+func mayConcernOneCommit(err error) bool {
+	e, ok := errors.AsType[*forge.Error](err)
+	return ok && (e.Class == forge.Refused || e.Class == forge.Denied || e.Code == http.StatusInternalServerError)
+}
+
 func (r *reporter) post(ctx context.Context, commit *state.Commit) error {
-	status := forge.Status{SHA: commit.SHA, Name: r.Name, Verdict: commit.Overall(), Description: commit.OverallReason(), Branch: r.Branch}
+	status := forge.Status{SHA: commit.SHA, Name: r.Name, Verdict: commit.Overall(), Description: commit.OverallReason(), Ref: r.Branch}
 	if r.PublicURL != "" {
 		status.Link = r.PublicURL + "/commits/" + commit.SHA
 	}

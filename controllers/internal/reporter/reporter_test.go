@@ -25,7 +25,7 @@ import (
 
 const name = "sorsa/prod"
 
-// world is a reporter between a real journal and a stand-in for GitHub, on a clock that skips every wait.
+// world is a reporter between a real journal and a stand-in for a forge, on a clock that skips every wait.
 type world struct {
 	t       *testing.T
 	forge   *forgetest.Server
@@ -36,8 +36,13 @@ type world struct {
 
 func inWorld(t *testing.T, test func(*world)) {
 	t.Helper()
+	onForge(t, forge.GitHub, test)
+}
+
+func onForge(t *testing.T, kind forge.Kind, test func(*world)) {
+	t.Helper()
 	synctest.Test(t, func(t *testing.T) {
-		w := &world{t: t, forge: forgetest.New(forge.GitHub), stop: func() {}}
+		w := &world{t: t, forge: forgetest.New(kind), stop: func() {}}
 		events, err := journal.Open("journal", journal.Options{FS: vfs.NewMem()})
 		w.must(err)
 		defer events.Close()
@@ -178,7 +183,7 @@ func TestAfterARateLimitOnlyTheLatestStatesGoNewestFirst(t *testing.T) {
 }
 
 func TestAnOutageIsNotHammeredAndLosesNothing(t *testing.T) {
-	for _, code := range []int{http.StatusUnauthorized, http.StatusInternalServerError, http.StatusBadGateway} {
+	for _, code := range []int{http.StatusUnauthorized, http.StatusForbidden, http.StatusNotFound, http.StatusMethodNotAllowed, http.StatusInternalServerError, http.StatusBadGateway} {
 		inWorld(t, func(w *world) {
 			w.forge.Answer(code, "trouble")
 			var commits []state.Event
@@ -201,8 +206,8 @@ func TestAnOutageIsNotHammeredAndLosesNothing(t *testing.T) {
 func TestARefusedCommitHoldsUpNoOtherAndIsGivenUp(t *testing.T) {
 	inWorld(t, func(w *world) {
 		w.forge.Change(func(s *forgetest.State) { s.Unknown = []string{"c2"} })
-		w.record(idle("c1"), idle("c2"))
-		w.posted("c1 success")
+		w.record(idle("c1"), idle("c2"), idle("c3"))
+		w.posted("c3 success", "c1 success")
 		w.wait(time.Minute)
 		commit, err := w.store.Commit("c2")
 		w.must(err)

@@ -16,8 +16,8 @@ import (
 // fetchTimeout bounds the download of one pull request.
 const fetchTimeout = 2 * time.Minute
 
-// errRefLags means that Git and the forge's list disagree on a pull request's head, as they do just after a push.
-var errRefLags = errors.New("its newest commit is not yet")
+// errNoHead means that the forge lists a head that Git does not have: one of the two lags behind the other.
+var errNoHead = errors.New("Git does not serve its newest commit") //nolint:staticcheck // Git is a name
 
 // footerRoom is kept in a comment for what follows the plan.
 const footerRoom = 128
@@ -32,6 +32,8 @@ type review struct {
 	alreadyMerged bool
 	// overLimit says that planning ran into a limit, and would do so again.
 	overLimit bool
+	// provisional says that there is no plan for now, for a reason that may pass by itself.
+	provisional bool
 }
 
 // review plans a pull request. Its commits are dropped afterwards, so that they take no room.
@@ -39,19 +41,19 @@ func (c Config) review(ctx context.Context, base string, pull forge.PullRequest)
 	defer c.Git.DropRef(pull.Ref)
 	fetching, cancel := context.WithTimeout(ctx, fetchTimeout)
 	defer cancel()
-	head, err := c.Git.FetchRef(fetching, pull.Ref)
-	if errors.Is(err, gitsource.ErrNoBranch) || err == nil && head != pull.Head {
-		return review{}, fmt.Errorf("%w at %s", errRefLags, pull.Ref)
+	// The status goes on the listed head, so that is what is planned, even if the ref is stale.
+	if err := c.Git.FetchCommit(fetching, pull.Ref, pull.Head); errors.Is(err, gitsource.ErrUnknownCommit) {
+		return review{}, fmt.Errorf("%w: %w", errNoHead, err)
 	} else if err != nil {
 		return review{}, err
 	}
 
-	switch result, err := c.planMerge(ctx, plan.Commit{Source: c.Git, SHA: base, Root: c.Source.Path}, head); {
+	switch result, err := c.planMerge(ctx, plan.Commit{Source: c.Git, SHA: base, Root: c.Source.Path}, pull.Head); {
 	case errors.Is(err, gitsource.ErrUnrelated):
 		return c.unplanned(errors.New("it shares no history with " + c.Source.Branch)), nil
 	case errors.Is(err, gitsource.ErrNoPath):
 		return c.unplanned(fmt.Errorf("the deployment folder %s would be gone, which stops all change", c.Source.Path)), nil
-	case errors.Is(err, errTooLarge):
+	case errors.Is(err, errTooLarge), errors.Is(err, gitsource.ErrUnreadable):
 		result = c.unplanned(err)
 		result.overLimit = true
 		return result, nil
@@ -125,8 +127,5 @@ func (c Config) comment(pull forge.PullRequest, r review) forge.Comment {
 }
 
 func (c Config) status(pull forge.PullRequest, r review) forge.Status {
-	return forge.Status{
-		SHA: pull.Head, Name: c.Name, Verdict: r.Verdict, Description: forge.Describe(r.Description), Link: pull.URL,
-		Branch: pull.Branch, PullRequest: pull.Number,
-	}
+	return forge.Status{SHA: pull.Head, Name: c.Name, Verdict: r.Verdict, Description: r.Description, Link: pull.URL, Ref: pull.HeadRef()}
 }

@@ -1,14 +1,12 @@
 // Package reviewer plans each open pull request against the result of merging it, and
-// keeps a comment and a status on it. It only reads the journal: nothing that a pull
-// request holds is ever recorded, and nothing waits for a review.
+// keeps a comment and a status on it. Each commit of a merge queue gets a status too. It only
+// reads the journal: nothing that a pull request holds is ever recorded, and nothing waits for a review.
 package reviewer
 
 import (
 	"cmp"
 	"context"
-	"crypto/sha256"
-	"errors"
-	"fmt"
+	"maps"
 	"math"
 	"slices"
 	"sync/atomic"
@@ -26,15 +24,14 @@ const (
 	// maxPulls is how many of the newest open pull requests are reviewed.
 	maxPulls = 200
 	// maxFailures is how often a review is tried before its failure is posted as the result.
-	maxFailures  = 5
-	longestRetry = 5 * time.Minute
+	maxFailures = 5
+	// longestRetry caps the backoff of one pull request, and longestListRetry that of the listing.
+	longestRetry, longestListRetry = 5 * time.Minute, time.Minute
 	// A step is followed by a rest as long as it took, within these bounds, so
 	// that deployments always have the processor and the Git server.
 	leastRest, mostRest = 250 * time.Millisecond, 5 * time.Second
 	// never is the round of a pull request that is not to be planned again.
 	never = math.MaxUint64
-	// closingTime is how long a forge may go on listing a pull request that it has merged.
-	closingTime = 10 * time.Second
 )
 
 // Config says what to review.
@@ -60,26 +57,11 @@ type reviewer struct {
 	// base is the journal's head as last seen.
 	base  string
 	pulls []*tracked
+	// queue holds the merge queue's commits as last listed, as pull requests with no number.
+	queue []forge.PullRequest
 
 	listAt, restUntil time.Time
 	listFailures      int
-}
-
-// tracked is what is remembered of one head of a pull request. None of it is needed
-// after a restart: the forge is then asked what it has.
-type tracked struct {
-	forge.PullRequest
-	// round is the round in which its plan was last published, or 0.
-	round uint64
-	// comment and status are what the forge is known to have.
-	comment [sha256.Size]byte
-	status  forge.Status
-
-	notBefore time.Time
-	// failures counts the failed attempts in a row, and strikes those that were its own fault.
-	failures, strikes int
-	// closing says that it looks merged, and has been given closingTime to leave the list.
-	closing bool
 }
 
 // Run reviews until ctx ends.
@@ -96,7 +78,7 @@ func Run(ctx context.Context, config Config) {
 		select {
 		case <-ctx.Done():
 		case <-r.Prompt:
-			r.listAt = time.Time{}
+			r.prompted()
 		case <-changed:
 		case <-due:
 		}
@@ -109,6 +91,17 @@ func (r *reviewer) ready() bool {
 	live := r.Store.Live()
 	clusterTried := live.Watching || live.ClusterProblem != ""
 	return live.Fresh && clusterTried && !r.Store.Summary().Behind
+}
+
+// gitFailing reports whether the recorder cannot fetch. It is then backing off, and our requests would undo that.
+func (r *reviewer) gitFailing() bool { return r.Store.Live().GitProblem != "" }
+
+// roundToPlan returns the current round or, while Git fails, 0, in which no plan is due.
+func (r *reviewer) roundToPlan() uint64 {
+	if r.gitFailing() {
+		return 0
+	}
+	return r.round.Load()
 }
 
 // noteEffects starts a round after a rollback or an override: plans warn of those, and Git does not show them.
@@ -167,25 +160,52 @@ func (r *reviewer) list(ctx context.Context) bool {
 	listed, err := r.Forge.PullRequests(ctx, r.Source.Branch)
 	if err != nil {
 		r.listFailures++
-		class, wait := forge.Classify(err)
-		if class == forge.Refused {
-			wait = r.Interval
-		}
-		r.rest(max(wait, forge.Backoff(r.listFailures, max(r.Interval, time.Minute))))
+		_, wait := forge.Classify(err)
+		r.rest(max(wait, forge.Backoff(r.listFailures, longestListRetry)))
 		r.show(ctx, err)
 		return false
+	}
+	r.listFailures, r.listAt = 0, time.Now().Add(r.Interval)
+	if prefix := r.Forge.QueuePrefix(r.Source.Branch); prefix != "" && !r.listQueue(ctx, prefix) {
+		r.listBy(time.Now().Add(longestListRetry)) // the last list serves until then, and the recorder shows Git's trouble
 	}
 	known := make(map[forge.PullRequest]*tracked, len(r.pulls))
 	for _, pull := range r.pulls {
 		known[pull.PullRequest] = pull
 	}
 	r.pulls = nil
-	for _, pull := range listed[:min(len(listed), maxPulls)] {
-		r.pulls = append(r.pulls, cmp.Or(known[pull], &tracked{PullRequest: pull}))
+	for _, pull := range slices.Concat(r.queue, listed[:min(len(listed), maxPulls)]) {
+		r.pulls = append(r.pulls, cmp.Or(known[pull], &tracked{PullRequest: pull, listedAt: time.Now()}))
 	}
-	r.listFailures, r.listAt = 0, time.Now().Add(r.Interval)
 	r.show(ctx, nil)
 	return true
+}
+
+// listQueue finds the commits that the merge queue wants checked, and reports whether it could.
+// They are branches, so Git lists them at no cost to the forge's rate limit.
+func (r *reviewer) listQueue(ctx context.Context, prefix string) bool {
+	if r.gitFailing() {
+		return false
+	}
+	refs, err := r.Git.ListRefs(ctx, prefix)
+	if err != nil {
+		return false
+	}
+	r.queue = nil
+	for _, ref := range slices.Sorted(maps.Keys(refs))[:min(len(refs), maxPulls)] {
+		r.queue = append(r.queue, forge.PullRequest{Head: refs[ref], Ref: ref})
+	}
+	return true
+}
+
+// prompted follows a webhook. That may be about a new pipeline, which a failing plan must reach before it passes.
+func (r *reviewer) prompted() {
+	r.listAt = time.Time{}
+	for _, pull := range r.pulls {
+		if pull.failing() && !pull.recheckAt.IsZero() {
+			pull.recheckAt = time.Now()
+		}
+	}
 }
 
 func (r *reviewer) show(ctx context.Context, err error) {
@@ -195,117 +215,26 @@ func (r *reviewer) show(ctx context.Context, err error) {
 	}
 }
 
-// next returns the due pull request with the oldest plan, so a new head comes first.
-// It also returns when a listing or a retry will next be due.
-func (r *reviewer) next(now time.Time) (oldest *tracked, at time.Time) {
-	round, at := r.round.Load(), r.listAt
+// next returns the most urgent pull request that is due, or nil. It also returns when something else will be due.
+func (r *reviewer) next(now time.Time) (best *tracked, at time.Time) {
+	round, at := r.roundToPlan(), r.listAt
 	for _, pull := range r.pulls {
+		due, ever := pull.dueAt(round)
 		switch {
-		case pull.round >= round:
-		case pull.notBefore.After(now):
-			if pull.notBefore.Before(at) {
-				at = pull.notBefore
+		case !ever:
+		case due.After(now):
+			if due.Before(at) {
+				at = due
 			}
-		case oldest == nil || pull.round < oldest.round:
-			oldest = pull
+		case best == nil || pull.before(best, round):
+			best = pull
 		}
 	}
-	return oldest, at
-}
-
-// attend plans a pull request and publishes the result, or decides when to try again.
-func (r *reviewer) attend(ctx context.Context, pull *tracked) {
-	round := r.round.Load()
-	result, err := r.plan(ctx, pull)
-	if err == nil && result.alreadyMerged && !pull.closing {
-		// It has probably just been merged. Keep its last plan, as the record of what the merge did.
-		pull.closing, pull.notBefore = true, time.Now().Add(closingTime)
-		r.listBy(pull.notBefore)
-		return
-	}
-	if err == nil {
-		err = r.publish(ctx, pull, result)
-	}
-	if err == nil {
-		if result.overLimit {
-			round = never
-		}
-		pull.round, pull.failures, pull.closing = round, 0, result.alreadyMerged
-		r.show(ctx, nil)
-		return
-	}
-
-	pull.failures++
-	pull.notBefore = time.Now().Add(forge.Backoff(pull.failures, longestRetry))
-	switch class, wait := forge.Classify(err); {
-	case class == forge.Throttled:
-		r.rest(wait)
-	case class == forge.Refused && pull.failures >= maxFailures:
-		pull.round = round
-	case errors.Is(err, errRefLags):
-		r.listBy(pull.notBefore) // it may be the list that lags
-		if pull.failures < maxFailures {
-			return
-		}
-	}
-	r.show(ctx, fmt.Errorf("review pull request %d: %w", pull.Number, err))
+	return best, at
 }
 
 func (r *reviewer) listBy(at time.Time) {
 	if at.Before(r.listAt) {
 		r.listAt = at
 	}
-}
-
-// plan returns a review, which may say that no plan is possible. An error means that it is worth trying again.
-func (r *reviewer) plan(ctx context.Context, pull *tracked) (review, error) {
-	// Fetch the branch first for a new head: it may descend from commits that are newer than
-	// the last poll, which would look like its own changes. Do so after a failure too: if
-	// the branch cannot be fetched either, the pull request is not to blame.
-	base := r.base
-	if pull.round == 0 || pull.failures > 0 {
-		var err error
-		if base, err = r.Git.Fetch(ctx); err != nil {
-			return review{}, err
-		}
-	}
-	result, err := r.review(ctx, base, pull.PullRequest)
-	if err == nil {
-		pull.strikes = 0
-	} else if !errors.Is(err, errRefLags) && ctx.Err() == nil {
-		if pull.strikes++; pull.strikes >= maxFailures {
-			return r.unplanned(err), nil
-		}
-	}
-	return result, err
-}
-
-// publish sends what the forge does not have. The comment goes first, so that it is there
-// when the status appears. A locked pull request takes no comments, but still gets its status.
-func (r *reviewer) publish(ctx context.Context, pull *tracked, result review) error {
-	var refusal error
-	comment := r.comment(pull.PullRequest, result)
-	if sum := sha256.Sum256([]byte(comment.Body)); sum != pull.comment {
-		pull.comment = [sha256.Size]byte{} // a write that fails may yet have arrived
-		refusal = r.Forge.KeepComment(ctx, comment)
-		if class, _ := forge.Classify(refusal); refusal == nil {
-			pull.comment = sum
-		} else if class != forge.Refused {
-			return refusal
-		}
-	}
-
-	status, known := r.status(pull.PullRequest, result), pull.status
-	pull.status = forge.Status{}
-	var err error
-	if known.Verdict == "" {
-		known, err = r.Forge.Status(ctx, pull.Head, r.Name)
-	}
-	if class, _ := forge.Classify(err); (err == nil || class == forge.Refused) && (known.Verdict != status.Verdict || known.Description != status.Description) {
-		err = r.Forge.SetStatus(ctx, status)
-	}
-	if err == nil {
-		pull.status = status
-	}
-	return cmp.Or(err, refusal)
 }

@@ -93,11 +93,17 @@ func (w *world) push(changes files) {
 	wait(5 * time.Second)
 }
 
-// list makes the forge list pull request 1 at a head, and sends its webhook.
+// list makes the forge list pull request 1 at a head, with a pipeline if it is GitLab.
 func (w *world) list(head string) {
-	w.forge.Change(func(s *forgetest.State) {
+	w.notify(func(s *forgetest.State) {
 		s.Pulls = []forgetest.Pull{{Number: 1, Head: head, Branch: "topic", Base: "main"}}
+		s.RunFor(1, "")
 	})
+}
+
+// notify changes something on the forge, and sends its webhook.
+func (w *world) notify(change func(*forgetest.State)) {
+	w.forge.Change(change)
 	w.prompt <- struct{}{}
 	wait(5 * time.Second)
 }
@@ -211,14 +217,16 @@ func TestCommitsThatTheJournalHasYetToSeeAreNotThePullRequests(t *testing.T) {
 	})
 }
 
-func TestAHeadIsNotAnsweredWithAnothersPlan(t *testing.T) {
+func TestTheListedHeadIsPlannedWhileItsRefIsStale(t *testing.T) {
 	t.Parallel()
 	inWorld(t, forge.GitHub, func(_ *testing.T, w *world) {
 		broken := w.commit(w.propose(w.main, files{here: descriptor("cart", "2")}), files{here: "name: [\n"})
-		w.quietly("the ref lags behind the list", func() { w.list(broken) })
-		w.publishRef(broken)
-		wait(time.Minute)
+		w.list(broken) // the ref stays at the commit before
 		w.answered(broken, "failure: "+here, here)
+		w.quietly("the ref catches up", func() {
+			w.publishRef(broken)
+			wait(time.Minute)
+		})
 	})
 }
 
@@ -240,16 +248,9 @@ func TestAReviewWaitsOutARateLimit(t *testing.T) {
 func TestALockedPullRequestGetsItsStatusAndIsThenLeft(t *testing.T) {
 	t.Parallel()
 	inWorld(t, forge.GitHub, func(t *testing.T, w *world) {
-		w.forge.Change(func(s *forgetest.State) {
-			s.Intercept = func(rw http.ResponseWriter, r *http.Request, _ http.Handler) bool {
-				locked := r.Method == http.MethodPost && strings.HasSuffix(r.URL.Path, "/comments")
-				if locked {
-					rw.WriteHeader(http.StatusForbidden)
-				}
-				return locked
-			}
-		})
-		w.answered(w.propose(w.main, files{here: descriptor("cart", "2")}), "success")
+		head := w.branch(1, w.main, files{here: descriptor("cart", "2")})
+		w.open(forgetest.Pull{Number: 1, Head: head, Branch: "topic", Base: "main", Locked: true})
+		w.answered(head, "success")
 		wait(time.Hour)
 		same(t, "writes", w.forge.State().Writes(), 1+maxFailures)
 		if err := *w.problem.Load(); err == nil || !strings.Contains(err.Error(), "403") {
@@ -273,6 +274,16 @@ func TestWhatCannotBePlannedFailsAndSaysWhy(t *testing.T) {
 	})
 }
 
+func TestAChangeOfOnlyAMountedFileIsPlanned(t *testing.T) {
+	t.Parallel()
+	inWorld(t, forge.GitHub, func(_ *testing.T, w *world) {
+		const config = "files/cart.conf"
+		w.push(files{here: descriptor("cart", "1") + "  files: {/etc/cart.conf: {from: " + config + "}}\n", config: "workers = 1\n"})
+		w.answered(w.propose(w.main, files{config: "workers = 2\n"}), "success: 1 to update", "shop/cart", "workers = 2")
+		w.answered(w.propose(w.main, files{config: ""}), "failure: "+here, config)
+	})
+}
+
 func TestOtherInstancesProjectsAreLeftOut(t *testing.T) {
 	t.Parallel()
 	inWorld(t, forge.GitHub, func(_ *testing.T, w *world) {
@@ -289,23 +300,29 @@ func TestAPullRequestOverALimitIsNotPlannedAgainUntilItMoves(t *testing.T) {
 	inWorld(t, forge.GitHub, func(t *testing.T, w *world) {
 		head := w.propose(w.main, files{there: strings.Repeat("x", maxBytes+1)})
 		w.answered(head, "failure: no plan for this pull request: it is too large to plan", "32 MiB")
-		w.git("update-ref", "-d", "refs/pull/1/head") // another look would be trouble
-		w.push(files{here: descriptor("cart", "2")})
+		read := w.source.ObjectsRead()
+		w.override()
 		wait(time.Hour)
+		same(t, "objects read in another round", w.source.ObjectsRead(), read)
+		w.push(files{here: descriptor("cart", "2")})
 		same(t, "problem", *w.problem.Load(), nil)
 		w.answered(w.propose(w.main, files{here: descriptor("cart", "3")}), "success", "cart:3")
 	})
 }
 
+// override puts the cart in the journal and sets hands-off on it, which starts a round with no push.
+func (w *world) override() {
+	cart := manifest.Key{Project: "shop", Name: "cart"}
+	must(w.t, w.store.Record(state.CommitRecorded{Commit: state.CommitInfo{SHA: w.main}, Plan: state.Plan{Changes: []state.Change{{
+		Key: cart, Desired: state.Desired{Presence: state.Present, Generation: 1}, Asked: &state.Content{Service: manifest.DefaultService()},
+	}}}}, state.Overridden{Key: cart, Override: state.OverrideHandsOff}))
+}
+
 func TestAPlanLearnsOfAnOverrideWithNoPush(t *testing.T) {
 	t.Parallel()
-	inWorld(t, forge.GitHub, func(t *testing.T, w *world) {
-		cart := manifest.Key{Project: "shop", Name: "cart"}
-		must(t, w.store.Record(state.CommitRecorded{Commit: state.CommitInfo{SHA: w.main}, Plan: state.Plan{Changes: []state.Change{{
-			Key: cart, Desired: state.Desired{Presence: state.Present, Generation: 1}, Asked: &state.Content{Service: manifest.DefaultService()},
-		}}}}))
+	inWorld(t, forge.GitHub, func(_ *testing.T, w *world) {
 		head := w.propose(w.main, files{here: descriptor("cart", "2")})
-		must(t, w.store.Record(state.Overridden{Key: cart, Override: state.OverrideHandsOff}))
+		w.override()
 		wait(5 * time.Second)
 		w.answered(head, "success", "hands-off")
 	})

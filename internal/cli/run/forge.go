@@ -82,18 +82,15 @@ func (o *forgeOptions) connect(p *process) error {
 	if token == nil && o.app.ID == "" {
 		return nil
 	}
-	client, err := o.client(&p.git, token)
-	if err != nil {
-		return err
-	}
 	p.loops.Forge = &controllers.Forge{
-		Client: client, StatusName: cmp.Or(o.statusName, "sorsa/"+p.loops.Source.Environment), PublicURL: strings.TrimRight(o.publicURL, "/"),
+		StatusName: cmp.Or(o.statusName, "sorsa/"+p.loops.Source.Environment), PublicURL: strings.TrimRight(o.publicURL, "/"),
 		Reviews: o.reviews, ReviewInterval: o.reviewInterval, ReviewPrompt: prompt,
 	}
 	if p.loops.Scope != nil && o.statusName == "" {
 		p.loops.Logger.Warn("instances that split an environment with --projects overwrite each other's statuses: give each its own --status-name")
 	}
-	return nil
+	p.loops.Forge.Client, err = o.client(p, token)
+	return err
 }
 
 // nudge returns a function that fills a channel with room for one, and never waits.
@@ -137,8 +134,8 @@ func isPlainWebURL(text string) bool {
 	return address.Scheme == "https" || address.Scheme == "http"
 }
 
-func (o *forgeOptions) client(git *gitsource.Options, token secret.Reader) (forge.Forge, error) {
-	given := o.location
+func (o *forgeOptions) client(p *process, token secret.Reader) (forge.Forge, error) {
+	git, given := &p.git, o.location
 	if o.app.ID != "" {
 		given.Kind = cmp.Or(given.Kind, forge.GitHub)
 	}
@@ -159,6 +156,7 @@ func (o *forgeOptions) client(git *gitsource.Options, token secret.Reader) (forg
 		// The App's token serves Git too, unless Git has its own or is some other host's mirror.
 		if git.Token == nil && location.Serves(git.URL) {
 			git.Token, git.Username = config.App.Token, forge.AppUsername
+			p.loops.Forge.GitTokenIsNew = config.App.TokenIsNew
 		}
 	}
 	return forge.New(config)
@@ -166,7 +164,7 @@ func (o *forgeOptions) client(git *gitsource.Options, token secret.Reader) (forg
 
 // forgeTransport reaches the forge as Git does, since the two are nearly always one server.
 func forgeTransport(git *gitsource.Options) (http.RoundTripper, error) {
-	transport := http.DefaultTransport.(*http.Transport).Clone()
+	transport := forge.NewHTTPTransport()
 	if proxy, err := url.Parse(git.ProxyURL); err == nil && proxy.Host != "" { // Git refuses a bad one
 		transport.Proxy = http.ProxyURL(proxy)
 	}

@@ -19,14 +19,17 @@ type App struct {
 	Key            *rsa.PublicKey
 	// Issued says when each of its tokens was made.
 	Issued map[string]time.Time
+	// Lag is how long a new token is refused, until GitHub's replicas have learnt of it.
+	Lag time.Duration
 }
 
-func (a *App) expired(token string) bool {
+// Accepts reports whether a token is neither too new nor too old. It has nothing against one that the App did not issue.
+func (a *App) Accepts(token string) bool {
 	if a == nil {
-		return false
+		return true
 	}
 	at, ours := a.Issued[token]
-	return ours && time.Since(at) > time.Hour
+	return !ours || time.Since(at) >= a.Lag && time.Since(at) <= time.Hour
 }
 
 type gitHub struct{ *State }
@@ -110,7 +113,7 @@ func gitHubPull(p Pull) object {
 		head["repo"] = nil // as when the fork has been deleted
 	}
 	return object{
-		"number": p.Number, "head": head, "base": object{"ref": p.Base, "repo": object{"id": 1}},
+		"number": p.Number, "locked": p.Locked, "head": head, "base": object{"ref": p.Base, "repo": object{"id": 1}},
 		"html_url": fmt.Sprintf("https://forge.example.com/%s/pull/%d", Repository, p.Number),
 	}
 }

@@ -11,19 +11,27 @@ import (
 
 type gitLab struct{ *State }
 
+// The IDs of the project and of the one fork.
+const (
+	projectID, forkID = 1, 2
+	forkPath          = "/api/v4/projects/2"
+)
+
 func (g gitLab) route(mux *http.ServeMux) {
 	// A project's path is one segment, with its slashes escaped.
 	project := " /api/v4/projects/" + strings.ReplaceAll(Repository, "/", "%2F")
 	for pattern, handle := range map[string]func(http.ResponseWriter, request){
-		"GET /api/v4/user":                                      g.user,
-		"POST" + project + "/statuses/{sha}":                    g.setStatus,
-		"GET" + project + "/repository/commits/{sha}/statuses":  g.statuses,
-		"GET" + project + "/merge_requests":                     g.requests,
-		"POST" + project + "/merge_requests":                    g.openRequest,
-		"GET" + project + "/merge_requests/{number}":            g.request,
-		"GET" + project + "/merge_requests/{number}/notes":      g.notes,
-		"POST" + project + "/merge_requests/{number}/notes":     g.writeNote,
-		"PUT" + project + "/merge_requests/{number}/notes/{id}": g.writeNote,
+		"GET /api/v4/user":                                       g.user,
+		"POST" + project + "/statuses/{sha}":                     g.setStatus,
+		"GET" + project + "/repository/commits/{sha}/statuses":   g.statuses,
+		"POST " + forkPath + "/statuses/{sha}":                   g.setStatus,
+		"GET " + forkPath + "/repository/commits/{sha}/statuses": g.statuses,
+		"GET" + project + "/merge_requests":                      g.requests,
+		"POST" + project + "/merge_requests":                     g.openRequest,
+		"GET" + project + "/merge_requests/{number}":             g.request,
+		"GET" + project + "/merge_requests/{number}/notes":       g.notes,
+		"POST" + project + "/merge_requests/{number}/notes":      g.writeNote,
+		"PUT" + project + "/merge_requests/{number}/notes/{id}":  g.writeNote,
 	} {
 		mux.Handle(pattern, g.guard(handle))
 	}
@@ -33,28 +41,49 @@ func (g gitLab) user(w http.ResponseWriter, r request) {
 	reply(w, http.StatusOK, object{"username": r.login})
 }
 
+// setStatus adds a status to a pipeline of the project or of the fork, and makes one if none matches.
 func (g gitLab) setStatus(w http.ResponseWriter, r request) {
-	sha := r.PathValue("sha")
-	before := g.States(sha, r.Name)
+	sha, inFork := r.PathValue("sha"), strings.HasPrefix(r.URL.Path, forkPath)
+	pipeline, found := g.pipelineFor(sha, r.Ref, r.PipelineID, inFork)
 	onNoBranch := slices.ContainsFunc(g.Pulls, func(p Pull) bool { return p.Fork && p.Head == sha })
+	isState := slices.Contains([]string{"pending", "running", "success", "failed", "canceled"}, r.State) || r.State == "skipped" && !g.NoSkipped
 	tooLong := func(text string) bool { return utf8.RuneCountInString(text) > 255 }
+	var before string
+	if found {
+		before = g.jobs(pipeline.ID)[r.Name]
+	}
 	switch {
+	case inFork && !g.MemberOfFork:
+		refuse(w, http.StatusForbidden, "403 Forbidden")
+	case !isState:
+		reply(w, http.StatusBadRequest, object{"error": "state does not have a valid value"})
 	case slices.Contains(g.Unknown, sha):
 		refuse(w, http.StatusNotFound, "404 Commit Not Found")
-	case onNoBranch && r.Ref == "":
+	case !found && onNoBranch && r.Ref == "":
 		refuse(w, http.StatusNotFound, "404 References for commit Not Found")
-	case !slices.Contains([]string{"pending", "running", "success", "failed", "canceled"}, r.State):
-		reply(w, http.StatusBadRequest, object{"error": "state does not have a valid value"})
+	case !found && r.PipelineID != 0:
+		refuse(w, http.StatusNotFound, "404 Pipeline for pipeline_id, sha and ref Not Found")
 	case slices.ContainsFunc([]string{r.Name, r.Description, r.TargetURL, r.Ref}, tooLong):
 		reply(w, http.StatusBadRequest, object{"message": object{"field": []string{"is too long (maximum is 255 characters)"}}})
-	case r.State == "pending" && len(before) > 0 && slices.Contains([]string{"pending", "running"}, before[len(before)-1]):
-		refuse(w, http.StatusBadRequest, "Cannot transition status via :enqueue from :"+before[len(before)-1])
+	case slices.Contains(refusedTransitions[before], r.State):
+		refuse(w, http.StatusBadRequest, "Cannot transition status from :"+before)
 	default:
+		if !found {
+			pipeline = Pipeline{Source: FromStatus, SHA: sha, Ref: r.Ref, InFork: inFork}
+			pipeline.ID = g.Run(pipeline)
+		}
 		g.Statuses = append(g.Statuses, Status{
-			SHA: sha, Name: r.Name, State: r.State, Description: r.Description, Link: r.TargetURL, Ref: r.Ref, Pipeline: r.PipelineID,
+			SHA: sha, Name: r.Name, State: r.State, Description: r.Description, Link: r.TargetURL, Ref: pipeline.Ref, Pipeline: pipeline.ID,
 		})
-		reply(w, http.StatusCreated, object{"id": len(g.Statuses)})
+		reply(w, http.StatusCreated, gitLabStatus(len(g.Statuses), g.Statuses[len(g.Statuses)-1]))
 	}
+}
+
+// refusedTransitions lists what a job in a state cannot become. After any other state, a status starts a new job.
+var refusedTransitions = map[string][]string{"pending": {"pending"}, "running": {"pending", "running", "skipped"}}
+
+func gitLabStatus(id int, s Status) object {
+	return object{"id": id, "name": s.Name, "status": s.State, "description": s.Description, "target_url": s.Link, "ref": s.Ref, "pipeline_id": s.Pipeline}
 }
 
 func (g gitLab) statuses(w http.ResponseWriter, r request) {
@@ -62,21 +91,25 @@ func (g gitLab) statuses(w http.ResponseWriter, r request) {
 		refuse(w, http.StatusNotFound, "404 Commit Not Found")
 		return
 	}
-	replyPage(w, r.Request, g.latest(r.PathValue("sha"), func(id int, s Status) object {
-		return object{"id": id, "name": s.Name, "status": s.State, "description": s.Description, "target_url": s.Link}
+	query := r.URL.Query()
+	replyPage(w, r.Request, slices.DeleteFunc(g.latest(r.PathValue("sha"), gitLabStatus), func(status object) bool {
+		return query.Has("name") && status["name"] != query.Get("name") || query.Has("ref") && status["ref"] != query.Get("ref")
 	}), "")
 }
 
 func mergeRequest(p Pull) object {
-	request := object{
+	return object{
 		"iid": p.Number, "sha": p.Head, "source_branch": p.Branch, "target_branch": p.Base,
-		"project_id": 1, "source_project_id": 1, "target_project_id": 1,
+		"project_id": projectID, "source_project_id": projectOf(p.Fork), "target_project_id": projectID, "discussion_locked": p.Locked,
 		"web_url": fmt.Sprintf("https://forge.example.com/%s/-/merge_requests/%d", Repository, p.Number),
 	}
-	if p.Fork {
-		request["source_project_id"] = 2
+}
+
+func projectOf(fork bool) int {
+	if fork {
+		return forkID
 	}
-	return request
+	return projectID
 }
 
 func (g gitLab) requests(w http.ResponseWriter, r request) {
@@ -84,17 +117,14 @@ func (g gitLab) requests(w http.ResponseWriter, r request) {
 }
 
 func (g gitLab) request(w http.ResponseWriter, r request) {
-	i := slices.IndexFunc(g.Pulls, func(p Pull) bool { return p.Number == r.number("number") })
-	if i < 0 {
+	pull, open := g.pull(r.number("number"))
+	if !open {
 		refuse(w, http.StatusNotFound, "404 Not found")
 		return
 	}
-	pull := g.Pulls[i]
 	answer := mergeRequest(pull)
-	if pull.Pipeline != 0 {
-		answer["head_pipeline"] = object{
-			"id": pull.Pipeline, "sha": pull.Head, "project_id": answer["source_project_id"], "ref": fmt.Sprintf("refs/merge-requests/%d/head", pull.Number),
-		}
+	if p, _ := g.headPipeline(pull); p.ID != 0 {
+		answer["head_pipeline"] = object{"id": p.ID, "sha": p.SHA, "ref": p.Ref, "source": p.Source, "project_id": projectOf(p.InFork)}
 	}
 	reply(w, http.StatusOK, answer)
 }

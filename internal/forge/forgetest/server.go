@@ -27,7 +27,7 @@ const (
 // Status is a status that the server took, in the forge's own words.
 type Status struct {
 	SHA, Name, State, Description, Link string
-	// Ref and Pipeline are GitLab's.
+	// Ref and Pipeline say where GitLab put it.
 	Ref      string
 	Pipeline int64
 }
@@ -37,9 +37,9 @@ type Pull struct {
 	Number             int
 	Head, Branch, Base string
 	Title, Body        string
-	Fork               bool
-	// Pipeline is the GitLab pipeline that runs its real jobs, if any.
-	Pipeline int64
+	Fork, Locked       bool
+	// Queued is the commit that GitHub's merge queue made of it, if it is in the queue.
+	Queued string
 }
 
 // Comment is a comment on a pull request.
@@ -69,6 +69,12 @@ type State struct {
 	Unknown []string
 	// QuickActions are the lines that GitLab ran as commands.
 	QuickActions []string
+	// Pipelines are GitLab's, oldest first.
+	Pipelines []Pipeline
+	// MemberOfFork says that the token may write to the fork on GitLab.
+	MemberOfFork bool
+	// NoSkipped makes GitLab a release that does not take the state "skipped".
+	NoSkipped bool
 	// App is the GitHub App that is installed, if any.
 	App *App
 	// Intercept, if set, may answer a request in the forge's place, and says whether it did.
@@ -128,6 +134,7 @@ func (s *Server) State() (state State) {
 		state = *live
 		state.Statuses, state.Pulls = slices.Clone(live.Statuses), slices.Clone(live.Pulls)
 		state.Comments, state.Calls = slices.Clone(live.Comments), slices.Clone(live.Calls)
+		state.Pipelines = slices.Clone(live.Pipelines)
 	})
 	return state
 }
@@ -259,7 +266,7 @@ func (s *State) guard(handle func(http.ResponseWriter, request)) http.HandlerFun
 		_, _ = fmt.Sscanf(r.Header.Get("Authorization"), "Bearer %s", &token)
 		call := request{Request: r, login: s.Logins[token]}
 		switch {
-		case call.login == "" || s.App.expired(token):
+		case call.login == "" || !s.App.Accepts(token):
 			refuse(w, http.StatusUnauthorized, "Bad credentials")
 		case r.Method != http.MethodGet && json.NewDecoder(r.Body).Decode(&call.fields) != nil:
 			refuse(w, http.StatusBadRequest, "Problems parsing JSON")
@@ -269,12 +276,12 @@ func (s *State) guard(handle func(http.ResponseWriter, request)) http.HandlerFun
 	}
 }
 
-// latest lists, newest first, the last status of each name on a commit.
+// latest lists, newest first, the last status of each name on a commit, in each pipeline.
 func (s *State) latest(sha string, render func(id int, status Status) object) (list []object) {
-	seen := map[string]bool{}
+	seen := map[Status]bool{}
 	for i, status := range slices.Backward(s.Statuses) {
-		if status.SHA == sha && !seen[status.Name] {
-			seen[status.Name], list = true, append(list, render(i+1, status))
+		if job := (Status{Name: status.Name, Pipeline: status.Pipeline}); status.SHA == sha && !seen[job] {
+			seen[job], list = true, append(list, render(i+1, status))
 		}
 	}
 	return list
@@ -288,6 +295,14 @@ func (s *State) into(base string, render func(Pull) object) (list []object) {
 		}
 	}
 	return list
+}
+
+func (s State) pull(number int) (Pull, bool) {
+	i := slices.IndexFunc(s.Pulls, func(p Pull) bool { return p.Number == number })
+	if i < 0 {
+		return Pull{}, false
+	}
+	return s.Pulls[i], true
 }
 
 // open adds a pull request, unless its branch has one.
@@ -317,7 +332,10 @@ func (s *State) Say(pull int, author, body string) {
 
 // write adds a comment, or edits the one that the path names.
 func (s *State) write(w http.ResponseWriter, r request) {
+	pull, _ := s.pull(r.number("number"))
 	switch id := r.number("id"); {
+	case pull.Locked:
+		refuse(w, http.StatusForbidden, "Unable to create comment because issue is locked.")
 	case id == 0:
 		s.Say(r.number("number"), r.login, r.fields.Body)
 		reply(w, http.StatusCreated, object{"id": len(s.Comments)})
