@@ -167,7 +167,7 @@ func TestCommitOfAnyShapeThatGitServesCanBeWalked(t *testing.T) {
 	first := r.commit(put("a", "1"))
 	s := open(t, Options{URL: r.dir})
 	start := "tree " + r.git("rev-parse", "main^{tree}") + "\nparent " + first + "\n"
-	people := plainHeaders[strings.Index(plainHeaders, "author"):]
+	_, people, _ := strings.Cut(plainHeaders, "\n")
 	for _, rest := range []string{
 		"\nNo author", "author\ncommitter\n\nEmpty", people + "parent nothing\ntree nothing\n\nLate headers",
 		people + "\nLong\n" + strings.Repeat("x", maxObjectSize),
