@@ -91,6 +91,8 @@ type computation struct {
 	changes []resolve.File
 	// isNew says that the base does not list the environment.
 	isNew bool
+	// searched says that the projects which were left out have been searched for those that matter.
+	searched bool
 
 	resolver   *resolve.Resolver
 	base, head manifest.Resolution
@@ -105,9 +107,11 @@ func (c *computation) plan(base Tree) (*Plan, error) {
 	if err := c.resolve(); err != nil {
 		return nil, err
 	}
-	if len(c.part.skipped) > 0 && c.needsEveryProject() {
-		var err error
-		if c.part, err = Load(base, []string{resolve.RootFile}); err != nil {
+	switch more, err := c.morePaths(base); {
+	case err != nil:
+		return nil, err
+	case len(more) > 0:
+		if c.part, err = Load(base, append(Paths(c.changes), more...)); err != nil {
 			return nil, err
 		}
 		return c.plan(base)
@@ -130,23 +134,6 @@ func (c *computation) plan(base Tree) (*Plan, error) {
 	plan.Services, err = c.describe(transitions)
 	return plan, err
 }
-
-// needsEveryProject reports whether the projects that were left out could alter the plan.
-func (c *computation) needsEveryProject() bool {
-	// A fault that names no project can come from any of them, or be an effect of their absence.
-	if slices.ContainsFunc(slices.Concat(c.base.Faults, c.head.Faults), func(fault manifest.FileFault) bool { return fault.Project == "" }) {
-		return true
-	}
-	// Any project may ask for the same hostname, or name a deleted service in its env.
-	return slices.ContainsFunc(c.head.Services, func(after manifest.Outcome) bool {
-		before := manifestOf(c.base, after.Key)
-		isDeleted := before != nil && after.Manifest == nil && after.Fault == nil
-		exposureChanges := c.head.Settings.BaseDomain != "" && isExposed(before) != isExposed(after.Manifest)
-		return isDeleted || exposureChanges || c.claimants[after.Key]
-	})
-}
-
-func isExposed(m *manifest.Manifest) bool { return m != nil && m.State.Exposed }
 
 // resolve takes one resolver through the base and on to the head, as following the branch would.
 func (c *computation) resolve() (err error) {

@@ -8,7 +8,10 @@ import (
 	"github.com/sorsa-gitops/sorsa/internal/repo/resolve"
 )
 
-const projectsDir = "projects"
+const (
+	projectsDir = "projects"
+	filesDir    = "files"
+)
 
 // Part is as much of a tree as decides what some of its paths mean.
 type Part struct {

@@ -4,12 +4,14 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/sorsa-gitops/sorsa/internal/repo/plan"
 	"github.com/sorsa-gitops/sorsa/internal/repo/plan/plantest"
+	"github.com/sorsa-gitops/sorsa/internal/repo/resolve"
 )
 
 func effects(p *plan.Plan) (lines []string) {
@@ -97,8 +99,42 @@ func TestAPlanFindsAHostnameThatAnotherProjectHas(t *testing.T) {
 	if p := compute(t, base, base.With(tree{defaultFile: fmt.Sprintf(entry, "web", "example.org")}), plan.Options{}); !p.Invalid() {
 		t.Errorf("got %q", digest(p))
 	}
+	taken := base.With(tree{"projects/blog/environments/default.yaml": fmt.Sprintf(entry, "ads", "web-shop.example.com")})
+	if p := compute(t, taken, taken.With(tree{defaultFile: "services: {web: {exposed: true}}"}), plan.Options{}); !p.Invalid() {
+		t.Errorf("exposing a service at a name that another lists gives %q", digest(p))
+	}
 	got := effects(compute(t, base, base.With(tree{defaultFile: fmt.Sprintf(entry, "web", "example.net")}), plan.Options{}))
 	if want := []string{"web goes-public web-shop.example.com, example.net"}; !slices.Equal(got, want) {
 		t.Errorf("got %q", got)
+	}
+}
+
+// readCounter counts the reads of each file. A search reads a file once, and the resolver again.
+type readCounter struct {
+	tree
+	reads map[string]*atomic.Int32
+}
+
+func (c readCounter) Files(descend func(string) bool) ([]resolve.File, error) {
+	files, err := c.tree.Files(descend)
+	for i, file := range files {
+		files[i].Read = func() ([]byte, error) {
+			if count := c.reads[file.Path]; count != nil {
+				count.Add(1)
+			}
+			return file.Read()
+		}
+	}
+	return files, err
+}
+
+func TestADeletionResolvesNoProjectThatDoesNotNameTheService(t *testing.T) {
+	const unrelated = "projects/blog/ads.yaml"
+	base := readCounter{shop.With(tree{unrelated: "name: ads\nservice: {image: ads:1}"}), map[string]*atomic.Int32{unrelated: {}}}
+	if _, err := plan.Compute(base, []resolve.File{{Path: cartFile, Removed: true}}, plan.Options{}); err != nil {
+		t.Fatal(err)
+	}
+	if reads := base.reads[unrelated].Load(); reads != 1 {
+		t.Errorf("the other project's file was read %d times", reads)
 	}
 }
