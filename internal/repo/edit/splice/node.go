@@ -10,7 +10,7 @@ type kind uint8
 
 const (
 	null kind = iota
-	// A literal is a number or a boolean in JSON. In YAML every scalar is text.
+	// A literal is a number or a boolean.
 	literal
 	text
 	object
@@ -84,6 +84,8 @@ func (n *node) index(step Step) int {
 			return false
 		case n.kind == object:
 			return m.key == step.name
+		case step.item != nil:
+			return *step.item < len(n.members) && m.start == n.members[*step.item].start
 		case step.byName:
 			return m.value.holds("name", step.name)
 		default:

@@ -7,6 +7,8 @@ type Step struct {
 	kind   kind
 	name   string
 	byName bool
+	// item is set for a step to a position in a list.
+	item *int
 }
 
 // Key steps to an entry of an object.
@@ -26,6 +28,9 @@ func Named(name string) Step { return Step{kind: list, name: name, byName: true}
 
 // Item steps to the item of a list that is this text. It must come last.
 func Item(text string) Step { return Step{kind: list, name: text} }
+
+// position steps to the item of a list at an index.
+func position(i int) Step { return Step{kind: list, item: &i} }
 
 // A hop is a member that a path passes through.
 type hop struct {

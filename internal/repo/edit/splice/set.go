@@ -1,6 +1,9 @@
 package splice
 
-import "strings"
+import (
+	"slices"
+	"strings"
+)
 
 // Set gives a path in a document a value, which is written as JSON, and makes
 // whatever the path lacks. In a file with no document it starts the first.
@@ -9,6 +12,10 @@ func (f *File) Set(document int, path []Step, value string) error {
 	if err != nil {
 		return err
 	}
+	return f.set(document, path, n)
+}
+
+func (f *File) set(document int, path []Step, n *node) error {
 	if len(f.documents) == 0 {
 		lines := f.block(nest(path, n), "") + "\n"
 		if f.lineStart(len(f.text)) == len(f.text) {
@@ -25,7 +32,11 @@ func (f *File) Set(document int, path []Step, value string) error {
 	// The path may go on below the node that was reached, which must then be the right kind of collection, or null.
 	rightKind := len(rest) > 0 && reached.kind == rest[0].kind
 	wrongKind := len(rest) > 0 && !rightKind && reached.kind != null
+	current := reached.resolved()
+	isSameScalar := !n.isCollection() && current.kind == n.kind && current.text == n.text
 	switch {
+	case len(rest) == 0 && (isSameScalar || f.update(document, path, reached, n)):
+		return nil
 	case rightKind && (len(reached.members) > 0 || atRoot):
 		// A key written here hides the whole of a merged one, which is right only for the last step.
 		if err := f.refuseMerged(reached, rest[0]); err != nil && len(rest) > 1 {
@@ -57,15 +68,21 @@ func (f *File) Has(document int, path []Step) bool {
 	return true
 }
 
+// replace gives a member another value, and loses no comment.
 func (f *File) replace(at hop, value *node) []cut {
 	m := at.member()
+	if wasScalar := !m.value.isCollection() && m.value.start < m.value.end; wasScalar && value.kind == text {
+		return []cut{f.replaceScalar(m.value, value.text)}
+	}
+	return f.keepComments(m, f.rewrite(at, value))
+}
+
+func (f *File) rewrite(at hop, value *node) []cut {
+	m := at.member()
 	old, inBlock := m.value, !at.parent.flow
-	wasScalar := !old.isCollection() && old.start < old.end
 	wasInBrackets := old.flow && len(old.members) > 0
 	wasOverLines := f.startsLine(m.start) && (len(old.members) == 0 || f.startsLine(old.members[0].start))
 	switch {
-	case wasScalar && value.kind == text:
-		return []cut{{old.start, old.end, f.quote(value.text, f.text[old.start])}}
 	case inBlock && at.parent.kind == list && !old.flow:
 		written := f.block(&node{kind: list, members: []member{{value: value}}}, f.indent(m.start))
 		return []cut{{m.start, old.end, strings.TrimLeft(written, "\n ")}}
@@ -108,4 +125,35 @@ func (f *File) insert(into, addition *node) []cut {
 	default:
 		return []cut{{end, end, ","}, {f.lineEnd(end), f.lineEnd(end), line}}
 	}
+}
+
+// ReplaceValues passes the text of every entry with this key, at any depth, through change.
+func (f *File) ReplaceValues(key string, change func(text string) (string, error)) error {
+	var values []*node
+	var visit func(*node)
+	visit = func(n *node) {
+		for _, m := range n.members {
+			// An alias's value is written at its anchor, and is changed there for all.
+			if value := m.value.resolved(); m.key == key && value.kind == text && !slices.Contains(values, value) {
+				values = append(values, value)
+			}
+			visit(m.value)
+		}
+	}
+	for _, root := range f.documents {
+		visit(root)
+	}
+	slices.SortFunc(values, func(a, b *node) int { return a.start - b.start })
+	var cuts []cut
+	for _, value := range values {
+		if changed, err := change(value.text); err != nil {
+			return f.errorAt(value.start, err)
+		} else if changed != value.text {
+			cuts = append(cuts, f.replaceScalar(value, changed))
+		}
+	}
+	if len(cuts) == 0 {
+		return nil
+	}
+	return f.apply(cuts...)
 }

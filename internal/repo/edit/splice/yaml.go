@@ -73,7 +73,11 @@ func (r *yamlReader) read(source *yaml.Node, lead, column int) *node {
 		n.target.shared = source.Value
 	case yaml.ScalarNode:
 		n.end = r.scalarEnd(source, n.start, column)
-		if source.Tag != "!!null" {
+		switch source.Tag {
+		case "!!null":
+		case "!!int", "!!float", "!!bool":
+			n.kind = literal
+		default:
 			n.kind = text
 		}
 	default:
