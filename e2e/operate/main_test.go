@@ -3,6 +3,7 @@
 package operate
 
 import (
+	"path/filepath"
 	"strings"
 	"testing"
 
@@ -10,12 +11,17 @@ import (
 	"github.com/sorsa-gitops/sorsa/e2e/internal/testbed"
 )
 
-var cluster *testbed.Cluster
+var (
+	cluster *testbed.Cluster
+	// operatorKeys is the operator's --age-key-file.
+	operatorKeys string
+)
 
 func TestMain(m *testing.M) {
 	testbed.Main(m, func(t testbed.T) {
 		cluster = rig.StartCluster(t, testbed.ClusterOptions{})
-		rig.StartOperator(t, cluster)
+		operatorKeys = filepath.Join(t.TempDir(), "keys.txt")
+		rig.StartOperator(t, cluster, "--age-key-file", operatorKeys)
 	})
 }
 

@@ -3,6 +3,7 @@
 package api
 
 import (
+	"encoding/json"
 	"time"
 
 	"github.com/sorsa-gitops/sorsa/internal/core/manifest"
@@ -37,6 +38,7 @@ type Commit struct {
 	state.CommitInfo
 	State      state.Verdict `json:"state"`
 	Reason     string        `json:"reason"`
+	Overall    Overall       `json:"overall"`
 	Actor      string        `json:"actor"`
 	RootDigest string        `json:"rootDigest"`
 	RecordedAt time.Time     `json:"recordedAt"`
@@ -53,6 +55,36 @@ type Commit struct {
 	Truncated bool               `json:"truncated"`
 	Services  []Result           `json:"services"`
 	Problems  []manifest.Problem `json:"problems"`
+}
+
+// Overall is the verdict that wait, the badge and the commit status give. For the last commit
+// of a fetch it covers that whole fetch. For any other it is the commit's own.
+type Overall struct {
+	State  state.Verdict `json:"state"`
+	Reason string        `json:"reason"`
+	// Culprit is the SHA of the commit that failed, if one did.
+	Culprit string `json:"culprit"`
+	// First is the number of the oldest commit that it covers.
+	First uint64 `json:"first"`
+}
+
+// UnmarshalJSON gives a commit from an older server, which sends no Overall, its own verdict as that.
+func (c *Commit) UnmarshalJSON(data []byte) error {
+	type withoutMethods Commit
+	err := json.Unmarshal(data, (*withoutMethods)(c))
+	if c.Overall.State == "" {
+		c.Overall = c.Alone()
+	}
+	return err
+}
+
+// Alone returns the commit's own verdict as an Overall.
+func (c *Commit) Alone() Overall {
+	alone := Overall{State: c.State, Reason: c.Reason, First: c.Number}
+	if c.State == state.Failure {
+		alone.Culprit = c.SHA
+	}
+	return alone
 }
 
 // Counts sums up a commit's services and problems.
@@ -81,9 +113,11 @@ type Status struct {
 	Sequence uint64 `json:"sequence"`
 	Commits  uint64 `json:"commits"`
 
-	Git     Git     `json:"git"`
-	Cluster Cluster `json:"cluster"`
-	Forge   Forge   `json:"forge"`
+	Git      Git     `json:"git"`
+	Cluster  Cluster `json:"cluster"`
+	Forge    Forge   `json:"forge"`
+	Disk     Part    `json:"disk"`
+	Operator Part    `json:"operator"`
 
 	// Standby says that the instance waits for the Lease, and so does nothing.
 	Standby bool `json:"standby"`
@@ -91,6 +125,8 @@ type Status struct {
 	Stalled string `json:"stalled"`
 	// Backlog counts the fetched commits that have yet to be recorded.
 	Backlog int `json:"backlog"`
+	// Differing counts the services that do not run what Git asks for, and will not until someone acts.
+	Differing int `json:"differing"`
 	// Problems lists every problem that the repository has at Head.
 	Problems []manifest.Problem `json:"problems"`
 }
@@ -110,6 +146,11 @@ const Connecting = "still connecting"
 type Cluster struct {
 	Reachable bool   `json:"reachable"`
 	Error     string `json:"error"`
+}
+
+// Part says what is wrong with something that the control plane needs, if anything is known to be.
+type Part struct {
+	Error string `json:"error"`
 }
 
 // Forge says how commit statuses are faring.

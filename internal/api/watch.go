@@ -13,7 +13,29 @@ import (
 // Watch calls changed at once, and again whenever something that a reader can see has
 // changed; changes during one call cause one more. It returns changed's first error,
 // or else why the stream ended. It never returns nil.
+//
+// While the server has no stream to spare, Watch calls changed every pollGap instead.
 func (c *Client) Watch(ctx context.Context, changed func() error) error {
+	for {
+		if err := c.stream(ctx, changed); !errors.Is(err, errNoStream) {
+			return err
+		}
+		if err := changed(); err != nil {
+			return err
+		}
+		select {
+		case <-time.After(pollGap):
+		case <-ctx.Done():
+			return c.unreachable(ctx.Err())
+		}
+	}
+}
+
+const pollGap = time.Second
+
+var errNoStream = errors.New("every event stream is taken")
+
+func (c *Client) stream(ctx context.Context, changed func() error) error {
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
 	// A connection can die without being closed, as when a node is lost.
@@ -22,7 +44,9 @@ func (c *Client) Watch(ctx context.Context, changed func() error) error {
 	defer silence.Stop()
 
 	body, err := c.open(ctx, http.MethodGet, "/events", EventsType)
-	if err != nil {
+	if refusal, ok := errors.AsType[*Error](err); ok && refusal.Code == http.StatusTooManyRequests {
+		return errNoStream
+	} else if err != nil {
 		return err
 	}
 	defer body.Close()

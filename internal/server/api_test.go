@@ -8,6 +8,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"syscall"
 	"testing"
 	"time"
 
@@ -171,6 +172,18 @@ func TestOutagesShowInStatusAndNotInProbes(t *testing.T) {
 			get(t, plane, "/healthz").code, get(t, plane, "/readyz").code), c.want)
 	}
 	equal(t, "sync on standby", send(t, plane, http.MethodPost, "/api/v1/sync").code, http.StatusServiceUnavailable)
+}
+
+func TestAFullDiskShowsInTheStatusAndTheProbes(t *testing.T) {
+	plane, client := serve(t, server.Config{})
+	plane.NoteDisk(&os.PathError{Op: "write", Path: "/data/git/pack", Err: syscall.ENOSPC})
+	equal(t, "status", must(client.Status(t.Context())).Disk.Error, "the disk is full: write /data/git/pack: no space left on device")
+	for _, probe := range []string{"/healthz", "/readyz"} {
+		got := get(t, plane, probe)
+		equal(t, probe, fmt.Sprint(got.code, " ", got.body), `503 {"error":"the disk is full"}`+"\n")
+	}
+	plane.NoteDisk(nil)
+	equal(t, "with room again", get(t, plane, "/readyz").code, http.StatusOK)
 }
 
 func TestManualListsEveryRoute(t *testing.T) {

@@ -47,6 +47,7 @@ func (s *Server) describe(commit *state.Commit, results []api.Result, problems [
 	described := api.Commit{
 		Number: commit.Number, CommitInfo: commit.CommitInfo, Actor: commit.Author,
 		State: commit.Verdict(), Reason: commit.Reason(), RootDigest: commit.RootDigest,
+		Overall:    api.Overall{State: commit.Overall(), Reason: commit.OverallReason(), Culprit: commit.Culprit(), First: commit.Number},
 		RecordedAt: commit.RecordedAt, AnsweredAt: timeOrNull(commit.AnsweredAt),
 		Imported: commit.Imported, Rewrote: commit.Rewrote, SupersededBy: commit.SupersededBy,
 		Delivery:  api.Delivery{Delivered: commit.Delivered, Owed: commit.NeedsPosting(), Error: commit.Undeliverable},
@@ -54,10 +55,14 @@ func (s *Server) describe(commit *state.Commit, results []api.Result, problems [
 		Truncated: len(results) < commit.Tally.Total() || len(problems) < len(commit.Problems),
 		Services:  results, Problems: append([]manifest.Problem{}, problems...),
 	}
+	if commit.Fetch != nil {
+		described.Overall.First = commit.Fetch.First
+	}
 	if described.State == state.Pending {
 		described.AnsweredAt = nil // it may still hold the time of a failure that has since cleared
 		if obstacle := s.config.Store.NameObstacles(described.Services); obstacle != "" {
 			described.Reason += "; " + obstacle
+			described.Overall.Reason += "; " + obstacle
 		}
 	}
 	if commit.NeedsPosting() {

@@ -3,6 +3,7 @@ package server
 import (
 	"io"
 	"net/http"
+	"strings"
 	"time"
 
 	"github.com/sorsa-gitops/sorsa/internal/api"
@@ -21,11 +22,13 @@ func (s *Server) status(*http.Request) (api.Status, error) {
 		Git:     gitStatus(live),
 		Cluster: api.Cluster{Reachable: cluster == "", Error: cluster},
 		Forge:   api.Forge{Error: live.ForgeProblem},
+		Disk:    api.Part{Error: store.DiskProblem()}, Operator: api.Part{Error: live.OperatorProblem},
 		Standby: live.Standby, Stalled: live.Stalled, Backlog: live.Backlog,
 	}
 	store.Read(func(now *state.State) {
 		status.Source, status.Head, status.RootDigest = now.Source, now.Head, now.RootDigest
 		status.Sequence, status.Commits = store.Journal().Sequence(), now.Commits
+		status.Differing = now.Differing()
 		for commit := range now.OpenCommits() {
 			if commit.NeedsPosting() {
 				status.Forge.Owed++
@@ -69,15 +72,18 @@ func (s *Server) sync(w http.ResponseWriter, _ *http.Request) error {
 	return nil
 }
 
-// alive takes no lock, so that a long write to the journal cannot get the process killed.
+// alive does not take the journal's lock, so that a long write cannot get the process killed.
 func (s *Server) alive(w http.ResponseWriter, _ *http.Request) error {
-	select {
-	case <-s.config.Store.Broken():
+	if problem := s.config.Store.DiskProblem(); problem != "" {
+		// Anyone may call a probe, so the paths and addresses in the problem are left to the status.
+		const full = "the disk is full"
+		if strings.HasPrefix(problem, full) {
+			return refuse(http.StatusServiceUnavailable, full)
+		}
 		return refuse(http.StatusServiceUnavailable, "the journal cannot be written")
-	default:
-		_, _ = io.WriteString(w, "ok\n") // it fails only if the client has gone
-		return nil
 	}
+	_, _ = io.WriteString(w, "ok\n") // it fails only if the client has gone
+	return nil
 }
 
 // ready ignores Git and the cluster: an outage is when people most need to read the journal.

@@ -4,12 +4,14 @@ package checkout
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"io"
 	"os"
 	"os/exec"
+	"path"
 	"slices"
 	"strings"
 	"time"
@@ -22,29 +24,43 @@ type Checkout struct {
 	// Stderr receives what git and its hooks say while they commit, fetch and push.
 	Stderr io.Writer
 
-	config []string
+	// top is the top of the working tree, where git runs. Only Open sets it: Init runs in Dir.
+	top string
+	// location holds the variables that name the repository, if top does not lead to it.
+	location []string
+	// options go before git's command.
+	options []string
 }
 
 // interruptGrace is how long an interrupted git has to remove its locks.
 const interruptGrace = 5 * time.Second
 
 func (c Checkout) command(ctx context.Context, args ...string) *exec.Cmd {
-	cmd := exec.CommandContext(ctx, "git", slices.Concat(c.config, args)...)
-	cmd.Dir, cmd.WaitDelay = c.Dir, interruptGrace
+	cmd := exec.CommandContext(ctx, "git", slices.Concat([]string{"--no-literal-pathspecs"}, c.options, args)...)
+	cmd.Dir, cmd.Env, cmd.WaitDelay = cmp.Or(c.top, c.Dir), c.environment(), interruptGrace
 	cmd.Cancel = func() error { return cmd.Process.Signal(os.Interrupt) }
 	return cmd
 }
 
-// pipe runs git on an input, and returns its output.
-func (c Checkout) pipe(ctx context.Context, input []byte, args ...string) ([]byte, error) {
+// run runs git on an input. If it fails with a message, that is the error.
+func (c Checkout) run(ctx context.Context, input []byte, stdout io.Writer, args ...string) error {
 	var stderr bytes.Buffer
 	cmd := c.command(ctx, args...)
-	cmd.Stdin, cmd.Stderr = bytes.NewReader(input), &stderr
-	out, err := cmd.Output()
+	cmd.Stdin, cmd.Stdout, cmd.Stderr = bytes.NewReader(input), stdout, &stderr
+	err := cmd.Run()
 	if err != nil && stderr.Len() > 0 {
-		return nil, fmt.Errorf("git: %s", strings.Join(strings.Fields(stderr.String()), " "))
+		return fmt.Errorf("git: %s", strings.Join(strings.Fields(stderr.String()), " "))
 	}
-	return out, explain(err)
+	return explain(err)
+}
+
+// pipe is run, and returns git's output.
+func (c Checkout) pipe(ctx context.Context, input []byte, args ...string) ([]byte, error) {
+	var stdout bytes.Buffer
+	if err := c.run(ctx, input, &stdout, args...); err != nil {
+		return nil, err
+	}
+	return stdout.Bytes(), nil
 }
 
 // output returns what git prints, without the last line break.
@@ -79,7 +95,7 @@ func (c Checkout) Init(ctx context.Context) error {
 // Head returns the commit that is checked out.
 func (c Checkout) Head(ctx context.Context) (string, error) {
 	sha, err := c.output(ctx, "rev-parse", "--quiet", "--verify", "HEAD")
-	if _, ok := errors.AsType[*exec.ExitError](err); ok {
+	if saidNo(err) {
 		return "", errors.New("this repository has no commit yet: commit its files first")
 	}
 	return sha, err
@@ -91,11 +107,23 @@ func (c Checkout) Branch(ctx context.Context) string {
 	return strings.TrimPrefix(ref, branchPrefix)
 }
 
-// pathspecs end a command's options, and keep git from reading a path as a pattern.
-func pathspecs(paths []string) []string {
+// fromTop turns paths in the deployment root into paths from the top of the working tree.
+func (c Checkout) fromTop(paths []string) []string {
+	full := make([]string, len(paths))
+	for i, name := range paths {
+		full[i] = path.Join(c.Prefix, name)
+	}
+	return full
+}
+
+// pathspecs names paths in the deployment root, at the end of a git command.
+func (c Checkout) pathspecs(paths []string) []string { return literal(c.fromTop(paths)) }
+
+// literal ends a command's options, and keeps git from reading a path as a pattern. The empty path is the top.
+func literal(paths []string) []string {
 	specs := []string{"--"}
-	for _, path := range paths {
-		specs = append(specs, ":(literal)"+path)
+	for _, name := range paths {
+		specs = append(specs, ":(literal)"+cmp.Or(name, "."))
 	}
 	return specs
 }

@@ -32,7 +32,7 @@ func (c Checkout) status(ctx context.Context, args ...string) ([]string, error) 
 
 // Uncommitted lists the deployment files that `git add --all` would make differ from HEAD.
 func (c Checkout) Uncommitted(ctx context.Context) ([]resolve.File, error) {
-	paths, err := c.status(ctx, "--", ".")
+	paths, err := c.status(ctx, c.pathspecs([]string{"."})...)
 	if err != nil {
 		return nil, err
 	}
@@ -47,7 +47,9 @@ func (c Checkout) Uncommitted(ctx context.Context) ([]resolve.File, error) {
 	return files, nil
 }
 
-func (c Checkout) locate(path string) string { return filepath.Join(c.Dir, filepath.FromSlash(path)) }
+func (c Checkout) locate(path string) string {
+	return filepath.Join(c.top, filepath.FromSlash(c.Prefix), filepath.FromSlash(path))
+}
 
 func (c Checkout) onDisk(path string) (resolve.File, error) {
 	file, name := resolve.File{Path: path}, c.locate(path)
@@ -73,7 +75,7 @@ func (c Checkout) onDisk(path string) (resolve.File, error) {
 // isBehindLink reports whether one of a path's folders has been replaced by a link.
 func (c Checkout) isBehindLink(path string) bool {
 	for dir := filepath.Dir(filepath.FromSlash(path)); dir != "."; dir = filepath.Dir(dir) {
-		if info, err := os.Lstat(filepath.Join(c.Dir, dir)); err == nil && !info.IsDir() {
+		if info, err := os.Lstat(c.locate(dir)); err == nil && !info.IsDir() {
 			return true
 		}
 	}

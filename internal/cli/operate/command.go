@@ -1,14 +1,17 @@
 package operate
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
 
+	"github.com/sorsa-gitops/sorsa/internal/cli/checkout"
 	"github.com/sorsa-gitops/sorsa/internal/cli/preview"
 	"github.com/sorsa-gitops/sorsa/internal/cli/remote"
 	"github.com/sorsa-gitops/sorsa/internal/cli/term"
@@ -26,15 +29,19 @@ type command struct {
 	operation func(args []string) (edit.Operation, error)
 
 	dir, project, environment string
-	message, branch           string
+	subject, message, branch  string
 	dryRun, push, propose     bool
 	server                    *remote.Flags
 	forge                     forgeFlags
+	// from is the environment that promote reads.
+	from string
 
 	// The rest is set while the command runs.
-	repository *preview.Repository
-	// base is the commit that is being edited.
-	base plan.Commit
+	repository *checkout.Repository
+	// base is the SHA of the commit that is being edited.
+	base string
+	// live is what the server knows of its environment. It is zero without one.
+	live plan.Options
 }
 
 func newCommand(use, short, more string, examples ...string) *command {
@@ -51,6 +58,7 @@ func newCommand(use, short, more string, examples ...string) *command {
 	flags.StringVarP(&c.environment, "environment", "e", "", "the environment; needed only if sorsa.yaml lists several")
 	flags.StringVarP(&c.project, "project", "p", "", "the service's project, in place of writing PROJECT/NAME")
 	flags.StringVarP(&c.dir, "dir", "C", ".", "the `DIR` of the checkout that holds projects/")
+	flags.StringVar(&c.subject, "subject", "", "the commit's first line, and the pull request's title, in place of sorsa's own")
 	flags.StringVarP(&c.message, "message", "m", "", "the reason, for the body of the commit message")
 	flags.BoolVar(&c.dryRun, "dry-run", false, "show the plan, and commit nothing")
 	flags.BoolVar(&c.push, "push", false, "commit on top of the remote branch and push, redoing the edit if someone else pushes first")
@@ -67,15 +75,33 @@ func (c *command) say(format string, args ...any) {
 	_, _ = fmt.Fprintln(c.OutOrStdout(), term.Plain(fmt.Sprintf(format, args...))) // a closed output must not stop the commit
 }
 
+// run makes the command's operation on the service that the first argument names.
 func (c *command) run(args []string) error {
-	if c.branch != "" && !c.push && !c.propose {
-		return term.Usagef("--branch needs --push or --pr")
-	}
 	operation, err := c.operation(args)
 	if err != nil {
 		return err
 	}
-	if c.repository, err = preview.Open(c.dir, c.ErrOrStderr()); err != nil {
+	return c.commit(func(tree plan.Tree) (*edit.Edit, error) {
+		key, err := findService(args[0], c.project, tree)
+		if err != nil {
+			return nil, err
+		}
+		return edit.Make(tree, edit.Target{Key: key, Environment: c.environment}, operation)
+	})
+}
+
+// A maker works out an edit of a tree.
+type maker func(plan.Tree) (*edit.Edit, error)
+
+// commit takes an edit to a commit here, on the remote's branch, or in a pull request.
+func (c *command) commit(makeEdit maker) (err error) {
+	if c.branch != "" && !c.push && !c.propose {
+		return term.Usagef("--branch needs --push or --pr")
+	}
+	if isOneLine := strings.TrimSpace(c.subject) != "" && !strings.ContainsAny(c.subject, "\r\n"); c.Flags().Changed("subject") && !isOneLine {
+		return term.Usagef("--subject must be one line of text; the rest goes in --message")
+	}
+	if c.repository, err = checkout.Open(c.Context(), c.dir, c.ErrOrStderr()); err != nil {
 		return err
 	}
 	defer c.repository.Close()
@@ -83,8 +109,8 @@ func (c *command) run(args []string) error {
 	if err != nil {
 		return err
 	}
-	live := c.askServer()
-	prepare := func(base string) (*edit.Edit, error) { return c.prepare(base, args[0], operation, live) }
+	c.live = c.askServer()
+	prepare := func(base string) (*edit.Edit, error) { return c.prepare(base, makeEdit) }
 	switch {
 	case c.push:
 		return c.commitAndPush(head, prepare)
@@ -102,10 +128,13 @@ func (c *command) askServer() plan.Options {
 	}
 	ctx, cancel := context.WithTimeout(c.Context(), 10*time.Second)
 	defer cancel()
-	options, err := preview.Ask(ctx, c.server, c.environment)
+	options, err := preview.Ask(ctx, c.server, "")
 	if err != nil {
 		c.PrintErrln(term.Plain("note: planning without the server: " + err.Error()))
 		return plan.Options{}
+	}
+	if served := options.Environment; c.environment != "" && served != c.environment && served != c.from {
+		c.PrintErrln(term.Plain(fmt.Sprintf("note: planning %s without the server, which serves the environment %s", c.environment, served)))
 	}
 	return options
 }
@@ -113,15 +142,10 @@ func (c *command) askServer() plan.Options {
 // A preparer makes and shows the edit on a commit. It returns nil if there is nothing to commit.
 type preparer func(base string) (*edit.Edit, error)
 
-func (c *command) prepare(base, name string, operation edit.Operation, live plan.Options) (made *edit.Edit, err error) {
-	if c.base, err = c.repository.At(base); err != nil {
-		return nil, err
-	}
-	key, err := findService(name, c.project, c.base)
-	if err != nil {
-		return nil, err
-	}
-	made, err = edit.Make(c.base, edit.Target{Key: key, Environment: c.environment}, operation)
+func (c *command) prepare(base string, makeEdit maker) (*edit.Edit, error) {
+	c.base = base
+	tree := c.repository.Tree(base)
+	made, err := makeEdit(tree)
 	switch {
 	case errors.Is(err, edit.ErrChooseEnvironment), errors.Is(err, plan.ErrNoEnvironment):
 		return nil, term.Usagef("%v", err)
@@ -131,15 +155,18 @@ func (c *command) prepare(base, name string, operation edit.Operation, live plan
 		c.say("%s Nothing to commit.", strings.Join(made.Notes, " "))
 		return nil, nil
 	}
-	if live.Environment == made.Plan.Environment {
-		plans, err := plan.Compute(c.base, made.Files, live)
+	made.Subject = cmp.Or(c.subject, made.Subject)
+	if i := slices.IndexFunc(made.Plans, func(p *plan.Plan) bool { return p.Environment == c.live.Environment }); i >= 0 {
+		plans, err := plan.Compute(tree, made.Files, c.live)
 		if err != nil {
 			return nil, err
 		}
-		made.Plan = plans[0]
+		made.Plans[i] = plans[0]
 	}
-	if _, err := fmt.Fprintln(c.OutOrStdout(), preview.Text(made.Plan, term.PaletteFor(c.OutOrStdout()))); err != nil {
-		return nil, err
+	for _, p := range made.Plans {
+		if _, err := fmt.Fprintln(c.OutOrStdout(), preview.Text(p, term.PaletteFor(c.OutOrStdout()))); err != nil {
+			return nil, err
+		}
 	}
 	for _, note := range made.Notes {
 		c.say("%s", note)

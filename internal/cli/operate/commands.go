@@ -20,7 +20,7 @@ func Commands() []*cobra.Command {
 		simple("restart", "Replace a service's instances", func() edit.Operation { return edit.Restart(time.Now()) }),
 		simple("expose", "Give a service its public hostname", edit.Expose),
 		simple("unexpose", "Take a service's public hostname away", edit.Unexpose),
-		setImageCommand(), promoteCommand(), rollbackCommand(), deleteCommand(),
+		setImageCommand(), setSecretCommand(), resealCommand(), promoteCommand(), rollbackCommand(), deleteCommand(),
 	} {
 		commands = append(commands, c.Command)
 	}
@@ -34,27 +34,20 @@ func simple(verb, short string, operation func() edit.Operation) *command {
 }
 
 func setImageCommand() *command {
-	c := newCommand("set-image SERVICE IMAGE", "Change the image that a service runs",
+	c := newCommand("set-image SERVICE (IMAGE | --tag TAG)", "Change the image that a service runs",
 		"The image is written in the descriptor, or in the environment file if that sets it already\nor the descriptor also serves another environment.",
-		"shop/cart registry.example.com/cart:1.4.2 --environment staging --push")
-	c.Args = cobra.ExactArgs(2)
-	c.operation = func(args []string) (edit.Operation, error) { return edit.SetImage(args[1]), nil }
-	return c
-}
-
-func promoteCommand() *command {
-	c := newCommand("promote SERVICE --from ENVIRONMENT --to ENVIRONMENT", "Carry a service's image from one environment to another", "",
-		"shop/cart --from staging --to prod --pr")
-	from := c.Flags().String("from", "", "the environment whose image to take, as Git has it (required)")
-	c.Flags().StringVar(&c.environment, "to", "", "the environment to give it to (required)")
-	c.Flags().Lookup("environment").Hidden = true
-	c.MarkFlagsMutuallyExclusive("to", "environment")
-	c.completeEnvironments("from", "to")
-	c.operation = func([]string) (edit.Operation, error) {
-		if *from == "" || c.environment == "" || *from == c.environment {
-			return nil, term.Usagef("name two different environments with --from and --to")
+		"shop/cart registry.example.com/cart:1.4.2 --environment staging --push", "shop/cart --tag 1.4.3")
+	c.Args = cobra.RangeArgs(1, 2)
+	tag := c.Flags().String("tag", "", "keep the image's repository, and give it this `TAG` or digest")
+	c.operation = func(args []string) (edit.Operation, error) {
+		switch hasImage := len(args) == 2; {
+		case hasImage && !c.Flags().Changed("tag"):
+			return edit.SetImage(args[1]), nil
+		case !hasImage && *tag != "":
+			return edit.SetTag(*tag), nil
+		default:
+			return nil, term.Usagef("give either an image or --tag")
 		}
-		return edit.Promote(*from), nil
 	}
 	return c
 }

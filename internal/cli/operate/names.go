@@ -8,7 +8,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/sorsa-gitops/sorsa/internal/cli/preview"
+	"github.com/sorsa-gitops/sorsa/internal/cli/checkout"
 	"github.com/sorsa-gitops/sorsa/internal/cli/term"
 	"github.com/sorsa-gitops/sorsa/internal/core/manifest"
 	"github.com/sorsa-gitops/sorsa/internal/repo/plan"
@@ -59,10 +59,10 @@ func declared(tree plan.Tree) ([]manifest.Key, error) {
 // offer completes a word from the last commit. A shell cannot show an error, so after one it offers nothing.
 func (c *command) offer(typed string, list func(plan.Tree) []string) ([]string, cobra.ShellCompDirective) {
 	var offers []string
-	if repository, err := preview.Open(c.dir, io.Discard); err == nil {
+	if repository, err := checkout.Open(c.Context(), c.dir, io.Discard); err == nil {
 		defer repository.Close()
-		if head, err := repository.At("HEAD"); err == nil {
-			offers = slices.DeleteFunc(list(head), func(offer string) bool { return !strings.HasPrefix(offer, typed) })
+		if head, err := repository.Resolve("HEAD"); err == nil {
+			offers = slices.DeleteFunc(list(repository.Tree(head)), func(offer string) bool { return !strings.HasPrefix(offer, typed) })
 		}
 	}
 	return offers, cobra.ShellCompDirectiveNoFileComp

@@ -62,7 +62,7 @@ func withOverride(c *command, pause bool) *command {
 
 // checkFlags refuses a flag that would be ignored: the user must not believe, in an emergency, that it chose the target.
 func (o *override) checkFlags() error {
-	for _, name := range []string{"environment", "push", "pr", "branch", "message"} {
+	for _, name := range []string{"environment", "push", "pr", "branch", "message", "subject"} {
 		if o.now && o.Flags().Changed(name) {
 			return term.Usagef("--%s has no meaning with --now, which makes no commit and acts on the kubeconfig's cluster", name)
 		}

@@ -12,6 +12,8 @@ import (
 	"github.com/sorsa-gitops/sorsa/internal/cli/term"
 	"github.com/sorsa-gitops/sorsa/internal/core/state"
 	"github.com/sorsa-gitops/sorsa/internal/forge"
+	"github.com/sorsa-gitops/sorsa/internal/repo/edit"
+	"github.com/sorsa-gitops/sorsa/internal/repo/plan"
 	"github.com/sorsa-gitops/sorsa/internal/secret"
 )
 
@@ -76,16 +78,36 @@ func (c *command) commitAndPropose(prepare preparer) error {
 	if err != nil {
 		return err
 	}
-	branch := strings.Join([]string{"sorsa/" + c.Name(), made.Key.Project, made.Key.Name, state.Short(sha)}, "-")
+	branch := "sorsa/" + strings.Join(strings.Fields(fmt.Sprintln(c.Name(), made.Key.Project, made.Key.Name, state.Short(sha))), "-")
 	if err := git.Push(ctx, up.Remote, sha, branch); err != nil {
 		return err
 	}
-	// The plan may fill half of a description. The rest is for the user's reason, which is Markdown too.
-	body := strings.TrimSpace(c.message + "\n\n" + made.Plan.Markdown(forge.CommentLimit/2))
-	pull, err := client.OpenPullRequest(ctx, forge.Proposal{Branch: branch, Base: up.Branch, Title: made.Subject, Body: body})
+	pull, err := client.OpenPullRequest(ctx, forge.Proposal{Branch: branch, Base: up.Branch, Title: made.Subject, Body: c.description(made)})
 	if err != nil {
 		return fmt.Errorf("%w; the branch %s is pushed, so you can open the pull request by hand", err, branch)
 	}
 	c.say("Opened pull request %d from %s into %s: %s", pull.Number, branch, up.Branch, pull.URL)
 	return nil
+}
+
+// description is a pull request's body: the user's reason, which is Markdown, then the notes and the plans.
+// The notes may fill a quarter of what a forge accepts, and the plans half.
+func (c *command) description(made *edit.Edit) string {
+	var notes strings.Builder
+	for i, note := range made.Notes {
+		if notes.Len() > forge.CommentLimit/4 {
+			fmt.Fprintf(&notes, "    And %d more.\n", len(made.Notes)-i)
+			break
+		}
+		// Indented lines are code, so no text from the repository is read as markup or as a command.
+		fmt.Fprintf(&notes, "    %.1000s\n", term.Plain(note))
+	}
+	parts := []string{strings.TrimSpace(c.message)}
+	if notes.Len() > 0 {
+		parts = append(parts, "**Notes**", notes.String())
+	}
+	for _, p := range made.Plans {
+		parts = append(parts, p.Markdown(max(forge.CommentLimit/2/len(made.Plans), plan.MinMarkdown)))
+	}
+	return strings.TrimSpace(strings.Join(parts, "\n\n"))
 }

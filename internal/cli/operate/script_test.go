@@ -5,11 +5,13 @@ import (
 	"net/http/httptest"
 	"os"
 	"path/filepath"
+	"strings"
 	"testing"
 
 	"github.com/rogpeppe/go-internal/testscript"
 
 	"github.com/sorsa-gitops/sorsa/internal/cli"
+	"github.com/sorsa-gitops/sorsa/internal/core/state"
 	"github.com/sorsa-gitops/sorsa/internal/forge"
 	"github.com/sorsa-gitops/sorsa/internal/forge/forgetest"
 	"github.com/sorsa-gitops/sorsa/internal/testenv"
@@ -32,6 +34,12 @@ const gitConfig = `[user]
 //	exits CODE ARG... run sorsa, and check its exit code
 //	forge             start a stand-in for GitHub, and point the SORSA_FORGE variables at it
 //	pulls             print its pull requests
+//	serve ENVIRONMENT start a control plane with no cluster, and point SORSA_SERVER at it
+//	record            have it record the current folder as the commit HEAD
+//	report SERVICE LIFECYCLE [DETAIL]   play its operator
+//	keygen NAME...    write an age key to $WORK/NAME.key, and set $NAME to its public key
+//	expand FROM TO    copy a file, and fill in its variables
+//	unseal NAME ENVIRONMENT   print each of the environment's values that the key opens
 func TestScripts(t *testing.T) {
 	testenv.Program(t, "git")
 	type slot struct{}
@@ -43,11 +51,20 @@ func TestScripts(t *testing.T) {
 			env.Setenv("GIT_CONFIG_GLOBAL", config)
 			env.Setenv("GIT_CONFIG_NOSYSTEM", "1")
 			env.Values[slot{}] = forgetest.New(forge.GitHub)
+			env.Values[planeSlot{}] = &plane{}
 			return os.WriteFile(config, []byte(gitConfig), 0o600)
 		},
 		Cmds: map[string]func(*testscript.TestScript, bool, []string){
 			"publish": publish,
 			"exits":   exits,
+			"keygen":  keygen,
+			"expand":  expand,
+			"unseal":  unseal,
+			"serve":   func(ts *testscript.TestScript, _ bool, args []string) { planeOf(ts).serve(ts, args[0]) },
+			"record":  func(ts *testscript.TestScript, _ bool, _ []string) { planeOf(ts).record(ts) },
+			"report": func(ts *testscript.TestScript, _ bool, args []string) {
+				planeOf(ts).Report(args[0], state.Lifecycle(args[1]), strings.Join(args[2:], " "))
+			},
 			"forge": func(ts *testscript.TestScript, _ bool, _ []string) {
 				server := httptest.NewServer(ts.Value(slot{}).(*forgetest.Server))
 				ts.Defer(server.Close)

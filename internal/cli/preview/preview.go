@@ -10,6 +10,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/sorsa-gitops/sorsa/internal/cli/checkout"
 	"github.com/sorsa-gitops/sorsa/internal/cli/remote"
 	"github.com/sorsa-gitops/sorsa/internal/cli/term"
 	"github.com/sorsa-gitops/sorsa/internal/forge"
@@ -67,7 +68,7 @@ func (o *options) run(cmd *cobra.Command, args []string) error {
 	if o.base == "" {
 		return term.Usagef("say what to compare with: --base HEAD for uncommitted work, or --base origin/main for a branch")
 	}
-	repository, err := Open(cmp.Or(append(args, ".")...), cmd.ErrOrStderr())
+	repository, err := checkout.Open(cmd.Context(), cmp.Or(append(args, ".")...), cmd.ErrOrStderr())
 	if err != nil {
 		return err
 	}
@@ -82,13 +83,13 @@ func (o *options) run(cmd *cobra.Command, args []string) error {
 			return err
 		}
 	}
-	plans, err := plan.Compute(change.base, change.files, settings)
+	plans, err := plan.Compute(repository.Tree(change.base), change.files, settings)
 	if errors.Is(err, plan.ErrNoEnvironment) {
 		return term.Usagef("%v", err)
 	} else if err != nil {
 		return err
 	}
-	switch err := o.write(cmd.OutOrStdout(), report{Base: change.base.SHA, Head: change.head, Environments: plans}); {
+	switch err := o.write(cmd.OutOrStdout(), report{Base: change.base, Head: change.head, Environments: plans}); {
 	case err != nil:
 		return err
 	case slices.ContainsFunc(plans, (*plan.Plan).Invalid):

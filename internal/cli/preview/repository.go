@@ -2,10 +2,9 @@ package preview
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
-	"io"
-	"slices"
 
 	"github.com/spf13/cobra"
 
@@ -15,34 +14,24 @@ import (
 	"github.com/sorsa-gitops/sorsa/internal/repo/resolve"
 )
 
-// Repository is a deployment root in a checkout on this machine.
-type Repository struct {
-	checkout.Checkout
-	source *gitsource.Source
+// Resolve returns the SHA of a revision, or says how to get the commit.
+func Resolve(ctx context.Context, r *checkout.Repository, revision string) (string, error) {
+	switch sha, err := r.Resolve(revision); {
+	case !errors.Is(err, gitsource.ErrUnknownCommit):
+		return sha, err
+	case revision == "HEAD":
+		return "", errors.New("this branch has no commit yet: commit its files first")
+	default:
+		return "", ifShallow(ctx, r, fmt.Errorf("%w: check the name, or fetch it", err))
+	}
 }
 
-// Open finds the checkout that holds a deployment root. What git has to say goes to stderr.
-func Open(dir string, stderr io.Writer) (*Repository, error) {
-	source, prefix, err := gitsource.OpenLocal(dir)
-	if err != nil {
-		return nil, err
+// ifShallow adds the likely fix to an error about a commit that is missing.
+func ifShallow(ctx context.Context, r *checkout.Repository, err error) error {
+	if r.IsShallow(ctx) {
+		return fmt.Errorf("%w; this clone is shallow, and git fetch --unshallow gets the rest of its history", err)
 	}
-	return &Repository{Checkout: checkout.Checkout{Dir: dir, Prefix: prefix, Stderr: stderr}, source: source}, nil
-}
-
-// Close releases the repository's files.
-func (r *Repository) Close() error { return r.source.Close() }
-
-// At returns the deployment root at a revision.
-func (r *Repository) At(revision string) (plan.Commit, error) {
-	sha, err := r.source.Resolve(revision)
-	switch unknown := errors.Is(err, gitsource.ErrUnknownCommit); {
-	case unknown && revision == "HEAD":
-		err = errors.New("this branch has no commit yet: commit its files first")
-	case unknown:
-		err = fmt.Errorf("%w: check the name, or fetch it", err)
-	}
-	return plan.Commit{Source: r.source, SHA: sha, Root: r.Prefix}, err
+	return err
 }
 
 // A comparison is the two sides as the user named them.
@@ -52,47 +41,51 @@ type comparison struct {
 }
 
 type change struct {
-	base plan.Commit
-	// head is empty for the working tree.
-	head  string
-	files []resolve.File
+	// base and head are SHAs. head is empty for the working tree.
+	base, head string
+	files      []resolve.File
 }
 
-func (c comparison) compare(cmd *cobra.Command, r *Repository) (change, error) {
-	base, errBase := r.At(c.base)
-	head, errHead := r.At(cmp.Or(c.head, "HEAD"))
+func (c comparison) compare(cmd *cobra.Command, r *checkout.Repository) (change, error) {
+	ctx := cmd.Context()
+	base, errBase := Resolve(ctx, r, c.base)
+	head, errHead := Resolve(ctx, r, cmp.Or(c.head, "HEAD"))
 	if err := cmp.Or(errBase, errHead); err != nil {
 		return change{}, err
 	}
-	switch fork, err := r.source.MergeBase(base.SHA, head.SHA); {
+	switch fork, err := r.MergeBase(base, head); {
 	case c.mergeBase && err != nil:
-		return change{}, err
+		return change{}, ifShallow(ctx, r, err)
 	case c.mergeBase:
-		base.SHA = fork
-	case err == nil && fork != base.SHA && fork != head.SHA:
+		base = fork
+	case err == nil && fork != base && fork != head:
 		cmd.PrintErrln("note: the base has commits that the head lacks, and they show as undone; --merge-base leaves them out")
 	}
-	files, err := head.Since(base.SHA)
-	if errors.Is(err, gitsource.ErrNoPath) && c.head == "" && !isRoot(base) {
+	files, err := r.Changes(base, head)
+	if errors.Is(err, gitsource.ErrNoPath) && c.head == "" && !isRoot(r.Tree(base)) {
 		err = nil // the folder has yet to be committed
 	}
 	if err != nil {
 		return change{}, err
 	}
 	if c.head == "" {
-		uncommitted, err := r.Uncommitted(cmd.Context())
+		uncommitted, err := r.Uncommitted(ctx)
 		if err != nil {
 			return change{}, err
 		}
-		files, head.SHA = plan.Overlay(files, uncommitted), ""
+		files, head = plan.Overlay(files, uncommitted), ""
 	}
-	if len(files) == 0 && !isRoot(base) {
+	if len(files) == 0 && !isRoot(r.Tree(base)) {
 		return change{}, fmt.Errorf("there is no deployment file in %s: name the folder that holds projects/", r.Dir)
 	}
-	return change{base: base, head: head.SHA, files: files}, nil
+	return change{base: base, head: head, files: files}, nil
 }
 
-func isRoot(commit plan.Commit) bool {
-	entries, _ := commit.Source.List(commit.SHA, commit.Root) // a folder that cannot be listed is no root
-	return slices.ContainsFunc(entries, func(entry gitsource.Change) bool { return resolve.Relevant(entry.Path) })
+func isRoot(tree plan.Tree) bool {
+	hasFolder := false
+	files, _ := tree.Files(func(dir string) bool { // a folder that cannot be listed is no root
+		hasFolder = hasFolder || resolve.Descend(dir)
+		return false
+	})
+	return hasFolder || len(files) > 0
 }

@@ -93,7 +93,7 @@ func getCommit() *cobra.Command {
 	flags, format := AddFlags(cmd), outputFlag(cmd)
 
 	cmd.RunE = flags.Run(func(cmd *cobra.Command, client *api.Client, args []string) error {
-		sha, err := resolveRevision(args[0])
+		sha, err := resolveRevision(cmd.Context(), args[0])
 		if err != nil {
 			return err
 		}
@@ -114,7 +114,13 @@ func commitFields(commit *api.Commit) (fields table) {
 	fields.field("Subject", commit.Subject)
 	fields.painted("State", verdictCell(commit.State))
 	fields.field("Reason", commit.Reason)
+	if overall := commit.Overall; overall.First < commit.Number {
+		cell := verdictCell(overall.State)
+		cell.Text = fmt.Sprintf("%d commits, %s: %s", commit.Number-overall.First+1, overall.State, overall.Reason)
+		fields.painted("Whole fetch", cell)
+	}
 	fields.field("Author", commit.Author)
+	fields.field("Merged authors", strings.Join(commit.MergedAuthors, ", "))
 	if commit.Committer != commit.Author {
 		fields.field("Committer", commit.Committer)
 	}

@@ -3,8 +3,10 @@ package remote
 import (
 	"context"
 	"fmt"
+	"net/http"
 	"strings"
 	"sync"
+	"syscall"
 	"testing"
 	"time"
 
@@ -136,6 +138,54 @@ func TestWaitCountsACrowdAndNamesOnlyFailures(t *testing.T) {
 	if strings.Contains(wait.String(), "shop/app1") {
 		t.Errorf("named a service that did not fail:\n%s", wait)
 	}
+}
+
+func TestWaitPollsWhileEveryEventStreamIsTaken(t *testing.T) {
+	plane := served(t)
+	for status := http.StatusOK; status == http.StatusOK; {
+		request, _ := http.NewRequestWithContext(t.Context(), http.MethodGet, plane.URL+"/api/v1/events", nil)
+		response, err := http.DefaultClient.Do(request)
+		if err != nil {
+			t.Fatal(err)
+		}
+		defer response.Body.Close()
+		status = response.StatusCode
+	}
+	plane.Push("a1", "Edit the README")
+	background(t, plane, "wait", servertest.SHA("a1"), "--timeout", "8s").exits(0)
+
+	plane.Push("b2", "Add", "shop/cart=cart:1")
+	wait := background(t, plane, "wait", servertest.SHA("b2"))
+	wait.prints("shop/cart pending")
+	plane.Report("shop/cart", state.Ready, "")
+	wait.exits(0)
+}
+
+func TestTroubleOutsideGitIsNamedWhereverPeopleLook(t *testing.T) {
+	plane := served(t)
+	plane.Author, plane.MergedAuthors = "bob", []string{"alice"}
+	plane.Push("a1", "Merge", "shop/cart=cart:1", "shop/rollup=rollup:1")
+	plane.SetTrouble(plane.Service(servertest.Key("shop/cart")), "admission webhook denied the request")
+	plane.Observe("shop/rollup", state.Report{Lifecycle: state.Ready, LastRun: &state.Run{State: "failed", At: servertest.Start, Detail: "exit code 2"}})
+	shows := func(args string, words ...string) {
+		t.Helper()
+		command := background(t, plane, strings.Fields(args)...)
+		<-command.code
+		for _, want := range words {
+			if !strings.Contains(strings.Join(strings.Fields(command.String()), " "), want) {
+				t.Errorf("sorsa %s does not say %q:\n%s", args, want, command)
+			}
+		}
+	}
+	shows("services get shop/cart", "Obstacle: admission webhook denied the request")
+	shows("services get shop/rollup", "Ready, last run failed", "Last run: failed at 2026-01-05T10:00:00Z: exit code 2")
+	shows("services history shop/cart", "bob, merging alice")
+	shows("commits get a100", "Merged authors: alice")
+
+	plane.NoteDisk(syscall.ENOSPC)
+	plane.SetLive(func(live *statestore.Live) { live.OperatorProblem = "its Lease has expired" })
+	shows("status", "Disk: the disk is full", "Operator: its Lease has expired")
+	shows("wait b200 --timeout 1s", "not recorded yet: the disk is full")
 }
 
 func TestInterruptedWaitIsNoSuccess(t *testing.T) {

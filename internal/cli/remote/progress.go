@@ -41,13 +41,14 @@ func (p *progress) note(line string) error {
 	return err
 }
 
-func (p *progress) report(ctx context.Context, client *api.Client, commit *api.Commit) error {
-	tooMany, width := len(commit.Services) > maxListed, 0
-	for _, result := range commit.Services {
+func (p *progress) report(ctx context.Context, client *api.Client, commits span) error {
+	results, counts := commits.results()
+	tooMany, width := counts.Services > maxListed, 0
+	for _, result := range results {
 		width = max(width, len(result.Key().String()))
 	}
 	var changed table
-	for _, result := range commit.Services {
+	for _, result := range results {
 		line := serviceLine{result.State, result.Detail}
 		switch {
 		case tooMany && result.State != state.Failure:
@@ -63,7 +64,6 @@ func (p *progress) report(ctx context.Context, client *api.Client, commit *api.C
 	if err := term.Table(p.out, changed); err != nil || !tooMany {
 		return err
 	}
-	counts := commit.Counts
 	return p.note(fmt.Sprintf("%d services: %d succeeded, %d pending, %d failed, %d superseded",
 		counts.Services, counts.Succeeded, counts.Pending, counts.Failed, counts.Superseded))
 }

@@ -19,7 +19,7 @@ func TestRevisionsComeFromTheCheckoutWhenThereIsOne(t *testing.T) {
 	expect := func(cases map[string]string) {
 		t.Helper()
 		for rev, want := range cases {
-			if got, err := resolveRevision(rev); got != want || (err != nil) != (want == "") {
+			if got, err := resolveRevision(t.Context(), rev); got != want || (err != nil) != (want == "") {
 				t.Errorf("resolveRevision(%q) = %q, %v; want %q", rev, got, err, want)
 			}
 		}
@@ -38,11 +38,14 @@ func TestRevisionsComeFromTheCheckoutWhenThereIsOne(t *testing.T) {
 	check(err)
 	_, err = repository.CreateTag("beef", first, nil)
 	check(err)
+	annotated, err := repository.CreateTag("v1", first, &git.CreateTagOptions{Tagger: options.Author, Message: "Release"})
+	check(err)
 	check(os.Mkdir("projects", 0o700))
 	t.Chdir("projects")
 
 	expect(map[string]string{
 		"HEAD": second.String(), "master~1": first.String(), "beef": first.String(), second.String()[:7]: second.String(),
+		"v1": first.String(), annotated.Hash().String(): first.String(), strings.Repeat("a", 40): strings.Repeat("a", 40),
 		"0123abc": "0123abc", "HEAD~2": "", "mian": "",
 	})
 }

@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -12,6 +13,7 @@ import (
 	"github.com/sorsa-gitops/sorsa/internal/cli/term"
 	"github.com/sorsa-gitops/sorsa/internal/core/manifest"
 	"github.com/sorsa-gitops/sorsa/internal/core/state"
+	"github.com/sorsa-gitops/sorsa/internal/repo/plan"
 )
 
 const namingHelp = "\n\nName the service as PROJECT/NAME, or as NAME with -p, or as NAME alone if only\none project has it."
@@ -56,8 +58,16 @@ func getService() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		return show(cmd.OutOrStdout(), format, service,
+		described := describedService{Service: service, Fields: []manifest.FieldChange{}}
+		// The journal lacks a version that was recovered from the cluster, and not read from Git.
+		if asked, err := client.Content(cmd.Context(), service.Digest); err == nil {
+			described.Fields = plan.MaskedDiff(nil, asked)
+		} else if !api.IsNotFound(err) {
+			return err
+		}
+		return show(cmd.OutOrStdout(), format, described,
 			serviceFields(service),
+			configurationTable(described.Fields),
 			tabulate("CONDITION STATUS REASON MESSAGE", service.Conditions, func(c *state.Condition) []term.Cell {
 				return term.Cells(c.Type, c.Status, c.Reason, c.Message)
 			}),
@@ -65,6 +75,18 @@ func getService() *cobra.Command {
 			problemTable(service.Problems))
 	})
 	return cmd
+}
+
+// describedService is a status, with each field that Git sets to other than its default.
+type describedService struct {
+	*api.Service
+	Fields []manifest.FieldChange `json:"fields"`
+}
+
+// configurationTable leaves out the fields that serviceFields has shown.
+func configurationTable(fields []manifest.FieldChange) table {
+	fields = slices.DeleteFunc(slices.Clone(fields), func(f manifest.FieldChange) bool { return f.Path == "image" || f.Path == "hosting" })
+	return tabulate("FIELD VALUE", fields, func(f *manifest.FieldChange) []term.Cell { return term.Cells(f.Path, f.New) })
 }
 
 func serviceAt(ctx context.Context, client *api.Client, key manifest.Key, at *instant) (*api.Service, error) {
@@ -86,15 +108,29 @@ func serviceFields(service *api.Service) (fields table) {
 	fields.field("Name", service.Name)
 	fields.field("Project", service.ProjectID)
 	fields.painted("Status", statusCell(service))
-	fields.field("Detail", service.Detail)
+	fields.painted("Obstacle", term.Cell{Text: service.Obstacle, Colour: term.Red})
+	fields.field("Detail", strings.TrimPrefix(strings.TrimPrefix(service.Detail, service.Obstacle), "; "))
+	if blocked := service.BlockedChange; blocked != nil {
+		fields.painted("Blocked change", term.Cell{Text: fmt.Sprintf("commit %s by %s: %s", state.Short(blocked.Commit), blocked.Author, blocked.Reason), Colour: term.Yellow})
+	}
 	fields.field("Instances", instances(service))
 	fields.painted("Generation", integer(service.Generation))
 	fields.field("Image", service.Image)
+	if service.AskedImage != service.Image {
+		fields.painted("Image in Git", term.Cell{Text: service.AskedImage, Colour: term.Yellow})
+	}
+	if service.LiveImage != service.Image {
+		fields.field("Image in the cluster", service.LiveImage)
+	}
 	fields.field("Hosting", service.Hosting)
 	fields.field("Protocol", service.Protocol)
 	fields.field("Database", service.Database)
 	if service.Exposed {
 		fields.field("Hostname", cmp.Or(service.Hostname, "exposed, but sorsa.yaml gives no baseDomain"))
+	}
+	fields.field("Hostnames", strings.Join(service.Hostnames, ", "))
+	if run := service.LastRun; run != nil {
+		fields.field("Last run", joined(": ", joined(" at ", run.State, when(run.At)), run.Detail))
 	}
 	fields.field("Route", service.Route)
 	fields.field("Commit", service.Commit)
@@ -139,8 +175,13 @@ func historyRow(entry *api.HistoryEntry) []term.Cell {
 		outcome.Colour = term.Red
 	}
 	details := slices.Compact([]string{entry.Detail, entry.OutcomeDetail})
+	// A new image shows in its own column.
+	if len(entry.Changed) > 0 && !slices.Equal(entry.Changed, []string{"image"}) {
+		details = append(details, "changed "+strings.Join(entry.Changed, ", "))
+	}
+	by := joined(", merging ", entry.Actor, strings.Join(entry.MergedAuthors, ", "))
 	return []term.Cell{
 		text(when(entry.At)), text(string(entry.Kind)), integer(entry.Generation), text(entry.Image), text(shortDigest(entry.Digest)),
-		text(entry.Actor), text(state.Short(entry.Commit)), outcome, {Text: joined("; ", details...)},
+		text(by), text(state.Short(entry.Commit)), outcome, {Text: joined("; ", details...)},
 	}
 }

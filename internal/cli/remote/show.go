@@ -14,6 +14,7 @@ import (
 	"github.com/sorsa-gitops/sorsa/internal/cli/term"
 	"github.com/sorsa-gitops/sorsa/internal/core/manifest"
 	"github.com/sorsa-gitops/sorsa/internal/core/state"
+	"github.com/sorsa-gitops/sorsa/internal/server/health"
 )
 
 const asJSON = "json"
@@ -111,6 +112,8 @@ func statusCell(service *api.Service) term.Cell {
 	mark(service.Deleting, "being deleted")
 	mark(service.Override != "", "overridden")
 	mark(len(service.Problems) > 0, "change rejected")
+	mark(service.BlockedChange != nil, "change blocked")
+	mark(health.LastRunFailed(service), health.RunFailed)
 
 	switch {
 	case status == string(state.Ready):

@@ -42,6 +42,7 @@ func statusFields(server string, status *api.Status) (fields table) {
 	fields.field("Head", cmp.Or(status.Head, "no commit recorded yet"))
 	fields.field("Root digest", status.RootDigest)
 	fields.field("Journal", fmt.Sprintf("at event %d, commit %d", status.Sequence, status.Commits))
+	fields.painted("Disk", term.Cell{Text: status.Disk.Error, Colour: term.Red})
 	fields.painted("Git", reachability(status.Git.Reachable, status.Git.Error))
 	if status.Git.FetchedAt != nil {
 		fields.field("Last fetch", when(*status.Git.FetchedAt))
@@ -51,6 +52,13 @@ func statusFields(server string, status *api.Status) (fields table) {
 		fields.field("Commits to record", fmt.Sprint(status.Backlog))
 	}
 	fields.painted("Cluster", reachability(status.Cluster.Reachable, status.Cluster.Error))
+	fields.painted("Operator", term.Cell{Text: status.Operator.Error, Colour: term.Red})
+	switch n := status.Differing; {
+	case n == 1:
+		fields.painted("Services", term.Cell{Text: "1 service differs from Git; see 'sorsa services list'", Colour: term.Yellow})
+	case n > 1:
+		fields.painted("Services", term.Cell{Text: fmt.Sprintf("%d services differ from Git; see 'sorsa services list'", n), Colour: term.Yellow})
+	}
 	fields.painted("Forge", term.Cell{Text: status.Forge.Error, Colour: term.Red})
 	if status.Forge.Owed > 0 {
 		fields.field("Statuses to send", fmt.Sprint(status.Forge.Owed))

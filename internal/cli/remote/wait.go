@@ -5,12 +5,14 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/spf13/cobra"
 
 	"github.com/sorsa-gitops/sorsa/internal/api"
 	"github.com/sorsa-gitops/sorsa/internal/cli/term"
+	"github.com/sorsa-gitops/sorsa/internal/core/manifest"
 	"github.com/sorsa-gitops/sorsa/internal/core/state"
 )
 
@@ -23,15 +25,19 @@ const (
 
 func waitCommand() *cobra.Command {
 	cmd := &cobra.Command{
-		Use:   "wait REV",
+		Use:   "wait REV | REV..REV",
 		Short: "Wait for a commit's verdict, and exit 0 only if it succeeded",
 		Long: `Wait for a commit's verdict, showing each service's progress. It prompts a fetch,
 waits for a commit that is not recorded yet, and carries on through a restart of
 the control plane.
 
-It exits with 0 if the commit succeeded, and with 1 if it failed, was superseded
-by a later commit, or had no verdict in time.` + revisionHelp,
+The last commit of a fetch covers all that came with it, so one wait covers a push.
+A..B covers every commit that was recorded after A, up to B.
+
+It exits with 0 if all succeeded, and with 1 if one failed, was superseded by a
+commit outside them, or had no verdict in time.` + revisionHelp,
 		Example: `  git push && sorsa wait HEAD
+  sorsa wait v1.4.0..HEAD
   sorsa wait "$GITHUB_SHA" --server https://sorsa.example.com --timeout 15m`,
 		Args:              oneArgument(revisionExample),
 		ValidArgsFunction: cobra.NoFileCompletions,
@@ -43,21 +49,21 @@ by a later commit, or had no verdict in time.` + revisionHelp,
 		if *timeout < 0 {
 			return term.Usagef("--timeout cannot be negative")
 		}
-		sha, err := resolveRevision(args[0])
+		after, sha, err := resolveRange(cmd.Context(), args[0])
 		if err != nil {
 			return err
 		}
-		w := &waiter{client: client, sha: sha, progress: newProgress(cmd.OutOrStdout())}
+		w := &waiter{client: client, after: after, sha: sha, progress: newProgress(cmd.OutOrStdout())}
 		if format.String() == asJSON {
 			w.progress = newProgress(cmd.ErrOrStderr())
 		}
 		if err := w.wait(cmd, *timeout); err != nil {
 			return err
 		}
-		if err := show(cmd.OutOrStdout(), format, w.commit, problemTable(w.commit.Problems), verdictLine(w.commit)); err != nil {
+		if err := show(cmd.OutOrStdout(), format, w.commit, problemTable(w.problems), verdictLine(w.commit)); err != nil {
 			return err
 		}
-		if w.commit.State != state.Succeeded {
+		if w.commit.Overall.State != state.Succeeded {
 			return term.Failed
 		}
 		return nil
@@ -66,19 +72,22 @@ by a later commit, or had no verdict in time.` + revisionHelp,
 }
 
 func verdictLine(commit *api.Commit) table {
-	line := verdictCell(commit.State)
-	line.Text = fmt.Sprintf("commit %s %s: %s", state.Short(commit.SHA), commit.State, commit.Reason)
+	line := verdictCell(commit.Overall.State)
+	line.Text = fmt.Sprintf("commit %s %s: %s", state.Short(commit.SHA), commit.Overall.State, commit.Overall.Reason)
 	return table{{line}}
 }
 
-// waiter follows one commit to its verdict.
+// waiter follows a commit, and the others that it covers, to their verdict.
 type waiter struct {
-	client   *api.Client
-	sha      string
-	progress *progress
+	client *api.Client
+	// after is the commit before a range, and is empty for no range.
+	after, sha string
+	progress   *progress
 
-	// commit is its last known state, and obstacle says why it had no verdict then.
-	commit   *api.Commit
+	// commit is its last known state, with an Overall for all that the wait covers.
+	commit *api.Commit
+	// problems are those of the commit that failed, and obstacle says why there is no verdict yet.
+	problems []manifest.Problem
 	obstacle string
 }
 
@@ -100,7 +109,7 @@ func (w *waiter) wait(cmd *cobra.Command, timeout time.Duration) error {
 		changed: func() error { return w.look(ctx) },
 	}.follow(ctx)
 	switch {
-	case w.commit != nil && w.commit.State != state.Pending:
+	case w.commit != nil && w.commit.Overall.State != state.Pending:
 		return nil
 	case errors.Is(ctx.Err(), context.DeadlineExceeded):
 		return fmt.Errorf("commit %s has no verdict after %s: %s", state.Short(w.sha), timeout, w.obstacle)
@@ -176,9 +185,19 @@ func (w *waiter) look(ctx context.Context) error {
 	} else if err != nil {
 		return err
 	}
-	w.sha, w.commit = commit.SHA, commit
-	w.obstacle = fmt.Sprintf("%s; see 'sorsa commits get %s'", commit.Reason, state.Short(commit.SHA))
-	if err := w.progress.report(ctx, w.client, commit); err != nil || commit.State == state.Pending {
+	commits, err := readSpan(ctx, w.client, commit, w.after)
+	if err != nil {
+		return err
+	}
+	commit.Overall = commits.overall()
+	w.sha, w.commit, w.problems = commit.SHA, commit, nil
+	if culprit := commits.find(commit.Overall.Culprit); culprit != nil {
+		w.problems = culprit.Problems
+	}
+	if i := slices.IndexFunc(commits, func(c api.Commit) bool { return c.Counts.Pending > 0 }); i >= 0 {
+		w.obstacle = fmt.Sprintf("%s; see 'sorsa commits get %s'", commits[i].Reason, state.Short(commits[i].SHA))
+	}
+	if err := w.progress.report(ctx, w.client, commits); err != nil || commit.Overall.State == state.Pending {
 		return err
 	}
 	return errDecided
@@ -187,6 +206,8 @@ func (w *waiter) look(ctx context.Context) error {
 // recordingTrouble says why no commit can be recorded just now, if that is so.
 func recordingTrouble(status *api.Status) string {
 	switch {
+	case status.Disk.Error != "":
+		return status.Disk.Error
 	case status.Stalled != "":
 		return status.Stalled
 	case !status.Git.Reachable:

@@ -2,32 +2,21 @@ package edit
 
 import (
 	"fmt"
+	"slices"
 
 	"github.com/sorsa-gitops/sorsa/internal/core/manifest"
 	"github.com/sorsa-gitops/sorsa/internal/repo/plan"
 	"github.com/sorsa-gitops/sorsa/internal/repo/resolve"
 )
 
-// check plans the edit in every environment, and returns the target's plan if
-// the edit gives what was intended and changes nothing else.
-func (e *editor) check() (*plan.Plan, error) {
-	plans, err := plan.Compute(e.tree, e.changes(), plan.Options{})
+// check returns the edit's plans, in the order of Edit.Plans, if it gives what was intended and changes no other service.
+func (e *editor) check() ([]*plan.Plan, error) {
+	plans, err := e.validPlans()
 	if err != nil {
 		return nil, err
 	}
-	var own *plan.Plan
-	for _, p := range plans {
-		if p.Invalid() {
-			return nil, fmt.Errorf("the edit would be rejected: %s", p.Problems[0])
-		}
-		if p.Environment == e.Environment {
-			own = p
-		}
-		for _, service := range p.Services {
-			if service.Action != plan.None && (p != own || service.Key() != e.Key) {
-				return nil, fmt.Errorf("the edit would also change %s in the environment %s: edit the files by hand", service.Key(), p.Environment)
-			}
-		}
+	if err := e.sideEffect(plans); err != nil {
+		return nil, err
 	}
 	result, err := e.result()
 	if err != nil {
@@ -36,7 +25,36 @@ func (e *editor) check() (*plan.Plan, error) {
 	if !e.isIntended(result) {
 		return nil, fmt.Errorf("the edit to %s would not give %s what was asked: edit the file by hand", e.changes()[0].Path, e.Key)
 	}
-	return own, nil
+	var shown []*plan.Plan
+	for _, p := range plans {
+		if p.Environment == e.Environment {
+			shown = slices.Insert(shown, 0, p)
+		} else if p.Changes() {
+			shown = append(shown, p)
+		}
+	}
+	return shown, nil
+}
+
+// validPlans plans the edit in every environment, and fails if any would reject it.
+func (e *editor) validPlans() ([]*plan.Plan, error) {
+	plans, err := plan.Compute(e.tree, e.changes(), plan.Options{})
+	if i := slices.IndexFunc(plans, (*plan.Plan).Invalid); i >= 0 {
+		return nil, fmt.Errorf("the edit would be rejected: %s", plans[i].Problems[0])
+	}
+	return plans, err
+}
+
+// sideEffect returns an error if the plans change any service but the target.
+func (e *editor) sideEffect(plans []*plan.Plan) error {
+	for _, p := range plans {
+		for _, service := range p.Services {
+			if isTarget := p.Environment == e.Environment && service.Key() == e.Key; !isTarget && service.Action != plan.None {
+				return fmt.Errorf("the edit would also change %s in the environment %s: edit the files by hand", service.Key(), p.Environment)
+			}
+		}
+	}
+	return nil
 }
 
 func (e *editor) isIntended(result resolve.Explanation) bool {

@@ -3,6 +3,7 @@ package edit
 import (
 	"fmt"
 	"path"
+	"slices"
 	"strings"
 
 	"github.com/sorsa-gitops/sorsa/internal/repo/edit/splice"
@@ -27,8 +28,8 @@ func Delete(allow bool) Operation {
 		if err := e.remove(); err != nil {
 			return err
 		}
-		switch planned, err := e.check(); {
-		case err != nil || planned.Count(plan.Hold) == 0:
+		switch plans, err := e.check(); {
+		case err != nil || plans[0].Count(plan.Hold) == 0:
 			return err
 		case allow:
 			return e.allowDelete()
@@ -78,6 +79,9 @@ func (e *editor) allowDelete() error {
 	entry := []splice.Step{splice.Key("allowDelete"), splice.Item(e.Key.String())}
 	if root.Has(0, entry) {
 		return fmt.Errorf("%s already lists %s under allowDelete, and an entry counts only in the commit that adds it: if the deletion is still to come, remove the entry, commit, and try again", name, e.Key)
+	}
+	if others := slices.DeleteFunc(slices.Clone(e.environments), func(name string) bool { return name == e.Environment }); len(others) > 0 {
+		e.note("The entry counts in every environment, so it also releases a held deletion of %s in %s.", e.Key, strings.Join(others, " or "))
 	}
 	return root.Set(0, entry, splice.Text(e.Key.String()))
 }

@@ -37,7 +37,8 @@ type Edit struct {
 	Files   []resolve.File
 	Subject string
 	Notes   []string
-	Plan    *plan.Plan
+	// Plans has the target environment's first, and then one for each other that the edit changes.
+	Plans []*plan.Plan
 }
 
 // Make applies an operation to a tree.
@@ -56,7 +57,7 @@ func Make(tree plan.Tree, target Target, operation Operation) (*Edit, error) {
 	if len(e.environments) > 1 {
 		edit.Subject += " in " + e.Environment
 	}
-	if edit.Plan, err = e.check(); err != nil {
+	if edit.Plans, err = e.check(); err != nil {
 		return nil, err
 	}
 	return edit, nil
@@ -72,8 +73,12 @@ type editor struct {
 	explanations map[string]resolve.Explanation
 	// near is the service that an undeclared key may be a misspelling of, or nil.
 	near *manifest.Key
+	// sealTo holds the environment's public keys.
+	sealTo []string
 
-	opened map[string]*openFile
+	// opened holds the JSON and YAML files being edited, and replaced the new content of files under files/.
+	opened   map[string]*openFile
+	replaced map[string][]byte
 	// intended is the manifest that the edit must give. It is nil for a deletion.
 	intended *manifest.Manifest
 	subject  string
@@ -96,7 +101,7 @@ func open(tree plan.Tree, target Target) (*editor, error) {
 	if err != nil {
 		return nil, err
 	}
-	e := &editor{Target: target, tree: tree, files: files, explanations: map[string]resolve.Explanation{}, opened: map[string]*openFile{}}
+	e := &editor{Target: target, tree: tree, files: files, explanations: map[string]resolve.Explanation{}, opened: map[string]*openFile{}, replaced: map[string][]byte{}}
 	var problems []manifest.Problem
 	switch e.environments, problems, err = resolve.Environments(e.files); {
 	case err != nil:
@@ -116,6 +121,9 @@ func open(tree plan.Tree, target Target) (*editor, error) {
 		resolution, err := resolver.Apply(e.files)
 		if err != nil {
 			return nil, err
+		}
+		if environment == e.Environment {
+			e.sealTo = resolver.SealTo()
 		}
 		explanation, declared := resolver.Explain(e.Key)
 		if declared {
@@ -214,6 +222,9 @@ func (e *editor) changes() []resolve.File {
 		case !bytes.Equal(file.before, file.Bytes()):
 			changes = append(changes, plan.Content(name, file.Bytes()))
 		}
+	}
+	for _, name := range slices.Sorted(maps.Keys(e.replaced)) {
+		changes = append(changes, plan.Content(name, e.replaced[name]))
 	}
 	return changes
 }

@@ -29,7 +29,7 @@ var (
 // to rolls back to the version that some files give.
 func to(files tree, environment string) Operation {
 	return Rollback(func(Target, *manifest.Manifest) (*Version, error) {
-		then, err := manifestAt(files, Target{Key: cart, Environment: environment})
+		then, err := ManifestAt(files, Target{Key: cart, Environment: environment})
 		if err != nil {
 			return nil, err
 		}
@@ -58,7 +58,7 @@ func TestEachOperationEditsTheRightFile(t *testing.T) {
 			want: tree{cartFile: "---\n---\n{name: a, service: {image: cart:1}}\n---\n{name: cart, service: {image: cart:2}}"}},
 		"an image for one environment": {files: two, environment: "prod", operation: SetImage("cart:2"), want: tree{prodFile: "services:\n  cart:\n    service:\n      image: cart:2\n"}},
 		"promote": {files: two.With(tree{stagingFile: "services: {cart: {service: {image: cart:3}}}", prodFile: "services: {cart: {service: {image: cart:2}}}"}),
-			environment: "prod", operation: Promote("staging"), want: tree{prodFile: "services: {cart: {service: {image: cart:3}}}"}},
+			environment: "prod", operation: Promote("staging", nil), want: tree{prodFile: "services: {cart: {service: {image: cart:3}}}"}},
 
 		"delete": {files: one.With(tree{defaultFile: "services:\n  cart: {exposed: true}\n  web: {}\n"}), operation: Delete(true),
 			want: tree{cartFile: plantest.Gone, defaultFile: "services:\n  web: {}\n"}},
@@ -73,7 +73,7 @@ func TestEachOperationEditsTheRightFile(t *testing.T) {
 
 		"a rollback of many fields": {files: one.With(tree{cartFile: rich}),
 			operation: to(tree{cartFile: "{name: cart, service: {image: cart:1, labels: {a.b/c: d}, env: [{name: A, value: ''}], rollout: {deadline: 5m}}}"}, "default"),
-			want:      tree{cartFile: "name: cart\nservice:\n  image: cart:1 # why\n  env:\n    - {name: A, value: \"\"}\n  labels:\n    a.b/c: d\n  rollout:\n    deadline: \"5m\"\n"}},
+			want:      tree{cartFile: "name: cart\nservice:\n  image: cart:1 # why\n  env:\n    - {name: A, value: ''}\n  labels:\n    a.b/c: d\n  rollout:\n    deadline: \"5m\"\n"}},
 		"a rollback of an override": {files: two.With(tree{prodFile: "services: {cart: {exposed: true, service: {image: cart:2}}}"}), environment: "prod",
 			operation: to(two, "prod"), want: tree{prodFile: "services: {cart: {exposed: true}}"}},
 		"a rollback under a layer": {files: one.With(tree{"layers/l.yaml": "{precedence: 200, service: {port: 80}}", cartFile: "{name: cart, service: {image: cart:2}}"}),
@@ -138,13 +138,13 @@ func TestAnEditThatCannotWorkSaysWhy(t *testing.T) {
 }
 
 func TestARedoneEditKeepsItsFirstChoice(t *testing.T) {
-	promote, target := Promote("staging"), Target{Key: cart, Environment: "prod"}
+	promote, target := Promote("staging", nil), Target{Key: cart, Environment: "prod"}
 	for _, image := range []string{"cart:2", "cart:3"} {
 		made, err := Make(two.With(tree{stagingFile: "services: {cart: {service: {image: " + image + "}}}"}), target, promote)
 		if err != nil {
 			t.Fatal(err)
 		}
-		if got := made.Plan.Services[0].Fields[0].New; got != "cart:2" {
+		if got := made.Plans[0].Services[0].Fields[0].New; got != "cart:2" {
 			t.Errorf("with %s in staging, %s was promoted", image, got)
 		}
 	}

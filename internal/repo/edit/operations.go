@@ -6,7 +6,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/sorsa-gitops/sorsa/internal/core/manifest"
 	"github.com/sorsa-gitops/sorsa/internal/repo/edit/splice"
 )
 
@@ -72,46 +71,4 @@ func Restart(now time.Time) Operation {
 		e.intended.State.RestartedAt = stamp
 		return e.setState("restartedAt", splice.Text(stamp))
 	}
-}
-
-// SetImage changes the image that a service runs.
-func SetImage(image string) Operation {
-	return func(e *editor) error {
-		err := e.setImage(image)
-		e.subject = fmt.Sprintf("Set the image of %s to %s", e.Key, image)
-		return err
-	}
-}
-
-// Promote gives a service the image that Git asks for in another environment.
-// Made again on a later commit, it carries the same image as the first time.
-func Promote(from string) Operation {
-	var source *manifest.Manifest
-	return func(e *editor) (err error) {
-		if source == nil {
-			if source, err = e.valid(from); err != nil {
-				return err
-			}
-		}
-		err = e.setImage(source.Service.Image)
-		e.subject = fmt.Sprintf("Promote %s from %s to %s", source.Service.Image, from, e.Key)
-		return err
-	}
-}
-
-func (e *editor) setImage(image string) error {
-	if err := e.begin("Change"); err != nil {
-		return err
-	}
-	if e.intended.Service.Image == image {
-		e.note("%s already has the image %s in Git.", e.Key, image)
-		return nil
-	}
-	layer, ok := e.layerFor("image")
-	if !ok {
-		winner := e.explanations[e.Environment].Provenance["image"]
-		return fmt.Errorf("the image of %s is set by a layer, which overrides its own files: edit %s:%d", e.Key, winner.File, winner.Line)
-	}
-	e.intended.Service.Image = image
-	return e.setField(layer, "image", &e.intended.Service)
 }

@@ -82,11 +82,33 @@ func (e *editor) layerFor(field string) (layer string, ok bool) {
 	}
 }
 
-// setField writes one field of a service, as it is in from.
-func (e *editor) setField(layer, field string, from *manifest.Service) error {
+// setIntended writes one field as it is in the intended manifest. what names the field in an error.
+func (e *editor) setIntended(field, what string) error {
+	layer, ok := e.layerFor(field)
+	if !ok {
+		winner := e.explanations[e.Environment].Provenance[field]
+		return fmt.Errorf("%s of %s is set by a layer, which overrides its own files: edit %s:%d", what, e.Key, winner.File, winner.Line)
+	}
 	at, err := e.place(layer)
 	if err != nil {
 		return err
 	}
-	return at.set(Field(field, from))
+	return at.set(Field(field, &e.intended.Service))
+}
+
+// unset removes a path from each of the files that the service owns.
+func (e *editor) unset(path []splice.Step) error {
+	for _, layer := range []string{environmentLayer, descriptorLayer} {
+		if !e.owns(manifest.Source{Layer: layer}) {
+			continue
+		}
+		at, err := e.place(layer)
+		if err == nil {
+			err = at.remove(path)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
 }

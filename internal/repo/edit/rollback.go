@@ -1,12 +1,12 @@
 package edit
 
 import (
-	"cmp"
 	"fmt"
+	"maps"
+	"slices"
 	"strings"
 
 	"github.com/sorsa-gitops/sorsa/internal/core/manifest"
-	"github.com/sorsa-gitops/sorsa/internal/repo/plan"
 )
 
 // Version is content that a service once had.
@@ -14,6 +14,8 @@ type Version struct {
 	Service manifest.Service
 	// Name says which it is, such as "generation 4".
 	Name string
+	// Risk, if there is one, is a clause that says why going back to it may do harm.
+	Risk string
 }
 
 // Chooser picks the version to go back to, given the service as Git now has it.
@@ -34,68 +36,90 @@ func Rollback(choose Chooser) Operation {
 			}
 		}
 		e.subject += " to " + version.Name
-		differences := manifest.Diff(&e.intended.Service, &version.Service)
-		if len(differences) == 0 {
+		if len(manifest.Diff(&e.intended.Service, &version.Service)) == 0 {
 			e.note("%s is already as it was at %s.", e.Key, version.Name)
 			return nil
 		}
-		for _, difference := range differences {
-			if err := e.restore(difference, &version.Service); err != nil {
-				return err
-			}
+		if version.Risk != "" {
+			e.note("Going back to %s is a risk: %s.", version.Name, version.Risk)
+		}
+		r := restorer{editor: e, earlier: &version.Service, written: map[string]string{}}
+		if err := r.restoreAll(); err != nil {
+			return err
 		}
 		return e.reportRemainder(version)
 	}
 }
 
-var defaultValues = func() map[string]string {
-	service, values := manifest.DefaultService(), map[string]string{}
-	for _, field := range service.Fields() {
-		values[field.Path] = field.Value
-	}
-	return values
-}()
-
-// restore gives one field its earlier value: by removing the service's own settings
-// if what lies beneath them is right, or else by writing it.
-func (e *editor) restore(difference manifest.FieldChange, earlier *manifest.Service) error {
-	field, wanted, beneath := difference.Path, difference.New, defaultValues[difference.Path]
-	if field == "rollout.autoRollback" {
-		// Its default follows init, which is being restored too.
-		if beneath = ""; earlier.AutoRollback() == (len(earlier.Init) == 0) {
-			wanted = ""
-		}
-	}
-	var sources []manifest.Source
-	if origin, ok := e.explanations[e.Environment].Provenance[field]; ok {
-		sources = append([]manifest.Source{origin.Source}, origin.Displaced...)
-	}
-	sources = append(sources, manifest.Source{Value: beneath})
-	for i, source := range sources {
-		if source.Value == wanted && (i > 0 || wanted == "") {
-			return e.unset(field, sources[:i])
-		}
-		if !e.owns(source) {
-			break
-		}
-	}
-	if layer, ok := e.layerFor(field); ok && wanted != "" {
-		return e.setField(layer, field, earlier)
-	}
-	return nil
+// A restorer writes every field that differs, and then takes out again each that the result does not
+// need. So it need not know which values are defaults, follow from other fields, or come from a layer.
+type restorer struct {
+	*editor
+	earlier *manifest.Service
+	// written holds the layer in which each field was written.
+	written map[string]string
 }
 
-func (e *editor) unset(field string, sources []manifest.Source) error {
-	for _, source := range sources {
-		at, err := e.place(source.Layer)
-		if err == nil {
-			err = at.remove(stepsTo(field))
+func (r restorer) restoreAll() error {
+	now := r.intended
+	// Restoring one field can change another that follows from it, such as a probe's port. The second pass sees to those.
+	for range 2 {
+		for _, difference := range manifest.Diff(&now.Service, r.earlier) {
+			if err := r.restore(difference, &now.Service); err != nil {
+				return err
+			}
 		}
-		if err != nil {
+		result, err := r.result()
+		if now = result.Manifest; err != nil || now == nil {
+			return err // if the result is invalid, the check will say why
+		}
+	}
+	for _, field := range slices.Sorted(maps.Keys(r.written)) {
+		if err := r.dropIfNeedless(field, now.Digest); err != nil {
 			return err
 		}
 	}
 	return nil
+}
+
+func (r restorer) restore(difference manifest.FieldChange, now *manifest.Service) error {
+	field := difference.Path
+	path, value := Field(field, r.earlier)
+	// A value in one of the pod's lists is restored with that whole list, which may exist although the value does not.
+	if isInList := strings.HasPrefix(field, "pod.") && strings.Contains(field, "["); value == "" || difference.New == "" && !isInList {
+		return r.unset(path)
+	}
+	if mount, isFile := strings.CutPrefix(field, "files."); isFile {
+		var err error
+		if value, err = r.restoreFile(mount, now.Files[mount], value); err != nil || value == "" {
+			return err
+		}
+	}
+	layer, ok := r.layerFor(field)
+	if !ok {
+		return nil
+	}
+	at, err := r.place(layer)
+	if err != nil {
+		return err
+	}
+	r.written[field] = layer
+	return at.set(path, value)
+}
+
+func (r restorer) dropIfNeedless(field, digest string) error {
+	at, err := r.place(r.written[field])
+	if err != nil {
+		return err
+	}
+	path, _ := Field(field, r.earlier)
+	with := *at.file.File
+	_ = at.remove(path) // what cannot be removed stays
+	without, err := r.result()
+	if without.Manifest == nil || without.Manifest.Digest != digest {
+		*at.file.File = with
+	}
+	return err
 }
 
 // reportRemainder says what could not be restored, and checks that the edit brought in no new difference.
@@ -104,20 +128,20 @@ func (e *editor) reportRemainder(version *Version) error {
 	if err != nil || result.Manifest == nil {
 		return err // the check will say why it is invalid
 	}
-	differedBefore := map[manifest.FieldChange]bool{}
-	for _, difference := range manifest.Diff(&e.intended.Service, &version.Service) {
-		differedBefore[difference] = true
-	}
+	before := manifest.Diff(&e.intended.Service, &version.Service)
 	var remainder []string
 	for _, difference := range manifest.Diff(&result.Manifest.Service, &version.Service) {
-		if !differedBefore[difference] {
+		if !slices.Contains(before, difference) {
 			return fmt.Errorf("restoring %s would give %s a value that neither version has: edit the files by hand", version.Name, difference.Path)
 		}
-		origin := result.Provenance[difference.Path]
-		remainder = append(remainder, fmt.Sprintf("%s stays %s (it was %s), because of %s:%d", difference.Path,
-			cmp.Or(plan.Mask(difference.Path, difference.Old), "absent"), cmp.Or(plan.Mask(difference.Path, difference.New), "absent"), origin.File, origin.Line))
+		now, then := describe(difference)
+		line := fmt.Sprintf("%s stays %s (it was %s)", difference.Path, now, then)
+		if origin, ok := result.Provenance[difference.Path]; ok {
+			line += fmt.Sprintf(", because of %s:%d", origin.File, origin.Line)
+		}
+		remainder = append(remainder, line)
 	}
-	if len(e.changes()) == 0 {
+	if result.Manifest.Digest == e.intended.Digest {
 		return fmt.Errorf("%s differs from %s only through files that it shares: %s", e.Key, version.Name, strings.Join(remainder, "; "))
 	}
 	for _, line := range remainder {

@@ -1,47 +1,71 @@
 package edit
 
 import (
+	"encoding/json"
 	"reflect"
 	"slices"
 	"strings"
 
 	"github.com/sorsa-gitops/sorsa/internal/core/manifest"
+	"github.com/sorsa-gitops/sorsa/internal/core/manifest/podpatch"
+	"github.com/sorsa-gitops/sorsa/internal/core/manifest/shape"
 	"github.com/sorsa-gitops/sorsa/internal/repo/edit/splice"
+	"github.com/sorsa-gitops/sorsa/internal/resource"
 )
 
-// Field returns the way to a field in a descriptor, and as JSON the value that a service has for it.
+// Field returns the way to a manifest.Field in a descriptor, and as JSON the value that a service has there.
+// If the service lacks the field, the value is "" and the way ends at the first thing that it lacks.
+// For a field inside one of the pod's lists, both are those of the whole list.
 func Field(field string, service *manifest.Service) (path []splice.Step, value string) {
-	return stepsTo(field), valueOf(field, service)
-}
-
-// stepsTo turns a manifest.Field's path into the way to it in a file. The name of a
-// variable, label or annotation is one step, whatever dots it holds.
-func stepsTo(field string) []splice.Step {
-	switch head, key, _ := strings.Cut(field, "."); head {
-	case "env":
-		return append(splice.Keys("service", head), splice.Named(key))
-	case "labels", "annotations":
-		return splice.Keys("service", head, key)
-	default:
-		return splice.Keys(strings.Split("service."+field, ".")...)
+	filled := *service
+	filled.Rollout.AutoRollback = new(service.AutoRollback())
+	path = splice.Keys("service")
+	for object, parent := manifest.ServiceShape, reflect.ValueOf(filled); ; {
+		// The key of a map, or the name of a variable, is all the rest, whatever dots it holds.
+		name, rest, _ := strings.Cut(field, ".")
+		member := object.Field(name)
+		v := member.Get(parent)
+		path = append(path, splice.Key(name))
+		switch raw := parent.FieldByIndex(member.Index); {
+		case raw.Kind() == reflect.Pointer && raw.IsNil():
+			return path, ""
+		case rest == "":
+			return path, jsonOf(member.Shape, v)
+		case member.Kind == shape.Map:
+			return append(path, splice.Key(rest)), jsonOf(member.Elem, v.MapIndex(reflect.ValueOf(rest)))
+		case member.Kind == shape.List:
+			if i := slices.IndexFunc(service.Env, func(variable manifest.EnvVar) bool { return variable.Name == rest }); i >= 0 {
+				value = jsonOf(member.Elem, v.Index(i))
+			}
+			return append(path, splice.Named(rest)), value
+		case member.Kind == shape.Raw:
+			return podField(path, rest, service.Pod)
+		}
+		object, parent, field = member.Shape, v, rest
 	}
 }
 
-func valueOf(field string, service *manifest.Service) string {
-	switch head, key, _ := strings.Cut(field, "."); head {
-	case "env":
-		variable := service.Env[slices.IndexFunc(service.Env, func(v manifest.EnvVar) bool { return v.Name == key })]
-		return string(manifest.ServiceShape.Field(head).Elem.AppendJSON(nil, reflect.ValueOf(variable)))
-	case "labels":
-		return splice.Text(service.Labels[key])
-	case "annotations":
-		return splice.Text(service.Annotations[key])
+func jsonOf(s *shape.Shape, v reflect.Value) string {
+	if !v.IsValid() {
+		return ""
 	}
-	shape, value := manifest.ServiceShape, reflect.ValueOf(*service)
-	for name := range strings.SplitSeq(field, ".") {
-		shape, value = shape.Field(name).Shape, shape.Field(name).Get(value)
+	return string(s.AppendJSON(nil, v))
+}
+
+// podField goes on with Field inside the pod patch.
+func podField(path []splice.Step, field string, patch resource.PodPatch) ([]splice.Step, string) {
+	field, _, _ = strings.Cut(field, "[")
+	value := json.RawMessage(patch)
+	for at := podpatch.Template; field != "" && len(value) > 0; {
+		key, rest, _ := strings.Cut(field, ".")
+		if at.Members() == nil {
+			key, rest = field, ""
+		}
+		var object map[string]json.RawMessage
+		_ = json.Unmarshal(value, &object) // anything but an object has no members
+		path, value, at, field = append(path, splice.Key(key)), object[key], at.Members()[key], rest
 	}
-	return string(shape.AppendJSON(nil, value))
+	return path, string(value)
 }
 
 // Descriptor writes a service as a YAML descriptor that leaves out every default.

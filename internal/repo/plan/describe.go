@@ -49,7 +49,7 @@ func (t *transition) describe(provenance manifest.Provenance, diffs fileDiffs) S
 		service.Digest = t.after.Asked.Digest
 	}
 	for _, changed := range t.fields() {
-		field := Field{FieldChange: manifest.FieldChange{Path: changed.Path, Old: Mask(changed.Path, changed.Old), New: Mask(changed.Path, changed.New)}}
+		field := Field{FieldChange: MaskChange(changed)}
 		field.Diff = diffs.of(t, changed)
 		if origin, ok := provenance[changed.Path]; ok {
 			field.Source = new(maskSource(changed.Path, origin.Source))

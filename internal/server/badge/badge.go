@@ -125,5 +125,9 @@ func ofCommit(store *statestore.Store, sha string) badge {
 	case err != nil:
 		return badge{"commit", "unreadable", health.Unconfirmed}
 	}
-	return badge{state.Short(commit.SHA), string(commit.Verdict()), verdictTones[commit.Verdict()]}
+	message := string(commit.Overall())
+	if culprit := commit.Culprit(); culprit != "" && culprit != commit.SHA {
+		message += " in " + state.Short(culprit)
+	}
+	return badge{state.Short(commit.SHA), message, verdictTones[commit.Overall()]}
 }

@@ -79,6 +79,18 @@ func TestBadgesFollowARelease(t *testing.T) {
 	expect(t, f, "shop", "shop: 1 of 2 failing", health.Failing)
 }
 
+func TestTheLastCommitOfAFetchCoversItAndNamesTheCulprit(t *testing.T) {
+	f := servertest.New(t)
+	f.MidFetch = true
+	culprit := f.Commit("Add the cart", servertest.Service("shop/cart", "cart:1"))
+	f.MidFetch = false
+	tip := f.Commit("Edit the README")
+	expect(t, f, "commits/"+tip, tip[:7]+": pending", health.Updating)
+	f.Fail("shop/cart", "ImagePullBackOff")
+	expect(t, f, "commits/"+tip, tip[:7]+": failed in "+culprit[:7], health.Failing)
+	expect(t, f, "commits/"+culprit, culprit[:7]+": failed", health.Failing)
+}
+
 func TestAPausedServiceIsNotGreenAndDoesNotSpoilItsProject(t *testing.T) {
 	f := servertest.New(t)
 	f.Commit("Start", servertest.Service("shop/cart", "a:1"), servertest.Service("shop/old", "a:1", servertest.Paused), servertest.Service("idle/old", "a:1", servertest.Paused))

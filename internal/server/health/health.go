@@ -36,6 +36,8 @@ const (
 	DeletionHeld = "deletion held"
 	Overridden   = "overridden"
 	Rejected     = "change rejected"
+	Blocked      = "change blocked"
+	RunFailed    = "last run failed"
 	NotRouted    = "not routed"
 )
 
@@ -75,8 +77,15 @@ func Of(status *state.Status) Summary {
 	s.qualify(status.DeletionHeld, DeletionHeld, Attention)
 	s.qualify(status.Override != "", Overridden, Attention)
 	s.qualify(len(status.Problems) > 0, Rejected, Attention)
+	s.qualify(status.BlockedChange != nil, Blocked, Attention)
+	s.qualify(LastRunFailed(status), RunFailed, Attention)
 	s.qualify(status.Lifecycle == state.Ready && status.Exposed && status.Route != state.RouteAccepted, NotRouted, Attention)
 	return s
+}
+
+// LastRunFailed reports whether a scheduled service's last run failed.
+func LastRunFailed(status *state.Status) bool {
+	return status.LastRun != nil && status.LastRun.State == "failed"
 }
 
 func (s *Summary) qualify(applies bool, qualifier string, atLeast Tone) {

@@ -15,6 +15,8 @@ func TestOnlyAConfirmedReadyWithNothingElseToSayIsHealthy(t *testing.T) {
 		func(s *state.Status) { s.DeletionHeld = true },
 		func(s *state.Status) { s.Override = state.OverrideHandsOff },
 		func(s *state.Status) { s.Problems = make([]manifest.Problem, 1) },
+		func(s *state.Status) { s.BlockedChange = &state.BlockedChange{} },
+		func(s *state.Status) { s.LastRun = &state.Run{State: "failed"} },
 		func(s *state.Status) { s.Route = "rejected" },
 	}
 	for _, lifecycle := range append(state.Lifecycles(), "", "Unheard") {

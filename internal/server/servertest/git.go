@@ -78,9 +78,13 @@ func (p *Plane) Push(sha, subject string, edits ...string) {
 
 func (p *Plane) commit(sha, subject string, services []manifest.Outcome) {
 	services = slices.SortedFunc(slices.Values(services), func(a, b manifest.Outcome) int { return a.Key.Compare(b.Key) })
-	resolution := manifest.Resolution{Touched: true, Settings: manifest.Settings{BaseDomain: p.BaseDomain, DeletionLimit: 5}, Services: services}
+	p.Resolved(sha, subject, manifest.Resolution{Touched: true, Settings: manifest.Settings{BaseDomain: p.BaseDomain, DeletionLimit: 5}, Services: services})
+}
+
+// Resolved records a commit from what a resolver made of it.
+func (p *Plane) Resolved(sha, subject string, resolution manifest.Resolution) {
 	p.check(p.Update(func(tx *statestore.Tx) {
-		info := state.CommitInfo{SHA: sha, Subject: subject, Author: p.Author, Committer: p.Author, CommittedAt: tx.Now}
-		tx.Record(state.CommitRecorded{Commit: info, Report: true, Plan: decide.Plan(tx.State, resolution, nil)})
+		info := state.CommitInfo{SHA: sha, Subject: subject, Author: p.Author, MergedAuthors: p.MergedAuthors, Committer: p.Author, CommittedAt: tx.Now}
+		tx.Record(state.CommitRecorded{Commit: info, Report: true, Behind: p.MidFetch, Plan: decide.Plan(tx.State, resolution, nil)})
 	}))
 }

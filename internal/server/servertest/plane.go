@@ -26,6 +26,10 @@ type Plane struct {
 	*statestore.Store
 	// Author makes the next commits, and BaseDomain is among their settings.
 	Author, BaseDomain string
+	// MergedAuthors wrote what the next commits merge.
+	MergedAuthors []string
+	// MidFetch says that the next commits are not the last of their fetch.
+	MidFetch bool
 	// URL is set by Serve, and stays the same through a restart.
 	URL string
 	// Fetches counts the prompts to fetch.
@@ -39,7 +43,7 @@ type Plane struct {
 
 // New returns a plane with an empty history, which ends with the test.
 func New(t testing.TB) *Plane {
-	p := open(t.TempDir(), func(err error) {
+	p := Open(t.TempDir(), func(err error) {
 		if err != nil {
 			t.Fatal(err)
 		}
@@ -48,7 +52,8 @@ func New(t testing.TB) *Plane {
 	return p
 }
 
-func open(dataDir string, check func(error)) *Plane {
+// Open is New for a caller that has no testing.TB, and must Close the plane. check is given every error, or nil.
+func Open(dataDir string, check func(error)) *Plane {
 	p := &Plane{Author: "author@example.com", check: check, stop: func() {}}
 	j, err := journal.Open(filepath.Join(dataDir, "journal"), journal.Options{})
 	check(err)

@@ -16,6 +16,7 @@ import (
 //	serve [TOKEN]                        start it, and point SORSA_SERVER at it
 //	shutdown                             stop it, and release the journal
 //	push SHA SUBJECT EDIT...             see Plane.Push
+//	earlier SHA SUBJECT EDIT...          the same, for a commit that is not the last of its fetch
 //	report SERVICE LIFECYCLE [DETAIL]    see Plane.Report
 //	removed SERVICE                      a deleted service's resource is gone
 //	outage REASON                        neither Git nor the cluster answers
@@ -39,6 +40,11 @@ func RunScripts(t *testing.T) {
 			"serve":    func(ts *testscript.TestScript, _ bool, args []string) { ts.Value(slot{}).(*holder).serve(ts, args) },
 			"shutdown": on(func(p *Plane, _ []string) { p.Close() }),
 			"push":     on(func(p *Plane, args []string) { p.Push(args[0], unescape(args[1]), args[2:]...) }),
+			"earlier": on(func(p *Plane, args []string) {
+				p.MidFetch = true
+				p.Push(args[0], args[1], args[2:]...)
+				p.MidFetch = false
+			}),
 			"report": on(func(p *Plane, args []string) {
 				p.Report(args[0], state.Lifecycle(args[1]), unescape(strings.Join(args[2:], " ")))
 			}),
@@ -64,7 +70,7 @@ func (h *holder) serve(ts *testscript.TestScript, args []string) {
 	if len(args) > 0 {
 		config.Token = func() (string, error) { return args[0], nil }
 	}
-	h.plane = open(ts.MkAbs("data"), ts.Check)
+	h.plane = Open(ts.MkAbs("data"), ts.Check)
 	ts.Defer(h.plane.Close)
 	h.plane.Serve(config)
 	ts.Setenv("SORSA_SERVER", h.plane.URL)

@@ -7,6 +7,7 @@ import (
 
 	"github.com/sorsa-gitops/sorsa/internal/core/manifest"
 	"github.com/sorsa-gitops/sorsa/internal/core/state"
+	"github.com/sorsa-gitops/sorsa/internal/repo/plan"
 	"github.com/sorsa-gitops/sorsa/internal/statestore"
 )
 
@@ -67,7 +68,7 @@ func (v *Views) fields(result *state.Result) ([]manifest.FieldChange, error) {
 	if err != nil {
 		return unchanged, err
 	}
-	return diff(before, after), nil
+	return plan.MaskedDiff(before, after), nil
 }
 
 // content is nil for a service that was not there.

@@ -1,10 +1,12 @@
 package view
 
 import (
+	"strings"
 	"time"
 
 	"github.com/sorsa-gitops/sorsa/internal/core/manifest"
 	"github.com/sorsa-gitops/sorsa/internal/core/state"
+	"github.com/sorsa-gitops/sorsa/internal/repo/plan"
 	"github.com/sorsa-gitops/sorsa/internal/server/health"
 )
 
@@ -25,6 +27,8 @@ type Desired struct {
 	MinInstances int            `json:"minInstances"`
 	MaxInstances int            `json:"maxInstances"`
 	Database     bool           `json:"database"`
+	// Schedule is a cron expression and its time zone, or is empty.
+	Schedule string `json:"schedule"`
 	// Fields are those that differ from their defaults.
 	Fields []manifest.FieldChange `json:"fields"`
 }
@@ -53,7 +57,7 @@ func (v *Views) Service(key manifest.Key) *Service {
 	if ready := record.LastReady; ready != nil {
 		service.Observed.Image = ready.Service.Image
 		if ready.Digest != record.Asked.Digest {
-			service.Unproven = diff(&ready.Service, asked)
+			service.Unproven = plan.MaskedDiff(&ready.Service, asked)
 		}
 	}
 	return service
@@ -64,8 +68,12 @@ func desired(asked *manifest.Service, wanted manifest.State) Desired {
 	if !asked.UsesScaling() {
 		bounds.MaxInstances = bounds.MinInstances
 	}
+	var schedule string
+	if asked.Schedule != nil {
+		schedule = strings.TrimSpace(asked.Schedule.Cron + " " + asked.Schedule.Timezone)
+	}
 	return Desired{
 		Image: asked.Image, State: wanted, MinInstances: bounds.MinInstances, MaxInstances: bounds.MaxInstances,
-		Database: asked.ProvisionDatabase(), Fields: diff(nil, asked),
+		Database: asked.ProvisionDatabase(), Schedule: schedule, Fields: plan.MaskedDiff(nil, asked),
 	}
 }

@@ -11,7 +11,8 @@ export const load = ({ segments, query: { q, show, page } }) => get(["console", 
 
 export const subject = (commit) => commit.subject || "(no message)";
 
-export const marks = ({ rewrote, imported, delivery }) => [
+export const marks = ({ state, overall, rewrote, imported, delivery }) => [
+  overall.state !== state && tag(`fetch ${overall.state}`, "attention"),
   rewrote && tag("force-push", "attention"),
   imported && tag("imported"),
   delivery.error && !delivery.owed && tag("status not delivered", "attention"),
@@ -25,9 +26,11 @@ export function view(page, { query }) {
   return [
     h("div.heading", h("h1", subject(commit)), marks(commit)),
     h("div.verdict", { class: verdictTones[commit.state] }, verdict(commit.state), h("p", commit.reason)),
+    wholeFetch(commit),
     facts([
       ["Commit", h("code", { title: commit.sha }, commit.sha.slice(0, 12))],
       ["Author", commit.author],
+      ["Merged authors", commit.mergedAuthors?.join(", ")],
       ["Committer", commit.committer !== commit.author && commit.committer],
       ["Signed by", commit.signer],
       ["Committed", exact(commit.committedAt)],
@@ -40,6 +43,13 @@ export function view(page, { query }) {
     commit.problems.length > 0 && panel("Problems", problems(commit.problems, commit.counts.problems)),
     commit.counts.services > 0 && changes(page, query),
   ];
+}
+
+/** The last commit of a fetch gives the verdict on all of it to the forge, the badge and sorsa wait. */
+function wholeFetch({ number, sha, overall }) {
+  if (overall.first === number) return null;
+  const culprit = overall.culprit && overall.culprit !== sha && [". See ", commitLink(overall.culprit), "."];
+  return h("div.verdict.fetch", { class: verdictTones[overall.state] }, verdict(overall.state), h("p", `All ${number - overall.first + 1} commits of this fetch: `, overall.reason, culprit));
 }
 
 function notes(commit) {

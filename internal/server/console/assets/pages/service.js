@@ -2,7 +2,7 @@
 
 import { get } from "../core/api.js";
 import { h } from "../core/dom.js";
-import { capital, count } from "../core/format.js";
+import { capital, count, person } from "../core/format.js";
 import { address } from "../core/router.js";
 import { timeline } from "../parts/timeline.js";
 import { commitLink, diff, digest, facts, image, mark, none, panel, problems, qualifiers, table, time } from "../parts/widgets.js";
@@ -27,12 +27,17 @@ export function view(service, { segments: [, project, name] }) {
     ),
     h("p.lead", status ? status.detail : capital(service.absence)),
     status && facts([["Last commit", commitLink(status.commit)], ["Hosting", status.hosting], ["Protocol", status.protocol], ["Override", status.override]]),
+    status?.obstacle && panel("Obstacle", h("p.note.obstacle", status.obstacle)),
+    status?.blockedChange && panel("Blocked change", blocked(status.blockedChange)),
     status?.problems.length > 0 && panel("Problems in Git", problems(status.problems)),
     status && present(service),
     panel("Timeline", timeline(history, service.moments, limit), history.length === limit && h("p.note", "For older events: ", h("code", `sorsa services history ${project}/${name}`))),
     status && configuration(service.desired.fields),
   ];
 }
+
+const blocked = ({ commit, author, reason }) =>
+  h("p.note.blocked", commitLink(commit), ` by ${person(author)} changes this service, and is not deployed. What Git asks for below is from before it. ${capital(reason)}`);
 
 function present(service) {
   const { status, unproven } = service;
@@ -61,13 +66,20 @@ function comparison(service) {
   return table("comparison", [["term", ""], ["", "Desired in Git"], ["", heading]], [
     row("State", wanted, lifecycle, lifecycle !== (running ? "Ready" : "Paused")),
     row("Image", image(desired.image), observed.image && [image(observed.image), lifecycle !== "Ready" && h("span.faint", "last ready")], desired.image !== observed.image),
+    status.liveImage && row("Image in the cluster", none(), image(status.liveImage), true),
     row("Digest", digest(status.digest), digest(status.runningDigest), unproven),
     row("Generation", status.generation, observed.generation, status.generation !== observed.generation),
     row("Instances", running ? range : 0, observed.at && `${status.readyInstances} of ${status.desiredInstances} ready`, status.readyInstances < status.desiredInstances),
     row("Route", status.exposed ? h("code", status.hostname || "exposed") : "Not exposed", status.route, running && status.exposed && status.route !== "accepted"),
+    status.hostnames.length > 0 && row("Hostnames", status.hostnames.map((name) => h("div", h("code", name))), status.route),
+    (desired.schedule || status.lastRun) && row("Schedule", h("code", desired.schedule), lastRun(status.lastRun), status.lastRun?.state === "failed"),
     row("Database", desired.database ? "From the platform" : "None from the platform", status.database),
   ]);
 }
+
+const runTones = { running: "updating", succeeded: "healthy", failed: "failing" };
+
+const lastRun = (run) => (run ? [mark(runTones[run.state], run.state), " ", time(run.at), run.detail && h("p.detail", run.detail)] : "Not run yet");
 
 const check = (key, state, name, detail) => h("li", { key }, state, h("div", name, detail && h("p.detail", detail)));
 

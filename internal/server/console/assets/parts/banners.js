@@ -17,10 +17,12 @@ export function banners({ status, lost, heardAt }) {
   ].flat(Infinity).filter(Boolean);
 }
 
-function outages({ standby, stalled, git, cluster, forge }) {
+function outages({ standby, stalled, disk, git, cluster, operator, forge }) {
   if (standby) return banner("standby", "unconfirmed", "On standby", "Another instance holds the Lease. This one's journal may be old.");
   return [
+    disk.error && banner("disk", "failing", "Cannot write to disk", "New commits are not being deployed. ", reason(disk.error)),
     cluster.error && banner("cluster", "failing", "Cluster out of reach", "Every state is the last one known, and unconfirmed. ", reason(cluster.error)),
+    operator.error && banner("operator", "failing", "Operator not running", "Nothing new is started, and every state is unconfirmed. ", reason(operator.error)),
     git.error && banner("git", "failing", "Git out of reach", "New commits are not being deployed. ", reason(git.error)),
     stalled && banner("stalled", "failing", "Commits are held back", reason(stalled)),
     forge.error && banner("forge", "attention", "Forge out of reach", `Deployments go on, and ${count(forge.owed, "verdict")} will be sent later. `, reason(forge.error)),
@@ -37,6 +39,7 @@ function badFiles({ problemCount: total, problems: first }) {
 const exceptions = [
   { show: "deletion held", title: (n) => `${count(n, "deletion")} held`, advice: "Add to allowDelete in sorsa.yaml, or restore the files." },
   { show: "rolled back", title: (n) => `${count(n, "service")} rolled back`, advice: "Git still asks for the version that failed." },
+  { show: "change blocked", title: (n) => `${count(n, "change")} blocked`, advice: "Another file is broken. Mend it, and the change deploys." },
   { show: "overridden", title: (n) => count(n, "emergency override"), advice: "Git does not decide until sorsa/override is removed." },
 ];
 

@@ -6,7 +6,7 @@ import { commitLink, image, mark, table } from "./widgets.js";
 
 const outcomeTones = { ready: "healthy", failed: "failing", "rolled-back": "attention", refused: "failing", superseded: "void" };
 
-const troubling = new Set(["rejected", "refused", "deletion-held", "rolled-back", "drift-repaired", "overridden"]);
+const troubling = new Set(["rejected", "blocked", "refused", "deletion-held", "rolled-back", "drift-repaired", "overridden"]);
 const newContent = new Set(["applied", "refused", "rolled-back", "adopted"]);
 
 const words = (kind) => kind.replaceAll("-", " ");
@@ -28,17 +28,21 @@ function reports(moments, oldest) {
 
 const lead = (at, generation) => [h("td.when", h("time", { datetime: at, title: ago(at) }, utc(at))), h("td.generation", generation || "")];
 
+// A new image is shown beside this already.
+const changed = (paths = []) => paths.some((path) => path !== "image") && h("p.detail.changed", `changed ${paths.join(", ")}`);
+
 function event(entry) {
+  const merged = entry.mergedAuthors ?? [];
   const detail = entry.detail || entry.outcomeDetail;
   return h(
     "tr.row",
     { key: `${entry.sequence}.${entry.index}` },
     lead(entry.at, entry.generation),
     h("td.what", { class: troubling.has(entry.kind) && "attention" }, words(entry.kind)),
-    h("td.about", newContent.has(entry.kind) && image(entry.image), detail && h("p.detail", detail)),
+    h("td.about", newContent.has(entry.kind) && image(entry.image), detail && h("p.detail", detail), changed(entry.changed)),
     h("td.outcome", entry.outcome && mark(outcomeTones[entry.outcome], words(entry.outcome))),
     h("td.commit", commitLink(entry.commit, "primary")),
-    h("td.who", { title: entry.actor }, person(entry.actor)),
+    h("td.who", { title: [entry.actor, ...merged].join(", ") }, person(entry.actor), merged.length > 0 && h("p.detail", `merging ${merged.map(person).join(", ")}`)),
   );
 }
 
