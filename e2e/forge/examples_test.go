@@ -88,7 +88,7 @@ func TestTheGitHubWorkflowPlansAllThatAMergeQueueWouldMerge(t *testing.T) {
 	planInCI(t, workflowStep(t, "Plan"), func(_ *testbed.Repo, git func(...string)) []string {
 		git("fetch", "origin", "+refs/heads/*:refs/remotes/origin/*", "refs/pull/1/merge:queue")
 		git("checkout", "--detach", "queue")
-		git("commit", "--allow-empty", "--message", "The next in the queue")
+		git("-c", "user.name=Queue", "-c", "user.email=queue@example.com", "commit", "--allow-empty", "--message", "The next in the queue")
 		return []string{"RUNNER_TEMP=" + t.TempDir(), "GITHUB_STEP_SUMMARY=plan.txt", "QUEUE_BRANCH=refs/heads/main"}
 	})
 }
