@@ -4,9 +4,16 @@
 package node
 
 import (
+	"flag"
 	"testing"
 
 	"github.com/sorsa-gitops/sorsa/e2e/internal/testnode"
 )
 
-func TestMain(m *testing.M) { testnode.Main(m) }
+func TestMain(m *testing.M) {
+	// The tests mostly wait, so the number of cores is no reason to limit them.
+	if err := flag.Set("test.parallel", "16"); err != nil {
+		panic(err)
+	}
+	testnode.Main(m)
+}

@@ -46,6 +46,16 @@ func (s shop) startOracle(outcomes ...http.HandlerFunc) *oracle {
 
 func hang(_ http.ResponseWriter, r *http.Request) { <-r.Context().Done() }
 
+// until lets an attempt succeed when a channel is closed.
+func until(release <-chan struct{}) http.HandlerFunc {
+	return func(_ http.ResponseWriter, r *http.Request) {
+		select {
+		case <-release:
+		case <-r.Context().Done():
+		}
+	}
+}
+
 func refuse(w http.ResponseWriter, _ *http.Request) {
 	w.WriteHeader(http.StatusConflict)
 	fmt.Fprint(w, "the table is locked")
@@ -62,6 +72,18 @@ func (s shop) expectAttempts(o *oracle, want ...string) {
 	if !slices.Equal(o.attempts, want) {
 		s.t.Errorf("got the attempts %q, want %q", o.attempts, want)
 	}
+}
+
+func (s shop) awaitAttempts(o *oracle, count int) {
+	s.t.Helper()
+	testbed.Eventually(s.t, fmt.Sprint(count, " attempts"), func() error {
+		o.mu.Lock()
+		defer o.mu.Unlock()
+		if len(o.attempts) < count {
+			return fmt.Errorf("got %q", o.attempts)
+		}
+		return nil
+	})
 }
 
 func (s shop) awaitField(kind, path string, accept func(string) bool) {
@@ -81,13 +103,7 @@ func (s shop) awaitSteps(want string) {
 
 func testInitStepsRunInOrder(s shop) {
 	release := make(chan struct{})
-	held := func(_ http.ResponseWriter, r *http.Request) {
-		select {
-		case <-release:
-		case <-r.Context().Done():
-		}
-	}
-	o := s.startOracle(hang, refuse, func(http.ResponseWriter, *http.Request) {}, held)
+	o := s.startOracle(hang, refuse, func(http.ResponseWriter, *http.Request) {}, until(release))
 	s.deploy("one", "init:", o.step("migrate", "timeout: 5s, retries: 2"), o.step("seed", "retries: 0"), o.step("warm", "timeout: 1m"))
 	sha := s.Push("Deploy the cart")
 	s.Start()

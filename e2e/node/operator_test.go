@@ -7,10 +7,14 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
 	"time"
+
+	"filippo.io/age"
 
 	"github.com/sorsa-gitops/sorsa/e2e/internal/rig"
 	"github.com/sorsa-gitops/sorsa/e2e/internal/testbed"
@@ -22,6 +26,7 @@ import (
 const (
 	workloadImage = "registry.example.com/workload:"
 	cart          = "shop/cart"
+	baseDomain    = "apps.example.com"
 )
 
 // shop is one test's control plane, with the project that it deploys to.
@@ -30,6 +35,13 @@ type shop struct {
 	t         *testing.T
 	node      *testnode.Node
 	namespace string
+	// home is the home folder of the user whose commands the test runs.
+	home string
+
+	// These are the same for all tests.
+	operator *testbed.Process
+	workload string
+	sealTo   string
 }
 
 // TestPushedDescriptors is not parallel, so that no other test's operator is at work meanwhile.
@@ -43,18 +55,33 @@ func TestPushedDescriptors(t *testing.T) {
 	}
 	node.Install(t, testbed.Path("manifests/crd"), testbed.Path("manifests/control-plane/namespace.yaml"),
 		testbed.Path("manifests/control-plane/rbac.yaml"), testbed.Path("manifests/operator/rbac.yaml"))
-	rig.StartOperator(t, node.Cluster, "--runner-image", runnerImage)
+	key, err := age.GenerateX25519Identity()
+	testbed.Must(t, err)
+	keyFile := filepath.Join(t.TempDir(), "key")
+	testbed.Must(t, os.WriteFile(keyFile, []byte(key.String()), 0o600))
+	operator := rig.StartOperator(t, node.Cluster,
+		"--runner-image", runnerImage, "--base-domain", baseDomain, "--age-key-file", keyFile, "--log-level", "debug")
 
 	for name, test := range map[string]func(shop){
 		"answer HTTP and are replaced when killed":   testKilledInstancesAreReplaced,
 		"keep answering through a crashing release":  testACrashingReleaseIsRolledBack,
 		"run init steps in order with their retries": testInitStepsRunInOrder,
 		"fail on a step that runs out of attempts":   testAnExhaustedStepFailsTheRollout,
+		"are ready as a gRPC probe says":             testAGRPCProbeDecidesReadiness,
+		"roll and roll back with a config file":      testAConfigFileRollsAndRollsBack,
+		"get a sealed value that nothing else shows": testASealedValueReachesOnlyItsSecret,
+		"migrate once for three instances":           testAMigrationRunsOnceForAllInstances,
+		"run on a schedule":                          testAScheduleRuns,
+		"answer HTTPS through Traefik":               testHTTPSThroughTraefik,
+		"keep a row in their database":               testARowOutlastsEverything,
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			plane := rig.New(t, node.Cluster)
-			s := shop{Plane: plane, t: t, node: node, namespace: plane.Object(cart).Namespace}
+			s := shop{
+				Plane: plane, t: t, node: node, namespace: plane.Object(cart).Namespace, home: t.TempDir(),
+				operator: operator, workload: program, sealTo: key.Recipient().String(),
+			}
 			t.Cleanup(func() {
 				s.node.Kubectl(background{t}, "delete", "namespace", s.namespace, "--wait=false", "--ignore-not-found")
 			})
@@ -118,7 +145,8 @@ func (s shop) awaitAnswers(want ...string) {
 	})
 }
 
-const twoInstances = "resources: {autoscaling: {minInstances: 2}}"
+// twoInstances requests little, so that the tests that run beside it leave room on the node.
+const twoInstances = "resources: {requests: {cpu: 10m}, autoscaling: {minInstances: 2}}"
 
 func testKilledInstancesAreReplaced(s shop) {
 	s.deploy("one", twoInstances)
