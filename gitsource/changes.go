@@ -3,6 +3,7 @@ package gitsource
 import (
 	"bytes"
 	"cmp"
+	"crypto/sha256"
 	"errors"
 	"fmt"
 	"path"
@@ -28,6 +29,8 @@ type Change struct {
 type Filter struct {
 	Dir  func(path string) bool // whether to look inside a folder
 	File func(path string) bool // whether to report a file
+	// Overlong lists a path that is over the limit, with that Kind, instead of failing. The functions are not asked about it.
+	Overlong bool
 }
 
 // accepts lets a link or submodule through if either function would, since it may be in place of a file or a folder.
@@ -119,10 +122,13 @@ func (c *comparison) entries(prefix string, was, is *treeEntry) error {
 	path := prefix + string(either.name)
 	if c.paths++; c.paths > maxPaths {
 		return fmt.Errorf("%w: more than %d paths differ", ErrUnreadable, maxPaths)
-	} else if len(path) > maxPathLength {
-		return fmt.Errorf("%w: the path %.100q… is longer than %d bytes", ErrUnreadable, path, maxPathLength)
 	}
 	switch {
+	case len(path) > maxPathLength && c.filter.Overlong:
+		short := fmt.Sprintf("%.100s…%.6x", path, sha256.Sum256(fmt.Append(nil, either.kind == Folder, path))) // the hash keeps two such paths apart
+		return c.add(Change{Path: short, Kind: Overlong, Removed: is == nil, Hash: either.hash.String()})
+	case len(path) > maxPathLength:
+		return fmt.Errorf("%w: the path %.100q… is longer than %d bytes", ErrUnreadable, path, maxPathLength)
 	case either.kind == Folder:
 		if c.filter.accepts(path, Folder) {
 			return c.folders(path+"/", before, after)
@@ -191,8 +197,7 @@ func (s *Source) Read(change Change) ([]byte, error) {
 	}
 	if err != nil {
 		return nil, fmt.Errorf("read %q: %w", change.Path, err)
-	}
-	if o.kind != plumbing.BlobObject {
+	} else if o.kind != plumbing.BlobObject {
 		return nil, fmt.Errorf("%w: read %q: object %s is a %s, not a file", ErrUnreadable, change.Path, change.Hash, o.kind)
 	}
 	return o.data, nil
@@ -207,10 +212,11 @@ const (
 	Symlink
 	Submodule
 	Folder
+	Overlong // a file or folder whose path is over the limit, and is given shortened
 )
 
 func (k Kind) String() string {
-	return [...]string{"file", "symbolic link", "submodule", "folder"}[k]
+	return [...]string{"file", "symbolic link", "submodule", "folder", "path that is too long"}[k]
 }
 
 // treeEntry points into its tree's data, so that reading a wide tree allocates next to nothing.
@@ -295,8 +301,7 @@ func (s *Source) tree(h plumbing.Hash) ([]treeEntry, error) {
 	o, err := s.object(h)
 	if err != nil {
 		return nil, s.referred(err)
-	}
-	if o.kind != plumbing.TreeObject {
+	} else if o.kind != plumbing.TreeObject {
 		return nil, fmt.Errorf("%w: object %s is a %s, not a tree", ErrUnreadable, h, o.kind)
 	}
 	entries, err := parseTree(o.data)

@@ -73,18 +73,17 @@ func (s *Source) commit(h plumbing.Hash) (*object.Commit, error) {
 	} else if err != nil {
 		return nil, err
 	}
-	c, err := decodeCommit(h, o)
-	if err != nil {
-		return nil, fmt.Errorf("commit %s: %w", h, err)
-	}
-	return c, nil
+	return decodeCommit(h, o)
 }
 
 // decodeCommit reads the tree, parents, author, committer and subject. go-git is shown no other
 // header: it takes quadratic time over one of many lines, which anyone's pull request may hold.
 func decodeCommit(h plumbing.Hash, o gitObject) (*object.Commit, error) {
 	headers, message, _ := bytes.Cut(o.data, []byte("\n\n"))
-	c, err := parseCommit(o.kind, leadingHeaders.Find(o.data))
+	c, err := parseCommit(leadingHeaders.Find(o.data))
+	if err != nil {
+		return nil, fmt.Errorf("commit %s: %w", h, err)
+	}
 	subject, _, _ := bytes.Cut(bytes.TrimSpace(message), []byte("\n"))
 	c.Hash, c.Message = h, string(subject[:min(len(subject), 4*maxText)])
 	_, declared, _ := bytes.Cut(headers, []byte("\nencoding "))
@@ -94,17 +93,16 @@ func decodeCommit(h plumbing.Hash, o gitObject) (*object.Commit, error) {
 			*text, _ = charset.NewDecoder().String(*text) // it replaces what it cannot decode
 		}
 	}
-	return c, err
+	return c, nil
 }
 
 // leadingHeaders matches those that Git reads by their position, and which so must come first.
 var leadingHeaders = regexp.MustCompile(`^(?:(?:tree|parent|author|committer) .*\n?)*`)
 
-func parseCommit(kind plumbing.ObjectType, data []byte) (*object.Commit, error) {
-	encoded := &plumbing.MemoryObject{}
-	encoded.SetType(kind)
+func parseCommit(data []byte) (*object.Commit, error) {
+	c, encoded := &object.Commit{}, &plumbing.MemoryObject{}
+	encoded.SetType(plumbing.CommitObject)
 	_, _ = encoded.Write(data) // it only appends
-	c := &object.Commit{}
 	return c, c.Decode(encoded)
 }
 

@@ -2,6 +2,7 @@ package gitsource
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -143,17 +144,14 @@ func (r *repository) visit(h plumbing.Hash, use func(plumbing.EncodedObject) err
 }
 
 // hashesWithPrefix returns those of all objects that start with some bytes.
-func (r *repository) hashesWithPrefix(prefix []byte) (hashes []plumbing.Hash, _ error) {
+func (r *repository) hashesWithPrefix(prefix []byte) (hashes []plumbing.Hash, failed error) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	for _, storage := range r.storages {
 		more, err := storage.HashesWithPrefix(prefix)
-		if err != nil {
-			return nil, err
-		}
-		hashes = append(hashes, more...)
+		hashes, failed = append(hashes, more...), cmp.Or(failed, err)
 	}
-	return hashes, nil
+	return hashes, failed
 }
 
 // own returns the repository's own storage, once refresh has succeeded. Its refs need no lock.

@@ -81,7 +81,7 @@ func splitSignature(data []byte) (payload io.Reader, signature string, err error
 	if !bytes.Contains(leadingHeaders.Find(data), []byte("\ncommitter ")) {
 		return nil, "", errors.New("its headers are out of order")
 	}
-	c, err := parseCommit(plumbing.CommitObject, data)
+	c, err := parseCommit(data)
 	unsigned := &plumbing.MemoryObject{}
 	if err == nil {
 		err = c.EncodeWithoutSignature(unsigned)

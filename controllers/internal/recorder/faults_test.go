@@ -4,6 +4,8 @@ import (
 	"context"
 	"encoding/hex"
 	"fmt"
+	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"syscall"
@@ -83,6 +85,39 @@ func TestACommitThatCannotBeReadFailsAndLaterOnesDeploy(t *testing.T) {
 		if next := f.record(); next.Verdict() != state.Pending || len(next.Problems) > 0 {
 			t.Fatalf("after %q, the next commit is %s with %v", c.says, next.Verdict(), next.Problems)
 		}
+	}
+}
+
+func TestAPathThatIsTooLongStopsOnlyDeletionsInItsProject(t *testing.T) {
+	t.Parallel()
+	f := follow(t, 2)
+	file := f.pipe("", "rev-parse", "HEAD:projects/p0/s0.yaml")
+	long := "projects/p0/" + strings.Repeat("x", 4200)
+	commit := func(longPaths ...string) *state.Commit {
+		f.git("add", "--all")
+		for _, path := range longPaths {
+			f.git("update-index", "--add", "--cacheinfo", "100644,"+file+","+path)
+		}
+		f.commitTree(f.pipe("", "write-tree"))
+		f.git("read-tree", "--empty")
+		return f.record()
+	}
+	f.record()
+	bad := commit(long+"/a.yaml", long+"b.yaml")
+	if text := fmt.Sprint(bad.Problems); bad.Verdict() != state.Failure || len(bad.Problems) != 2 || len(text) > 1000 {
+		t.Fatalf("want a failure with two short problems; got %s with %.1100s", bad.Verdict(), text)
+	}
+	f.write(1, "v2")
+	if next := commit(long + "b.yaml"); next.Verdict() != state.Pending {
+		t.Fatalf("the next commit is %s with %.300v", next.Verdict(), fmt.Sprint(next.Problems))
+	}
+	listed := func() int { return len(f.Store.Services(func(s *state.Service) bool { return s.Deployed() })) }
+	f.must(os.Remove(filepath.Join(f.dir, "projects/p0/s0.yaml")))
+	if deletion := commit(long + "b.yaml"); listed() != 2 || deletion.Verdict() != state.Failure {
+		t.Error("a deletion went ahead, or seemed to, while the long path might describe the service")
+	}
+	if commit(); listed() != 1 {
+		t.Error("the deletion still waits after the long path has gone")
 	}
 }
 

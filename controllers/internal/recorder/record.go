@@ -9,6 +9,7 @@ import (
 	"github.com/sorsa-gitops/sorsa/internal/core/decide"
 	"github.com/sorsa-gitops/sorsa/internal/core/manifest"
 	"github.com/sorsa-gitops/sorsa/internal/core/state"
+	"github.com/sorsa-gitops/sorsa/internal/repo/plan"
 	"github.com/sorsa-gitops/sorsa/internal/repo/resolve"
 	"github.com/sorsa-gitops/sorsa/internal/statestore"
 )
@@ -86,10 +87,10 @@ func (r *Recorder) reread(summary state.Summary, more bool) error {
 	}
 	needsVerdict := false
 	err = r.Store.Update(func(tx *statestore.Tx) {
-		plan := decide.Plan(tx.State, head.resolution, r.Scope)
-		needsVerdict = !decide.OnlyBookkeeping(plan)
-		if worthRecording := endsCatchUp || !decide.Idle(tx.State, plan); worthRecording && !needsVerdict {
-			tx.Record(state.HeadReread{Behind: more, Plan: plan})
+		changes := decide.Plan(tx.State, head.resolution, r.Scope)
+		needsVerdict = !decide.OnlyBookkeeping(changes)
+		if worthRecording := endsCatchUp || !decide.Idle(tx.State, changes); worthRecording && !needsVerdict {
+			tx.Record(state.HeadReread{Behind: more, Plan: changes})
 		}
 	})
 	if err != nil || !needsVerdict {
@@ -138,16 +139,9 @@ func (r *Recorder) resolve(sha string) (manifest.Resolution, error) {
 
 // apply gives a resolver what differs between two commits, and keeps it if that succeeds.
 func (r *Recorder) apply(resolver *resolve.Resolver, from, to string) (manifest.Resolution, error) {
-	changes, err := r.Git.Changes(from, to, r.Source.Path, gitsource.Filter{Dir: resolve.Descend, File: resolve.Relevant})
+	files, err := plan.Changed(r.Git, from, to, r.Source.Path, resolve.Descend)
 	if err != nil {
 		return manifest.Resolution{}, err
-	}
-	files := make([]resolve.File, len(changes))
-	for i, changed := range changes {
-		files[i] = resolve.File{
-			Path: changed.Path, Kind: kinds[changed.Kind], Removed: changed.Removed, Size: changed.Size,
-			Read: func() ([]byte, error) { return r.Git.Read(changed) },
-		}
 	}
 	resolution, err := resolver.Apply(files)
 	if err == nil {
@@ -160,10 +154,6 @@ func (r *Recorder) apply(resolver *resolve.Resolver, from, to string) (manifest.
 func halted(message string) manifest.Resolution {
 	fault := manifest.FileFault{Path: ".", Fault: manifest.Fault{Problems: []manifest.Problem{{Message: message}}}}
 	return manifest.Resolution{Halted: true, Touched: true, Faults: []manifest.FileFault{fault}}
-}
-
-var kinds = map[gitsource.Kind]resolve.Kind{
-	gitsource.Regular: resolve.Regular, gitsource.Symlink: resolve.Symlink, gitsource.Submodule: resolve.Submodule,
 }
 
 // append plans and records commits in one synced batch.

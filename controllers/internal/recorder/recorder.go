@@ -11,6 +11,7 @@ import (
 	"github.com/sorsa-gitops/sorsa/gitsource"
 	"github.com/sorsa-gitops/sorsa/internal/core/decide"
 	"github.com/sorsa-gitops/sorsa/internal/core/state"
+	"github.com/sorsa-gitops/sorsa/internal/repo/plan"
 	"github.com/sorsa-gitops/sorsa/internal/repo/resolve"
 	"github.com/sorsa-gitops/sorsa/internal/statestore"
 )
@@ -23,8 +24,7 @@ type Git interface {
 	Between(ctx context.Context, from, tip string) (shas []string, rewritten bool, err error)
 	MergeBase(a, b string) (sha string, err error)
 	Verify(sha string) (signer string, err error)
-	Changes(from, to, root string, filter gitsource.Filter) ([]gitsource.Change, error)
-	Read(change gitsource.Change) ([]byte, error)
+	plan.Git
 }
 
 // Recorder is used from one goroutine.

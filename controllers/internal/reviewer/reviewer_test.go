@@ -19,6 +19,7 @@ import (
 	"github.com/sorsa-gitops/sorsa/internal/forge"
 	"github.com/sorsa-gitops/sorsa/internal/forge/forgetest"
 	"github.com/sorsa-gitops/sorsa/internal/statestore"
+	"github.com/sorsa-gitops/sorsa/internal/testenv"
 	"github.com/sorsa-gitops/sorsa/journal"
 )
 
@@ -271,6 +272,29 @@ func TestWhatCannotBePlannedFailsAndSaysWhy(t *testing.T) {
 		w.restart()
 		w.answered(w.propose(w.main, files{"deploy/" + here: ""}), "failure: no plan for this pull request: the deployment folder deploy", "would be gone")
 		w.answered(w.propose(older, files{"README.md": "Hello\n"}), "success: no deployment file changes", "no changes")
+	})
+}
+
+func TestAnOddTreeFailsItsPullRequestAndSaysWhy(t *testing.T) {
+	t.Parallel()
+	inWorld(t, forge.GitHub, func(t *testing.T, w *world) {
+		tree := func(entries string) string {
+			cmd := testenv.Git(t, w.dir, "mktree")
+			cmd.Stdin = strings.NewReader(entries)
+			output, err := cmd.Output()
+			must(t, err)
+			return strings.TrimSpace(string(output))
+		}
+		shop := w.git("rev-parse", w.main+":projects/shop")
+		propose := func(name string) string {
+			root := tree("040000 tree " + tree("040000 tree "+shop+"\tshop\n040000 tree "+shop+"\t"+name+"\n") + "\tprojects\n")
+			head := w.git("commit-tree", "-m", "Odd", "-p", w.main, root)
+			w.publishRef(head)
+			w.list(head)
+			return head
+		}
+		w.answered(propose("shop"), "failure: no plan for this pull request: ", "one name twice")
+		w.answered(propose(strings.Repeat("x", 4200)), "failure: projects/xxx", "longer than 4096 bytes")
 	})
 }
 

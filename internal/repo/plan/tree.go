@@ -34,24 +34,37 @@ func (c Commit) Files(descend func(dir string) bool) ([]resolve.File, error) {
 // Root, the error matches gitsource.ErrNoPath: that is a mistake, not a deletion.
 func (c Commit) Since(sha string) ([]resolve.File, error) { return c.since(sha, resolve.Descend) }
 
-var fileKinds = map[gitsource.Kind]resolve.Kind{
-	gitsource.Regular: resolve.Regular, gitsource.Symlink: resolve.Symlink, gitsource.Submodule: resolve.Submodule,
+func (c Commit) since(sha string, descend func(string) bool) ([]resolve.File, error) {
+	return Changed(c.Source, sha, c.SHA, c.Root, descend)
 }
 
-func (c Commit) since(sha string, descend func(string) bool) ([]resolve.File, error) {
-	changes, err := c.Source.Changes(sha, c.SHA, c.Root, gitsource.Filter{Dir: descend, File: resolve.Relevant})
+// Git is the part of gitsource.Source that lists and reads files.
+type Git interface {
+	Changes(from, to, root string, filter gitsource.Filter) ([]gitsource.Change, error)
+	Read(change gitsource.Change) ([]byte, error)
+}
+
+// Changed lists the deployment files under root that differ between two commits, in the folders that descend accepts.
+func Changed(git Git, from, to, root string, descend func(string) bool) ([]resolve.File, error) {
+	changes, err := git.Changes(from, to, root, gitsource.Filter{Dir: descend, File: resolve.Relevant, Overlong: true})
 	files := make([]resolve.File, len(changes))
 	for i, change := range changes {
-		files[i] = c.File(change)
+		files[i] = readable(git, change)
 	}
 	return files, err
 }
 
 // File makes a change in c's repository readable by the resolver.
-func (c Commit) File(change gitsource.Change) resolve.File {
+func (c Commit) File(change gitsource.Change) resolve.File { return readable(c.Source, change) }
+
+var fileKinds = map[gitsource.Kind]resolve.Kind{
+	gitsource.Regular: resolve.Regular, gitsource.Symlink: resolve.Symlink, gitsource.Submodule: resolve.Submodule, gitsource.Overlong: resolve.Overlong,
+}
+
+func readable(git Git, change gitsource.Change) resolve.File {
 	return resolve.File{
 		Path: change.Path, Kind: fileKinds[change.Kind], Removed: change.Removed, Size: change.Size,
-		Read: func() ([]byte, error) { return c.Source.Read(change) },
+		Read: func() ([]byte, error) { return git.Read(change) },
 	}
 }
 

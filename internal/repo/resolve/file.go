@@ -14,6 +14,8 @@ const (
 	Regular Kind = iota
 	Symlink
 	Submodule
+	// Overlong is a file or folder whose path is too long to follow, and is given shortened.
+	Overlong
 )
 
 // File is one added, changed or removed path.

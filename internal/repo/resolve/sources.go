@@ -47,7 +47,7 @@ func (s *source) load() error {
 	return nil
 }
 
-var linkNames = map[Kind]string{Symlink: "a symbolic link", Submodule: "a submodule"}
+var linkNames = map[Kind]string{Symlink: "a symbolic link", Submodule: "a submodule", Overlong: "a path that is too long"}
 
 // contentOf gives bytes their one form, so that the digest is the same however they were written.
 func contentOf(data []byte) resource.File {
