@@ -6,6 +6,7 @@
 package controllers
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"log/slog"
@@ -29,7 +30,9 @@ import (
 
 // Config is all that the loops need.
 type Config struct {
-	Store   *statestore.Store
+	Store *statestore.Store
+	// Ledger is the earlier name of Store, and is used if that is nil.
+	Ledger  *statestore.Store
 	Metrics *metrics.Metrics
 	Logger  *slog.Logger
 
@@ -58,6 +61,7 @@ type Config struct {
 
 // Run runs the loops until ctx ends or one of them cannot go on.
 func Run(ctx context.Context, c Config) error {
+	c.Store = cmp.Or(c.Store, c.Ledger)
 	group, ctx := errgroup.WithContext(ctx)
 	group.Go(func() error {
 		select {

@@ -24,8 +24,8 @@ type Forge struct {
 	StatusName string
 	// PublicURL is where statuses link to, or "".
 	PublicURL string
-	// GitTokenIsNew is set if a GitHub App's token serves Git. It reports whether GitHub may not know the token yet.
-	GitTokenIsNew func() bool
+	// GitApp is set if a GitHub App's token serves Git.
+	GitApp *forge.App
 
 	// Reviews says to plan pull requests. They are listed once a ReviewInterval, and at each ReviewPrompt.
 	Reviews        bool
@@ -41,10 +41,10 @@ func ReviewWorker() { reviewer.Work() }
 
 // recorderGit returns the repository as the recorder should fetch it.
 func (c Config) recorderGit() recorder.Git {
-	if c.Forge == nil || c.Forge.GitTokenIsNew == nil {
+	if c.Forge == nil || c.Forge.GitApp == nil {
 		return c.Git
 	}
-	return patientGit{c.Git, c.Forge.GitTokenIsNew}
+	return patientGit{c.Git, c.Forge.GitApp.TokenIsNew}
 }
 
 // patientGit fetches again while a refusal may only mean that the token is too new. The

@@ -156,7 +156,7 @@ func (o *forgeOptions) client(p *process, token secret.Reader) (forge.Forge, err
 		// The App's token serves Git too, unless Git has its own or is some other host's mirror.
 		if git.Token == nil && location.Serves(git.URL) {
 			git.Token, git.Username = config.App.Token, forge.AppUsername
-			p.loops.Forge.GitTokenIsNew = config.App.TokenIsNew
+			p.loops.Forge.GitApp = config.App
 		}
 	}
 	return forge.New(config)
