@@ -98,7 +98,7 @@ func testTheShippedPod(t *testing.T, s *service) {
 	testbed.Must(t, clientcmd.WriteToFile(*config, kubeconfig))
 	cmd := exec.Command(testbed.Binary(t, program), "--kubeconfig", kubeconfig)
 	cmd.Env = append(os.Environ(), pods.Items[0].Spec.Containers[0].Env[0].Name+"="+pods.Items[0].Name)
-	get[gatewayv1.HTTPRoute](s, s.name)
+	route := get[gatewayv1.HTTPRoute](s, s.name)
 	testbed.StartCommand(t, cmd)
 	awaitObject(s, s.name, "the pod's image as the runner", func(d *appsv1.Deployment) bool {
 		return d.Spec.Template.Spec.InitContainers[0].Image == "example.com/sorsa:7"
@@ -106,7 +106,7 @@ func testTheShippedPod(t *testing.T, s *service) {
 
 	// Unlike the processes before it, this one has no base domain.
 	s.awaitStatus("advice on the route", func(status resource.Status) bool { return strings.Contains(status.Route, "--base-domain") })
-	awaitGone[gatewayv1.HTTPRoute](s, s.name)
+	expect(t, "the hostnames that stay public", route.Spec.Hostnames, get[gatewayv1.HTTPRoute](s, s.name).Spec.Hostnames)
 }
 
 func testLeaderElection(t *testing.T, s *service, flags []string) {
