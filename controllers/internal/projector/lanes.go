@@ -2,6 +2,7 @@ package projector
 
 import (
 	"cmp"
+	"maps"
 	"slices"
 	"sync"
 
@@ -9,7 +10,8 @@ import (
 )
 
 // projectWrites is how many of the Workers may write to one project. Admission
-// that hangs for one namespace therefore leaves some for all the others.
+// that hangs for one namespace therefore leaves some for all the others. The
+// projects that are stuck share that many between them, but each has at least one.
 const projectWrites = 12
 
 // task is a service's place in the queue.
@@ -25,6 +27,12 @@ type lanes struct {
 
 	mu       sync.Mutex
 	projects map[string]*lane
+	// stuck holds the projects in which a write has been overdue, and none has been answered in time since.
+	stuck map[string]bool
+}
+
+func newLanes(requeue func(task)) *lanes {
+	return &lanes{requeue: requeue, projects: map[string]*lane{}, stuck: map[string]bool{}}
 }
 
 type lane struct {
@@ -35,16 +43,15 @@ type lane struct {
 	isParked map[string]bool
 }
 
-func (l *lane) stuck() bool {
-	for _, overdue := range l.writing {
-		if overdue {
-			return true
-		}
+// limit is how many writes to a project may be in flight.
+func (l *lanes) limit(project string) int {
+	if l.stuck[project] {
+		return max(1, projectWrites/len(l.stuck))
 	}
-	return false
+	return projectWrites
 }
 
-// enter lets a write begin, or else parks it and reports whether it waits behind an overdue one.
+// enter lets a write begin, or else parks it and reports whether its project is stuck.
 func (l *lanes) enter(t task) (entered, stuck bool) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
@@ -53,7 +60,7 @@ func (l *lanes) enter(t task) (entered, stuck bool) {
 		project = &lane{writing: map[string]bool{}, isParked: map[string]bool{}}
 		l.projects[t.key.Project] = project
 	}
-	if len(project.writing) < projectWrites {
+	if len(project.writing) < l.limit(t.key.Project) {
 		project.writing[t.key.Name] = false
 		return true, false
 	}
@@ -65,7 +72,7 @@ func (l *lanes) enter(t task) (entered, stuck bool) {
 	// It goes after all those of its own priority.
 	i, _ := slices.BinarySearchFunc(project.parked, t, func(parked, t task) int { return cmp.Or(cmp.Compare(t.priority, parked.priority), -1) })
 	project.parked, project.isParked[t.key.Name] = slices.Insert(project.parked, i, t), true
-	return false, project.stuck()
+	return false, l.stuck[t.key.Project]
 }
 
 // overdue marks a write in flight that has had no answer. The first in a project
@@ -74,10 +81,10 @@ func (l *lanes) overdue(key manifest.Key) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	project := l.projects[key.Project]
-	if !project.stuck() {
+	if !l.stuck[key.Project] {
 		l.unpark(project, len(project.parked))
 	}
-	project.writing[key.Name] = true
+	project.writing[key.Name], l.stuck[key.Project] = true, true
 }
 
 // leave ends a write, and gives its place to the next. That one may turn out to need
@@ -86,6 +93,10 @@ func (l *lanes) leave(key manifest.Key) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	project := l.projects[key.Project]
+	// A prompt answer shows little while another write to the project still hangs.
+	if !slices.Contains(slices.Collect(maps.Values(project.writing)), true) {
+		delete(l.stuck, key.Project)
+	}
 	delete(project.writing, key.Name)
 	if len(project.writing) > 0 {
 		l.unpark(project, min(1, len(project.parked)))

@@ -10,7 +10,7 @@ import (
 
 func TestAFullProjectParksItsWritesInOrderAndHoldsUpNoOther(t *testing.T) {
 	var woken []string
-	l := &lanes{projects: map[string]*lane{}, requeue: func(t task) { woken = append(woken, t.key.Name) }}
+	l := newLanes(func(t task) { woken = append(woken, t.key.Name) })
 	shop := func(name any) manifest.Key { return manifest.Key{Project: "shop", Name: fmt.Sprint(name)} }
 	enter := func(key manifest.Key, priority int, wantEntered, wantStuck bool) {
 		t.Helper()
@@ -46,7 +46,7 @@ func TestAFullProjectParksItsWritesInOrderAndHoldsUpNoOther(t *testing.T) {
 
 func TestNoParkedWriteIsForgotten(t *testing.T) {
 	woken := 0
-	l := &lanes{projects: map[string]*lane{}, requeue: func(task) { woken++ }}
+	l := newLanes(func(task) { woken++ })
 	key := func(i int) manifest.Key { return manifest.Key{Project: "shop", Name: fmt.Sprint(i)} }
 	for i := range 100 {
 		l.enter(task{key: key(i)})
@@ -56,5 +56,38 @@ func TestNoParkedWriteIsForgotten(t *testing.T) {
 	}
 	if woken != 100-projectWrites || l.waiting() != 0 || len(l.projects) != 0 {
 		t.Errorf("woke %d, and %d still wait", woken, l.waiting())
+	}
+}
+
+func TestStuckProjectsShareTheWritesOfOne(t *testing.T) {
+	l := newLanes(func(task) {})
+	key := func(project, i int) manifest.Key {
+		return manifest.Key{Project: fmt.Sprint(project), Name: fmt.Sprint(i)}
+	}
+	fill := func(project int) (entered int) {
+		for i := range 40 {
+			if ok, _ := l.enter(task{key: key(project, i)}); ok {
+				entered++
+			}
+		}
+		return entered
+	}
+	const stuck = 10
+	for project := range stuck {
+		l.enter(task{key: key(project, 0)})
+		l.overdue(key(project, 0))
+		l.leave(key(project, 0))
+	}
+	for project := range stuck {
+		if n := fill(project); n != 1 {
+			t.Errorf("one of %d stuck projects began %d writes", stuck, n)
+		}
+	}
+	if n := fill(stuck); n != projectWrites {
+		t.Errorf("a project that is not stuck began %d writes", n)
+	}
+	l.leave(key(0, 0))
+	if n := fill(0); n != projectWrites {
+		t.Errorf("after an answer in time, a project began %d writes", n)
 	}
 }

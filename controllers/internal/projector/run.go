@@ -30,7 +30,7 @@ func (p *Projector) Run(syncs <-chan struct{}, measure func(depth func() int)) e
 	addAfter := func(t task, wait time.Duration) {
 		queue.AddWithOpts(priorityqueue.AddOpts{Priority: &t.priority, After: wait}, t.key)
 	}
-	p.lanes = &lanes{projects: map[string]*lane{}, requeue: func(t task) { addAfter(t, 0) }}
+	p.lanes = newLanes(func(t task) { addAfter(t, 0) })
 	measure(func() int { return queue.Len() + p.lanes.waiting() })
 	work := func(t task) {
 		if again := p.reconcile(t); !again.IsZero() {
