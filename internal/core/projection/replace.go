@@ -15,8 +15,12 @@ func (t Target) CheckLastReady(service *state.Service, live *resource.AnkkaServi
 		return nil
 	}
 	down, known := state.Lifecycle(live.Status.Lifecycle).Health()
-	// An edit by hand shows nothing of the version that the annotation names.
-	if !known || down == service.LastReadyPast.WentDown || !t.runs(live, service.Key, ready) {
+	if !known || down == service.LastReadyPast.WentDown {
+		return nil
+	}
+	// An edit by hand shows nothing of the version that the annotation names. With no
+	// editor, a difference is taken for admission's where that errs on the safe side.
+	if admitted := down && Editor(live) == ""; !admitted && !t.runs(live, service.Key, ready) {
 		return nil
 	}
 	return state.LastReadyChecked{Key: service.Key, Digest: ready.Digest, Down: down}

@@ -1,7 +1,10 @@
 package projection
 
 import (
+	"cmp"
 	"testing"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/sorsa-gitops/sorsa/internal/core/state"
 	"github.com/sorsa-gitops/sorsa/internal/resource"
@@ -11,7 +14,8 @@ func TestTheLastReadyVersionIsCheckedBeforeItIsOverwritten(t *testing.T) {
 	for _, c := range []struct {
 		name       string
 		lifecycle  resource.Lifecycle
-		handImage  string
+		liveImage  string
+		editor     string
 		knownDown  bool
 		wantsEvent bool
 	}{
@@ -19,16 +23,16 @@ func TestTheLastReadyVersionIsCheckedBeforeItIsOverwritten(t *testing.T) {
 		{name: "it went down unseen", lifecycle: resource.LifecycleUnavailable, wantsEvent: true},
 		{name: "it came back unseen", lifecycle: resource.LifecycleReady, knownDown: true, wantsEvent: true},
 		{name: "it is restarting", lifecycle: resource.LifecycleUpdateInProgress, knownDown: true},
-		{name: "an edit by hand is what failed", lifecycle: resource.LifecycleFailed, handImage: "hotfix"},
+		{name: "an edit by hand is what failed", lifecycle: resource.LifecycleFailed, liveImage: "hotfix", editor: "kubectl"},
+		{name: "it went down unseen, with its image from a mirror", lifecycle: resource.LifecycleUnavailable, liveImage: "mirror/v1", wantsEvent: true},
 	} {
 		t.Run(c.name, func(t *testing.T) {
 			running, next := deployed(t, "{image: v1}"), deployed(t, "{image: v2}")
 			live, _ := target.Intent(running, nil)
 			live.Generation = 1
 			live.Status = resource.Status{Generation: 1, ObservedGeneration: 1, Lifecycle: c.lifecycle}
-			if c.handImage != "" {
-				live.Spec.Image = c.handImage
-			}
+			live.Spec.Image = cmp.Or(c.liveImage, live.Spec.Image)
+			live.ManagedFields = []metav1.ManagedFieldsEntry{{Manager: c.editor}}
 			next.Generation, next.Revision = 2, 2
 			next.LastReady, next.LastReadyPast = running.Asked, state.Past{WasReady: true, WentDown: c.knownDown}
 
