@@ -36,8 +36,8 @@ func (r *reporter) keepExisting(ctx context.Context, commit *state.Commit, ours 
 		return forgeMayKnowBetter && hasOutcome, nil
 	}
 	// An earlier deployment may have come to the same outcome for another reason.
-	wrongReason := outdated && ours.Verdict != state.Pending && existing.Description != forge.Describe(ours.Description)
-	return !wrongReason, nil
+	reasonMatters := outdated && ours.Verdict != state.Pending || r.outageChanged(commit)
+	return !reasonMatters || existing.Description == forge.Describe(ours.Description), nil
 }
 
 // predatesStart reports whether a commit was in Git before this process started, so that another may have posted on it.

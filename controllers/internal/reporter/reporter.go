@@ -1,7 +1,7 @@
 // Package reporter posts each commit's verdict to a forge, as a commit status. Its queue
 // is the journal: a commit stays in it until an event records that the forge accepted its
 // current verdict. So only the latest verdict is sent, a restart loses nothing, and at
-// rest there is no call.
+// rest there is no call. A pending status is posted again when an outage begins or ends.
 package reporter
 
 import (
@@ -49,6 +49,9 @@ type reporter struct {
 	repeats         repeats
 	// failing holds, by number, the queued commits whose last post failed.
 	failing map[uint64]attempts
+	// outage is why no pending commit can make progress, or "". named holds, by number, the one that each pending status gives.
+	outage string
+	named  map[uint64]string
 	// streak counts the failures since the last success. It sets pausedUntil, the shared backoff.
 	streak      int
 	pausedUntil time.Time
@@ -64,7 +67,7 @@ type attempts struct {
 
 // Run posts commit statuses until ctx ends. It fails only if the journal does.
 func Run(ctx context.Context, config Config) error {
-	r := &reporter{Config: config, lastBeforeStart: config.Store.Summary().Commits, failing: map[uint64]attempts{}}
+	r := &reporter{Config: config, lastBeforeStart: config.Store.Summary().Commits, failing: map[uint64]attempts{}, named: map[uint64]string{}}
 	for ctx.Err() == nil {
 		changed := r.Store.Changed()
 		commit, at := r.next(time.Now())
@@ -94,9 +97,10 @@ func (r *reporter) next(now time.Time) (newest *state.Commit, soonest time.Time)
 		if s.Behind {
 			return // the rest of the fetch may still change the verdicts
 		}
+		r.outage = r.Store.Outage(s)
 		queued := map[uint64]bool{}
 		for commit := range s.OpenCommits() {
-			if !commit.NeedsPosting() {
+			if !commit.NeedsPosting() && !r.outageChanged(commit) {
 				continue
 			}
 			queued[commit.Number] = true
@@ -111,6 +115,19 @@ func (r *reporter) next(now time.Time) (newest *state.Commit, soonest time.Time)
 		maps.DeleteFunc(r.failing, func(number uint64, _ attempts) bool { return !queued[number] })
 	})
 	return newest, soonest
+}
+
+// outageFor returns the outage that a commit's status should name, or "".
+func (r *reporter) outageFor(commit *state.Commit) string {
+	if commit.Overall() != state.Pending {
+		return ""
+	}
+	return r.outage
+}
+
+// outageChanged reports whether a pending commit's status is out of date, although its verdict is not.
+func (r *reporter) outageChanged(commit *state.Commit) bool {
+	return commit.Report && commit.Overall() == state.Pending && r.named[commit.Number] != r.outage
 }
 
 // dueAt returns when a commit may next be posted. A new verdict on the branch head skips
@@ -138,6 +155,12 @@ func (r *reporter) attempt(ctx context.Context, commit *state.Commit) error {
 		r.streak, r.pausedUntil = 0, time.Time{}
 		if delete(r.failing, commit.Number); len(r.failing) == 0 {
 			r.Show(nil)
+		}
+		if r.named[commit.Number] = r.outageFor(commit); r.named[commit.Number] == "" {
+			delete(r.named, commit.Number)
+		}
+		if !commit.NeedsPosting() {
+			return nil // only its description changed
 		}
 		return r.Store.Record(state.StatusDelivered{Commit: commit.Number, Verdict: commit.Overall()})
 	}
@@ -186,6 +209,9 @@ func mayConcernOneCommit(err error) bool {
 
 func (r *reporter) post(ctx context.Context, commit *state.Commit) error {
 	status := forge.Status{SHA: commit.SHA, Name: r.Name, Verdict: commit.Overall(), Description: commit.OverallReason(), Ref: r.Branch}
+	if outage := r.outageFor(commit); outage != "" {
+		status.Description += ": " + outage
+	}
 	if r.PublicURL != "" {
 		status.Link = r.PublicURL + "/commits/" + commit.SHA
 	}

@@ -274,7 +274,8 @@ func (w *world) observe(key manifest.Key) {
 
 func (w *world) expire(key manifest.Key) {
 	w.must(w.store.Update(func(tx *statestore.Tx) {
-		if events, _ := decide.Expire(tx.State.Service(key), tx.Now); !w.sabotage.noDeadlines {
+		service := tx.State.Service(key)
+		if events, _ := decide.Expire(service, w.store.Obstacle(tx.State, service), tx.Now); !w.sabotage.noDeadlines {
 			tx.Record(events...)
 		}
 	}))

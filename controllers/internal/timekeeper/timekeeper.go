@@ -28,7 +28,8 @@ func Run(ctx context.Context, store *statestore.Store, headStart time.Duration) 
 	return queue.Serve(func(keys []manifest.Key) error {
 		return store.Update(func(tx *statestore.Tx) {
 			for _, key := range keys {
-				events, again := decide.Expire(tx.State.Service(key), tx.Now)
+				service := tx.State.Service(key)
+				events, again := decide.Expire(service, store.Obstacle(tx.State, service), tx.Now)
 				tx.Record(events...)
 				queue.AddAt(key, again)
 			}

@@ -75,14 +75,14 @@ func ClockStep(current *state.State, step time.Duration) state.Event {
 }
 
 // Expire returns an event for each commit that has waited too long for a service,
-// and the time at which the next one will have.
-func Expire(service *state.Service, now time.Time) (events []state.Event, again time.Time) {
+// and the time at which the next one will have. Obstacle is what is in the service's way, or "".
+func Expire(service *state.Service, obstacle string, now time.Time) (events []state.Event, again time.Time) {
 	for _, awaited := range service.Awaited {
 		switch {
 		case awaited.State != state.Pending:
 		case service.DeletionWaits(): // the deadlines of the new services bound that wait
 		case !now.Before(awaited.Deadline):
-			events = append(events, state.DeadlineExpired{Key: service.Key, Commit: awaited.Commit})
+			events = append(events, state.DeadlineExpired{Key: service.Key, Commit: awaited.Commit, Obstacle: obstacle})
 		case again.IsZero() || awaited.Deadline.Before(again):
 			again = awaited.Deadline
 		}

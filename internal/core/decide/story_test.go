@@ -101,7 +101,7 @@ func (s *story) wait(d time.Duration) {
 	for service := range s.state.Services() {
 		event, _ := decide.Judge(service, grace, s.stamp.Time)
 		s.record(event)
-		events, _ := decide.Expire(s.state.Service(service.Key), s.stamp.Time)
+		events, _ := decide.Expire(s.state.Service(service.Key), "", s.stamp.Time)
 		s.record(events...)
 	}
 }

@@ -111,6 +111,8 @@ type FailureConfirmed struct {
 type DeadlineExpired struct {
 	Key    manifest.Key `json:"key"`
 	Commit uint64       `json:"commit"`
+	// Obstacle is what was in the way, if anything. The journal may have no other trace of it.
+	Obstacle string `json:"obstacle,omitempty"`
 }
 
 // RolledBack replaces a failed generation with a new one that has earlier content.

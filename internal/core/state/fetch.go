@@ -114,6 +114,9 @@ type OpenFetch struct {
 	BadFiles []BadFile `json:"badFiles,omitempty"`
 }
 
+// has reports whether a commit, which is recorded already, is one of the fetch's.
+func (f OpenFetch) has(commit uint64) bool { return f.First != 0 && commit >= f.First }
+
 // BadFile ties a file fault to the commit that was blamed for it.
 type BadFile struct {
 	Path    string `json:"path"`

@@ -92,8 +92,13 @@ func (e DeadlineExpired) fold(f *fold) {
 	}
 	f.edit(e.Key, func(service *Service) {
 		status := service.Status(Circumstances{ClusterProblem: f.state.ClusterProblem})
-		waited := service.Awaited[i].Timeout
-		f.setBack(&service.Awaited[i], fmt.Sprintf("timed out after %s: %s", waited, cmp.Or(status.Detail, string(status.Lifecycle))))
+		awaited := &service.Awaited[i]
+		reason := fmt.Sprintf("timed out after %s: %s", awaited.Timeout, cmp.Or(e.Obstacle, status.Detail, string(status.Lifecycle)))
+		if e.Obstacle != "" {
+			f.obstruct(awaited, reason)
+		} else {
+			f.setBack(awaited, reason)
+		}
 	})
 }
 
@@ -138,6 +143,9 @@ func (e Overridden) fold(f *fold) {
 		detail := cmp.Or(string(e.Override), "override removed")
 		if e.Image != "" && e.Image != cmp.Or(service.HandsOffImage, service.Content().Service.Image) {
 			detail += ": the image is now " + e.Image
+		}
+		if service.Override == OverrideHandsOff && e.Override != OverrideHandsOff {
+			f.unobstruct(service)
 		}
 		service.Override, service.HandsOffImage = e.Override, e.Image
 		f.revise(service)

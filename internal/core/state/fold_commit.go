@@ -41,12 +41,18 @@ func (e CommitRecorded) fold(f *fold) {
 		if blocked := service.BlockedChange; change.Unblocked && !e.Replaces {
 			origin = HistoryEntry{Commit: blocked.Commit, Actor: blocked.Author, MergedAuthors: blocked.MergedAuthors, Detail: "blocked until " + Short(commit.SHA)}
 		}
+		// If the change replaces one of its own fetch that waited for the route, it waits for the route in that one's place.
+		routed := slices.ContainsFunc(service.Awaited, func(a Awaited) bool { return a.Goal.Routed && summary.Fetch.has(a.Commit) })
 		f.change(service, change, origin.Commit, e.Rules)
+		routed = routed && service.State.Exposed && !service.awaitsRoute()
 		f.addChangeToHistory(service, change, origin, service.Generation != before.Generation)
 		// Restoring a held service changes no resource, but succeeds only once it is reported running.
 		resumed := service.InGit() && (before.Presence == Held || before.Presence == Released)
 		if len(change.Kinds) > 0 || resumed {
 			f.await(service, change, commit, &before)
+		}
+		if routed {
+			service.awaitRoute(commit.Number)
 		}
 	})
 	f.block(commit, e.Blocked)
@@ -220,7 +226,7 @@ func (f *fold) await(service *Service, change Change, commit *Commit, before *Se
 		},
 	}
 	if len(change.Kinds) == 0 {
-		awaited.Goal.Routed = slices.ContainsFunc(service.Awaited, func(a Awaited) bool { return a.Goal.Routed })
+		awaited.Goal.Routed = service.awaitsRoute()
 	}
 	if service.Asked != nil {
 		awaited.Image = service.Content().Service.Image
@@ -247,6 +253,18 @@ func (f *fold) await(service *Service, change Change, commit *Commit, before *Se
 		f.finish(service, func(a Awaited) bool { return a.Commit == commit.Number }, Failure, failure)
 	default:
 		f.obstruct(&service.Awaited[len(service.Awaited)-1], failure)
+	}
+}
+
+// awaitsRoute reports whether some commit waits for the service's route.
+func (s *Service) awaitsRoute() bool {
+	return slices.ContainsFunc(s.Awaited, func(a Awaited) bool { return a.Goal.Routed })
+}
+
+// awaitRoute adds the route to the goal of the service's result in a commit, if that is still awaited.
+func (s *Service) awaitRoute(commit uint64) {
+	if i := slices.IndexFunc(s.Awaited, func(a Awaited) bool { return a.Commit == commit }); i >= 0 {
+		s.Awaited[i].Goal.Routed = true
 	}
 }
 

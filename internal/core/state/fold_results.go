@@ -55,7 +55,7 @@ func (f *fold) finish(service *Service, matches func(Awaited) bool, verdict Verd
 		}
 		if awaited.State == Failure {
 			commit.Failure = cmp.Or(commit.Failure, awaited.reason())
-			if first := f.state.Fetch.First; first != 0 && awaited.Commit >= first && f.state.Behind {
+			if f.state.Fetch.has(awaited.Commit) && f.state.Behind {
 				service.FailedInFetch = &Blame{commit.SHA, awaited.reason()}
 			}
 		}

@@ -161,7 +161,7 @@ func (f *fold) holdDeletions(fetch uint64, reason string, forGood bool) {
 		service.Handover = &handover
 		f.addHistory(service, KindDeletionHeld, handover.DeletedBy, selfActor, handover.Failure)
 		for i := range service.Awaited {
-			f.setBack(&service.Awaited[i], handover.Failure)
+			f.obstruct(&service.Awaited[i], handover.Failure)
 		}
 	})
 }
@@ -173,6 +173,7 @@ func (f *fold) releaseDeletions(fetch uint64) {
 		}
 		service.Presence, service.Commit, service.Handover = Deleted, service.Handover.DeletedBy, nil
 		f.revise(service)
+		f.unobstruct(service)
 		for i := range service.Awaited {
 			service.Awaited[i].Deadline = f.stamp.Time.Add(service.Awaited[i].Timeout) // waiting used up none of it
 		}

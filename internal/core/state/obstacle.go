@@ -42,16 +42,23 @@ func (e Obstructed) fold(f *fold) {
 		return
 	}
 	f.edit(e.Key, func(service *Service) {
-		service.Blocked = e.Reason
+		if service.Blocked = e.Reason; e.Reason == "" {
+			f.unobstruct(service)
+			return
+		}
 		for i := range service.Awaited {
-			awaited := &service.Awaited[i]
-			if e.Reason != "" {
-				f.obstruct(awaited, e.Reason)
-			} else if awaited.Obstructed {
-				f.obstruct(awaited, obstacleGone+strings.TrimPrefix(awaited.Detail, obstacleGone))
-			}
+			f.obstruct(&service.Awaited[i], e.Reason)
 		}
 	})
+}
+
+// unobstruct makes the results that failed for an obstacle say that it has gone.
+func (f *fold) unobstruct(service *Service) {
+	for i := range service.Awaited {
+		if awaited := &service.Awaited[i]; awaited.Obstructed {
+			f.obstruct(awaited, obstacleGone+strings.TrimPrefix(awaited.Detail, obstacleGone))
+		}
+	}
 }
 
 // obstruct fails a result for an obstacle. Obstacles come and go, so unlike other
@@ -109,13 +116,10 @@ func (f *fold) awaitRoutes(commit *Commit) {
 		serving := s.InGit() && s.State.Exposed && !s.Stopped()
 		return serving && s.Report != nil && s.Report.Hostname != ""
 	}, func(service *Service) {
-		ofThisCommit := func(a Awaited) bool { return a.Commit == commit.Number }
-		f.finish(service, func(a Awaited) bool { return a.Goal.Routed && !ofThisCommit(a) }, Superseded, "superseded by "+Short(commit.SHA))
+		f.finish(service, func(a Awaited) bool { return a.Goal.Routed && a.Commit != commit.Number }, Superseded, "superseded by "+Short(commit.SHA))
 		if !f.awaited[service.Key] {
 			f.await(service, Change{}, commit, service)
 		}
-		if i := slices.IndexFunc(service.Awaited, ofThisCommit); i >= 0 {
-			service.Awaited[i].Goal.Routed = true
-		}
+		service.awaitRoute(commit.Number)
 	})
 }

@@ -55,6 +55,10 @@ var commands = map[string]func(*world, *datadriven.TestData){
 	"wait": (*world).wait,
 	// step DURATION: the wall clock jumps, and no time passes.
 	"step": func(w *world, d *datadriven.TestData) { w.step += w.duration(d) },
+	// operator SERVICE [problem=TEXT]: the service's operator stops, or with no problem is back.
+	"operator": func(w *world, d *datadriven.TestData) {
+		w.store.SetOperatorProblem(w.key(d.CmdArgs[0].Key), option(d, "problem", ""))
+	},
 	// post: the forge accepts every commit status that is due.
 	"post": (*world).post,
 	// restart: a new process reads the state from the views.
@@ -201,7 +205,8 @@ func (w *world) wait(d *datadriven.TestData) {
 			if event, _ := decide.Judge(tx.State.Service(service.Key), grace, tx.Now); event != nil {
 				tx.Record(event)
 			}
-			events, _ := decide.Expire(tx.State.Service(service.Key), tx.Now)
+			judged := tx.State.Service(service.Key)
+			events, _ := decide.Expire(judged, w.store.Obstacle(tx.State, judged), tx.Now)
 			tx.Record(events...)
 		}))
 	}
