@@ -1,4 +1,5 @@
-package console_test
+// Package console tests the console in a real browser, against the real server and fold.
+package console
 
 import (
 	"context"
