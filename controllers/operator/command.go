@@ -8,6 +8,7 @@
 package operator
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -21,6 +22,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/sorsa-gitops/sorsa/controllers/operator/internal/initstep"
+	"github.com/sorsa-gitops/sorsa/internal/logging"
 	"github.com/sorsa-gitops/sorsa/internal/version"
 )
 
@@ -74,10 +76,11 @@ func rootCommand() *cobra.Command {
 		SilenceUsage:      true,
 		CompletionOptions: cobra.CompletionOptions{DisableDefaultCmd: true},
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			if err := opts.check(); err != nil {
+			logger, err := logging.New(cmd.ErrOrStderr(), opts.logFormat, opts.logLevel)
+			if err := cmp.Or(opts.check(), err); err != nil {
 				return err
 			}
-			err := run(cmd.Context(), opts, opts.logger(cmd.ErrOrStderr()))
+			err = run(cmd.Context(), opts, logger)
 			if cmd.Context().Err() != nil && errors.Is(err, context.Canceled) {
 				return nil
 			}

@@ -3,8 +3,6 @@ package operator
 import (
 	"errors"
 	"fmt"
-	"io"
-	"log/slog"
 	"net"
 	"strings"
 
@@ -71,27 +69,7 @@ func (o *options) check() error {
 	if o.sidecarImage == "" || o.schemaImage == "" {
 		return errors.New("--sidecar-image and --schema-image cannot be empty")
 	}
-	if o.logFormat != "text" && o.logFormat != "json" {
-		return fmt.Errorf("--log-format %q must be text or json", o.logFormat)
-	}
-	if _, err := o.level(); err != nil {
-		return fmt.Errorf("--log-level %q must be debug, info, warn or error", o.logLevel)
-	}
 	return nil
-}
-
-func (o *options) level() (level slog.Level, err error) {
-	err = level.UnmarshalText([]byte(o.logLevel))
-	return level, err
-}
-
-func (o *options) logger(w io.Writer) *slog.Logger {
-	level, _ := o.level() // check reports the error.
-	settings := &slog.HandlerOptions{Level: level}
-	if o.logFormat == "json" {
-		return slog.New(slog.NewJSONHandler(w, settings))
-	}
-	return slog.New(slog.NewTextHandler(w, settings))
 }
 
 // objectName is a flag's value that names an object in a namespace.

@@ -22,7 +22,6 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/client-go/discovery"
 	"k8s.io/client-go/rest"
-	"k8s.io/client-go/tools/clientcmd"
 	"k8s.io/klog/v2"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/log"
@@ -31,6 +30,7 @@ import (
 	metricsserver "sigs.k8s.io/controller-runtime/pkg/metrics/server"
 	gatewayv1 "sigs.k8s.io/gateway-api/apis/v1"
 
+	"github.com/sorsa-gitops/sorsa/internal/kubeconfig"
 	"github.com/sorsa-gitops/sorsa/internal/resource"
 	"github.com/sorsa-gitops/sorsa/internal/version"
 )
@@ -47,10 +47,11 @@ func run(ctx context.Context, opts options, logger *slog.Logger) error {
 			return err
 		}
 	}
-	config, namespace, err := loadKubeconfig(opts.kubeconfig)
+	config, namespace, err := kubeconfig.Load(opts.kubeconfig)
 	if err != nil {
 		return err
 	}
+	config.UserAgent = programName + "/" + version.String()
 	apis, err := discovery.NewDiscoveryClientForConfig(config)
 	if err != nil {
 		return fmt.Errorf("cannot use the kubeconfig: %w", err)
@@ -81,26 +82,6 @@ func run(ctx context.Context, opts options, logger *slog.Logger) error {
 	logger.Info("operator started", "version", version.String(), "cluster", config.Host)
 	defer logger.Info("operator stopped")
 	return mgr.Start(ctx)
-}
-
-// loadKubeconfig also returns the namespace of the kubeconfig's context, or of this pod.
-func loadKubeconfig(path string) (config *rest.Config, namespace string, err error) {
-	rules := clientcmd.NewDefaultClientConfigLoadingRules()
-	rules.ExplicitPath = path
-	loader := clientcmd.NewNonInteractiveDeferredLoadingClientConfig(rules, &clientcmd.ConfigOverrides{})
-	if config, err = loader.ClientConfig(); err == nil {
-		namespace, _, err = loader.Namespace()
-	}
-	if clientcmd.IsEmptyConfig(err) {
-		return nil, "", errors.New("no cluster is configured: pass --kubeconfig with a file that names one")
-	}
-	if err != nil {
-		return nil, "", fmt.Errorf("cannot use the kubeconfig: %w", err)
-	}
-	// The number of workers bounds the load, and the API server shares itself out fairly.
-	config.QPS = -1
-	config.UserAgent = programName + "/" + version.String()
-	return config, namespace, nil
 }
 
 func newManager(config *rest.Config, opts options, leaseNamespace string) (manager.Manager, error) {

@@ -28,7 +28,7 @@ const (
 var rules = []struct{ why, packages, forbidden, except string }{
 	{"the public libraries stand alone", `journal`, product, `\./journal/.*`},
 	{"the public libraries stand alone", `gitsource`, product, `\./gitsource/.*`},
-	{"the operator shares only the resource", operator, product, `\./(internal/(resource|version|podtemplate|sealed)|controllers/operator.*)`},
+	{"the operator shares only the resource", operator, product, `\./(internal/(resource|version|podtemplate|sealed|kubeconfig|logging)|controllers/operator.*)`},
 	{"the control plane shares only the resource", `controllers/internal|internal|cmd/sorsa`, `\./controllers/operator.*`, ""},
 	{"loops never call each other", loops, `\./` + loops, ""},
 	{"decisions do no I/O", pure, inputs + `|` + product, `\./internal/(core/.*|resource|podtemplate|sealed)`},

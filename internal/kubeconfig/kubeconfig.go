@@ -31,9 +31,9 @@ func Load(file string) (config *rest.Config, namespace string, err error) {
 	case clientcmd.IsEmptyConfig(err) && file == "":
 		return nil, "", errors.New("no cluster is configured: give --kubeconfig FILE")
 	case clientcmd.IsEmptyConfig(err):
-		return nil, "", fmt.Errorf("kubeconfig %s names no cluster", file)
+		return nil, "", fmt.Errorf("no cluster is configured: kubeconfig %s names no cluster", file)
 	case err != nil:
-		return nil, "", fmt.Errorf("kubeconfig: %w", err)
+		return nil, "", fmt.Errorf("cannot use the kubeconfig: %w", err)
 	}
 	config.QPS = -1 // the API server's own priority and fairness does the throttling
 	config.UserAgent = "sorsa/" + version.String()

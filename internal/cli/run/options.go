@@ -2,7 +2,6 @@ package run
 
 import (
 	"fmt"
-	"log/slog"
 	"os"
 	"path"
 	"regexp"
@@ -133,22 +132,6 @@ func (o *options) source() state.Source {
 	return state.Source{
 		Repository: gitsource.Identity(o.git.URL), Branch: o.git.Branch, Path: o.path,
 		Environment: o.environment, NamespacePrefix: o.namespacePrefix,
-	}
-}
-
-func (o *options) logger() (*slog.Logger, error) {
-	var level slog.Level
-	if level.UnmarshalText([]byte(o.logLevel)) != nil {
-		return nil, term.Usagef("--log-level must be debug, info, warn or error")
-	}
-	settings := &slog.HandlerOptions{Level: level}
-	switch o.logFormat {
-	case "text":
-		return slog.New(slog.NewTextHandler(os.Stderr, settings)), nil
-	case "json":
-		return slog.New(slog.NewJSONHandler(os.Stderr, settings)), nil
-	default:
-		return nil, term.Usagef("--log-format must be text or json")
 	}
 }
 

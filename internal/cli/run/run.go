@@ -19,7 +19,9 @@ import (
 
 	"github.com/sorsa-gitops/sorsa/controllers"
 	"github.com/sorsa-gitops/sorsa/gitsource"
+	"github.com/sorsa-gitops/sorsa/internal/cli/term"
 	"github.com/sorsa-gitops/sorsa/internal/kubeconfig"
+	"github.com/sorsa-gitops/sorsa/internal/logging"
 	"github.com/sorsa-gitops/sorsa/internal/metrics"
 	"github.com/sorsa-gitops/sorsa/internal/repo/document"
 	"github.com/sorsa-gitops/sorsa/internal/secret"
@@ -83,9 +85,9 @@ func (o *options) configure() (*process, error) {
 	if err != nil {
 		return nil, err
 	}
-	logger, err := o.logger()
+	logger, err := logging.New(os.Stderr, o.logFormat, o.logLevel)
 	if err != nil {
-		return nil, err
+		return nil, term.Usagef("%w", err)
 	}
 	routeLibraryLogs(logger)
 	cluster, namespace, err := kubeconfig.Load(o.kubeconfig)
