@@ -3,6 +3,8 @@ package forge
 import (
 	"strings"
 	"unicode"
+
+	"github.com/sorsa-gitops/sorsa/internal/core/phrase"
 )
 
 // The limits, in characters, of the strictest forge.
@@ -24,11 +26,7 @@ func Describe(text string) string {
 // oneLine joins lines, drops what cannot be seen, and cuts to a number of characters.
 func oneLine(text string, limit int) string {
 	text = strings.Join(strings.FieldsFunc(text, func(r rune) bool { return r == ' ' || !unicode.IsPrint(r) }), " ")
-	runes := []rune(text)
-	if len(runes) > limit {
-		runes = append(runes[:limit-1], '…')
-	}
-	return string(runes)
+	return phrase.Clip(text, limit)
 }
 
 // escapeQuickActions returns Markdown as forges store it, with no line that GitLab would run, under

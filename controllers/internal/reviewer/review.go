@@ -8,6 +8,7 @@ import (
 
 	"github.com/sorsa-gitops/sorsa/gitsource"
 	"github.com/sorsa-gitops/sorsa/internal/core/manifest"
+	"github.com/sorsa-gitops/sorsa/internal/core/phrase"
 	"github.com/sorsa-gitops/sorsa/internal/core/state"
 	"github.com/sorsa-gitops/sorsa/internal/forge"
 	"github.com/sorsa-gitops/sorsa/internal/repo/plan"
@@ -86,18 +87,11 @@ func (c Config) planMerge(ctx context.Context, base plan.Commit, head string) (r
 func planned(p *plan.Plan) review {
 	r := review{Verdict: state.Succeeded, Description: p.Summary(), Markdown: p.Markdown(forge.CommentLimit - footerRoom), Touched: p.Touched}
 	if p.Invalid() {
-		r.Verdict, r.Description = state.Failure, firstOf(p.Problems[0].String(), len(p.Problems))
+		r.Verdict, r.Description = state.Failure, p.Problems[0].String()+phrase.AndMore(len(p.Problems)-1)
 	} else if !p.Touched {
 		r.Description = "no deployment file changes"
 	}
 	return r
-}
-
-func firstOf(first string, all int) string {
-	if all > 1 {
-		return fmt.Sprintf("%s (and %d more)", first, all-1)
-	}
-	return first
 }
 
 // failure renders its problems as a plan does, so that a stranger's file names cannot become markup.
@@ -112,7 +106,7 @@ func (c Config) conflicted(paths []string) review {
 	for i, path := range paths {
 		problems[i].Message = fmt.Sprintf("%s has a merge conflict with %s: resolve it to get a plan", path, c.Source.Branch)
 	}
-	return c.failure(firstOf("merge conflict in "+paths[0], len(paths)), problems...)
+	return c.failure("merge conflict in "+paths[0]+phrase.AndMore(len(paths)-1), problems...)
 }
 
 func (c Config) unplanned(reason error) review {

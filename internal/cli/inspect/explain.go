@@ -12,6 +12,7 @@ import (
 
 	"github.com/sorsa-gitops/sorsa/internal/cli/term"
 	"github.com/sorsa-gitops/sorsa/internal/core/manifest"
+	"github.com/sorsa-gitops/sorsa/internal/core/phrase"
 	"github.com/sorsa-gitops/sorsa/internal/repo/resolve"
 )
 
@@ -127,17 +128,11 @@ func sourceRow(label string, source manifest.Source) []term.Cell {
 		// State has one source, and is not layered.
 		precedence = ""
 	}
-	return term.Cells(label, clip(cmp.Or(source.Value, "<removed>")), precedence, fmt.Sprintf("%s:%d", source.File, source.Line))
+	return term.Cells(label, phrase.Clip(cmp.Or(source.Value, "<removed>"), valueWidth), precedence, fmt.Sprintf("%s:%d", source.File, source.Line))
 }
 
-// clip keeps one long value from pushing every source off the screen. An image with its digest fits.
-func clip(value string) string {
-	const width = 140
-	if runes := []rune(value); len(runes) > width {
-		return string(runes[:width-1]) + "…"
-	}
-	return value
-}
+// valueWidth keeps one long value from pushing every source off the screen. An image with its digest fits.
+const valueWidth = 140
 
 func dim(row []term.Cell) []term.Cell {
 	for i := range row {

@@ -99,13 +99,6 @@ func openView(cmd *cobra.Command, args []string, environment string) (*view, err
 	return v, nil
 }
 
-func count(n int, noun string) string {
-	if n == 1 {
-		return "1 " + noun
-	}
-	return fmt.Sprintf("%d %ss", n, noun)
-}
-
 // writeLines writes text that is already safe for a terminal.
 func writeLines(w io.Writer, lines []string) error {
 	_, err := io.WriteString(w, strings.Join(lines, "\n")+"\n")

@@ -8,6 +8,7 @@ import (
 
 	"github.com/sorsa-gitops/sorsa/internal/cli/term"
 	"github.com/sorsa-gitops/sorsa/internal/core/manifest"
+	"github.com/sorsa-gitops/sorsa/internal/core/phrase"
 	"github.com/sorsa-gitops/sorsa/internal/repo/resolve"
 )
 
@@ -66,12 +67,12 @@ func (f folder) reportLines(report resolve.Report, format lineFormat) []string {
 	add(report.Warnings, true)
 	add(report.Problems, false)
 
-	summary := count(len(report.Problems), "problem")
+	summary := phrase.Count(len(report.Problems), "problem")
 	if len(report.Problems) == 0 {
-		summary = "Valid: " + count(report.Services, "service") + ", " + count(len(report.Environments), "environment")
+		summary = "Valid: " + phrase.Count(report.Services, "service") + ", " + phrase.Count(len(report.Environments), "environment")
 	}
 	if len(report.Warnings) > 0 {
-		summary += ", " + count(len(report.Warnings), "warning")
+		summary += ", " + phrase.Count(len(report.Warnings), "warning")
 	}
 	return append(lines, summary)
 }

@@ -6,13 +6,14 @@ import (
 	"io"
 	"os"
 	"slices"
-	"strconv"
 	"strings"
 	"unicode"
 	"unicode/utf8"
 
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
+
+	"github.com/sorsa-gitops/sorsa/internal/core/phrase"
 )
 
 // Format is the value of an -o flag.
@@ -55,15 +56,7 @@ func JSON[T any](w io.Writer, value T) error {
 // Plain makes text from Git or a cluster safe for one line of a terminal, by
 // spelling out the characters that would move the cursor or reorder the line.
 func Plain(text string) string {
-	var out strings.Builder
-	for _, r := range text {
-		if unicode.In(r, unicode.Cc, unicode.Bidi_Control, unicode.Zl, unicode.Zp) {
-			out.WriteString(strings.Trim(strconv.QuoteRuneToASCII(r), "'"))
-		} else {
-			out.WriteRune(r)
-		}
-	}
-	return out.String()
+	return phrase.Escape(text, func(r rune) bool { return unicode.In(r, unicode.Cc, unicode.Bidi_Control, unicode.Zl, unicode.Zp) })
 }
 
 // Colour is an ANSI select-graphic-rendition code. The zero value leaves text as it is.

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/sorsa-gitops/sorsa/internal/core/manifest"
+	"github.com/sorsa-gitops/sorsa/internal/core/phrase"
 )
 
 // Verdict is the state of a commit, or of one service's result in it.
@@ -137,7 +138,7 @@ func (c *Commit) Reason() string {
 	case Failure:
 		return c.failureReason()
 	case Pending:
-		return fmt.Sprintf("waiting for %s", count(c.Tally.Pending, "service"))
+		return fmt.Sprintf("waiting for %s", phrase.Count(c.Tally.Pending, "service"))
 	case Superseded:
 		return "superseded by " + Short(c.SupersededBy)
 	}
@@ -155,7 +156,7 @@ func (c *Commit) successReason() string {
 	if c.Tally.Total() == 0 {
 		return "no service changed"
 	}
-	reason := count(c.Tally.Total(), "service") + " changed"
+	reason := phrase.Count(c.Tally.Total(), "service") + " changed"
 	if c.Stored+c.Scheduled == 0 {
 		return reason + ", and confirmed by the cluster"
 	}
@@ -179,16 +180,9 @@ func (c *Commit) failureReason() string {
 	case c.Setback != "":
 		reason = c.Setback
 	default:
-		return count(c.Tally.Failed, "service") + " not ready"
+		return phrase.Count(c.Tally.Failed, "service") + " not ready"
 	}
-	return reason + andMore(others)
-}
-
-func andMore(others int) string {
-	if others <= 0 {
-		return ""
-	}
-	return fmt.Sprintf(" (and %d more)", others)
+	return reason + phrase.AndMore(others)
 }
 
 // NeedsPosting reports whether the overall verdict has yet to be posted to the forge.
@@ -254,10 +248,3 @@ type Awaited struct {
 
 // Short abbreviates a commit's SHA.
 func Short(sha string) string { return sha[:min(len(sha), 7)] }
-
-func count(n int, noun string) string {
-	if n == 1 {
-		return "1 " + noun
-	}
-	return fmt.Sprintf("%d %ss", n, noun)
-}

@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+
+	"github.com/sorsa-gitops/sorsa/internal/core/phrase"
 )
 
 // Only the last commit of a fetch is projected, and it is the one that people and
@@ -38,11 +40,11 @@ func (c *Commit) OverallReason() string {
 		return c.Reason()
 	}
 	if len(c.Fetch.Culprits) == 0 {
-		return fmt.Sprintf("with %s: %s", count(int(c.Number-c.Fetch.First), "earlier commit"), c.withFetch().Reason())
+		return fmt.Sprintf("with %s: %s", phrase.Count(int(c.Number-c.Fetch.First), "earlier commit"), c.withFetch().Reason())
 	}
 	culprit := c.Fetch.Culprits[0]
-	reason := cmp.Or(culprit.Reason, count(culprit.Failures, "service")+" not ready")
-	return fmt.Sprintf("earlier commit %s failed: %s%s", Short(culprit.SHA), reason, andMore(c.Fetch.Tally.Failed-1))
+	reason := cmp.Or(culprit.Reason, phrase.Count(culprit.Failures, "service")+" not ready")
+	return fmt.Sprintf("earlier commit %s failed: %s%s", Short(culprit.SHA), reason, phrase.AndMore(c.Fetch.Tally.Failed-1))
 }
 
 // Culprit returns the SHA of the commit that makes Overall a failure, or "" if it is not one.

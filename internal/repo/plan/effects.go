@@ -1,11 +1,11 @@
 package plan
 
 import (
-	"fmt"
 	"slices"
 	"strings"
 
 	"github.com/sorsa-gitops/sorsa/internal/core/manifest"
+	"github.com/sorsa-gitops/sorsa/internal/core/phrase"
 	"github.com/sorsa-gitops/sorsa/internal/core/state"
 )
 
@@ -73,18 +73,11 @@ var wordings = map[EffectKind]struct {
 
 // Text describes the effect, without its detail.
 func (e Effect) Text() string {
-	return strings.Replace(wordings[e.Kind].text, "PODS", count(e.Pods, "pod"), 1)
+	return strings.Replace(wordings[e.Kind].text, "PODS", phrase.Count(e.Pods, "pod"), 1)
 }
 
 // Warns reports whether a reviewer should look twice.
 func (e Effect) Warns() bool { return wordings[e.Kind].warns }
-
-func count(n int, noun string) string {
-	if n == 1 {
-		return "1 " + noun
-	}
-	return fmt.Sprintf("%d %ss", n, noun)
-}
 
 // A transition is one service before and after the planner's decision.
 type transition struct {

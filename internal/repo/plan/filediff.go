@@ -8,6 +8,7 @@ import (
 	"github.com/rogpeppe/go-internal/diff"
 
 	"github.com/sorsa-gitops/sorsa/internal/core/manifest"
+	"github.com/sorsa-gitops/sorsa/internal/core/phrase"
 	"github.com/sorsa-gitops/sorsa/internal/core/state"
 	"github.com/sorsa-gitops/sorsa/internal/resource"
 )
@@ -52,10 +53,10 @@ func diffFiles(before, after resource.File) []string {
 	}
 	lines := strings.Split(strings.TrimSuffix(hunks, "\n"), "\n")
 	if more := len(lines) - maxDiffLines; more > 0 {
-		lines = append(lines[:maxDiffLines], fmt.Sprintf("@@ and %s @@", count(more, "more line")))
+		lines = append(lines[:maxDiffLines], fmt.Sprintf("@@ and %s @@", phrase.Count(more, "more line")))
 	}
 	for i, line := range lines {
-		lines[i] = clip(line, maxValue)
+		lines[i] = phrase.Clip(line, maxValue)
 	}
 	return lines
 }

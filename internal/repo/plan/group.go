@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/sorsa-gitops/sorsa/internal/core/manifest"
+	"github.com/sorsa-gitops/sorsa/internal/core/phrase"
 )
 
 // actions is in the order in which a reviewer should meet them.
@@ -31,10 +32,10 @@ func (p *Plan) Summary() string {
 		}
 	}
 	if len(p.Settings) > 0 {
-		parts = append(parts, count(len(p.Settings), "setting")+" to change")
+		parts = append(parts, phrase.Count(len(p.Settings), "setting")+" to change")
 	}
 	if p.Invalid() {
-		parts = append(parts, count(len(p.Problems), "problem"))
+		parts = append(parts, phrase.Count(len(p.Problems), "problem"))
 	}
 	if p.Halted {
 		parts = append(parts, "all change is stopped")
@@ -72,7 +73,7 @@ type GroupOverridden struct {
 // Title says what happens to the group, naming its service if it has only one.
 func (g Group) Title(name func(string) string) string {
 	if len(g.Services) > 1 {
-		return actions[g.rank].verb + " " + count(len(g.Services), "service")
+		return actions[g.rank].verb + " " + phrase.Count(len(g.Services), "service")
 	}
 	title := actions[g.rank].verb + " " + name(g.Services[0].String())
 	if g.Generation > 0 && (g.Action == Update || g.Action == Create) {

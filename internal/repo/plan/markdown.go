@@ -5,9 +5,9 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-	"unicode/utf8"
 
 	"github.com/sorsa-gitops/sorsa/internal/core/manifest"
+	"github.com/sorsa-gitops/sorsa/internal/core/phrase"
 )
 
 // Text from a repository appears only as code, where no forge looks for markup,
@@ -36,7 +36,7 @@ func (p *Plan) Markdown(limit int) string {
 	if limit == 0 {
 		room = 1 << 30
 	}
-	out := fmt.Sprintf("### Plan for %s: %s\n", code(clip(p.Environment, 63)), p.Summary())
+	out := fmt.Sprintf("### Plan for %s: %s\n", code(phrase.Clip(p.Environment, 63)), p.Summary())
 	out += problemList("Problems", p.Problems, (room-len(out))/2)
 	out += problemList("Warnings", p.Warnings, (room-len(out))/4)
 	shortened := false
@@ -97,7 +97,7 @@ func fitGroups(groups []Group, room int, shortened bool) string {
 	}
 	switch out := strings.Join(sections, ""); {
 	case omitted > 0:
-		return out + fmt.Sprintf("\n_There is no room for %s. `sorsa plan` shows everything._\n", count(omitted, "more service"))
+		return out + fmt.Sprintf("\n_There is no room for %s. `sorsa plan` shows everything._\n", phrase.Count(omitted, "more service"))
 	case shortened:
 		return out + "\n_There is no room for every detail. `sorsa plan` shows everything._\n"
 	default:
@@ -124,7 +124,7 @@ func headline(g Group) string {
 		}
 		out += effect.Text()
 		if effect.Detail != "" {
-			out += ": " + code(clip(effect.Detail, maxValue))
+			out += ": " + code(phrase.Clip(effect.Detail, maxValue))
 		}
 		out += "\n"
 	}
@@ -136,7 +136,7 @@ func changes(g Group) string {
 	out.WriteString(diffBlock(g.Fields))
 	for _, o := range g.Overridden {
 		fmt.Fprintf(&out, "\n⚠️ The edit %s in %s has no effect: %s in %s overrides it.\n",
-			code(clip(o.Path+": "+o.Value, maxValue)), code(o.Place), code(clip(o.ByValue, maxValue)), code(o.ByPlace))
+			code(phrase.Clip(o.Path+": "+o.Value, maxValue)), code(o.Place), code(phrase.Clip(o.ByValue, maxValue)), code(o.ByPlace))
 	}
 	return out.String()
 }
@@ -163,7 +163,7 @@ func diffBlock(fields []GroupField) string {
 	var lines strings.Builder
 	for _, f := range fields {
 		line := func(sign, value, place string) {
-			lines.WriteString(printable(sign + " " + clip(f.Path, maxValue) + ": " + clip(value, maxValue)))
+			lines.WriteString(printable(sign + " " + phrase.Clip(f.Path, maxValue) + ": " + phrase.Clip(value, maxValue)))
 			if place != "" {
 				lines.WriteString("   # " + printable(place))
 			}
@@ -204,7 +204,7 @@ func fromDifference(before, after string) (string, string) {
 // text lacks, because GitHub and GitLab open no span with more than 80. To have every
 // run up to 35 takes 664 characters, which is more than maxSpan.
 func code(text string) string {
-	text = printable(clip(text, maxSpan))
+	text = printable(phrase.Clip(text, maxSpan))
 	runs := strings.FieldsFunc(text, func(r rune) bool { return r != '`' })
 	ticks := "`"
 	for slices.Contains(runs, ticks) {
@@ -218,20 +218,5 @@ func code(text string) string {
 
 // printable spells out line breaks, invisible characters and broken UTF-8.
 func printable(text string) string {
-	var out strings.Builder
-	for _, r := range text {
-		if strconv.IsPrint(r) {
-			out.WriteRune(r)
-		} else {
-			out.WriteString(strings.Trim(strconv.QuoteRuneToASCII(r), "'"))
-		}
-	}
-	return out.String()
-}
-
-func clip(text string, characters int) string {
-	if utf8.RuneCountInString(text) <= characters {
-		return text
-	}
-	return string([]rune(text)[:characters-1]) + "…"
+	return phrase.Escape(text, func(r rune) bool { return !strconv.IsPrint(r) })
 }

@@ -6,6 +6,7 @@ import (
 	"math"
 	"strings"
 
+	"github.com/sorsa-gitops/sorsa/internal/core/phrase"
 	"github.com/sorsa-gitops/sorsa/internal/server/health"
 )
 
@@ -37,18 +38,11 @@ const template = `<svg xmlns="http://www.w3.org/2000/svg" width="%[1]d" height="
 `
 
 func (b badge) svg() []byte {
-	label, message := clip(b.label), clip(b.message)
+	label, message := phrase.Clip(b.label, maxRunes), phrase.Clip(b.message, maxRunes)
 	labelWidth, messageWidth := width(label), width(message)
 	split := labelWidth + 2*padding
 	return fmt.Appendf(nil, template, split+messageWidth+2*padding, escape(label), escape(message),
 		split, colours[b.tone], padding, labelWidth, split+padding, messageWidth)
-}
-
-func clip(text string) string {
-	if runes := []rune(text); len(runes) > maxRunes {
-		return string(runes[:maxRunes-1]) + "…"
-	}
-	return text
 }
 
 // escape also replaces the characters that XML cannot hold at all.

@@ -1,0 +1,46 @@
+// Package phrase holds the small rules of wording that all of sorsa's messages follow.
+package phrase
+
+import (
+	"fmt"
+	"strconv"
+	"strings"
+	"unicode/utf8"
+)
+
+// Count writes a number with a noun whose plural takes an s.
+func Count(n int, noun string) string {
+	if n == 1 {
+		return "1 " + noun
+	}
+	return fmt.Sprintf("%d %ss", n, noun)
+}
+
+// AndMore is what follows the first of a list, in place of the others.
+func AndMore(others int) string {
+	if others <= 0 {
+		return ""
+	}
+	return fmt.Sprintf(" (and %d more)", others)
+}
+
+// Clip shortens text to a number of characters, the last of which is then an ellipsis.
+func Clip(text string, characters int) string {
+	if utf8.RuneCountInString(text) <= characters {
+		return text
+	}
+	return string([]rune(text)[:characters-1]) + "…"
+}
+
+// Escape spells out, as Go would, each character that is unsafe.
+func Escape(text string, unsafe func(rune) bool) string {
+	var out strings.Builder
+	for _, r := range text {
+		if unsafe(r) {
+			out.WriteString(strings.Trim(strconv.QuoteRuneToASCII(r), "'"))
+		} else {
+			out.WriteRune(r)
+		}
+	}
+	return out.String()
+}
