@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"sync/atomic"
 	"time"
@@ -91,7 +92,7 @@ func (w *apiWatch) look(ctx context.Context, q queue) (changed bool) {
 func (w *apiWatch) discover(ctx context.Context, q queue) (changed bool) {
 	logger := log.FromContext(ctx).WithValues("api", w.api.name)
 	known := w.api.present.Load()
-	present, err := w.served(ctx)
+	present, err := serves(ctx, w.discovery, w.api.version, slices.Collect(maps.Keys(w.api.kinds))...)
 	if known != nil && (err != nil || *known == present) {
 		return false
 	}
@@ -109,14 +110,6 @@ func (w *apiWatch) discover(ctx context.Context, q queue) (changed bool) {
 	w.api.present.Store(&present)
 	logger.Info("looked for an optional API", "installed", present)
 	return true
-}
-
-func (w *apiWatch) served(ctx context.Context) (bool, error) {
-	var kinds []string
-	for kind := range w.api.kinds {
-		kinds = append(kinds, kind)
-	}
-	return serves(ctx, w.discovery, w.api.version, kinds...)
 }
 
 func (w *apiWatch) watch(ctx context.Context, q queue) error {

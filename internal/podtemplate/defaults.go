@@ -1,6 +1,7 @@
 package podtemplate
 
 import (
+	"path"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
@@ -26,8 +27,7 @@ func SetDefaults(pod *corev1.PodSpec) {
 }
 
 func setContainerDefaults(c *corev1.Container) {
-	name, _, pinned := strings.Cut(c.Image[strings.LastIndex(c.Image, "/")+1:], "@")
-	if _, tag, _ := strings.Cut(name, ":"); tag == "latest" || tag == "" && !pinned {
+	if tag, digest := ImageVersion(c.Image); tag == "latest" || tag+digest == "" {
 		fill(&c.ImagePullPolicy, corev1.PullAlways)
 	}
 	fill(&c.ImagePullPolicy, corev1.PullIfNotPresent)
@@ -46,6 +46,13 @@ func setContainerDefaults(c *corev1.Container) {
 			setProbeDefaults(probe)
 		}
 	}
+}
+
+// ImageVersion returns an image's tag and digest, each empty if it has none. A colon before the last slash belongs to a port.
+func ImageVersion(image string) (tag, digest string) {
+	name, digest, _ := strings.Cut(image, "@")
+	_, tag, _ = strings.Cut(path.Base(name), ":")
+	return tag, digest
 }
 
 func setProbeDefaults(probe *corev1.Probe) {

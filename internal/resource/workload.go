@@ -93,9 +93,6 @@ type Probe struct {
 	SuccessThreshold int               `json:"successThreshold,omitempty" min:"1" doc:"How many checks in a row must pass. Without it, 1; only readiness may have more."`
 }
 
-// Readiness is the probe that says whether an instance can take requests.
-type Readiness = Probe
-
 // Security limits what a service's containers may do.
 type Security struct {
 	Restricted   bool     `json:"restricted,omitempty" doc:"Whether every container meets Pod Security's restricted level."`

@@ -28,12 +28,6 @@ type Rollout struct {
 	AutoRollback *bool `json:"autoRollback,omitempty" doc:"Whether a failed version gives way to the last that was ready. On unless the service has init steps."`
 }
 
-// UsesReadiness reports whether the service replaces ankka's probe.
-func (s *Service) UsesReadiness() bool { return s.Uses("readiness") }
-
-// UsesInit reports whether the service has init steps.
-func (s *Service) UsesInit() bool { return s.Uses("init") }
-
 // UsesScaling reports whether the service asks for anything but a fixed count.
 func (s *Service) UsesScaling() bool { return s.Uses("scaling") }
 

@@ -70,7 +70,7 @@ func TestAnAdditionAtItsDefaultIsNotInUse(t *testing.T) {
 		`{"scaling": {"cpuPercent": 50}}`: {3: true},
 	} {
 		s := parse(t, service)
-		if got := [4]bool{s.UsesReadiness(), s.UsesInit(), s.UsesRollout(), s.UsesScaling()}; got != want {
+		if got := [4]bool{s.Uses("readiness"), s.Uses("init"), s.UsesRollout(), s.UsesScaling()}; got != want {
 			t.Errorf("%s: got %v, want %v", service, got, want)
 		}
 	}

@@ -5,13 +5,13 @@ import (
 	"crypto/sha256"
 	"encoding/hex"
 	"encoding/json"
-	"path"
 	"slices"
 	"strings"
 
 	"github.com/gowebpki/jcs"
 
 	"github.com/sorsa-gitops/sorsa/internal/core/state"
+	"github.com/sorsa-gitops/sorsa/internal/podtemplate"
 	"github.com/sorsa-gitops/sorsa/internal/resource"
 )
 
@@ -64,17 +64,11 @@ func undoneByAdmission(intent, stored *resource.AnkkaService) (undone []string) 
 // sameBuild reports whether a rewritten image is still the one that was asked for:
 // it may come from another registry, and its tag may have been resolved to a digest.
 func sameBuild(asked, stored string) bool {
-	askedTag, askedDigest := imageVersion(asked)
-	storedTag, storedDigest := imageVersion(stored)
+	askedTag, askedDigest := podtemplate.ImageVersion(asked)
+	storedTag, storedDigest := podtemplate.ImageVersion(stored)
 	if askedDigest != "" {
 		return storedDigest == askedDigest
 	}
 	resolved := storedTag == "" && storedDigest != ""
 	return resolved || cmp.Or(storedTag, "latest") == cmp.Or(askedTag, "latest")
-}
-
-func imageVersion(image string) (tag, digest string) {
-	name, digest, _ := strings.Cut(image, "@")
-	_, tag, _ = strings.Cut(path.Base(name), ":")
-	return tag, digest
 }

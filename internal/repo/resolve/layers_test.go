@@ -122,7 +122,7 @@ func TestARuleAcrossLayersNamesBothPlaces(t *testing.T) {
 }
 
 func TestDefaultsThatDependOnOtherFields(t *testing.T) {
-	for body, want := range map[string]resource.Readiness{
+	for body, want := range map[string]resource.Probe{
 		"readiness: {}":                        {Port: 9000},
 		"readiness: {path: /up}\nport: 81":     {Path: "/up", Port: 81},
 		"readiness: {path: /up}\nhosting: web": {Path: "/up", Port: 8080},

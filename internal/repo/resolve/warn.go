@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/sorsa-gitops/sorsa/internal/core/manifest"
+	"github.com/sorsa-gitops/sorsa/internal/podtemplate"
 	"github.com/sorsa-gitops/sorsa/internal/repo/document"
 	"github.com/sorsa-gitops/sorsa/internal/resource"
 )
@@ -85,10 +86,10 @@ func holdsSecret(v manifest.EnvVar) bool {
 	return strings.Contains(v.Value, "PRIVATE KEY-----") || manifest.LooksSecret(v.Name) && isLiteral(v.Value)
 }
 
-// isLatest is also true of an image with no tag. A colon before the last slash belongs to a port.
+// isLatest is also true of an image with no tag.
 func isLatest(image string) bool {
-	_, tag, tagged := strings.Cut(path.Base(image), ":")
-	return !strings.Contains(image, "@") && (!tagged || tag == "latest")
+	tag, digest := podtemplate.ImageVersion(image)
+	return digest == "" && (tag == "" || tag == "latest")
 }
 
 func (r *Resolver) layerWarnings() []manifest.Problem {

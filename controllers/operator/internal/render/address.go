@@ -11,10 +11,7 @@ import (
 	"github.com/sorsa-gitops/sorsa/internal/resource"
 )
 
-const (
-	portHTTP = podtemplate.PortHTTP
-	portGRPC = podtemplate.PortGRPC
-)
+const portGRPC = podtemplate.PortGRPC
 
 // Address returns the Service that balances requests over the ready instances, and
 // whether the service should have one.
