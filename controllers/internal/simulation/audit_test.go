@@ -1,6 +1,7 @@
 package simulation
 
 import (
+	"encoding/json"
 	"fmt"
 	"maps"
 
@@ -164,6 +165,15 @@ func (w *world) auditEnd() {
 	for _, key := range keys {
 		w.auditConverged(key)
 	}
+	// A held service's resource is left alone, so it may lack changes that the journal has.
+	// The first look after a start may then take the resource's spec, once.
+	w.auditRestart(func(key manifest.Key) bool { return w.store.Service(key).Presence == state.Held })
+	w.auditRestart(func(manifest.Key) bool { return false })
+	w.checkReplay()
+}
+
+// auditRestart checks that a restart at rest writes no resource, and records nothing but corrections to the services that may have them.
+func (w *world) auditRestart(mayBeCorrected func(manifest.Key) bool) {
 	sequence, resources := w.journal.Sequence(), maps.Clone(w.cluster.resources)
 	w.restart()
 	w.runAll()
@@ -174,10 +184,13 @@ func (w *world) auditEnd() {
 	}
 	w.must(w.journal.Read(func(snapshot *journal.Snapshot) error {
 		return snapshot.Events(sequence+1, func(event journal.Event) error {
+			var about struct{ Key manifest.Key }
+			if err := json.Unmarshal(event.Data, &about); err != nil || mayBeCorrected(about.Key) {
+				return err
+			}
 			return fmt.Errorf("the journal grew after a restart at rest: %s %s", event.Type, event.Data)
 		})
 	}))
-	w.checkReplay()
 }
 
 // auditConverged checks that a resource is what Git says, or that the reason is on show.

@@ -179,7 +179,6 @@ func (w *world) endFaults() {
 	for _, key := range keys {
 		w.auditCleared(key)
 	}
-	w.connect()
 	for range 3 {
 		w.pass(time.Hour)
 		w.runAll()
