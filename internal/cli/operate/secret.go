@@ -53,13 +53,7 @@ func (c *command) readSecret(name string) (value []byte, err error) {
 	if isVariable {
 		limit = maxVariable
 	}
-	if terminal, ok := c.InOrStdin().(*os.File); ok && term.IsTerminal(terminal) {
-		c.PrintErr("Value of " + term.Plain(name) + " (one line, not shown): ")
-		value, err = xterm.ReadPassword(int(terminal.Fd()))
-		c.PrintErrln()
-	} else {
-		value, err = io.ReadAll(io.LimitReader(c.InOrStdin(), int64(limit)+1))
-	}
+	value, err = c.readInput(name, limit+1)
 	isTooLong := len(value) > limit
 	// echo and editors end a line with a break, which nobody means as part of a password.
 	if line, rest, found := bytes.Cut(value, []byte("\n")); isVariable && found && len(rest) == 0 {
@@ -76,6 +70,37 @@ func (c *command) readSecret(name string) (value []byte, err error) {
 		return nil, errors.New("a variable can hold only UTF-8 text: give a path in place of the name, to mount the value as a file")
 	}
 	return value, nil
+}
+
+// readInput reads at most limit bytes, or a line from a terminal without showing it. An interrupt ends it.
+func (c *command) readInput(name string, limit int) ([]byte, error) {
+	read := func() ([]byte, error) { return io.ReadAll(io.LimitReader(c.InOrStdin(), int64(limit))) }
+	if terminal, ok := c.InOrStdin().(*os.File); ok && term.IsTerminal(terminal) {
+		fd := int(terminal.Fd())
+		before, err := xterm.GetState(fd)
+		if err != nil {
+			return nil, err
+		}
+		defer xterm.Restore(fd, before) //nolint:errcheck // it matters only after an interrupt, which is the error then
+		defer c.PrintErrln()
+		c.PrintErr("Value of " + term.Plain(name) + " (one line, not shown): ")
+		read = func() ([]byte, error) { return xterm.ReadPassword(fd) }
+	}
+	type input struct {
+		value []byte
+		err   error
+	}
+	done := make(chan input, 1)
+	go func() {
+		value, err := read()
+		done <- input{value, err}
+	}()
+	select {
+	case got := <-done:
+		return got.value, got.err
+	case <-c.Context().Done():
+		return nil, errors.New("interrupted")
+	}
 }
 
 func resealCommand() *command {
