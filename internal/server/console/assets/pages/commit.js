@@ -12,7 +12,7 @@ export const load = ({ segments, query: { q, show, page } }) => get(["console", 
 export const subject = (commit) => commit.subject || "(no message)";
 
 export const marks = ({ state, overall, rewrote, imported, delivery }) => [
-  overall.state !== state && tag(`fetch ${overall.state}`, "attention"),
+  overall.state !== state && tag(`earlier commit ${overall.state}`, "attention"),
   rewrote && tag("force-push", "attention"),
   imported && tag("imported"),
   delivery.error && !delivery.owed && tag("status not delivered", "attention"),

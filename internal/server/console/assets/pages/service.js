@@ -37,7 +37,7 @@ export function view(service, { segments: [, project, name] }) {
 }
 
 const blocked = ({ commit, author, reason }) =>
-  h("p.note.blocked", commitLink(commit), ` by ${person(author)} changes this service, and is not deployed. What Git asks for below is from before it. ${capital(reason)}`);
+  h("p.note.blocked", commitLink(commit), ` by ${person(author)} changes this service, and is not deployed. What Git asks for below is from before it. The cause: ${reason}`);
 
 function present(service) {
   const { status, unproven } = service;
@@ -64,12 +64,12 @@ function comparison(service) {
   const row = (name, asked, seen, differs) => h("tr", { class: differs && "differs" }, h("th", { scope: "row" }, name), h("td", asked), h("td", seen || none()));
   const heading = ["Observed", observed.at && h("span.faint", status.confirmed ? " " : " unconfirmed, ", time(observed.at))];
   return table("comparison", [["term", ""], ["", "Desired in Git"], ["", heading]], [
-    row("State", wanted, lifecycle, lifecycle !== (running ? "Ready" : "Paused")),
+    row("State", running && desired.schedule ? "Scheduled" : wanted, lifecycle, lifecycle !== (running ? "Ready" : "Paused")),
     row("Image", image(desired.image), observed.image && [image(observed.image), lifecycle !== "Ready" && h("span.faint", "last ready")], desired.image !== observed.image),
     status.liveImage && row("Image in the cluster", none(), image(status.liveImage), true),
     row("Digest", digest(status.digest), digest(status.runningDigest), unproven),
     row("Generation", status.generation, observed.generation, status.generation !== observed.generation),
-    row("Instances", running ? range : 0, observed.at && `${status.readyInstances} of ${status.desiredInstances} ready`, status.readyInstances < status.desiredInstances),
+    !desired.schedule && row("Instances", running ? range : 0, observed.at && `${status.readyInstances} of ${status.desiredInstances} ready`, status.readyInstances < status.desiredInstances),
     row("Route", status.exposed ? h("code", status.hostname || "exposed") : "Not exposed", status.route, running && status.exposed && status.route !== "accepted"),
     status.hostnames.length > 0 && row("Hostnames", status.hostnames.map((name) => h("div", h("code", name))), status.route),
     (desired.schedule || status.lastRun) && row("Schedule", h("code", desired.schedule), lastRun(status.lastRun), status.lastRun?.state === "failed"),

@@ -39,7 +39,7 @@ function badFiles({ problemCount: total, problems: first }) {
 const exceptions = [
   { show: "deletion held", title: (n) => `${count(n, "deletion")} held`, advice: "Add to allowDelete in sorsa.yaml, or restore the files." },
   { show: "rolled back", title: (n) => `${count(n, "service")} rolled back`, advice: "Git still asks for the version that failed." },
-  { show: "change blocked", title: (n) => `${count(n, "change")} blocked`, advice: "Another file is broken. Mend it, and the change deploys." },
+  { show: "change blocked", title: (n) => `${count(n, "change")} blocked`, advice: "A broken file is in the way. Mend it, and the change deploys." },
   { show: "overridden", title: (n) => count(n, "emergency override"), advice: "Git does not decide until sorsa/override is removed." },
 ];
 
