@@ -178,26 +178,28 @@ func (l packLimits) check(pack io.Reader) error {
 		header, headerErr := scanner.NextObjectHeader()
 		if headerErr != nil {
 			return headerErr
-		} else if err := within(max(header.Offset, header.Length), l.bytes, "data"); err != nil {
+		} else if err := cmp.Or(within(max(header.Offset, header.Length), l.bytes, "data"), fitsInMemory(header.Length)); err != nil {
 			return err
 		}
-		var start deltaStart
-		_, _, err = scanner.NextObject(&start)
 		object, size := cost{isFile: header.Type == plumbing.BlobObject}, header.Length
 		if header.Type.IsDelta() {
 			// A delta that names its base by hash, which servers avoid, counts as a tree on one base.
 			object = byOffset[header.OffsetReference]
-			sizes := bytes.NewReader(start)
-			baseSize, _ := binary.ReadUvarint(sizes) // go-git refuses a malformed delta
-			resultSize, _ := binary.ReadUvarint(sizes)
+			var delta bytes.Buffer
+			_, _, err = scanner.NextObject(&delta)
+			baseSize, _ := binary.ReadUvarint(&delta) // go-git refuses a malformed delta
+			resultSize, _ := binary.ReadUvarint(&delta)
 			object.bases += int64(min(baseSize, uint64(l.bytes)))
 			size = max(size, int64(min(resultSize, uint64(l.bytes)+1)))
+		} else {
+			_, _, err = scanner.NextObject(io.Discard)
 		}
 		if byOffset[header.Offset] = object; !object.isFile {
 			structure += size
 		}
 		unpacked, work = unpacked+size, work+object.bases
-		err = cmp.Or(err, within(unpacked, l.bytes, "data"), within(structure, l.structure, "commits and trees"), within(work, l.deltaWork, "work in chains of deltas"))
+		err = cmp.Or(err, fitsInMemory(size), within(unpacked, l.bytes, "data"),
+			within(structure, l.structure, "commits and trees"), within(work, l.deltaWork, "work in chains of deltas"))
 	}
 	if err == nil {
 		_, err = scanner.Checksum()
@@ -205,17 +207,12 @@ func (l packLimits) check(pack io.Reader) error {
 	return err
 }
 
+// fitsInMemory keeps a stranger's large file, which go-git holds whole to index it, from exhausting the control plane.
+func fitsInMemory(size int64) error { return within(size, 100<<20, "data in one object") }
+
 func within(size, limit int64, of string) error {
 	if size > limit {
 		return fmt.Errorf("it brings more than %d MiB of %s", limit>>20, of)
 	}
 	return nil
-}
-
-// deltaStart keeps the first bytes that are written to it, where a delta states two sizes.
-type deltaStart []byte
-
-func (d *deltaStart) Write(p []byte) (int, error) {
-	*d = append(*d, p[:min(len(p), 2*binary.MaxVarintLen64-len(*d))]...)
-	return len(p), nil
 }

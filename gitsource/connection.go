@@ -295,8 +295,7 @@ func parseAddress(text string) (*url.URL, error) {
 		parts := scpForm.FindStringSubmatch(text)
 		if parts == nil || filepath.VolumeName(text) != "" {
 			return localAddress(text)
-		}
-		if bareCredentials.MatchString(text) {
+		} else if bareCredentials.MatchString(text) {
 			return nil, fmt.Errorf("%s has credentials but no scheme; start it with https://", Redact(text))
 		}
 		return &url.URL{Scheme: "ssh", User: url.User(parts[1]), Host: parts[2], Path: parts[3]}, nil

@@ -33,7 +33,7 @@ func (s *Source) Fetch(ctx context.Context) (tip string, err error) {
 // FetchRef fetches a ref by its full name, such as refs/pull/7/head, and returns its commit.
 // It has a connection and files of its own, so it never delays Fetch or a read. Its content
 // is not trusted: to what the branch has it may add 200,000 objects and 512 MiB, of which
-// 32 MiB may be commits and trees. That stays readable until [Source.DropRef] or [Source.Close].
+// 32 MiB may be commits and trees, and 100 MiB one file. That stays readable until [Source.DropRef] or [Source.Close].
 func (s *Source) FetchRef(ctx context.Context, ref string) (sha string, err error) {
 	if ref == s.ref {
 		return s.Fetch(ctx)

@@ -30,8 +30,7 @@ func (s *Source) Between(ctx context.Context, from, tip string) (shas []string, 
 	line, older, found, err := s.firstParents(ctx, first.Hash, last.Hash)
 	if err != nil {
 		return nil, false, err
-	}
-	if !found {
+	} else if !found {
 		merged, err := s.reaches(ctx, last.Hash, first.Hash, older)
 		if err != nil {
 			return nil, false, err
@@ -54,8 +53,7 @@ func (s *Source) firstParents(ctx context.Context, from, tip plumbing.Hash) (lin
 	for behind := from; tip != from; {
 		if tip.IsZero() || older[tip] || onLine[behind] {
 			return nil, older, false, nil
-		}
-		if err := ctx.Err(); err != nil {
+		} else if err := ctx.Err(); err != nil {
 			return nil, nil, false, err
 		}
 		line, onLine[tip] = append(line, tip), true
@@ -94,8 +92,7 @@ func (s *Source) reaches(ctx context.Context, start, target plumbing.Hash, skip 
 		h := queue[0]
 		if h == target {
 			return true, nil
-		}
-		if skip[h] {
+		} else if skip[h] {
 			continue
 		}
 		skip[h] = true

@@ -26,9 +26,15 @@ func TestOpenLocalReadsEveryKindOfCheckoutAndWritesNothing(t *testing.T) {
 	for range 2 { // the first run packs the loose objects, and the second deletes them
 		r.git("-C", at("maintained"), "maintenance", "run", "--quiet", "--task=loose-objects")
 	}
+	r.git("clone", "--quiet", "file://"+r.dir, at("jgit"))
+	packs, err := filepath.Glob(at("jgit/.git/objects/pack/pack-*"))
+	must(t, err)
+	for _, file := range packs { // JGit names a pack after its objects, and not after its checksum
+		must(t, os.Rename(file, filepath.Join(filepath.Dir(file), "pack-"+tip+filepath.Ext(file))))
+	}
 	files := filesUnder(t, root)
 
-	for name, head := range map[string]string{"packed": tip, "linked": second, "shallow": tip, "borrowing": tip, "separate": tip, "maintained": tip} {
+	for name, head := range map[string]string{"packed": tip, "linked": second, "shallow": tip, "borrowing": tip, "separate": tip, "maintained": tip, "jgit": tip} {
 		for _, sub := range []string{"", "deploy/shop"} {
 			s, prefix, err := OpenLocal(filepath.Join(at(name), sub))
 			must(t, err)
@@ -49,7 +55,7 @@ func TestOpenLocalReadsEveryKindOfCheckoutAndWritesNothing(t *testing.T) {
 	}
 	wantEqual(t, filesUnder(t, root), files)
 
-	_, _, err := OpenLocal(root)
+	_, _, err = OpenLocal(root)
 	wantError(t, err, ErrNotFound, "not inside a Git checkout")
 	_, _, err = OpenLocal(at("absent"))
 	wantError(t, err, os.ErrNotExist, "absent")

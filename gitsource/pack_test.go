@@ -67,6 +67,14 @@ func TestPackPastALimitIsRefused(t *testing.T) {
 	}
 }
 
+func TestPullRequestWithAnObjectTooLargeToIndexIsRefused(t *testing.T) {
+	// Only the size that each states is looked at.
+	whole := append([]byte{0x80 | byte(plumbing.BlobObject)<<4}, binary.AppendUvarint(nil, 101<<20>>4)...)
+	delta := packEntry(plumbing.REFDeltaObject, plumbing.ZeroHash[:], string(binary.AppendUvarint([]byte{1}, 101<<20)))
+	wantError(t, pullRequestLimits.check(bytes.NewReader(packOf(whole))), nil, "100 MiB of data in one object")
+	wantError(t, pullRequestLimits.check(bytes.NewReader(packOf(delta))), nil, "100 MiB of data in one object")
+}
+
 func newClone(t *testing.T) *clone {
 	c, err := createClone(t.TempDir(), "clone", mainRef)
 	must(t, err)

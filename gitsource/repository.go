@@ -193,10 +193,15 @@ func (r *repository) refs() (map[string]plumbing.Hash, error) {
 	})
 }
 
-func filesIn(dir string) billy.Filesystem { return chroot.New(gitFiles{osfs.Default}, dir) }
+func filesIn(dir string) billy.Filesystem {
+	return chroot.New(gitFiles{osfs.Default, &sync.Map{}}, dir)
+}
 
-// gitFiles shows go-git the packs of "git maintenance", named loose-HASH, under the only name that it knows: pack-HASH.
-type gitFiles struct{ plainFiles }
+// gitFiles shows go-git each pack under the only name that it accepts, pack-CHECKSUM. JGit and "git maintenance" choose others.
+type gitFiles struct {
+	plainFiles
+	packs *sync.Map // each one's real path, by the one that is shown; both without the extension
+}
 
 // plainFiles lacks billy's methods for symbolic links, with which go-git would refuse one that leaves the repository.
 type plainFiles interface {
@@ -205,27 +210,36 @@ type plainFiles interface {
 	billy.TempFile
 }
 
+var packPath = regexp.MustCompile(`^(.*objects.pack.(?:pack|loose)-(\w+))\.pack$`)
+
 func (g gitFiles) ReadDir(dir string) ([]fs.FileInfo, error) {
 	files, err := g.plainFiles.ReadDir(dir)
 	for i, file := range files {
-		if strings.HasSuffix(filepath.ToSlash(dir), packDir) {
-			files[i] = renamedPack{file}
+		if parts := packPath.FindStringSubmatch(filepath.Join(dir, file.Name())); parts != nil {
+			sum := plumbing.NewHash(parts[2]) // it stays if the pack cannot be read, which go-git then finds too
+			pack, _ := os.Open(parts[0])
+			end, _ := pack.Seek(0, io.SeekEnd)
+			_, _ = pack.ReadAt(sum[:], end-int64(len(sum)))
+			files[i], _ = renamedPack{file, "pack-" + sum.String() + ".pack"}, pack.Close()
+			g.packs.Store(filepath.Join(dir, "pack-"+sum.String()), parts[1])
 		}
 	}
 	return files, err
 }
 
 func (g gitFiles) Open(path string) (billy.File, error) {
-	file, err := g.plainFiles.Open(path)
-	if rest, isPack := strings.CutPrefix(filepath.Base(path), "pack-"); isPack && os.IsNotExist(err) {
-		return g.plainFiles.Open(filepath.Join(filepath.Dir(path), "loose-"+rest))
+	if actual, isPack := g.packs.Load(strings.TrimSuffix(path, filepath.Ext(path))); isPack {
+		path = actual.(string) + filepath.Ext(path)
 	}
-	return file, err
+	return g.plainFiles.Open(path)
 }
 
-type renamedPack struct{ fs.FileInfo }
+type renamedPack struct {
+	fs.FileInfo
+	name string
+}
 
-func (p renamedPack) Name() string { return strings.Replace(p.FileInfo.Name(), "loose-", "pack-", 1) }
+func (p renamedPack) Name() string { return p.name }
 
 // maxObjectSize is the size of the largest object that can be read. Any can be stored.
 const maxObjectSize = 64 << 20

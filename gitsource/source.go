@@ -146,8 +146,7 @@ func Open(options Options) (*Source, error) {
 	}
 	if _, err := s.trustedKeys(); err != nil {
 		return nil, err
-	}
-	if address.Scheme == "file" {
+	} else if address.Scheme == "file" {
 		s.main.dir = address.Path
 		return s, nil
 	}
@@ -199,8 +198,7 @@ func OpenLocal(dir string) (_ *Source, prefix string, err error) {
 			return s, filepath.ToSlash(prefix), nil
 		} else if !errors.Is(err, ErrNotFound) {
 			return nil, "", fmt.Errorf("%s: %w", top, err)
-		}
-		if top == filepath.Dir(top) {
+		} else if top == filepath.Dir(top) {
 			return nil, "", fmt.Errorf("%w: %s is not inside a Git checkout", ErrNotFound, dir)
 		}
 		prefix = filepath.Join(filepath.Base(top), prefix)

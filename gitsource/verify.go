@@ -30,12 +30,9 @@ func (s *Source) Verify(sha string) (signer string, err error) {
 	if keys == nil || err != nil {
 		return "", cmp.Or(err, errors.New("no trusted keys were given"))
 	}
-	c, err := s.commitNamed(sha)
-	if err != nil {
-		return "", err
-	}
-	o, err := s.object(c.Hash)
-	if err != nil {
+	_, unknown := s.commitNamed(sha)
+	o, err := s.object(plumbing.NewHash(sha))
+	if err := cmp.Or(unknown, err); err != nil {
 		return "", err
 	}
 	payload, signature, err := splitSignature(o.data)
@@ -186,8 +183,7 @@ func parseKeyring(content []byte) (*keyring, error) {
 	}
 	if block != nil {
 		return nil, errors.New("an OpenPGP key has no END line")
-	}
-	if len(k.ssh)+len(k.pgp) == 0 {
+	} else if len(k.ssh)+len(k.pgp) == 0 {
 		return nil, errors.New("it holds no key")
 	}
 	return k, nil
