@@ -33,8 +33,14 @@ const firstRelease = "testdata/7db6b42"
 // leftByFirstRelease returns a disk that holds the journal which 7db6b42 wrote.
 func leftByFirstRelease(t *testing.T) *crashtest.FS {
 	t.Helper()
+	return diskWith(t, firstRelease+"/data/journal")
+}
+
+// diskWith returns a disk that holds a copy of a journal's folder.
+func diskWith(t *testing.T, dir string) *crashtest.FS {
+	t.Helper()
 	disk := crashtest.New()
-	_, err := vfs.Clone(vfs.Default, disk, firstRelease+"/data/journal", "journal", vfs.CloneSync)
+	_, err := vfs.Clone(vfs.Default, disk, dir, "journal", vfs.CloneSync)
 	must(t, err)
 	root, err := disk.OpenDir("")
 	must(t, err)
@@ -121,6 +127,36 @@ func TestTheFirstReleasesCommitsKeepTheirVerdictsAndHistory(t *testing.T) {
 	stillSays(t, "/services", said["/services"], store.Statuses(""), "readyInstances", "conditions")
 	_, err = Verify(store.journal)
 	must(t, err)
+}
+
+func TestAJournalOfFormat2KeepsItsVerdicts(t *testing.T) {
+	t.Parallel()
+	backup, err := os.ReadFile("testdata/format-2/journal.backup")
+	must(t, err)
+	for _, disk := range []vfs.FS{diskWith(t, "testdata/format-2/journal"), restored(t, backup)} {
+		j := openJournal(t, disk)
+		must(t, j.Read(func(snapshot *journal.Snapshot) error {
+			version, err := snapshot.ViewsVersion()
+			if version != 4 || snapshot.Sequence() != 23 {
+				t.Errorf("it has views of version %d and %d events, want 4 and 23", version, snapshot.Sequence())
+			}
+			return err
+		}))
+		store, err := Open(j, time.Now)
+		must(t, err)
+		commits, err := store.Commits(0, 0)
+		must(t, err)
+		var got []string
+		for _, commit := range commits {
+			got = append(got, fmt.Sprintf("%s %s, posted as %s", state.Short(commit.SHA), commit.Verdict(), commit.Delivered))
+		}
+		want := []string{"2ff9e49 failed, posted as failed", "3cae1bd succeeded, posted as succeeded", "8ae93fd succeeded, posted as succeeded"}
+		if diff := cmp.Diff(want, got); diff != "" {
+			t.Errorf("the commits (-want +got):\n%s", diff)
+		}
+		_, err = Verify(j)
+		must(t, err)
+	}
 }
 
 // Every journal in testdata is replayed. For a new rule or kind of event, add a backup that holds it.
