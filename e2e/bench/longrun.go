@@ -32,7 +32,8 @@ func (b *bench) plan() {
 	repo.Git("reset", "--hard", "FETCH_HEAD")
 	time.Sleep(time.Second) // Git distrusts the index's times for files that are as new as it is
 	repo.Git("status")
-	for path, text := range release(0, 1) {
+	b.version++
+	for path, text := range release(0, b.version) {
 		repo.Write(path, text)
 	}
 	for _, args := range [][]string{{"plan", "--base", "HEAD~1", "--head", "HEAD"}, {"plan", "--base", "HEAD"}} {
