@@ -125,7 +125,7 @@ func (c *comparison) entries(prefix string, was, is *treeEntry) error {
 	}
 	switch {
 	case len(path) > maxPathLength && c.filter.Overlong:
-		short := fmt.Sprintf("%.100s…%.6x", path, sha256.Sum256(fmt.Append(nil, either.kind == Folder, path))) // the hash keeps two such paths apart
+		short := fmt.Sprintf("%.80s…%.6x", path, sha256.Sum256(fmt.Append(nil, either.kind == Folder, path))) // the hash keeps two such paths apart
 		return c.add(Change{Path: short, Kind: Overlong, Removed: is == nil, Hash: either.hash.String()})
 	case len(path) > maxPathLength:
 		return fmt.Errorf("%w: the path %.100q… is longer than %d bytes", ErrUnreadable, path, maxPathLength)
