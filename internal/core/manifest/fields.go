@@ -138,8 +138,13 @@ func ShowFile(f resource.File) string {
 	case f.Scratch:
 		return "<scratch>"
 	}
-	return "<from " + f.From + ">"
+	return unreadFilePrefix + f.From + ">"
 }
+
+const unreadFilePrefix = "<from "
+
+// IsUnreadFile reports whether a Field's value names a file under files/ in place of its content.
+func IsUnreadFile(value string) bool { return strings.HasPrefix(value, unreadFilePrefix) }
 
 func shortSum(data []byte) string { return strings.TrimPrefix(Sum(data), "sha256:")[:12] }
 

@@ -70,7 +70,9 @@ func overridden(before, after manifest.Provenance) []Overridden {
 		for _, loser := range after[path].Displaced {
 			// Precedence and not the layer's name, so that renaming a layer is no edit.
 			existed := func(s manifest.Source) bool { return s.Precedence == loser.Precedence && s.Value == loser.Value }
-			if loser.Value != winner.Value && !slices.ContainsFunc(earlier, existed) {
+			// A mounted file shows its content while it wins, and only its source once it loses.
+			wonBefore := manifest.IsUnreadFile(loser.Value) && before[path].File == loser.File
+			if loser.Value != winner.Value && !wonBefore && !slices.ContainsFunc(earlier, existed) {
 				found = append(found, Overridden{Path: path, Edit: maskSource(path, loser), By: maskSource(path, winner)})
 			}
 		}
