@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/sorsa-gitops/sorsa/internal/core/manifest"
+	"github.com/sorsa-gitops/sorsa/internal/core/manifest/shape"
 )
 
 // Version is content that a service once had.
@@ -87,7 +88,11 @@ func (r restorer) restore(difference manifest.FieldChange, now *manifest.Service
 	path, value := Field(field, r.earlier)
 	// A value in one of the pod's lists is restored with that whole list, which may exist although the value does not.
 	if isInList := strings.HasPrefix(field, "pod.") && strings.Contains(field, "["); value == "" || difference.New == "" && !isInList {
-		return r.unset(path)
+		if err := r.unset(path); err != nil || !isWholeList(field) {
+			return err
+		}
+		// A list that a shared file sets cannot be removed from there, but an empty one takes its place.
+		value = "[]"
 	}
 	if mount, isFile := strings.CutPrefix(field, "files."); isFile {
 		var err error
@@ -105,6 +110,12 @@ func (r restorer) restore(difference manifest.FieldChange, now *manifest.Service
 	}
 	r.written[field] = layer
 	return at.set(path, value)
+}
+
+// isWholeList reports whether a field is one of the service's lists, which a higher layer replaces whole.
+func isWholeList(field string) bool {
+	member := manifest.ServiceShape.Field(field)
+	return member != nil && member.Kind == shape.List
 }
 
 func (r restorer) dropIfNeedless(field, digest string) error {

@@ -123,5 +123,19 @@ func TestARollbackRestoresAMountedFileAndNobodyElses(t *testing.T) {
 		if diff := cmp.Diff(want, result); diff != "" || len(made.Plans) != 1 {
 			t.Errorf("%d plans; %s", len(made.Plans), diff)
 		}
+		if overridden := made.Plans[0].Services[0].Overridden; len(overridden) > 0 {
+			t.Errorf("the descriptor, which was not edited, is shown as an edit that loses: %v", overridden)
+		}
 	})
+}
+
+func TestARollbackEmptiesAListThatASharedDescriptorGained(t *testing.T) {
+	then := two.With(container("port: 8080"))
+	now := two.With(container("command: [serve]", "args: [--new-flag]", "ports: [{name: grpc, port: 5000, protocol: grpc}]", "init: [{name: m, command: [up]}]"))
+	result, made := rollBack(t, now, then, "prod")
+	got, _ := ManifestAt(result, made.Target)
+	want, _ := ManifestAt(then, made.Target)
+	if got.Digest != want.Digest || len(made.Notes)+len(made.Plans[0].Warnings) > 0 || result[cartFile] != now[cartFile] {
+		t.Errorf("got %q, %v and:\n%s", made.Notes, made.Plans[0].Warnings, result[prodFile])
+	}
 }

@@ -93,7 +93,9 @@ func defaultProbePort(s *manifest.Service, probe *resource.Probe) int {
 }
 
 func (d *draft) checkContainer(s *manifest.Service) {
-	d.requireApart("port", "ports")
+	if len(s.Ports) > 0 { // an empty list only takes back a lower layer's
+		d.requireApart("port", "ports")
+	}
 	d.requireApart("resources.instanceType", "resources.requests", "resources.limits")
 	if s.Hosting != manifest.HostingContainer {
 		const message = "%s is only for container hosting: remove it, or set hosting: container"
