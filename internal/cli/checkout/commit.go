@@ -18,6 +18,9 @@ import (
 // Commit writes files and commits only them, on top of parent, which must be checked
 // out. If it fails, the working tree and the index are as they were.
 func (c Checkout) Commit(ctx context.Context, parent string, files []resolve.File, message string) (sha string, err error) {
+	if inside, _ := c.output(ctx, "rev-parse", "--is-inside-work-tree"); inside == "false" {
+		return "", errors.New("this repository has no working tree to commit in: use --push or --pr")
+	}
 	paths := plan.Paths(files)
 	add := []string{"add", "--intent-to-add"}
 	if sparse, _ := c.output(ctx, "config", "--type=bool", "core.sparseCheckout"); sparse == "true" {

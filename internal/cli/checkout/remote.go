@@ -23,6 +23,12 @@ func (c Checkout) Upstream(ctx context.Context, branch string) (Upstream, error)
 	// Git fails for a setting that is absent.
 	remote, _ := c.output(ctx, "config", "--get", "branch."+local+".remote")
 	merge, _ := c.output(ctx, "config", "--get", "branch."+local+".merge")
+	if remote == "" {
+		// As git does, take the only remote, whatever its name.
+		if names, _ := c.output(ctx, "remote"); !strings.Contains(names, "\n") {
+			remote = names
+		}
+	}
 	followed := cmp.Or(strings.TrimPrefix(merge, branchPrefix), local)
 	up := Upstream{Remote: cmp.Or(remote, "origin"), Branch: cmp.Or(branch, followed)}
 	if up.Branch == "" {

@@ -3,6 +3,7 @@ package edit
 import (
 	"cmp"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/distribution/reference"
@@ -63,10 +64,13 @@ func repositoryOf(image string) string {
 	return ""
 }
 
+// usualTags are the common tags that hold no digit.
+var usualTags = []string{"latest", "stable", "main", "master", "mainline", "edge", "dev", "nightly", "lts", "slim"}
+
 // looksLikeTag judges a word that could be either. As an image it would be one of Docker Hub's own, with no
 // tag. That is believed only if the service runs such an image now, and the word is not like a version.
 func looksLikeTag(word, current string) bool {
-	isVersion := word == "latest" || strings.ContainsAny(word, "0123456789")
+	isVersion := slices.Contains(usualTags, word) || strings.ContainsAny(word, "0123456789")
 	isBare := !strings.ContainsAny(word, ":@") && word != repositoryOf(current)
 	return strings.HasPrefix(word, digestPrefix) || isBare && (isVersion || strings.Contains(current, "/"))
 }
