@@ -123,6 +123,8 @@ func TestJournalAddsWhatGitDoesNotKnow(t *testing.T) {
 	}
 	rolledBack, held := running, running
 	rolledBack.RolledBack, rolledBack.Image, held.DeletionHeld = true, "cart:0", true
+	service.Image = "cart:0"
+	rolledBack.RunningDigest = manifest.Digest(rolledBack.Key(), service)
 	for name, c := range map[string]struct {
 		status       state.Status
 		base, change tree
@@ -132,6 +134,8 @@ func TestJournalAddsWhatGitDoesNotKnow(t *testing.T) {
 			want: []string{"Update shop/cart (generation 8)", "port: 9000 > 80 @projects/shop/cart.yaml:2", "rolls 4", "retries 0 cart:1"}},
 		"a fix after a rollback": {status: rolledBack, change: tree{cartFile: cart("image: cart:2")},
 			want: []string{"Update shop/cart (generation 8)", "image: cart:1 > cart:2 @projects/shop/cart.yaml:2", "rolls 4"}},
+		"asking for what a rollback runs": {status: rolledBack, change: tree{cartFile: cart("image: cart:0")},
+			want: []string{"Update shop/cart (generation 8)", "image: cart:1 > cart:0 @projects/shop/cart.yaml:2", "keeps-pods 0"}},
 		"a released deletion": {status: held, base: tree{cartFile: plantest.Gone}, change: tree{"sorsa.yaml": shop["sorsa.yaml"] + "\nallowDelete: [shop/cart]"},
 			want: []string{"Delete shop/cart", "removes 4"}},
 		"a restored descriptor": {status: held, base: tree{cartFile: plantest.Gone}, change: tree{cartFile: shop[cartFile]},

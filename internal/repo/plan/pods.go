@@ -46,8 +46,16 @@ func (t *transition) podEffects() []Effect {
 
 // rolls asks the operator's own rule whether the pod template changes.
 func (t *transition) rolls() bool {
+	if t.asksForWhatRuns() {
+		return t.has(state.KindRestarted)
+	}
 	runsAnotherVersion := t.unknown || t.before.Rollback != nil || t.before.Refusal != ""
 	return t.has(state.KindRestarted) || runsAnotherVersion || templateID(t.before) != templateID(t.after)
+}
+
+// asksForWhatRuns reports whether the change brings Git into line with an automatic rollback.
+func (t *transition) asksForWhatRuns() bool {
+	return t.live != nil && t.live.RolledBack && t.live.RunningDigest == t.after.Asked.Digest
 }
 
 // templateID is empty for a service that cannot be rendered, which the resolver does not let through.
@@ -70,7 +78,7 @@ func (t *transition) onceEffects() []Effect {
 			names = append(names, step.Name)
 		}
 	}
-	if len(names) == 0 || !t.has(state.KindApplied) || t.before.Deployed() && !t.unknown && templateID(t.before) == templateID(t.after) {
+	if len(names) == 0 || !t.has(state.KindApplied) || t.asksForWhatRuns() || t.before.Deployed() && !t.unknown && templateID(t.before) == templateID(t.after) {
 		return nil
 	}
 	return []Effect{{Kind: RunsOnce, Detail: strings.Join(names, ", ")}}
