@@ -71,6 +71,16 @@ func Citations(text string) (names []string) {
 	return names
 }
 
+// ReplaceCitations returns a text with each of its Citations replaced.
+func ReplaceCitations(text string, replacement func(name string) string) string {
+	return citation.ReplaceAllStringFunc(text, func(match string) string {
+		if name := citation.FindStringSubmatch(match)[1]; name != "" {
+			return replacement(name)
+		}
+		return match
+	})
+}
+
 // citedPlaces returns the places, in env sorted by name, of the variables that value cites.
 func citedPlaces(env []EnvVar, value string) []int {
 	var places []int

@@ -43,8 +43,11 @@ func (w *workload) takeResources() {
 
 func (w *workload) takeProbes() {
 	s, main := &w.Service, w.main
-	if main.ReadinessProbe == nil && s.HTTP {
-		w.note("had no readiness probe, and is now ready once its port accepts connections")
+	if port := w.probedPort(); main.ReadinessProbe == nil && port != 0 {
+		// A worker may have a Service, and listen on nothing. With a probe it would never be ready.
+		if w.unprobed = !w.listsPort(port); !w.unprobed {
+			w.note("had no readiness probe, and is now ready once its port accepts connections")
+		}
 	}
 	s.Readiness, s.Liveness, s.Startup = takeProbe(&main.ReadinessProbe), takeProbe(&main.LivenessProbe), takeProbe(&main.StartupProbe)
 }

@@ -15,6 +15,9 @@ import (
 	"github.com/sorsa-gitops/sorsa/internal/resource"
 )
 
+// defaultBackoffLimit is how often Kubernetes retries a Job that does not say.
+const defaultBackoffLimit = 6
+
 // takeController carries over what the Deployment or CronJob says beside its pod template.
 func (w *workload) takeController() {
 	switch content := w.source.content.(type) {
@@ -30,9 +33,10 @@ func (w *workload) takeDeployment(spec *appsv1.DeploymentSpec) {
 	w.Paused = replicas == 0
 	instances := &w.Service.Resources.Autoscaling
 	instances.MinInstances, instances.MaxInstances = max(replicas, 1), max(replicas, instances.MaxInstances)
-	if deadline := take(&spec.ProgressDeadlineSeconds); deadline != nil {
-		w.Service.Rollout.Deadline = seconds(*deadline)
+	if deadline := spec.ProgressDeadlineSeconds; deadline != nil && seconds(*deadline).Validate() == nil {
+		w.Service.Rollout.Deadline = seconds(*take(&spec.ProgressDeadlineSeconds))
 	}
+	w.takeAutoscaler() // The strategy's percentages are of the count that it sets.
 	w.takeStrategy(&spec.Strategy)
 	spec.Selector = nil // sorsa selects by labels of its own
 	dropPointerIf(&spec.RevisionHistoryLimit, 10)
@@ -53,7 +57,7 @@ func (w *workload) takeStrategy(strategy *appsv1.DeploymentStrategy) {
 	// Kubernetes' own rules: a missing side is a quarter, a surge rounds up, and both cannot be 0.
 	count := func(value *intstr.IntOrString, roundUp bool) int {
 		if value != nil && value.Type == intstr.String {
-			w.note("the rollout's percentages became counts, for today's number of instances")
+			w.note("the rollout's percentages became counts, for minInstances")
 		}
 		n, err := intstr.GetScaledValueFromIntOrPercent(intstr.ValueOrDefault(value, intstr.FromString("25%")), replicas, roundUp)
 		if err != nil {
@@ -68,7 +72,20 @@ func (w *workload) takeStrategy(strategy *appsv1.DeploymentStrategy) {
 }
 
 func (w *workload) takeCronJob(spec *batchv1.CronJobSpec) {
-	w.Service.Schedule = &resource.Cron{Cron: take(&spec.Schedule), Timezone: ptr.Deref(take(&spec.TimeZone), "")}
+	if spec.TimeZone == nil {
+		w.note("had no time zone, and now runs by UTC, as most clusters do")
+	}
+	run := &spec.JobTemplate.Spec
+	w.Service.Schedule = &resource.Cron{
+		Cron:     take(&spec.Schedule),
+		Timezone: ptr.Deref(take(&spec.TimeZone), "UTC"),
+		Retries:  int(ptr.Deref(take(&run.BackoffLimit), defaultBackoffLimit)),
+	}
+	if deadline := run.ActiveDeadlineSeconds; deadline != nil && seconds(*deadline).Validate() == nil {
+		w.Service.Schedule.Timeout = seconds(*take(&run.ActiveDeadlineSeconds))
+	}
+	dropPointerIf(&run.Parallelism, 1)
+	dropPointerIf(&run.Completions, 1)
 	w.Paused = ptr.Deref(take(&spec.Suspend), false)
 	if spec.ConcurrencyPolicy == "" {
 		w.note("a run is skipped while the one before is still going")
@@ -91,7 +108,6 @@ func (w *workload) takeBudget() {
 			w.Service.Scaling == nil && ptr.Equal(spec.MinAvailable, new(intstr.FromInt(instances-1)))
 		if oneAtATime {
 			budget.used, spec.Selector, spec.MaxUnavailable, spec.MinAvailable = true, nil, nil, nil
-			budget.value.Labels = nil
 		}
 	}
 }

@@ -92,15 +92,20 @@ type workload struct {
 	podLabels map[string]string
 	// address is the Service that gives the workload its name and ports, or nil.
 	address *typed[corev1.Service]
+	// listedPorts are the main container's ports as they were written.
+	listedPorts []corev1.ContainerPort
+	// unprobed says that the service must not get the readiness probe that its port would give it.
+	unprobed bool
 }
 
 func (w *workload) convert() error {
 	w.Service = manifest.DefaultContainer()
 	w.source.used = true
 	w.chooseMain()
+	w.listedPorts = slices.Clone(w.main.Ports)
 	for _, step := range []func(){
-		w.inlineConfigMaps, w.numberProbePorts, w.takeMetadata, w.takeController, w.takeAutoscaler, w.takeBudget, w.takePorts, w.takeAccount,
-		w.takeInitSteps, w.takeSecurity, w.takeProcess, w.takeResources, w.takeProbes, w.takeEnv, w.takeFiles,
+		w.inlineConfigMaps, w.noteOutsideObjects, w.numberProbePorts, w.takeMetadata, w.takeController, w.takeBudget, w.takePorts,
+		w.takeAccount, w.takeInitSteps, w.takeSecurity, w.takeProcess, w.takeResources, w.takeProbes, w.takeEnv, w.takeFiles,
 	} {
 		step()
 	}

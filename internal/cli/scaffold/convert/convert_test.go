@@ -8,6 +8,11 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 	"golang.org/x/text/encoding/unicode"
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/sorsa-gitops/sorsa/internal/core/manifest"
+	"github.com/sorsa-gitops/sorsa/internal/core/projection"
+	"github.com/sorsa-gitops/sorsa/internal/podtemplate"
 )
 
 // deployment returns a Deployment named web, with more members in its spec, its pod and its container.
@@ -21,6 +26,26 @@ spec: {template: {metadata: {labels: {app: web}}, spec: {containers: [{name: app
 
 func service(name, spec string) string {
 	return "---\n{apiVersion: v1, kind: Service, metadata: {name: " + name + "}, spec: {selector: {app: web}, " + spec + "}}\n"
+}
+
+func cronJob(job string) string {
+	return `{apiVersion: batch/v1, kind: CronJob, metadata: {name: web}, spec: {schedule: "@daily",
+  jobTemplate: {spec: {template: {spec: {containers: [{name: app, image: "web:1"}]}}, ` + job + "}}}}\n"
+}
+
+func autoscaler(spec string) string {
+	return "---\n{apiVersion: autoscaling/v2, kind: HorizontalPodAutoscaler, metadata: {name: h}, spec: {scaleTargetRef: {kind: Deployment, name: web}, " + spec + "}}\n"
+}
+
+// podOf returns the pod that the operator makes for the first of the manifests' workloads.
+func podOf(t *testing.T, text string) corev1.PodSpec {
+	t.Helper()
+	w := convertText(t, text).Workloads[0]
+	pod, err := podtemplate.For(w.Name, new(projection.SpecOf(manifest.Key{Project: "shop", Name: w.Name}, &w.Service)), podtemplate.Platform{})
+	if err != nil {
+		t.Fatal(err)
+	}
+	return pod.Spec
 }
 
 func convertText(t *testing.T, text string) *Result {
@@ -91,6 +116,47 @@ func TestEverySettingIsCarriedOrNamed(t *testing.T) {
 			manifests: plain + "---\n{apiVersion: policy/v1, kind: PodDisruptionBudget, metadata: {name: b}, spec: {selector: {}, maxUnavailable: 0}}",
 			left:      []string{"PodDisruptionBudget b: sorsa gives each service"},
 		},
+		"a schedule with Kubernetes' defaults": {manifests: cronJob(""), carried: `"schedule":{"cron":"@daily","retries":6}`},
+		"a schedule's retries and deadline": {
+			manifests: cronJob("backoffLimit: 2, activeDeadlineSeconds: 120"), carried: `"retries":2,"timeout":"2m"`,
+		},
+		"a deadline that means never": {
+			manifests: deployment("progressDeadlineSeconds: 2147483647", "", ""), left: []string{"Deployment web: spec.progressDeadlineSeconds"},
+		},
+		"percentages of an autoscaler's count": {
+			manifests: deployment("strategy: {rollingUpdate: {maxSurge: 25%}}", "", "") + autoscaler("minReplicas: 20, maxReplicas: 30"),
+			carried:   `"maxUnavailable":5,"maxExtra":5`,
+		},
+		"a target above the request": {
+			manifests: plain + autoscaler("maxReplicas: 3, metrics: [{resource: {name: cpu, target: {averageUtilization: 150}}}]"),
+			carried:   `"cpuPercent":100`, left: []string{"Deployment web: its autoscaler's target of 150%"},
+		},
+		"a citation of itself, or of a later variable": {
+			manifests: deployment("", "", `env: [{name: PATH, value: "$(PATH):$(Z)"}, {name: Z, value: z}]`), carried: `"value":"$$(PATH):$$(Z)"`,
+		},
+		"a variable that adds to its earlier value": {
+			manifests: deployment("", "", `env: [{name: A, value: a}, {name: B, value: "$(A)"}, {name: A, value: "$(A)z"}]`),
+			carried:   `[{"name":"B","value":"a"},{"name":"A","value":"az"}]`,
+		},
+		"a ConfigMap that hides a folder": {
+			manifests: deployment("", "volumes: [{name: v, configMap: {name: c}}]", "volumeMounts: [{name: v, mountPath: /conf.d}]") +
+				"---\n{apiVersion: v1, kind: ConfigMap, metadata: {name: c}, data: {a: x}}",
+			carried: `"/conf.d":{"scratch":true},"/conf.d/a":{"content":"x"}`,
+		},
+		"a mount inside a Secret's": {
+			manifests: deployment("", "volumes: [{name: t, emptyDir: {}}, {name: s, secret: {secretName: s}}]", "volumeMounts: [{name: s, mountPath: /s}, {name: t, mountPath: /s/t}]"),
+			carried:   `"files":{"/s/t":{"scratch":true}}`,
+		},
+		"a Service for metrics": {
+			manifests: plain + service("a-metrics", "ports: [{port: 1}]") + service("shop", "ports: [{port: 80}]"),
+			carried:   `"port":80`, left: []string{"Service a-metrics"},
+		},
+		"an account's own label": {
+			manifests: deployment("", "serviceAccountName: a", "") + "---\n{apiVersion: v1, kind: ServiceAccount, metadata: {name: a, labels: {app: web, identity: x}}}",
+			left:      []string{`ServiceAccount a: metadata.labels: {"identity":"x"}`},
+		},
+		"a key twice":               {manifests: deployment("", "", "args: [a], args: [b], tty: true, tty: true"), carried: `"args":["b"]`, left: []string{"Deployment web: the key args"}},
+		"a chart from OCI registry": {manifests: "Pulled: example.com/web:1\nDigest: sha256:0\n" + plain, carried: `"image":"web:1"`},
 		"what kubectl get prints": {
 			manifests: `{apiVersion: v1, kind: List, items: [{apiVersion: apps/v1, kind: Deployment, status: {replicas: 1},
   metadata: {name: web, uid: u, resourceVersion: "7", creationTimestamp: "2026-01-05T10:00:00Z", annotations: {deployment.kubernetes.io/revision: "3"}},
@@ -140,5 +206,42 @@ func TestBadInputIsPlacedAndQuotesNoSecret(t *testing.T) {
 		if err == nil || !strings.Contains(err.Error(), want) || strings.Contains(err.Error(), "hidden") {
 			t.Errorf("got %v, want %q", err, want)
 		}
+	}
+}
+
+func TestOnlyAPortThatAContainerListsGetsAProbe(t *testing.T) {
+	address := service("web", "ports: [{port: 5555}]")
+	if probe := podOf(t, deployment("", "", "")+address).Containers[0].ReadinessProbe; probe != nil {
+		t.Errorf("a worker that may listen on nothing got %v", probe)
+	}
+	if podOf(t, deployment("", "", "ports: [{containerPort: 5555}]")+address).Containers[0].ReadinessProbe == nil {
+		t.Error("a server got no probe")
+	}
+}
+
+func TestOneNumberForTCPAndUDPStaysTwoPorts(t *testing.T) {
+	ports := "ports: [{name: http, containerPort: 80}, {name: peers-tcp, containerPort: 9094, protocol: TCP}, {name: peers-udp, containerPort: 9094, protocol: UDP}]"
+	want := []corev1.ContainerPort{
+		{Name: "http", ContainerPort: 80, Protocol: corev1.ProtocolTCP},
+		{Name: "peers-tcp", ContainerPort: 9094, Protocol: corev1.ProtocolTCP},
+		{Name: "peers-udp", ContainerPort: 9094, Protocol: corev1.ProtocolUDP},
+	}
+	if diff := cmp.Diff(want, podOf(t, deployment("", "", ports)+service("web", "ports: [{port: 80}]")).Containers[0].Ports); diff != "" {
+		t.Errorf("(-want +got):\n%s", diff)
+	}
+}
+
+func TestTheMainContainerStaysFirst(t *testing.T) {
+	if first := podOf(t, deployment("", "", `}, {name: logs, image: "logs:1"`)).Containers[0].Name; first != "web" {
+		t.Errorf("kubectl logs would show %s", first)
+	}
+}
+
+func TestWhatAPodReadsFromItsOldNamespaceIsNamed(t *testing.T) {
+	text := deployment("", "imagePullSecrets: [{name: registry}], volumes: [{name: v, persistentVolumeClaim: {claimName: data}}]",
+		"envFrom: [{secretRef: {name: given}}, {configMapRef: {name: flags}}]") + "---\n{apiVersion: v1, kind: Secret, metadata: {name: given}}"
+	want := []string{"ConfigMap flags", "PersistentVolumeClaim data", "Secret registry"}
+	if got := convertText(t, text).Different; !slices.EqualFunc(got, want, strings.Contains) {
+		t.Errorf("got %q, want %q", got, want)
 	}
 }

@@ -52,7 +52,7 @@ func (w *workload) inlineEnvFrom(container *corev1.Container) {
 			configMap.carry(key)
 		}
 	}
-	container.Env, container.EnvFrom = lastOfEachName(append(inlined, container.Env...)), kept
+	container.Env, container.EnvFrom = w.inAnyOrder(append(inlined, container.Env...), len(kept) > 0), kept
 }
 
 // expandable matches a dollar sign that a kubelet would not leave alone in a variable's value.
@@ -66,14 +66,36 @@ func literal(name, value string) corev1.EnvVar {
 	return corev1.EnvVar{Name: name, Value: value}
 }
 
-// lastOfEachName keeps the definitions that count.
-func lastOfEachName(variables []corev1.EnvVar) (last []corev1.EnvVar) {
+// inAnyOrder returns variables, one of each name, that mean the same in whatever order sorsa puts them.
+// A kubelet expands $(NAME) from the definitions before it, and sorsa from the last, wherever that is.
+func (w *workload) inAnyOrder(variables []corev1.EnvVar, hasEnvFrom bool) (kept []corev1.EnvVar) {
+	last := map[string]int{}
 	for i, variable := range variables {
-		if !slices.ContainsFunc(variables[i+1:], func(later corev1.EnvVar) bool { return later.Name == variable.Name }) {
-			last = append(last, variable)
+		last[variable.Name] = i
+	}
+	before := map[string]corev1.EnvVar{}
+	for i, variable := range variables {
+		variable.Value = manifest.ReplaceCitations(variable.Value, func(name string) string {
+			citation := "$(" + name + ")"
+			at, defined := last[name]
+			earlier, redefined := before[name]
+			switch {
+			case !defined || at < i:
+				return citation
+			case redefined && earlier.ValueFrom == nil:
+				return earlier.Value
+			case redefined || hasEnvFrom:
+				w.note("%s cites %s before its last definition, and now gets the value of that one", variable.Name, citation)
+				return citation
+			default:
+				return "$" + citation // It was never expanded.
+			}
+		})
+		if before[variable.Name] = variable; last[variable.Name] == i {
+			kept = append(kept, variable)
 		}
 	}
-	return last
+	return kept
 }
 
 func (w *workload) takeEnv() {

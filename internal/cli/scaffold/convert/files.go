@@ -6,6 +6,7 @@ import (
 	"path"
 	"reflect"
 	"slices"
+	"strings"
 	"unicode/utf8"
 
 	corev1 "k8s.io/api/core/v1"
@@ -17,13 +18,14 @@ import (
 // takeFiles turns into files each volume that only the main container mounts, where files can say the same.
 func (w *workload) takeFiles() {
 	w.Service.Files, w.Origins = map[string]resource.File{}, map[string]Origin{}
+	all := slices.Clone(w.main.VolumeMounts)
 	w.pod.Spec.Volumes = slices.DeleteFunc(w.pod.Spec.Volumes, func(volume corev1.Volume) bool {
 		ofVolume := func(mount corev1.VolumeMount) bool { return mount.Name == volume.Name }
 		mountedElsewhere := slices.ContainsFunc(w.containers(), func(c *corev1.Container) bool {
 			return c != w.main && slices.ContainsFunc(c.VolumeMounts, ofVolume)
 		})
 		mounts := slices.DeleteFunc(slices.Clone(w.main.VolumeMounts), func(mount corev1.VolumeMount) bool { return !ofVolume(mount) })
-		if mountedElsewhere || slices.ContainsFunc(mounts, isUnusual) || !w.takeVolume(volume, mounts) {
+		if mountedElsewhere || slices.ContainsFunc(mounts, isUnusual) || !w.takeVolume(volume, mounts, all) {
 			return false
 		}
 		w.main.VolumeMounts = slices.DeleteFunc(w.main.VolumeMounts, ofVolume)
@@ -37,7 +39,8 @@ func isUnusual(mount corev1.VolumeMount) bool {
 }
 
 // takeVolume adds the files of all of a volume's mounts, or of none. It reports which.
-func (w *workload) takeVolume(volume corev1.Volume, mounts []corev1.VolumeMount) bool {
+// all holds every mount that the main container had.
+func (w *workload) takeVolume(volume corev1.Volume, mounts, all []corev1.VolumeMount) bool {
 	switch {
 	case len(mounts) == 0:
 		return false
@@ -49,10 +52,13 @@ func (w *workload) takeVolume(volume corev1.Volume, mounts []corev1.VolumeMount)
 		}
 		return plain
 	case volume.Secret != nil:
+		holdsAnother := func(outer corev1.VolumeMount) bool {
+			return slices.ContainsFunc(all, func(inner corev1.VolumeMount) bool { return strings.HasPrefix(mountPath(inner), mountPath(outer)+"/") })
+		}
 		secret := *volume.Secret
 		dropPointerIf(&secret.DefaultMode, corev1.SecretVolumeSourceDefaultMode)
 		dropPointerIf(&secret.Optional, false)
-		if len(secret.Items) > 0 || secret.DefaultMode != nil || secret.Optional != nil {
+		if len(secret.Items) > 0 || secret.DefaultMode != nil || secret.Optional != nil || slices.ContainsFunc(mounts, holdsAnother) {
 			return false
 		}
 		for _, mount := range mounts {
@@ -97,7 +103,8 @@ func (w *workload) takeConfigMap(volume *corev1.ConfigMapVolumeSource, mounts []
 	}
 	for _, mount := range mounts {
 		if mount.SubPath == "" {
-			w.note("the files in %s no longer hide what the image has in that folder; to hide it, add the folder with scratch: true", mountPath(mount))
+			// The volume hid what the image has in the folder, such as a default configuration. Single files do not.
+			w.Service.Files[mountPath(mount)] = resource.File{Scratch: true}
 		}
 	}
 	for at, item := range mounted {

@@ -79,11 +79,12 @@ func (w *workload) chooseAddress(all []*workload) {
 	}
 }
 
-// addressRank is above 0. It prefers the workload's own name, then a cluster address, then no other address.
+// addressRank is above 0. It prefers the workload's own name, then a Service that is not just for metrics,
+// then a cluster address, then no other address.
 func addressRank(service *corev1.Service, workloadName string) int {
 	rank := 0
 	for _, good := range []bool{
-		true, service.Name == workloadName, service.Spec.ClusterIP != corev1.ClusterIPNone,
+		true, service.Name == workloadName, !strings.HasSuffix(service.Name, "metrics"), service.Spec.ClusterIP != corev1.ClusterIPNone,
 		service.Spec.Type == "" || service.Spec.Type == corev1.ServiceTypeClusterIP,
 	} {
 		if rank *= 2; good {

@@ -10,15 +10,21 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
+
+	"github.com/sorsa-gitops/sorsa/internal/resource"
 )
 
-const keepBeside = "apply it beside sorsa, in the project's namespace"
+const (
+	keepBeside    = "apply it beside sorsa, in the project's namespace"
+	exposeInstead = "set exposed and hostnames in the environment file, for a service whose port has protocol http or grpc, or " + keepBeside
+)
 
 // advice says what to do about an object that is left behind whole, by its kind.
 var advice = map[string]string{
 	"Secret":                  "its values are never copied: seal each with `sorsa services set-secret`, or " + keepBeside,
-	"Ingress":                 "set exposed and hostnames in the environment file, or " + keepBeside,
-	"HTTPRoute":               "set exposed and hostnames in the environment file, or " + keepBeside,
+	"Ingress":                 exposeInstead,
+	"HTTPRoute":               exposeInstead,
 	"Job":                     "write a migration as an init step with once: true, or " + keepBeside,
 	"Namespace":               "sorsa makes the project's namespace",
 	"Deployment":              "only apiVersion apps/v1 is read",
@@ -41,7 +47,7 @@ func (c *conversion) listLeftovers() {
 		if o.namespace != "" {
 			namespaces[o.namespace] = true
 		}
-		o.dropShared()
+		c.dropShared(o)
 		if rest, ok := remainder(reflect.ValueOf(o.content)).(fields); ok {
 			maps.DeleteFunc(rest, func(name string, _ any) bool { return name == "apiVersion" || name == "kind" || name == "status" })
 			if len(rest) > 0 {
@@ -62,19 +68,28 @@ func (c *conversion) listLeftovers() {
 func (o *object) carry(key string) { o.used, o.carried = true, append(o.carried, key) }
 
 // dropShared clears what had to stay while other workloads might read it, and what only identifies the object.
-func (o *object) dropShared() {
+func (c *conversion) dropShared(o *object) {
 	meta := metaOf(o)
 	*meta = metav1.ObjectMeta{Labels: meta.Labels, Annotations: meta.Annotations}
 	maps.DeleteFunc(meta.Annotations, func(key, _ string) bool { return bookkeeping.MatchString(key) })
+	if o.kind != "Deployment" && o.kind != "CronJob" && o.kind != "Service" {
+		maps.DeleteFunc(meta.Labels, c.carriesLabel)
+	}
 	switch content := o.content.(type) {
 	case *corev1.ServiceAccount:
-		*content = corev1.ServiceAccount{Secrets: content.Secrets}
+		*content = corev1.ServiceAccount{ObjectMeta: metav1.ObjectMeta{Labels: meta.Labels}, Secrets: content.Secrets}
 	case *corev1.ConfigMap:
 		for _, key := range slices.Sorted(maps.Keys(contentsOf(content))) {
 			if !slices.Contains(o.carried, key) {
 				o.lose("the key %s, which no workload that was imported reads", key)
 			}
 		}
-		*content = corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Annotations: meta.Annotations}}
+		*content = corev1.ConfigMap{ObjectMeta: *meta}
 	}
+}
+
+// carriesLabel reports whether a label is one of a service's, which all its objects get, or needs no carrying.
+func (c *conversion) carriesLabel(key, value string) bool {
+	return key == resource.LabelName || bookkeeping.MatchString(key) ||
+		slices.ContainsFunc(c.Workloads, func(w Workload) bool { return labels.Set(w.Service.Labels).Has(key) && w.Service.Labels[key] == value })
 }

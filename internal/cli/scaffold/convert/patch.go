@@ -30,10 +30,17 @@ func (w *workload) patchWithTheRest() error {
 			dropIf(&c.Ports[i].Protocol, corev1.ProtocolTCP)
 		}
 	}
-	pod.Containers = slices.DeleteFunc(pod.Containers, func(c corev1.Container) bool {
-		name := take(&c.Name)
-		return name == w.Name && isEmpty(&c)
-	})
+	replacesPorts := len(w.main.Ports) > 0 && w.repeatsAPort()
+	if replacesPorts {
+		w.main.Ports = w.listedPorts
+	}
+	// Beside others, even a bare name matters: it keeps the main container in its place.
+	main := slices.IndexFunc(pod.Containers, func(c corev1.Container) bool { return c.Name == w.Name })
+	if bare := *w.main; len(pod.Containers) == 1 && !w.unprobed {
+		if bare.Name = ""; isEmpty(&bare) {
+			pod.Containers = nil
+		}
+	}
 	rest := take(w.pod)
 	patch := remainder(reflect.ValueOf(corev1.PodTemplateSpec{Spec: rest.Spec}))
 	// Labels and annotations that could not be taken stay where they are listed.
@@ -41,16 +48,27 @@ func (w *workload) patchWithTheRest() error {
 	if patch == nil {
 		return nil
 	}
+	spec := patch.(fields)["spec"].(fields)
 	// Merged with sorsa's own rule for spreading over nodes, the pod's would count other pods than it did.
 	if slices.ContainsFunc(rest.Spec.TopologySpreadConstraints, spreadsOverNodes) {
-		spec := patch.(fields)["spec"].(fields)
-		spec["topologySpreadConstraints"] = append(spec["topologySpreadConstraints"].([]any), fields{"$patch": "replace"})
+		replaceList(spec, "topologySpreadConstraints")
+	}
+	if replacesPorts {
+		replaceList(spec["containers"].([]any)[main].(fields), "ports")
+	}
+	if w.unprobed {
+		spec["containers"].([]any)[main].(fields)["readinessProbe"] = nil
 	}
 	data, err := json.Marshal(patch)
 	if err != nil {
 		return err
 	}
 	return json.Unmarshal(data, &w.Service.Pod)
+}
+
+// replaceList has a list of the patch take the place of sorsa's, where it would be merged with it.
+func replaceList(parent fields, name string) {
+	parent[name] = append(parent[name].([]any), fields{"$patch": "replace"})
 }
 
 func spreadsOverNodes(rule corev1.TopologySpreadConstraint) bool {
@@ -76,21 +94,9 @@ func (w *workload) renameMain() {
 
 // keepConfigMapsInUse marks the ConfigMaps that the pod will still read from the cluster.
 func (w *workload) keepConfigMapsInUse() {
-	for _, volume := range w.pod.Spec.Volumes {
-		var names []string
-		if volume.ConfigMap != nil {
-			names = append(names, volume.ConfigMap.Name)
-		} else if volume.Projected != nil {
-			for _, source := range volume.Projected.Sources {
-				if source.ConfigMap != nil {
-					names = append(names, source.ConfigMap.Name)
-				}
-			}
-		}
-		for _, name := range names {
-			if configMap := named[corev1.ConfigMap](w.objects, w.source, name); configMap != nil {
-				configMap.reason = fmt.Sprintf("%s mounts it in a way that files cannot say; %s", w.Name, keepBeside)
-			}
+	for _, r := range referencesIn(reflect.ValueOf(w.pod.Spec.Volumes)) {
+		if configMap := named[corev1.ConfigMap](w.objects, w.source, r.name); configMap != nil && r.kind == "ConfigMap" {
+			configMap.reason = fmt.Sprintf("%s mounts it in a way that files cannot say; %s", w.Name, keepBeside)
 		}
 	}
 }

@@ -9,6 +9,9 @@ import (
 	"k8s.io/apimachinery/pkg/util/intstr"
 	"k8s.io/utils/ptr"
 
+	"github.com/sorsa-gitops/sorsa/internal/core/manifest"
+	"github.com/sorsa-gitops/sorsa/internal/core/projection"
+	"github.com/sorsa-gitops/sorsa/internal/podtemplate"
 	"github.com/sorsa-gitops/sorsa/internal/resource"
 )
 
@@ -79,7 +82,7 @@ func (w *workload) protocolOf(port *corev1.ServicePort, target int32) resource.P
 	case "grpc", "kubernetes.io/h2c":
 		return resource.ProtocolGRPC
 	}
-	for _, probe := range []*corev1.Probe{w.main.ReadinessProbe, w.main.LivenessProbe} {
+	for _, probe := range []*corev1.Probe{w.main.ReadinessProbe, w.main.LivenessProbe, w.main.StartupProbe} {
 		switch {
 		case probe == nil:
 		case probe.GRPC != nil && probe.GRPC.Port == target:
@@ -137,4 +140,37 @@ func portNamed(name string, containers ...*corev1.Container) int32 {
 		}
 	}
 	return 0
+}
+
+// probedPort returns the port that sorsa probes if the service names no probe, or 0.
+func (w *workload) probedPort() int {
+	spec := projection.SpecOf(manifest.Key{}, &w.Service)
+	return podtemplate.Service{Spec: &spec}.DefaultProbePort()
+}
+
+// listsPort reports whether a container said that it listens on a port.
+func (w *workload) listsPort(number int) bool {
+	listed := slices.Clone(w.listedPorts)
+	for _, c := range w.containers() {
+		listed = append(listed, c.Ports...)
+	}
+	return slices.ContainsFunc(listed, func(port corev1.ContainerPort) bool { return int(port.ContainerPort) == number })
+}
+
+// repeatsAPort reports whether the main container has one number for both TCP and UDP. A patch
+// merges ports by number alone, so it could not tell the two apart.
+func (w *workload) repeatsAPort() bool {
+	protocols := map[int32]corev1.Protocol{}
+	repeats := false
+	add := func(number int32, protocol corev1.Protocol) {
+		repeats = repeats || cmp.Or(protocols[number], protocol) != protocol
+		protocols[number] = protocol
+	}
+	for _, port := range w.listedPorts {
+		add(port.ContainerPort, cmp.Or(port.Protocol, corev1.ProtocolTCP))
+	}
+	for _, port := range w.Service.Ports {
+		add(podtemplate.Narrow(port.Target()), podtemplate.Protocol(port))
+	}
+	return repeats
 }

@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 
+	yamlv3 "go.yaml.in/yaml/v3"
 	appsv1 "k8s.io/api/apps/v1"
 	autoscalingv1 "k8s.io/api/autoscaling/v1"
 	autoscalingv2 "k8s.io/api/autoscaling/v2"
@@ -140,13 +141,39 @@ func (all *objects) readDocument(file string, line int, text string) error {
 		}
 		return fmt.Errorf("%s: %s", file, syntaxError(err))
 	}
+	o := &object{file: file, line: line}
+	for _, key := range repeatedKeys(text) {
+		o.lose("the key %s is written twice in one place, and as with kubectl only the last counts", key)
+	}
 	for content := range strings.Lines(text) {
 		if content = strings.TrimSpace(content); content != "" && content != "---" && content[0] != '#' {
 			break
 		}
-		line++
+		o.line++
 	}
-	return all.add(&object{file: file, line: line}, data)
+	return all.add(o, data)
+}
+
+// repeatedKeys returns the keys that a mapping has twice, with different values.
+func repeatedKeys(text string) (keys []string) {
+	var visit func(node *yamlv3.Node)
+	visit = func(node *yamlv3.Node) {
+		values := map[string]*yamlv3.Node{}
+		for i, child := range node.Content {
+			if node.Kind == yamlv3.MappingNode && i%2 == 1 {
+				key := node.Content[i-1].Value
+				if first := values[key]; first != nil && (first.Kind != yamlv3.ScalarNode || first.Value != child.Value) {
+					keys = append(keys, key)
+				}
+				values[key] = child
+			}
+			visit(child)
+		}
+	}
+	var root yamlv3.Node
+	_ = yamlv3.Unmarshal([]byte(text), &root) // kubectl's parser has accepted it
+	visit(&root)
+	return keys
 }
 
 // syntaxError keeps a parser's message up to where it starts to quote the document, which may be a Secret.
@@ -167,8 +194,13 @@ func (all *objects) add(o *object, data []byte) error {
 		metav1.TypeMeta
 		Metadata struct{ Name, Namespace string } `json:"metadata"`
 		Items    []json.RawMessage                `json:"items"`
+		// Pulled starts the lines that Helm prints above a chart from an OCI registry.
+		Pulled string
 	}
-	if err := json.Unmarshal(data, &head); err != nil || head.Kind == "" || head.APIVersion == "" {
+	err := json.Unmarshal(data, &head)
+	if err == nil && head.Pulled != "" && head.Kind == "" {
+		return nil
+	} else if err != nil || head.Kind == "" || head.APIVersion == "" {
 		return fmt.Errorf("%s:%d: this is not a Kubernetes object, which has apiVersion, kind and metadata.name: "+
 			"import what `helm template` or `kustomize build` prints", o.file, o.line)
 	}

@@ -18,6 +18,9 @@ const (
 	defaultDownSeconds = 300
 )
 
+// highestPercent is the highest use of a request that scaling can aim for.
+const highestPercent = 100
+
 func (w *workload) takeAutoscaler() {
 	targetsWorkload := func(kind, name string) bool { return kind == w.source.kind && name == w.source.name }
 	for _, old := range allOf[autoscalingv1.HorizontalPodAutoscaler](w.objects, w.source) {
@@ -66,9 +69,9 @@ func upgradeAutoscaler(old *autoscalingv1.HorizontalPodAutoscaler) *autoscalingv
 func (w *workload) takeMetric(scaling *resource.Scaling, metric autoscalingv2.MetricSpec) bool {
 	switch {
 	case metric.Resource != nil:
-		return takeUtilization(scaling, metric.Resource.Name, metric.Resource.Target)
+		return w.takeUtilization(scaling, metric.Resource.Name, metric.Resource.Target)
 	case metric.ContainerResource != nil && metric.ContainerResource.Container == w.main.Name:
-		return takeUtilization(scaling, metric.ContainerResource.Name, metric.ContainerResource.Target)
+		return w.takeUtilization(scaling, metric.ContainerResource.Name, metric.ContainerResource.Target)
 	case metric.Pods != nil:
 		selector, ok := plainSelector(metric.Pods.Metric)
 		if average := metric.Pods.Target.AverageValue; ok && average != nil {
@@ -85,12 +88,15 @@ func (w *workload) takeMetric(scaling *resource.Scaling, metric autoscalingv2.Me
 	return false
 }
 
-func takeUtilization(scaling *resource.Scaling, name corev1.ResourceName, target autoscalingv2.MetricTarget) bool {
+func (w *workload) takeUtilization(scaling *resource.Scaling, name corev1.ResourceName, target autoscalingv2.MetricTarget) bool {
 	field := map[corev1.ResourceName]*int{corev1.ResourceCPU: &scaling.CPUPercent, corev1.ResourceMemory: &scaling.MemoryPercent}[name]
 	if field == nil || target.AverageUtilization == nil {
 		return false
 	}
-	*field = int(*target.AverageUtilization)
+	if *field = int(*target.AverageUtilization); *field > highestPercent {
+		w.source.lose("its autoscaler's target of %d%% for %s; sorsa takes at most %d, so it scales up sooner", *field, name, highestPercent)
+		*field = highestPercent
+	}
 	return true
 }
 

@@ -2,6 +2,7 @@ package convert
 
 import (
 	"reflect"
+	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/utils/ptr"
@@ -41,7 +42,7 @@ func takeContainerSecurity(security *resource.Security, context *corev1.Security
 	dropPointerIf(&context.Privileged, false)
 	if context.Capabilities != nil {
 		for _, capability := range take(&context.Capabilities.Add) {
-			security.Capabilities = append(security.Capabilities, string(capability))
+			security.Capabilities = append(security.Capabilities, strings.ToUpper(string(capability))) // as runtimes read it
 		}
 	}
 	if security.Restricted {
