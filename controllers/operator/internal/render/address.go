@@ -1,7 +1,9 @@
 package render
 
 import (
+	"fmt"
 	"slices"
+	"strings"
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
@@ -74,24 +76,37 @@ type Handover struct {
 func (s Service) BridgePorts(live, want []corev1.ServicePort, handover Handover) []corev1.ServicePort {
 	ports, next := slices.Clone(want), s.pods().Main
 	for _, old := range live {
-		i := slices.IndexFunc(want, func(p corev1.ServicePort) bool { return p.Port == old.Port && p.Protocol == old.Protocol })
-		if i < 0 {
-			if !slices.ContainsFunc(want, func(p corev1.ServicePort) bool { return p.Name == old.Name }) {
-				old.NodePort = 0
-				ports = append(ports, old)
-			}
-			continue
-		}
-		byName := intstr.FromString(old.Name)
+		sameNumber := slices.IndexFunc(want, func(p corev1.ServicePort) bool { return p.Port == old.Port && p.Protocol == old.Protocol })
+		sameName := slices.IndexFunc(want, func(p corev1.ServicePort) bool { return p.Name == old.Name })
+		old.NodePort = 0
 		switch {
-		case old.TargetPort == want[i].TargetPort:
-		case namesPort(&handover.Deployment.Spec.Template, old.Name, old.TargetPort) && namesPort(&next, old.Name, want[i].TargetPort):
-			ports[i].TargetPort = byName // Each pod resolves the name to its own number.
-		case !handover.NewReady:
-			ports[i].TargetPort = old.TargetPort
+		case sameNumber >= 0:
+			ports[sameNumber].TargetPort = handover.target(old, want[sameNumber].TargetPort, &next)
+		case sameName < 0:
+			ports = append(ports, old)
+		case s.Spec.Hosting == resource.HostingContainer && want[sameName].Protocol == old.Protocol:
+			// Callers still use the old number, and the route already uses the new one.
+			old.TargetPort = handover.target(old, want[sameName].TargetPort, &next)
+			ports[sameName].TargetPort = old.TargetPort
+			old.Name = fmt.Sprintf("was-%s-%d", strings.ToLower(string(old.Protocol)), old.Port)
+			ports = append(ports, old)
 		}
 	}
 	return ports
+}
+
+// target returns where a port of the live Service should lead while it gives way to the wanted target.
+func (h Handover) target(old corev1.ServicePort, want intstr.IntOrString, next *corev1.PodTemplateSpec) intstr.IntOrString {
+	switch {
+	case old.TargetPort == want:
+		return want
+	case namesPort(&h.Deployment.Spec.Template, old.Name, old.TargetPort) && namesPort(next, old.Name, want):
+		return intstr.FromString(old.Name) // Each pod resolves the name to its own number.
+	case h.NewReady:
+		return want
+	default:
+		return old.TargetPort
+	}
 }
 
 // namesPort tells whether a name leads to the same port of a template's pods as a target does.
