@@ -134,7 +134,9 @@ func (p *pass) converge(ctx context.Context) error {
 	}
 	pods, _ := p.service.Pod().Pods() // Check reports the error.
 	p.found.Template, p.found.Containers = podtemplate.ID(&pods.Main), pods.AllContainers()
-	p.found.OnceVersion = pods.Main.Annotations[podtemplate.AnnotationOnce]
+	if pods.Once != nil { // Without such steps, the annotation could only be the spec's own.
+		p.found.OnceVersion = pods.Main.Annotations[podtemplate.AnnotationOnce]
+	}
 	p.found.Replicas = p.service.Replicas(p.live())
 	p.lookAgainAt(p.service.NextScheduleChange(p.found.Now))
 	p.readEvents(ctx)

@@ -145,3 +145,16 @@ func TestEachValueOfAPodPatchHasProvenanceAndCanConflict(t *testing.T) {
 		wantProblems(t, problemsIn(resolveTree(t, files.with(layer))), "pod.spec.nodeSelector.pool differs here and at…both at precedence 100")
 	}
 }
+
+func TestAPodPatchCannotTakeWhatIsThePlatforms(t *testing.T) {
+	for patch, want := range map[string]string{
+		"spec: {volumes: [{name: a, secret: {secretName: ankka-db-ca}}]}":                                                   "for its own Secrets",
+		"spec: {volumes: [{name: a, projected: {sources: [{secret: {name: ankka-db-ca}}]}}]}":                               "for its own Secrets",
+		"spec: {containers: [{name: cart, envFrom: [{secretRef: {name: ankka-db-ca}}]}]}":                                   "for its own Secrets",
+		"spec: {containers: [{name: cart, env: [{name: A, valueFrom: {secretKeyRef: {name: ankka-db-ca, key: ca.key}}}]}]}": "for its own Secrets",
+		"metadata: {annotations: {sorsa/once: x}}":                                                                          "is the platform's",
+	} {
+		wantProblems(t, problemsIn(resolveTree(t, withContainer("pod: {"+patch+"}"))), want)
+	}
+	only(t, resolveTree(t, withContainer("database: platform\ninit: [{name: up, command: [up], once: true}]\npod: {spec: {containers: [{name: cart, tty: true}]}}")))
+}

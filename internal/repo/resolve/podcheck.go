@@ -119,6 +119,15 @@ func (c podChecker) follows(rule textRule, path, text string) {
 	c.require(complaint == "", path, "%s", complaint)
 }
 
+// readsOwnSecret keeps the patch from the Secrets that the short fields may not name. sorsa's own part of the pod reads some.
+func (c podChecker) readsOwnSecret(path, name string) {
+	// A list with no merge key is set as a whole.
+	list, _, _ := strings.Cut(path, ".envFrom[")
+	if c.d.isSet(path) || strings.Contains(path, ".projected.") || c.d.isSet(list+".envFrom") {
+		c.follows(ownSecret, path, name)
+	}
+}
+
 func (c podChecker) passes(path string, errs field.ErrorList) {
 	for _, err := range errs {
 		c.require(false, path, "is refused by Kubernetes: %s", err.ErrorBody())
@@ -166,6 +175,12 @@ func (c podChecker) check(value any, at string) {
 	case metav1.ObjectMeta:
 		c.passes(at+".labels", metavalidation.ValidateLabels(v.Labels, nil))
 		c.passes(at+".annotations", apivalidation.ValidateAnnotations(v.Annotations, nil))
+		for _, key := range slices.Sorted(maps.Keys(v.Annotations)) {
+			at := at + ".annotations." + key
+			c.require(!isPlatformKey(key) || !c.d.isSet(at), at, "is the platform's, or has its prefix: remove or rename it")
+		}
+	case corev1.SecretKeySelector, corev1.SecretEnvSource, corev1.SecretProjection:
+		c.readsOwnSecret(at+".name", reflect.ValueOf(v).FieldByName("Name").String())
 	case metav1.LabelSelector:
 		c.passes(at, metavalidation.ValidateLabelSelector(&v, metavalidation.LabelSelectorValidationOptions{}, nil))
 	case corev1.PodSpec:
@@ -179,6 +194,8 @@ func (c podChecker) check(value any, at string) {
 		c.require(len(chosen) < 2, at, "has %s, and may have one: remove the others, or set them to null", strings.Join(chosen, " and "))
 		_, isVolume := v.(corev1.VolumeSource) // one with no source is an emptyDir
 		c.require(len(chosen) > 0 || isVolume, at, "does not say what it does or where it comes from: complete it")
+	case corev1.SecretVolumeSource:
+		c.readsOwnSecret(at+".secretName", v.SecretName)
 	case corev1.EnvVar:
 		c.require(v.Value == "" || v.ValueFrom == nil, at, "has both value and valueFrom: keep one")
 	case corev1.ObjectFieldSelector:
