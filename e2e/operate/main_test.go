@@ -7,6 +7,8 @@ import (
 	"strings"
 	"testing"
 
+	"filippo.io/age"
+
 	"github.com/sorsa-gitops/sorsa/e2e/internal/rig"
 	"github.com/sorsa-gitops/sorsa/e2e/internal/testbed"
 )
@@ -21,6 +23,9 @@ func TestMain(m *testing.M) {
 	testbed.Main(m, func(t testbed.T) {
 		cluster = rig.StartCluster(t, testbed.ClusterOptions{})
 		operatorKeys = filepath.Join(t.TempDir(), "keys.txt")
+		key, err := age.GenerateX25519Identity()
+		testbed.Must(t, err)
+		writeKeys(t, operatorKeys, key) // The operator does not start without the file that it is given.
 		rig.StartOperator(t, cluster, "--age-key-file", operatorKeys)
 	})
 }

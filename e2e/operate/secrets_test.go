@@ -16,7 +16,7 @@ import (
 	"github.com/sorsa-gitops/sorsa/e2e/internal/testbed"
 )
 
-func writeKeys(t *testing.T, file string, keys ...*age.X25519Identity) {
+func writeKeys(t testbed.T, file string, keys ...*age.X25519Identity) {
 	var text string
 	for _, key := range keys {
 		text += key.String() + "\n"
