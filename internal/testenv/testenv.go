@@ -5,7 +5,6 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"runtime"
 	"testing"
 )
 
@@ -29,11 +28,23 @@ func Program(t testing.TB, name string) string {
 	return path
 }
 
-// Root returns the root of the checkout.
-func Root() string {
-	_, file, _, _ := runtime.Caller(0)
-	return filepath.Join(filepath.Dir(file), "..", "..")
+// root is found before a test can change the working folder. The path of this file
+// will not do, since -trimpath takes it out of the program.
+var root = findRoot()
+
+func findRoot() string {
+	dir, _ := os.Getwd()
+	for dir != filepath.Dir(dir) {
+		if _, err := os.Stat(filepath.Join(dir, "cmd", "sorsa")); err == nil {
+			break
+		}
+		dir = filepath.Dir(dir)
+	}
+	return dir
 }
+
+// Root returns the root of the checkout in which the program was started.
+func Root() string { return root }
 
 // Data returns the path of other projects' data, which is not kept in this
 // repository, and skips the test where it is absent. It is looked for under

@@ -2,6 +2,7 @@ package scaffold
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -101,7 +102,7 @@ func (in *inventory) compare(found *findings, i int, m *manifest.Manifest) {
 	if spec.Database == "" {
 		intent.Spec.Database = "" // it only repeats provisionDatabase, and adoption ignores it too
 	}
-	if fields := append(lacking, projection.Differences(intent, f.live)...); len(fields) > 0 {
+	if fields := slices.Concat(lacking, projection.Differences(intent, f.live)); len(fields) > 0 {
 		found.change(f.key, "no descriptor here gives its %s", strings.Join(fields, ", "))
 	}
 }
