@@ -27,17 +27,17 @@ const (
 // The Lease is left behind on exit, which is how the control plane learns of that.
 type heartbeat struct {
 	manager manager.Manager
-	prefix  string
+	options *options
 	// namespaces are tried in order, until one takes the Lease.
 	namespaces []string
 }
 
-func newHeartbeat(mgr manager.Manager, prefix, namespace string) *heartbeat {
+func newHeartbeat(mgr manager.Manager, opts *options, namespace string) *heartbeat {
 	if namespace == metav1.NamespaceDefault {
 		// That is what a kubeconfig with no namespace gives.
-		return &heartbeat{mgr, prefix, []string{homeNamespace, namespace}}
+		return &heartbeat{mgr, opts, []string{homeNamespace, namespace}}
 	}
-	return &heartbeat{mgr, prefix, []string{namespace}}
+	return &heartbeat{mgr, opts, []string{namespace}}
 }
 
 // Start runs until ctx ends. With leader election, the manager calls it only on the leader.
@@ -60,9 +60,14 @@ func (h *heartbeat) beat(ctx context.Context) (failures error) {
 	ctx, cancel := context.WithTimeout(ctx, heartbeatPeriod)
 	defer cancel()
 	for _, namespace := range h.namespaces {
-		lease := coordinationv1.Lease(strings.TrimSuffix(programName+"-heartbeat-"+h.prefix, "-"), namespace).
+		lease := coordinationv1.Lease(strings.TrimSuffix(programName+"-heartbeat-"+h.options.namespacePrefix, "-"), namespace).
 			WithLabels(map[string]string{resource.LabelHeartbeat: resource.HeartbeatOperator}).
-			WithAnnotations(map[string]string{resource.AnnotationHeartbeatPrefix: h.prefix}).
+			WithAnnotations(map[string]string{
+				resource.AnnotationHeartbeatPrefix:     h.options.namespacePrefix,
+				resource.AnnotationHeartbeatGateway:    h.options.gateway.String(),
+				resource.AnnotationHeartbeatListener:   h.options.gatewayListener,
+				resource.AnnotationHeartbeatBaseDomain: h.options.baseDomain,
+			}).
 			WithSpec(coordinationv1.LeaseSpec().WithHolderIdentity(programName).WithLeaseDurationSeconds(heartbeatSeconds).WithRenewTime(metav1.NowMicro()))
 		err := h.manager.GetClient().Apply(ctx, lease, client.ForceOwnership)
 		if err == nil {

@@ -73,7 +73,7 @@ func run(ctx context.Context, opts options, logger *slog.Logger) error {
 	if err := addController(ctx, mgr, newReconciler(mgr, platform, opts), apis.RESTClient()); err != nil {
 		return err
 	}
-	if err := mgr.Add(newHeartbeat(mgr, opts.namespacePrefix, cmp.Or(opts.leaseNamespace, namespace))); err != nil {
+	if err := mgr.Add(newHeartbeat(mgr, &opts, cmp.Or(opts.leaseNamespace, namespace))); err != nil {
 		return err
 	}
 	if err := addServer(mgr, opts.listen); err != nil {

@@ -9,6 +9,10 @@ const (
 	// AnnotationHeartbeatPrefix holds the operator's --namespace-prefix. It is empty if the
 	// operator serves all namespaces.
 	AnnotationHeartbeatPrefix = "sorsa/namespace-prefix"
+	// These hold the operator's --gateway, --gateway-listener and --base-domain, for sorsa doctor.
+	AnnotationHeartbeatGateway    = "sorsa/gateway"
+	AnnotationHeartbeatListener   = "sorsa/gateway-listener"
+	AnnotationHeartbeatBaseDomain = "sorsa/base-domain"
 	// OperatorFieldManager is the field manager of every write by sorsa-operator.
 	OperatorFieldManager = "sorsa-operator"
 )

@@ -182,6 +182,7 @@ func TestAFullDiskShowsInTheStatusAndTheProbes(t *testing.T) {
 		got := get(t, plane, probe)
 		equal(t, probe, fmt.Sprint(got.code, " ", got.body), `503 {"error":"the disk is full"}`+"\n")
 	}
+	equal(t, "the probe that restarts the process", get(t, plane, "/livez").code, http.StatusOK)
 	plane.NoteDisk(nil)
 	equal(t, "with room again", get(t, plane, "/readyz").code, http.StatusOK)
 }

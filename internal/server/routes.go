@@ -37,6 +37,7 @@ func (s *Server) routes() []route {
 		{"GET /api/v1/journal/backup", members, s.scan(s.backup)},
 		{"GET /metrics", members, s.optional(s.config.Metrics, "metrics are not served here")},
 		{"POST /hooks/{forge}", anyone, http.MaxBytesHandler(s.optional(s.config.Hooks, "webhooks are not set up here"), maxHookBytes)},
+		{"GET /livez", anyone, s.handle(serving)},
 		{"GET /healthz", anyone, s.handle(s.alive)},
 		{"GET /readyz", anyone, s.handle(s.ready)},
 		{"GET /badge/", badgeReaders, badge.Handler(s.config.Store)},

@@ -72,8 +72,15 @@ func (s *Server) sync(w http.ResponseWriter, _ *http.Request) error {
 	return nil
 }
 
-// alive does not take the journal's lock, so that a long write cannot get the process killed.
-func (s *Server) alive(w http.ResponseWriter, _ *http.Request) error {
+// serving is the probe that may get the process restarted. It passes on a full disk, which a
+// restart would not mend, and would only hide the status that names it.
+func serving(w http.ResponseWriter, _ *http.Request) error {
+	_, _ = io.WriteString(w, "ok\n") // it fails only if the client has gone
+	return nil
+}
+
+// alive does not take the journal's lock, so that a long write cannot make it time out.
+func (s *Server) alive(w http.ResponseWriter, r *http.Request) error {
 	if problem := s.config.Store.DiskProblem(); problem != "" {
 		// Anyone may call a probe, so the paths and addresses in the problem are left to the status.
 		const full = "the disk is full"
@@ -82,8 +89,7 @@ func (s *Server) alive(w http.ResponseWriter, _ *http.Request) error {
 		}
 		return refuse(http.StatusServiceUnavailable, "the journal cannot be written")
 	}
-	_, _ = io.WriteString(w, "ok\n") // it fails only if the client has gone
-	return nil
+	return serving(w, r)
 }
 
 // ready ignores Git and the cluster: an outage is when people most need to read the journal.

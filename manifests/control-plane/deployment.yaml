@@ -16,6 +16,8 @@ metadata:
   labels:
     app.kubernetes.io/name: sorsa
 spec:
+  # There is no other pod to send to, and one that is not ready can still say why.
+  publishNotReadyAddresses: true
   selector:
     app.kubernetes.io/name: sorsa
   ports:
@@ -55,24 +57,25 @@ spec:
           image: sorsa
           imagePullPolicy: IfNotPresent
           command: [/usr/local/bin/sorsa, run]
-          args:
-            - --data-dir=/var/lib/sorsa
-            - --listen=:8080
-            - --token-file=/etc/sorsa/token
-            - --log-format=json
+          # Variables, not arguments, so that sorsa doctor in this container has the same settings.
           env:
+            - {name: SORSA_DATA_DIR, value: /var/lib/sorsa}
+            - {name: SORSA_LISTEN, value: ":8080"}
+            - {name: SORSA_LOG_FORMAT, value: json}
+            - {name: SORSA_TOKEN_FILE, value: /etc/sorsa/token}
             # Collect harder near the limit below, in a change to thousands of services at once.
             - {name: GOMEMLIMIT, value: 400MiB}
           envFrom:
             - configMapRef: {name: sorsa}
           ports:
             - {name: http, containerPort: 8080}
+          # Not /healthz, which fails on a full disk: restarts would hide the status that says so.
           startupProbe:
-            httpGet: {path: /healthz, port: http}
+            httpGet: {path: /livez, port: http}
             periodSeconds: 2
             failureThreshold: 60
           livenessProbe:
-            httpGet: {path: /healthz, port: http}
+            httpGet: {path: /livez, port: http}
             periodSeconds: 20
             timeoutSeconds: 5
           readinessProbe:
