@@ -10,7 +10,8 @@ tags := node,soak
 release := go -C hack/release run .
 # No cached results: go test cannot see that a program which a test builds has changed.
 # No vet: lint runs all of it, and here it would analyze every dependency again.
-test := go test -count=1 -vet=off -timeout=30m
+# The end-to-end tests mostly wait, so more of them run at once than there are cores.
+test := go test -count=1 -vet=off -timeout=30m -parallel=6
 
 .DEFAULT_GOAL := build
 .PHONY: build demo unit test test-node soak bench lint generate tidy image dist cluster help
