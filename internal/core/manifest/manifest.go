@@ -14,6 +14,10 @@ type Manifest struct {
 	// Refusal says, with both versions, why the platform cannot run the service's
 	// runtime or protocol. It is empty if it can.
 	Refusal string `json:"refusal,omitempty"`
+	// Release and Urgent say when a version may go out, and not what it is, so they are outside every digest.
+	Release Release `json:"release,omitzero"`
+	// Urgent is opaque: a new value releases what waits, and removing it does not.
+	Urgent string `json:"urgent,omitempty"`
 }
 
 // Key returns the service's identity.

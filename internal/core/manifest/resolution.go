@@ -68,4 +68,5 @@ type Settings struct {
 	DeletionLimit int    `json:"deletionLimit"`
 	// AllowDelete holds path.Match patterns over "project/name".
 	AllowDelete []string `json:"allowDelete,omitempty"`
+	Release     Policy   `json:"release,omitzero"`
 }

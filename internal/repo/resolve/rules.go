@@ -7,11 +7,10 @@ import (
 	"regexp"
 	"slices"
 	"strings"
-	"time"
-	_ "time/tzdata" // A schedule's zone must be judged alike on every machine.
 
 	"github.com/sorsa-gitops/sorsa/internal/core/manifest"
 	"github.com/sorsa-gitops/sorsa/internal/core/manifest/shape"
+	"github.com/sorsa-gitops/sorsa/internal/wallclock"
 )
 
 // A textRule returns what is wrong with one value, worded to follow the field's name, or "".
@@ -197,7 +196,7 @@ func endpoint(text string) string {
 }
 
 func timezone(name string) string {
-	if _, err := time.LoadLocation(name); err != nil || name == "" || name == "Local" || name == "localtime" {
+	if _, err := wallclock.Zone(name); err != nil || name == "" {
 		return fmt.Sprintf("cannot be %s: write an IANA name such as Europe/Helsinki", quote(name))
 	}
 	return ""
