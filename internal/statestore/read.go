@@ -133,9 +133,13 @@ func findCommit(snapshot *journal.Snapshot, sha string) (*state.Commit, error) {
 	case len(numbers) > 1:
 		return nil, fmt.Errorf("%s %w: give more of the SHA", sha, ErrAmbiguous)
 	}
-	commit, found, err := get[*state.Commit](snapshot, commitPrefix+number(numbers[0]))
+	return commitAt(snapshot, numbers[0])
+}
+
+func commitAt(snapshot *journal.Snapshot, n uint64) (*state.Commit, error) {
+	commit, found, err := get[*state.Commit](snapshot, commitPrefix+number(n))
 	if err == nil && !found {
-		return nil, fmt.Errorf("%w: commit %s has no view", journal.ErrCorrupt, sha)
+		return nil, fmt.Errorf("%w: commit number %d has no view", journal.ErrCorrupt, n)
 	}
 	return commit, err
 }

@@ -13,7 +13,7 @@ import (
 // ViewsVersion numbers what the fold makes of events. Raise it with any change to
 // the views, or to the set of events. A start then rebuilds older views, and older
 // releases refuse the journal. Views from before there were versions count as 0.
-const ViewsVersion = 5
+const ViewsVersion = 6
 
 const (
 	// A rebuild writes the views after this many events, or bytes of events. That

@@ -37,6 +37,8 @@ type Store struct {
 	unstored map[manifest.Key]unstored
 	// operatorProblems holds the services whose operator has stopped.
 	operatorProblems map[manifest.Key]string
+	// receiverProblems holds, by name, why the last notice to a receiver failed.
+	receiverProblems map[string]string
 
 	watchers watchers
 }
@@ -54,7 +56,7 @@ func OpenWith(j *journal.Journal, clock Clock) (*Store, error) {
 	}
 	s := &Store{
 		journal: j, now: clock.Wall, clock: stepDetector{Clock: clock}, broken: make(chan struct{}),
-		unstored: map[manifest.Key]unstored{}, operatorProblems: map[manifest.Key]string{},
+		unstored: map[manifest.Key]unstored{}, operatorProblems: map[manifest.Key]string{}, receiverProblems: map[string]string{},
 	}
 	return s, s.load()
 }

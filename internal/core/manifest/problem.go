@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+	"strings"
 )
 
 // Problem is one thing wrong at one place in a repository. Its message names the fix.
@@ -21,6 +22,21 @@ func (p Problem) String() string {
 		return p.Message
 	}
 	return fmt.Sprintf("%s:%d:%d: %s", p.File, p.Line, p.Column, p.Message)
+}
+
+// Project returns the project in whose folder the problem is, or "" for a file that all share.
+func (p Problem) Project() string {
+	if parts := strings.SplitN(p.File, "/", 3); len(parts) == 3 && parts[0] == "projects" {
+		return parts[1]
+	}
+	return ""
+}
+
+// InFileOf reports whether the fault has a problem in the same file as one of these. A nil fault has none.
+func (f *Fault) InFileOf(problems []Problem) bool {
+	return f != nil && slices.ContainsFunc(f.Problems, func(own Problem) bool {
+		return slices.ContainsFunc(problems, func(other Problem) bool { return own.File == other.File })
+	})
 }
 
 // SortProblems orders problems by place, in place, and drops repeats: one bad

@@ -225,6 +225,8 @@ var eventTypes = map[reflect.Type]string{
 	reflect.TypeFor[ClusterChanged]():   "cluster-changed",
 	reflect.TypeFor[StatusDelivered]():  "status-delivered",
 	reflect.TypeFor[StatusAbandoned]():  "status-abandoned",
+	reflect.TypeFor[ReceiversSet]():     "receivers-set",
+	reflect.TypeFor[NoticeSettled]():    "notice-settled",
 	reflect.TypeFor[HeadReread]():       "head-reread",
 	reflect.TypeFor[LastReadyRevised](): "last-ready-revised",
 	reflect.TypeFor[LastReadyChecked](): "last-ready-checked",

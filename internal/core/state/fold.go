@@ -45,8 +45,10 @@ func (s *State) Apply(stamp Stamp, event Event, effects *Effects) {
 		effects.Commits = map[uint64]*Commit{}
 	}
 	f := fold{state: s, stamp: stamp, effects: effects, commits: map[uint64]*Commit{}, awaited: map[manifest.Key]bool{}}
+	before := start{head: s.Head, results: len(effects.Results)}
 	event.fold(&f)
 	f.followHandovers()
+	f.oweNotices(event, before)
 	f.saveCommits()
 }
 

@@ -40,6 +40,8 @@ type Summary struct {
 	LastRewrite uint64 `json:"lastRewrite,omitempty"`
 	// ClusterProblem is why the cluster could not be reached when last tried.
 	ClusterProblem string `json:"clusterProblem,omitempty"`
+	// Receivers are those of notices.
+	Receivers []Receiver `json:"receivers,omitempty"`
 }
 
 // Faults are the bad files that belong to no single service.
