@@ -65,6 +65,7 @@ func AddToScheme(scheme *runtime.Scheme) error {
 // +kubebuilder:printcolumn:name=Image,type=string,JSONPath=`.spec.image`
 // +kubebuilder:printcolumn:name=Age,type=date,JSONPath=`.metadata.creationTimestamp`
 // +kubebuilder:printcolumn:name=Route,type=string,JSONPath=`.status.route`,priority=1
+// +kubebuilder:printcolumn:name=Canary,type=string,JSONPath=`.status.canary.state`,priority=1
 // +kubebuilder:printcolumn:name=Database,type=string,JSONPath=`.status.database.phase`,priority=1
 // +kubebuilder:printcolumn:name=Detail,type=string,JSONPath=`.status.detail`,priority=1
 type AnkkaService struct {

@@ -102,6 +102,9 @@ type Spec struct {
 	Init []InitStep `json:"init,omitempty"`
 	// Rollout paces the replacement of instances.
 	Rollout *Rollout `json:"rollout,omitempty"`
+
+	// Canary runs a second version beside this one.
+	Canary *Canary `json:"canary,omitempty"`
 }
 
 // Rollout paces the replacement of instances.

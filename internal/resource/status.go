@@ -40,6 +40,10 @@ type Status struct {
 	RanOnce []string `json:"ranOnce,omitempty"`
 	// Schedule is present for a service that runs on a schedule.
 	Schedule *ScheduleStatus `json:"schedule,omitempty"`
+	// Canary is present while the spec has a canary, and until all that ran it is deleted.
+	Canary *CanaryStatus `json:"canary,omitempty"`
+	// SizeHeldUntil is when the autoscaler may remove instances again, after a canary.
+	SizeHeldUntil *metav1.Time `json:"sizeHeldUntil,omitempty"`
 
 	// Broker is reported only by ankka's operator.
 	Broker *BrokerStatus `json:"broker,omitempty"`

@@ -38,6 +38,10 @@ spec:
       name: Route
       priority: 1
       type: string
+    - jsonPath: .status.canary.state
+      name: Canary
+      priority: 1
+      type: string
     - jsonPath: .status.database.phase
       name: Database
       priority: 1
@@ -145,6 +149,556 @@ spec:
                 items:
                   type: string
                 type: array
+              canary:
+                description: Canary runs a second version beside this one.
+                properties:
+                  commit:
+                    description: Commit is the commit that asked for the version.
+                      The operator does not read it.
+                    type: string
+                  digest:
+                    description: Digest names the canary's version. The operator only
+                      repeats it in the status.
+                    type: string
+                  spec:
+                    description: |-
+                      Spec is the spec that the service will have if the canary is promoted. Its projectId,
+                      serviceName, paused, exposed and customHostnames are ignored in favour of the stable's.
+                    properties:
+                      annotations:
+                        additionalProperties:
+                          type: string
+                        type: object
+                      args:
+                        items:
+                          type: string
+                        type: array
+                      autoscaling:
+                        properties:
+                          maxInstances:
+                            type: integer
+                          minInstances:
+                            type: integer
+                          targetCpuPercent:
+                            type: integer
+                        type: object
+                      buckets:
+                        items:
+                          properties:
+                            exposure:
+                              enum:
+                              - private
+                              - signed
+                              - public
+                              type: string
+                            name:
+                              type: string
+                            origins:
+                              items:
+                                type: string
+                              type: array
+                            supplied:
+                              properties:
+                                bucket:
+                                  type: string
+                                credential:
+                                  type: string
+                                endpoint:
+                                  type: string
+                                region:
+                                  type: string
+                              type: object
+                          required:
+                          - name
+                          type: object
+                        type: array
+                      callers:
+                        items:
+                          type: string
+                        type: array
+                      command:
+                        items:
+                          type: string
+                        type: array
+                      cpuMillis:
+                        type: integer
+                      customHostnames:
+                        items:
+                          type: string
+                        type: array
+                      database:
+                        enum:
+                        - platform
+                        - supplied
+                        - none
+                        type: string
+                      databaseCluster:
+                        type: string
+                      env:
+                        items:
+                          properties:
+                            name:
+                              type: string
+                            sealed:
+                              type: string
+                            secretKey:
+                              type: string
+                            secretName:
+                              type: string
+                            value:
+                              type: string
+                          required:
+                          - name
+                          type: object
+                        type: array
+                      envFrom:
+                        items:
+                          properties:
+                            configMap:
+                              type: string
+                            prefix:
+                              type: string
+                            secret:
+                              type: string
+                          type: object
+                        type: array
+                      exposeObjectStorage:
+                        type: boolean
+                      exposed:
+                        type: boolean
+                      files:
+                        additionalProperties:
+                          properties:
+                            binary:
+                              type: string
+                            content:
+                              type: string
+                            executable:
+                              type: boolean
+                            key:
+                              type: string
+                            scratch:
+                              type: boolean
+                            sealed:
+                              type: string
+                            secret:
+                              type: string
+                          type: object
+                        type: object
+                      generation:
+                        format: int64
+                        type: integer
+                      grpcPort:
+                        maximum: 65535
+                        minimum: 1
+                        type: integer
+                      hosting:
+                        enum:
+                        - embedded
+                        - process
+                        - wasm
+                        - web
+                        - container
+                        type: string
+                      image:
+                        type: string
+                      imagePullSecret:
+                        type: string
+                      init:
+                        items:
+                          properties:
+                            command:
+                              items:
+                                type: string
+                              minItems: 1
+                              type: array
+                            image:
+                              type: string
+                            name:
+                              type: string
+                            once:
+                              type: boolean
+                            retries:
+                              minimum: 0
+                              type: integer
+                            timeout:
+                              pattern: ^(0|(([0-9]+(\.[0-9]*)?|\.[0-9]+)(ns|us|µs|ms|s|m|h))+)$
+                              type: string
+                          required:
+                          - command
+                          - name
+                          type: object
+                        type: array
+                      instanceType:
+                        type: string
+                      labels:
+                        additionalProperties:
+                          type: string
+                        type: object
+                      liveness:
+                        properties:
+                          command:
+                            items:
+                              type: string
+                            type: array
+                          failureThreshold:
+                            minimum: 1
+                            type: integer
+                          grpc:
+                            type: boolean
+                          grpcService:
+                            type: string
+                          headers:
+                            additionalProperties:
+                              type: string
+                            type: object
+                          https:
+                            type: boolean
+                          initialDelay:
+                            pattern: ^(0|(([0-9]+(\.[0-9]*)?|\.[0-9]+)(ns|us|µs|ms|s|m|h))+)$
+                            type: string
+                          path:
+                            type: string
+                          period:
+                            pattern: ^(0|(([0-9]+(\.[0-9]*)?|\.[0-9]+)(ns|us|µs|ms|s|m|h))+)$
+                            type: string
+                          port:
+                            maximum: 65535
+                            minimum: 1
+                            type: integer
+                          successThreshold:
+                            minimum: 1
+                            type: integer
+                          timeout:
+                            pattern: ^(0|(([0-9]+(\.[0-9]*)?|\.[0-9]+)(ns|us|µs|ms|s|m|h))+)$
+                            type: string
+                        type: object
+                      memoryMiB:
+                        type: integer
+                      mounts:
+                        items:
+                          properties:
+                            path:
+                              type: string
+                            service:
+                              type: string
+                          required:
+                          - path
+                          - service
+                          type: object
+                        type: array
+                      objectStorageCredential:
+                        type: boolean
+                      objectStorageMove:
+                        properties:
+                          generation:
+                            type: integer
+                          writePauseBound:
+                            type: string
+                        type: object
+                      objectStorageOrigins:
+                        items:
+                          type: string
+                        type: array
+                      objectStorageSettingsGeneration:
+                        type: integer
+                      objectStorageVersionAgeDays:
+                        minimum: 1
+                        type: integer
+                      paused:
+                        type: boolean
+                      pod:
+                        type: object
+                        x-kubernetes-map-type: atomic
+                        x-kubernetes-preserve-unknown-fields: true
+                      port:
+                        maximum: 65535
+                        minimum: 1
+                        type: integer
+                      ports:
+                        items:
+                          properties:
+                            name:
+                              type: string
+                            port:
+                              maximum: 65535
+                              minimum: 1
+                              type: integer
+                            protocol:
+                              enum:
+                              - http
+                              - grpc
+                              - tcp
+                              - udp
+                              type: string
+                            targetPort:
+                              maximum: 65535
+                              minimum: 1
+                              type: integer
+                          required:
+                          - name
+                          - port
+                          type: object
+                        type: array
+                      processCpuMillis:
+                        type: integer
+                      processMemoryMiB:
+                        type: integer
+                      processPort:
+                        maximum: 65535
+                        minimum: 1
+                        type: integer
+                      progressDeadlineSeconds:
+                        type: integer
+                      projectId:
+                        type: string
+                      provisionBroker:
+                        type: boolean
+                      provisionDatabase:
+                        type: boolean
+                      provisionObjectStorage:
+                        type: boolean
+                      readiness:
+                        properties:
+                          command:
+                            items:
+                              type: string
+                            type: array
+                          failureThreshold:
+                            minimum: 1
+                            type: integer
+                          grpc:
+                            type: boolean
+                          grpcService:
+                            type: string
+                          headers:
+                            additionalProperties:
+                              type: string
+                            type: object
+                          https:
+                            type: boolean
+                          initialDelay:
+                            pattern: ^(0|(([0-9]+(\.[0-9]*)?|\.[0-9]+)(ns|us|µs|ms|s|m|h))+)$
+                            type: string
+                          path:
+                            type: string
+                          period:
+                            pattern: ^(0|(([0-9]+(\.[0-9]*)?|\.[0-9]+)(ns|us|µs|ms|s|m|h))+)$
+                            type: string
+                          port:
+                            maximum: 65535
+                            minimum: 1
+                            type: integer
+                          successThreshold:
+                            minimum: 1
+                            type: integer
+                          timeout:
+                            pattern: ^(0|(([0-9]+(\.[0-9]*)?|\.[0-9]+)(ns|us|µs|ms|s|m|h))+)$
+                            type: string
+                        type: object
+                      resources:
+                        properties:
+                          limits:
+                            additionalProperties:
+                              type: string
+                            type: object
+                          requests:
+                            additionalProperties:
+                              type: string
+                            type: object
+                        type: object
+                      restarts:
+                        minimum: 0
+                        type: integer
+                      rollout:
+                        properties:
+                          failureThreshold:
+                            minimum: 1
+                            type: integer
+                          maxExtra:
+                            minimum: 0
+                            type: integer
+                          maxUnavailable:
+                            minimum: 0
+                            type: integer
+                        type: object
+                      scaling:
+                        properties:
+                          cpuPercent:
+                            minimum: 1
+                            type: integer
+                          memoryPercent:
+                            minimum: 1
+                            type: integer
+                          metrics:
+                            items:
+                              properties:
+                                name:
+                                  type: string
+                                selector:
+                                  additionalProperties:
+                                    type: string
+                                  type: object
+                                target:
+                                  exclusiveMinimum: true
+                                  minimum: 0
+                                  type: number
+                              required:
+                              - name
+                              - target
+                              type: object
+                            type: array
+                          queues:
+                            items:
+                              properties:
+                                name:
+                                  type: string
+                                perInstance:
+                                  minimum: 1
+                                  type: integer
+                                selector:
+                                  additionalProperties:
+                                    type: string
+                                  type: object
+                              required:
+                              - name
+                              - perInstance
+                              type: object
+                            type: array
+                          schedules:
+                            items:
+                              properties:
+                                days:
+                                  type: string
+                                from:
+                                  type: string
+                                minimum:
+                                  minimum: 1
+                                  type: integer
+                                timezone:
+                                  type: string
+                                to:
+                                  type: string
+                              required:
+                              - from
+                              - minimum
+                              - to
+                              type: object
+                            type: array
+                          stabilization:
+                            properties:
+                              down:
+                                pattern: ^(0|(([0-9]+(\.[0-9]*)?|\.[0-9]+)(ns|us|µs|ms|s|m|h))+)$
+                                type: string
+                              up:
+                                pattern: ^(0|(([0-9]+(\.[0-9]*)?|\.[0-9]+)(ns|us|µs|ms|s|m|h))+)$
+                                type: string
+                            type: object
+                        type: object
+                      schedule:
+                        properties:
+                          cron:
+                            type: string
+                          retries:
+                            minimum: 0
+                            type: integer
+                          timeout:
+                            pattern: ^(0|(([0-9]+(\.[0-9]*)?|\.[0-9]+)(ns|us|µs|ms|s|m|h))+)$
+                            type: string
+                          timezone:
+                            type: string
+                        required:
+                        - cron
+                        type: object
+                      security:
+                        properties:
+                          capabilities:
+                            items:
+                              type: string
+                            type: array
+                          readOnly:
+                            type: boolean
+                          restricted:
+                            type: boolean
+                          user:
+                            minimum: 0
+                            type: integer
+                        type: object
+                      serviceAccount:
+                        properties:
+                          annotations:
+                            additionalProperties:
+                              type: string
+                            type: object
+                        type: object
+                      serviceName:
+                        type: string
+                      startup:
+                        properties:
+                          command:
+                            items:
+                              type: string
+                            type: array
+                          failureThreshold:
+                            minimum: 1
+                            type: integer
+                          grpc:
+                            type: boolean
+                          grpcService:
+                            type: string
+                          headers:
+                            additionalProperties:
+                              type: string
+                            type: object
+                          https:
+                            type: boolean
+                          initialDelay:
+                            pattern: ^(0|(([0-9]+(\.[0-9]*)?|\.[0-9]+)(ns|us|µs|ms|s|m|h))+)$
+                            type: string
+                          path:
+                            type: string
+                          period:
+                            pattern: ^(0|(([0-9]+(\.[0-9]*)?|\.[0-9]+)(ns|us|µs|ms|s|m|h))+)$
+                            type: string
+                          port:
+                            maximum: 65535
+                            minimum: 1
+                            type: integer
+                          successThreshold:
+                            minimum: 1
+                            type: integer
+                          timeout:
+                            pattern: ^(0|(([0-9]+(\.[0-9]*)?|\.[0-9]+)(ns|us|µs|ms|s|m|h))+)$
+                            type: string
+                        type: object
+                      stopTimeout:
+                        pattern: ^(0|(([0-9]+(\.[0-9]*)?|\.[0-9]+)(ns|us|µs|ms|s|m|h))+)$
+                        type: string
+                      storageCredentialGeneration:
+                        type: integer
+                    required:
+                    - generation
+                    - image
+                    - projectId
+                    - serviceName
+                    type: object
+                  until:
+                    description: |-
+                      Until is when the operator stops the canary unless this time is moved on, so that it does
+                      not go on serving while nobody judges it. Absent means never.
+                    format: date-time
+                    type: string
+                  weight:
+                    description: Weight is the percentage of requests that the canary
+                      should get.
+                    maximum: 100
+                    minimum: 1
+                    type: integer
+                required:
+                - digest
+                - spec
+                - weight
+                type: object
               command:
                 description: The program to run and its first arguments, in place
                   of the image's entrypoint. No shell is involved.
@@ -878,6 +1432,122 @@ spec:
                   recovered:
                     type: boolean
                 type: object
+              canary:
+                description: Canary is present while the spec has a canary, and until
+                  all that ran it is deleted.
+                properties:
+                  backends:
+                    description: Backends is present while the service's route splits
+                      requests.
+                    properties:
+                      canary:
+                        type: string
+                      ports:
+                        description: Ports are the ports of both that the route uses.
+                        items:
+                          type: integer
+                        type: array
+                      stable:
+                        type: string
+                    required:
+                    - canary
+                    - stable
+                    type: object
+                  desiredInstances:
+                    type: integer
+                  detail:
+                    description: Detail tells a person why the canary is not serving.
+                    type: string
+                  digest:
+                    description: Digest and Generation are those of the canary that
+                      the report describes.
+                    type: string
+                  generation:
+                    format: int64
+                    type: integer
+                  pods:
+                    description: Pods are the canary's pods, and StablePods the stable's,
+                      oldest first.
+                    items:
+                      description: PodStatus names a pod, as the label pod does in
+                        Prometheus.
+                      properties:
+                        name:
+                          type: string
+                        readySince:
+                          description: ReadySince is absent while the pod is not ready.
+                          format: date-time
+                          type: string
+                      required:
+                      - name
+                      type: object
+                    type: array
+                  readyInstances:
+                    type: integer
+                  rollout:
+                    description: Rollout is the operator's memory of pods that have
+                      yet to become ready.
+                    properties:
+                      complete:
+                        description: Complete means that every instance has been ready
+                          with this template.
+                        type: boolean
+                      startedAt:
+                        description: StartedAt is when the operator began on this
+                          template, or on this generation of it.
+                        format: date-time
+                        type: string
+                      stuckSince:
+                        description: StuckSince is when a new pod was first seen unable
+                          to start a container, while one still is.
+                        format: date-time
+                        type: string
+                      template:
+                        description: Template identifies the pod template, as the
+                          pods' annotation sorsa/template does.
+                        type: string
+                    required:
+                    - startedAt
+                    - template
+                    type: object
+                  stablePods:
+                    items:
+                      description: PodStatus names a pod, as the label pod does in
+                        Prometheus.
+                      properties:
+                        name:
+                          type: string
+                        readySince:
+                          description: ReadySince is absent while the pod is not ready.
+                          format: date-time
+                          type: string
+                      required:
+                      - name
+                      type: object
+                    type: array
+                  state:
+                    description: CanaryState is how far a canary has come.
+                    enum:
+                    - Pending
+                    - Serving
+                    - Failed
+                    - Impossible
+                    - Promoting
+                    - Removing
+                    type: string
+                  weight:
+                    description: |-
+                      Weight is the percentage of requests that the canary gets now: the route's weight if there
+                      are backends, or else its share of the ready pods.
+                    type: integer
+                  withdrawnAt:
+                    description: WithdrawnAt is when the operator took the requests
+                      from pods that it has yet to delete.
+                    format: date-time
+                    type: string
+                required:
+                - state
+                type: object
               conditions:
                 items:
                   description: Condition contains details for one aspect of the current
@@ -1203,6 +1873,11 @@ spec:
                     format: date-time
                     type: string
                 type: object
+              sizeHeldUntil:
+                description: SizeHeldUntil is when the autoscaler may remove instances
+                  again, after a canary.
+                format: date-time
+                type: string
             type: object
         type: object
     served: true

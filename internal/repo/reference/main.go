@@ -114,10 +114,35 @@ func completeCRD(path string) error {
 	describe(&spec, shape.For[resource.Additions]())
 	describe(new(spec.Properties["resources"]), shape.For[resource.Compute]())
 	describe(spec.Properties["init"].Items.Schema, shape.For[resource.InitStep]())
+	nestSpec(&spec)
 	if data, err = yaml.Marshal(crd); err != nil {
 		return err
 	}
 	return os.WriteFile(path, data, 0o644)
+}
+
+// nestSpec gives spec.canary.spec the schema of spec, which controller-gen cannot do for a type that holds itself.
+func nestSpec(spec *apiextensions.JSONSchemaProps) {
+	nested, canary := spec.DeepCopy(), spec.Properties["canary"]
+	delete(nested.Properties, "canary")
+	strip(nested)
+	nested.Description = canary.Properties["spec"].Description
+	canary.Properties["spec"] = *nested
+}
+
+// strip removes the descriptions and defaults at and below a schema.
+func strip(schema *apiextensions.JSONSchemaProps) {
+	schema.Description, schema.Default = "", nil
+	if schema.Items != nil {
+		strip(schema.Items.Schema)
+	}
+	if schema.AdditionalProperties != nil {
+		strip(schema.AdditionalProperties.Schema)
+	}
+	for name, property := range schema.Properties {
+		strip(&property)
+		schema.Properties[name] = property
+	}
 }
 
 // describe copies the tags at and below s into its schema. A default is only described,
