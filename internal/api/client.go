@@ -3,6 +3,7 @@ package api
 import (
 	"cmp"
 	"context"
+	"crypto/tls"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -21,9 +22,17 @@ import (
 var ErrUnreachable = errors.New("cannot reach sorsa")
 
 // IsNotFound reports whether the server answered that what was asked for does not exist.
-func IsNotFound(err error) bool {
+func IsNotFound(err error) bool { return hasStatus(err, http.StatusNotFound) }
+
+// IsUnauthorized reports whether the server wants a token, or another one.
+func IsUnauthorized(err error) bool { return hasStatus(err, http.StatusUnauthorized) }
+
+// IsForbidden reports whether the server refused a caller whom it knows, as it does a token that lacks a scope.
+func IsForbidden(err error) bool { return hasStatus(err, http.StatusForbidden) }
+
+func hasStatus(err error, code int) bool {
 	refusal, ok := errors.AsType[*Error](err)
-	return ok && refusal.Code == http.StatusNotFound
+	return ok && refusal.Code == code
 }
 
 // callTimeout bounds the calls whose cost does not grow with the journal.
@@ -32,12 +41,17 @@ const callTimeout = time.Minute
 // Client calls one control plane. It is safe for concurrent use.
 type Client struct {
 	server string
-	token  string
+	token  func() (string, error)
 	http   *http.Client
 }
 
 // NewClient returns a client of the server at a URL. The token may be empty.
 func NewClient(server, token string) (*Client, error) {
+	return Connect(server, func() (string, error) { return token, nil }, nil)
+}
+
+// Connect is NewClient with a token that is read for each request, and with TLS settings. Either may be nil.
+func Connect(server string, token func() (string, error), trust *tls.Config) (*Client, error) {
 	base, err := url.Parse(server)
 	isWebURL := err == nil && (base.Scheme == "http" || base.Scheme == "https") && base.Host != ""
 	switch {
@@ -50,7 +64,19 @@ func NewClient(server, token string) (*Client, error) {
 	}
 	// The API never redirects, so a redirect comes from something that must not be sent the token again.
 	stay := func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }
-	return &Client{server: strings.TrimRight(base.String(), "/"), token: token, http: &http.Client{CheckRedirect: stay}}, nil
+	if token == nil {
+		token = func() (string, error) { return "", nil }
+	}
+	return &Client{server: strings.TrimRight(base.String(), "/"), token: token, http: &http.Client{CheckRedirect: stay, Transport: Transport(trust)}}, nil
+}
+
+// Transport returns the default transport with other TLS settings, which may be nil.
+func Transport(trust *tls.Config) *http.Transport {
+	transport := http.DefaultTransport.(*http.Transport).Clone()
+	transport.TLSClientConfig = trust.Clone()
+	// Requests share an HTTP/2 connection, so one that died without being closed would take every retry too.
+	transport.HTTP2 = &http.HTTP2Config{SendPingTimeout: 2 * Heartbeat}
+	return transport
 }
 
 // Server returns the server's URL.
@@ -127,7 +153,8 @@ func (c *Client) Backup(ctx context.Context, w io.Writer) error {
 const (
 	JSONType   = "application/json"
 	EventsType = "text/event-stream"
-	ExportType = "application/jsonl"
+	LinesType  = "application/jsonl"
+	ExportType = LinesType
 	BackupType = "application/octet-stream"
 )
 
@@ -188,8 +215,12 @@ func (c *Client) open(ctx context.Context, method, path, mediaType string) (io.R
 		return nil, err
 	}
 	request.Header.Set("Accept", mediaType)
-	if c.token != "" {
-		request.Header.Set("Authorization", "Bearer "+c.token)
+	token, err := c.token()
+	if err != nil {
+		return nil, fmt.Errorf("read the token: %w", err)
+	}
+	if token != "" {
+		request.Header.Set("Authorization", "Bearer "+token)
 	}
 	response, err := c.http.Do(request)
 	if err != nil {

@@ -10,14 +10,23 @@ import (
 	"time"
 )
 
-// Watch calls changed at once, and again whenever something that a reader can see has
-// changed; changes during one call cause one more. It returns changed's first error,
+// Watch calls changed at once, and again whenever something of the server's own that a reader
+// can see has changed; changes during one call cause one more. It returns changed's first error,
 // or else why the stream ended. It never returns nil.
 //
 // While the server has no stream to spare, Watch calls changed every pollGap instead.
 func (c *Client) Watch(ctx context.Context, changed func() error) error {
+	return c.watch(ctx, "/events?own=true", changed)
+}
+
+// WatchGrid is Watch, and also tells of changes at the server's peers.
+func (c *Client) WatchGrid(ctx context.Context, changed func() error) error {
+	return c.watch(ctx, "/events", changed)
+}
+
+func (c *Client) watch(ctx context.Context, path string, changed func() error) error {
 	for {
-		if err := c.stream(ctx, changed); !errors.Is(err, errNoStream) {
+		if err := c.stream(ctx, path, changed); !errors.Is(err, errNoStream) {
 			return err
 		}
 		if err := changed(); err != nil {
@@ -35,7 +44,7 @@ const pollGap = time.Second
 
 var errNoStream = errors.New("every event stream is taken")
 
-func (c *Client) stream(ctx context.Context, changed func() error) error {
+func (c *Client) stream(ctx context.Context, path string, changed func() error) error {
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
 	// A connection can die without being closed, as when a node is lost.
@@ -43,8 +52,8 @@ func (c *Client) stream(ctx context.Context, changed func() error) error {
 	silence := time.AfterFunc(longestSilence, func() { cancel(errors.New("the event stream fell silent")) })
 	defer silence.Stop()
 
-	body, err := c.open(ctx, http.MethodGet, "/events", EventsType)
-	if refusal, ok := errors.AsType[*Error](err); ok && refusal.Code == http.StatusTooManyRequests {
+	body, err := c.open(ctx, http.MethodGet, path, EventsType)
+	if hasStatus(err, http.StatusTooManyRequests) {
 		return errNoStream
 	} else if err != nil {
 		return err

@@ -123,7 +123,7 @@ func (w *waiter) wait(cmd *cobra.Command, timeout time.Duration) error {
 func (w *waiter) prompt(ctx context.Context) error {
 	commit, err := w.client.Commit(ctx, w.sha)
 	if api.IsNotFound(err) {
-		return w.client.Sync(ctx)
+		return w.sync(ctx)
 	} else if err != nil {
 		return err
 	}
@@ -132,7 +132,7 @@ func (w *waiter) prompt(ctx context.Context) error {
 		return err
 	}
 	if status.Head == commit.SHA {
-		return w.client.Sync(ctx)
+		return w.sync(ctx)
 	}
 	// The first fetch to finish may have begun before the push. The second began after
 	// it, and what it brought is recorded before the third begins.
@@ -145,9 +145,17 @@ func (w *waiter) prompt(ctx context.Context) error {
 	return nil
 }
 
+// sync prompts a fetch if the token may. If it may only read, the server's next fetch will do.
+func (w *waiter) sync(ctx context.Context) error {
+	if err := w.client.Sync(ctx); !api.IsForbidden(err) {
+		return err
+	}
+	return nil
+}
+
 // fetch prompts a fetch, and waits until one has finished since before, or it is plain that none will be.
 func (w *waiter) fetch(ctx context.Context, before *api.Status, deadline time.Time) (*api.Status, error) {
-	if err := w.client.Sync(ctx); err != nil {
+	if err := w.sync(ctx); err != nil {
 		return nil, err
 	}
 	for {

@@ -2,12 +2,9 @@ package run
 
 import (
 	"cmp"
-	"crypto/tls"
-	"crypto/x509"
 	"fmt"
 	"net/http"
 	"net/url"
-	"os"
 	"regexp"
 	"strings"
 	"time"
@@ -168,19 +165,7 @@ func forgeTransport(git *gitsource.Options) (http.RoundTripper, error) {
 	if proxy, err := url.Parse(git.ProxyURL); err == nil && proxy.Host != "" { // Git refuses a bad one
 		transport.Proxy = http.ProxyURL(proxy)
 	}
-	if git.CAFile != "" {
-		pem, err := os.ReadFile(git.CAFile)
-		if err != nil {
-			return nil, fmt.Errorf("--ca-file: %w", err)
-		}
-		roots, err := x509.SystemCertPool()
-		if err != nil {
-			roots = x509.NewCertPool()
-		}
-		if !roots.AppendCertsFromPEM(pem) {
-			return nil, fmt.Errorf("--ca-file: %s holds no certificate in PEM form", git.CAFile)
-		}
-		transport.TLSClientConfig = &tls.Config{RootCAs: roots}
-	}
-	return transport, nil
+	var err error
+	transport.TLSClientConfig, err = secret.Trust("--ca-file", git.CAFile)
+	return transport, err
 }
