@@ -87,6 +87,7 @@ func (d difference) isEmpty() bool { return len(d.Settings)+len(d.Services) == 0
 
 func compare(before, after *manifest.Rendered) difference {
 	d := difference{Settings: appendIfChanged([]manifest.FieldChange{}, "baseDomain", before.BaseDomain, after.BaseDomain), Services: []serviceDifference{}}
+	d.Settings = append(d.Settings, manifest.DiffPolicy(before.Release, after.Release)...)
 	pairs := map[manifest.Key][2]*manifest.Manifest{}
 	for side, rendered := range []*manifest.Rendered{before, after} {
 		for i := range rendered.Manifests {
@@ -111,11 +112,11 @@ func compareService(key manifest.Key, before, after *manifest.Manifest) (service
 		d.Change, before = "created", nothing
 	case after == nil:
 		d.Change, after = "deleted", nothing
-	case before.Digest == after.Digest && before.State.Equal(after.State) && before.Refusal == after.Refusal:
+	case before.Digest == after.Digest && before.State.Equal(after.State) && before.Refusal == after.Refusal && len(manifest.DiffRelease(before, after)) == 0:
 		return d, false
 	}
 	d.OldDigest, d.NewDigest = before.Digest, after.Digest
-	d.Fields = append(manifest.Diff(&before.Service, &after.Service), manifest.DiffState(before.State, after.State)...)
+	d.Fields = slices.Concat(manifest.Diff(&before.Service, &after.Service), manifest.DiffState(before.State, after.State), manifest.DiffRelease(before, after))
 	d.Fields = appendIfChanged(d.Fields, "refusal", before.Refusal, after.Refusal)
 	// A missing service was compared as if it had every default. Do not show those values.
 	for i := range d.Fields {

@@ -88,7 +88,19 @@ func (v *view) writeExplanation(w io.Writer, e resolve.Explanation) error {
 	if err := term.Table(w, append(heading, nil)); err != nil {
 		return err
 	}
-	return term.Table(w, fieldRows(m, e.Provenance))
+	if err := term.Table(w, fieldRows(m, e.Provenance)); err != nil || v.resolution.Settings.Release.IsZero() {
+		return err
+	}
+	return term.Table(w, v.policyRows())
+}
+
+// policyRows lists the environment's release block, which holds for every service in it.
+func (v *view) policyRows() [][]term.Cell {
+	rows := [][]term.Cell{nil, term.Cells("ENVIRONMENT", "VALUE", "FROM")}
+	for _, field := range v.resolution.Settings.Release.Fields() {
+		rows = append(rows, term.Cells(field.Path, field.Value, v.resolver.PolicyPlace(strings.TrimPrefix(field.Path, "release."))))
+	}
+	return rows
 }
 
 // fieldRows lists the fields that files set, then those that they remove, then the defaults.
@@ -96,7 +108,7 @@ func fieldRows(m *manifest.Manifest, provenance manifest.Provenance) [][]term.Ce
 	rows := [][]term.Cell{term.Cells("FIELD", "VALUE", "PRECEDENCE", "FROM")}
 	var defaults [][]term.Cell
 	unlisted := maps.Clone(provenance)
-	for _, field := range append(m.Service.Fields(), m.State.Fields()...) {
+	for _, field := range slices.Concat(m.Service.Fields(), m.State.Fields(), m.ReleaseFields()) {
 		if origin, ok := provenance[field.Path]; ok {
 			rows = append(rows, originRows(field.Path, origin)...)
 			delete(unlisted, field.Path)
@@ -124,7 +136,7 @@ func originRows(path string, origin manifest.Origin) [][]term.Cell {
 
 func sourceRow(label string, source manifest.Source) []term.Cell {
 	precedence := fmt.Sprint(source.Precedence)
-	if strings.HasPrefix(label, "state.") {
+	if strings.HasPrefix(label, "state.") || label == "urgent" {
 		// State has one source, and is not layered.
 		precedence = ""
 	}

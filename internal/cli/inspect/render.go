@@ -54,7 +54,9 @@ func (v *view) render() *manifest.Rendered {
 		explanation, _ := v.resolver.Explain(outcome.Key)
 		manifests[i] = rendered(explanation)
 	}
-	return manifest.NewRendered(v.environment, v.resolution.Settings.BaseDomain, manifests)
+	all := manifest.NewRendered(v.environment, v.resolution.Settings.BaseDomain, manifests)
+	all.Release = v.resolution.Settings.Release
+	return all
 }
 
 func rendered(e resolve.Explanation) manifest.RenderedManifest {

@@ -26,7 +26,8 @@ func ReconcileCommand() *cobra.Command {
 		Short: "Write rendered manifests to a cluster, once, with no repository",
 		Long: `Write the output of 'sorsa render -o json' to a cluster as the control plane would.
 
-It deletes nothing, and refuses the resources that a control plane owns.`,
+It deletes nothing, and refuses the resources that a control plane owns. Only a
+control plane waits as a release block asks: this writes every service at once, and says so.`,
 		Example: `  sorsa render -o json | sorsa reconcile -f - --dry-run`,
 		Args:    cobra.NoArgs,
 	}
@@ -44,7 +45,7 @@ It deletes nothing, and refuses the resources that a control plane owns.`,
 		if err := projection.CheckPrefix(once.NamespacePrefix); err != nil {
 			return term.Usagef("--namespace-prefix %v", err)
 		}
-		manifests, err := readManifests(file, cmd.InOrStdin())
+		manifests, err := readManifests(file, cmd.InOrStdin(), cmd.ErrOrStderr())
 		if err != nil {
 			return err
 		}
@@ -69,7 +70,7 @@ It deletes nothing, and refuses the resources that a control plane owns.`,
 	return cmd
 }
 
-func readManifests(name string, stdin io.Reader) ([]*manifest.Manifest, error) {
+func readManifests(name string, stdin io.Reader, warnings io.Writer) ([]*manifest.Manifest, error) {
 	input := stdin
 	if name != "-" {
 		file, err := os.Open(name)
@@ -86,6 +87,9 @@ func readManifests(name string, stdin io.Reader) ([]*manifest.Manifest, error) {
 	manifests := make([]*manifest.Manifest, len(rendered.Manifests))
 	for i := range rendered.Manifests {
 		manifests[i] = &rendered.Manifests[i].Manifest
+	}
+	if !rendered.Release.IsZero() || slices.ContainsFunc(manifests, func(m *manifest.Manifest) bool { return !m.Release.IsZero() }) {
+		fmt.Fprintln(warnings, "warning: reconcile writes every service at once: only sorsa run waits for the needs, waves, bakes, canaries, windows and freezes of release")
 	}
 	return manifests, nil
 }

@@ -17,6 +17,8 @@ type Window struct {
 	Timezone string `json:"timezone,omitempty" default:"UTC" check:"timezone" doc:"An IANA time zone, such as Europe/Helsinki."`
 }
 
+func (w Window) String() string { return w.Days + " " + w.From + "-" + w.To + " " + w.Timezone }
+
 // Windows are open when any one is, and always if there are none.
 type Windows []Window
 
@@ -51,6 +53,14 @@ type Freeze struct {
 	To       string `json:"to" required:"true" check:"date" doc:"When it ends."`
 	Timezone string `json:"timezone,omitempty" default:"UTC" check:"timezone" doc:"An IANA time zone, such as Europe/Helsinki."`
 	Reason   string `json:"reason,omitempty" check:"oneLine" doc:"Shown to those whose commits wait."`
+}
+
+func (f Freeze) String() string {
+	text := f.From + " to " + f.To + " " + f.Timezone
+	if f.Reason != "" {
+		text += " (" + f.Reason + ")"
+	}
+	return text
 }
 
 // Span returns when the freeze begins and ends, in its zone. Where daylight saving gives a time two readings, it takes the wider.

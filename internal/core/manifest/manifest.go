@@ -18,6 +18,8 @@ type Manifest struct {
 	Release Release `json:"release,omitzero"`
 	// Urgent is opaque: a new value releases what waits, and removing it does not.
 	Urgent string `json:"urgent,omitempty"`
+	// Upstream is nil unless the environment comes after another. It too is outside every digest.
+	Upstream *Upstream `json:"upstream,omitempty"`
 }
 
 // Key returns the service's identity.

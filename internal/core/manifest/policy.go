@@ -2,10 +2,12 @@ package manifest
 
 import (
 	"errors"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
 
+	"github.com/sorsa-gitops/sorsa/internal/core/phrase"
 	"github.com/sorsa-gitops/sorsa/internal/resource"
 )
 
@@ -104,4 +106,21 @@ func (w *Wave) UnmarshalText(text []byte) error {
 	}
 	*w = Wave{Amount: int(amount), Percent: percent}
 	return nil
+}
+
+// Fields lists the keys of the policy that are set, as people read them.
+func (p Policy) Fields() []Field {
+	return slices.DeleteFunc([]Field{
+		{"release.after", p.After},
+		{"release.waves", phrase.Some(p.Waves, len(p.Waves))},
+		{"release.bake", string(p.Bake)},
+		{"release.windows", phrase.Some(p.Windows, len(p.Windows))},
+		{"release.freezes", phrase.Some(p.Freezes, len(p.Freezes))},
+		{"release.unreadable", p.Unreadable},
+	}, func(f Field) bool { return f.Value == "" })
+}
+
+// DiffPolicy is Diff for an environment's policy.
+func DiffPolicy(before, after Policy) []FieldChange {
+	return diffFields(before.Fields(), after.Fields())
 }

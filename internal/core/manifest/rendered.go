@@ -20,6 +20,8 @@ type Rendered struct {
 	Environment string `json:"environment"`
 	BaseDomain  string `json:"baseDomain,omitempty"`
 	RootDigest  string `json:"rootDigest"`
+	// Release is outside the root digest.
+	Release Policy `json:"release,omitzero"`
 	// Manifests is in key order.
 	Manifests []RenderedManifest `json:"manifests"`
 }
@@ -61,6 +63,7 @@ func ReadRendered(r io.Reader) (*Rendered, error) {
 		return nil, fmt.Errorf("its format is version %d, and this sorsa reads version %d: render it again", read.Version, RenderedVersion)
 	}
 	checked := NewRendered(read.Environment, read.BaseDomain, read.Manifests)
+	checked.Release = read.Release
 	for i := range checked.Manifests {
 		m := &checked.Manifests[i]
 		if i > 0 && m.Key() == checked.Manifests[i-1].Key() {

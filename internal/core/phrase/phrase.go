@@ -44,3 +44,15 @@ func Escape(text string, unsafe func(rune) bool) string {
 	}
 	return out.String()
 }
+
+// Some lists the first few of some things, and counts the rest.
+func Some[T any](items []T, few int) string {
+	names := make([]string, min(len(items), few))
+	for i := range names {
+		names[i] = fmt.Sprint(items[i])
+	}
+	if more := len(items) - few; more > 0 {
+		return fmt.Sprintf("%s and %d more", strings.Join(names, ", "), more)
+	}
+	return strings.Join(names, ", ")
+}

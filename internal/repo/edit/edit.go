@@ -92,7 +92,7 @@ type openFile struct {
 }
 
 func loadProject(tree plan.Tree, key manifest.Key) ([]resolve.File, error) {
-	part, err := plan.Load(tree, []string{path.Join("projects", key.Project, "project.yaml")})
+	part, err := plan.Load(tree, []string{path.Join("projects", key.Project, "project.yaml")}, "")
 	return part.Files, err
 }
 

@@ -1,6 +1,7 @@
 package edit
 
 import (
+	"errors"
 	"fmt"
 	"strconv"
 	"strings"
@@ -48,6 +49,28 @@ func toggle(verb, key string, on bool) Operation {
 			e.note("%s is not %s in Git.", e.Key, key)
 		}
 		return nil
+	}
+}
+
+// Urgent releases what waits for a service at once. The reason, such as an incident's number, shows in its history.
+func Urgent(reason string) Operation {
+	return func(e *editor) error {
+		if err := e.begin("Urgently release"); err != nil {
+			return err
+		}
+		if strings.TrimSpace(reason) == "" {
+			return errors.New("an urgent release needs a reason, such as an incident's number")
+		}
+		value := reason
+		if rest, again := strings.CutPrefix(e.intended.Urgent, reason); again {
+			// Only a new value counts, and one incident may need a second fix.
+			count := 1
+			if _, err := fmt.Sscanf(rest, " (%d)", &count); rest == "" || err == nil {
+				value = fmt.Sprintf("%s (%d)", reason, count+1)
+			}
+		}
+		e.intended.Urgent = value
+		return e.setState("urgent", splice.Text(value))
 	}
 }
 

@@ -37,34 +37,70 @@ type Live struct {
 // Compute plans changes to a base as one commit, with a plan for each environment
 // in order of name. It reads only the projects that the changes need.
 func Compute(base Tree, changes []resolve.File, options Options) ([]*Plan, error) {
-	part, err := Load(base, Paths(changes))
+	changes, err := resolve.Parse(changes, options.Environment)
 	if err != nil {
 		return nil, err
 	}
+	paths := append(Paths(changes), projectPaths(resolve.NeededProjects(changes))...)
+	for searched := false; ; searched = true {
+		part, err := Load(base, paths, options.Environment)
+		if err != nil {
+			return nil, err
+		}
+		plans, lacks, err := computeAll(part, changes, options)
+		if err != nil {
+			return nil, err
+		}
+		if searched {
+			lacks.words = nil
+		}
+		more, err := lacks.paths(base, part)
+		if err != nil || len(more) == 0 {
+			return plans, err
+		}
+		paths = append(paths, more...)
+	}
+}
+
+// computeAll plans from a part of the base, and says what the plans may lack for that.
+func computeAll(part Part, changes []resolve.File, options Options) (plans []*Plan, lacks lack, err error) {
 	// Where sorsa.yaml is broken these are empty, and the resolver will say why.
 	before, _, errBefore := resolve.Environments(part.Files)
 	after, _, errAfter := resolve.Environments(Overlay(part.Files, changes))
 	if err := cmp.Or(errBefore, errAfter); err != nil {
-		return nil, err
+		return nil, lacks, err
 	}
 	names, err := chooseEnvironments(options.Environment, before, after)
 	if err != nil {
-		return nil, err
+		return nil, lacks, err
 	}
-	plans := make([]*Plan, len(names))
-	for i, name := range names {
-		c := computation{Options: options, part: part, changes: changes, isNew: before != nil && !slices.Contains(before, name)}
+	split, err := resolve.NewSplit(part.Files, changes, names)
+	if err != nil {
+		return nil, lacks, err
+	}
+	for _, name := range names {
+		_, isListed := slices.BinarySearch(before, name)
+		c := computation{Options: options, part: part, isNew: before != nil && !isListed}
 		c.Environment = name
-		if plans[i], err = c.plan(base); err != nil {
-			return nil, err
+		c.part.Files, c.changes = split.For(name)
+		if err := c.resolve(); err != nil {
+			return nil, lacks, err
 		}
+		c.noteLack(&lacks)
+		plan, err := c.plan()
+		if err != nil {
+			return nil, lacks, err
+		}
+		// What the split kept from this environment is a deployment file of another.
+		plan.Touched = plan.Touched || len(c.changes) < split.Changes()
+		plans = append(plans, plan)
 	}
 	for _, name := range before {
-		if options.Environment == "" && !slices.Contains(names, name) {
+		if _, isPlanned := slices.BinarySearch(names, name); options.Environment == "" && !isPlanned {
 			plans[0].warn(resolve.RootFile, "the environment %s is no longer listed: a control plane that serves it will stop all change, and delete nothing", name)
 		}
 	}
-	return plans, nil
+	return plans, lacks, nil
 }
 
 func chooseEnvironments(wanted string, before, after []string) ([]string, error) {
@@ -91,8 +127,6 @@ type computation struct {
 	changes []resolve.File
 	// isNew says that the base does not list the environment.
 	isNew bool
-	// searched says that the projects which were left out have been searched for those that matter.
-	searched bool
 
 	resolver   *resolve.Resolver
 	base, head manifest.Resolution
@@ -103,19 +137,7 @@ type computation struct {
 	claimants map[manifest.Key]bool
 }
 
-func (c *computation) plan(base Tree) (*Plan, error) {
-	if err := c.resolve(); err != nil {
-		return nil, err
-	}
-	switch more, err := c.morePaths(base); {
-	case err != nil:
-		return nil, err
-	case len(more) > 0:
-		if c.part, err = Load(base, append(Paths(c.changes), more...)); err != nil {
-			return nil, err
-		}
-		return c.plan(base)
-	}
+func (c *computation) plan() (*Plan, error) {
 	b := c.baseline()
 	settings := b.state.Settings
 	decided := decide.Plan(b.state, c.head, c.Scope)
@@ -183,9 +205,10 @@ func (c *computation) warnOfUnreadableBase(plan *Plan) {
 }
 
 func diffSettings(before, after manifest.Settings) []manifest.FieldChange {
-	return slices.DeleteFunc([]manifest.FieldChange{
+	changes := slices.DeleteFunc([]manifest.FieldChange{
 		{Path: "allowDelete", Old: strings.Join(before.AllowDelete, ", "), New: strings.Join(after.AllowDelete, ", ")},
 		{Path: "deletionLimit", Old: strconv.Itoa(before.DeletionLimit), New: strconv.Itoa(after.DeletionLimit)},
 		{Path: "platform.baseDomain", Old: before.BaseDomain, New: after.BaseDomain},
 	}, func(f manifest.FieldChange) bool { return f.Old == f.New })
+	return append(changes, manifest.DiffPolicy(before.Release, after.Release)...)
 }

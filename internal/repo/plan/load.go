@@ -20,8 +20,12 @@ type Part struct {
 	skipped map[string]bool
 }
 
-// Load lists the files that lie outside any project, and the projects that a change to these paths needs.
-func Load(tree Tree, paths []string) (Part, error) {
+// maxRounds bounds how often Load lists the tree while it follows needs from project to project.
+const maxRounds = 4
+
+// Load reads the files that lie outside any project, and the projects that a change to these paths needs.
+// It reads the environment files of one environment or, if that is "", of all.
+func Load(tree Tree, paths []string, environment string) (Part, error) {
 	var projects []string
 	if _, err := tree.Files(func(dir string) bool {
 		if path.Dir(dir) == projectsDir {
@@ -35,14 +39,48 @@ func Load(tree Tree, paths []string) (Part, error) {
 	for _, project := range projects {
 		part.skipped[project] = true
 	}
-	for _, project := range resolve.ProjectsToLoad(paths, projects) {
-		delete(part.skipped, project)
+	wanted := resolve.ProjectsToLoad(paths, projects)
+	for round := 0; round == 0 || len(wanted) > 0; round++ {
+		if round == maxRounds {
+			wanted = projects
+		}
+		files, err := part.list(tree, wanted, round == 0)
+		if err == nil {
+			files, err = resolve.Parse(files, environment)
+		}
+		if err != nil {
+			return Part{}, err
+		}
+		part.Files = append(part.Files, files...)
+		needed := slices.DeleteFunc(resolve.NeededProjects(files), func(project string) bool { return !part.skipped[project] })
+		wanted = resolve.ProjectsToLoad(projectPaths(needed), projects)
 	}
-	var err error
-	part.Files, err = tree.Files(func(dir string) bool {
-		return resolve.Descend(dir) && (path.Dir(dir) != projectsDir || !part.skipped[path.Base(dir)])
-	})
-	return part, err
+	return part, nil
+}
+
+// list returns the files of those projects that the part lacks, and counts them as taken. With shared, it adds the files outside any project.
+func (p Part) list(tree Tree, projects []string, shared bool) ([]resolve.File, error) {
+	taken := map[string]bool{}
+	for _, project := range projects {
+		taken[project] = p.skipped[project]
+		delete(p.skipped, project)
+	}
+	isWanted := func(name string) bool {
+		rest, inProjects := strings.CutPrefix(name, projectsDir+"/")
+		project, _, inProject := strings.Cut(rest, "/")
+		return inProjects && inProject && taken[project] || shared && (!inProjects || !inProject)
+	}
+	files, err := tree.Files(func(dir string) bool { return resolve.Descend(dir) && (dir == projectsDir || isWanted(dir+"/")) })
+	return slices.DeleteFunc(files, func(file resolve.File) bool { return !isWanted(file.Path) }), err
+}
+
+// projectPaths returns a path in each project.
+func projectPaths(projects []string) []string {
+	paths := make([]string, len(projects))
+	for i, project := range projects {
+		paths[i] = path.Join(projectsDir, project, "project.yaml")
+	}
+	return paths
 }
 
 // Paths lists the paths of files.

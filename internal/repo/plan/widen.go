@@ -10,21 +10,37 @@ import (
 	"github.com/sorsa-gitops/sorsa/internal/repo/resolve"
 )
 
-// A plan starts from the projects that the change touches. Another project matters too if it
-// names a deleted service in its env, or asks for a hostname that the change is about.
+// A plan starts from the projects that the change touches, and those that they need. Another project matters too
+// if it needs a service that changes, names a deleted one in its env, or asks for a hostname that the change is about.
 
-// morePaths returns the files whose projects must be loaded as well, or nothing if the part is enough.
-func (c *computation) morePaths(base Tree) ([]string, error) {
-	switch {
-	case len(c.part.skipped) == 0:
-		return nil, nil
-	case c.needsEveryProject():
-		return []string{resolve.RootFile}, nil
-	case c.searched:
-		return nil, nil
+// A lack says which of the projects that were left out may alter a plan.
+type lack struct {
+	everything bool
+	// words are those of which a file must hold one to matter.
+	words []string
+}
+
+// maxWords bounds a search, since reading every project costs less than searching it for more.
+const maxWords = 64
+
+func (c *computation) noteLack(l *lack) {
+	if len(c.part.skipped) > 0 {
+		l.everything, l.words = l.everything || c.needsEveryProject(), append(l.words, c.wordsThatMatter()...)
 	}
-	c.searched = true
-	return search(base, c.wordsThatMatter())
+}
+
+// paths returns the files whose projects must be loaded as well, or nothing if the part is enough.
+func (l lack) paths(base Tree, part Part) ([]string, error) {
+	words := slices.Compact(slices.Sorted(slices.Values(l.words)))
+	if l.everything || len(words) > maxWords {
+		return []string{resolve.RootFile}, nil
+	}
+	paths, err := search(base, words)
+	return slices.DeleteFunc(paths, func(name string) bool {
+		rest, inProjects := strings.CutPrefix(name, projectsDir+"/")
+		project, _, _ := strings.Cut(rest, "/")
+		return inProjects && !part.skipped[project]
+	}), err
 }
 
 func (c *computation) needsEveryProject() bool {
@@ -52,6 +68,10 @@ func (c *computation) wordsThatMatter() []string {
 			// From another project, a service is reached only by a name that has more after it.
 			words = append(words, after.Key.Name+".", manifest.HostLabel(after.Key))
 		}
+		// Dependents hold a deletion, are told of a need that comes or goes, and decide the order of waves.
+		if (before == nil) != (after.Manifest == nil) || len(c.head.Settings.Release.Waves) > 0 && len(c.head.Services) > 1 {
+			words = append(words, after.Key.Project+"/")
+		}
 		if c.claimants[after.Key] {
 			words = append(words, "hostnames")
 		}
@@ -59,7 +79,7 @@ func (c *computation) wordsThatMatter() []string {
 			words = append(words, manifest.HostLabel(after.Key))
 		}
 	}
-	return slices.Compact(slices.Sorted(slices.Values(words)))
+	return words
 }
 
 // search returns the paths of the descriptors, environment files and layers that may hold one of the words.

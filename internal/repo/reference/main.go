@@ -18,6 +18,7 @@ import (
 
 	"github.com/sorsa-gitops/sorsa/internal/core/manifest"
 	"github.com/sorsa-gitops/sorsa/internal/core/manifest/shape"
+	"github.com/sorsa-gitops/sorsa/internal/repo/resolve"
 	"github.com/sorsa-gitops/sorsa/internal/resource"
 )
 
@@ -26,7 +27,8 @@ func main() {
 		log.Fatal("usage: reference REPOSITORY")
 	}
 	root := os.Args[1]
-	page := pageHeading + rows("", manifest.ServiceShape)
+	page := pageHeading + rows("", manifest.ServiceShape) +
+		releaseHeading + rows("release", resolve.ReleaseShape) + gatesHeading + rows("release", resolve.GatesShape)
 	if err := errors.Join(
 		os.WriteFile(filepath.Join(root, "docs", "fields.md"), []byte(page), 0o644),
 		completeCRD(filepath.Join(root, "manifests", "crd", resource.Group+"_"+resource.Plural+".yaml")),
@@ -41,7 +43,21 @@ const pageHeading = `# Fields
 
 Every field under ` + "`service`" + `, in a [descriptor or a layer](repository.md). ` + "`[]` marks the items of a list, and `*`" + ` the values of a map.
 A duration is whole seconds with a unit, up to 24h.
+` + tableHeading
 
+const releaseHeading = `
+## A service's release
+
+These stand beside ` + "`service`" + `, and are layered alike. [Releasing](releasing.md) has the rules.
+` + tableHeading
+
+const gatesHeading = `
+## An environment's release
+
+These stand in ` + "`sorsa.yaml`" + `, at the top level or under an environment.
+` + tableHeading
+
+const tableHeading = `
 | Field | Value | Default | Meaning |
 |---|---|---|---|
 `

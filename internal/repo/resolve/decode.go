@@ -122,6 +122,9 @@ func (d *decoder) field(node *document.Node, f *shape.Field, name string) (v ref
 // value reads what s describes: the field f itself, or one of its elements.
 func (d *decoder) value(node *document.Node, f *shape.Field, s *shape.Shape, name string) reflect.Value {
 	v := s.New()
+	if s.Type == GatesShape.Type {
+		return v // readPolicies reads it, and keeps its problems apart
+	}
 	switch s.Kind {
 	case shape.Object:
 		d.members(node, s, cmp.Or(name, "the file"), func(member *shape.Field, entry document.Entry) {

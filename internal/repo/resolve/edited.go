@@ -24,6 +24,7 @@ func (r *Resolver) edited(before, after []*parsed) []manifest.Key {
 	counts := map[part]int{}
 	for sign, files := range map[int][]*parsed{-1: before, +1: after} {
 		count := func(key manifest.Key, sum document.Sum) { counts[part{key, sum}] += sign }
+		var layers layerIndex
 		for _, file := range files {
 			for _, d := range file.descriptors {
 				count(manifest.Key{Project: file.project, Name: d.name}, d.sum)
@@ -31,7 +32,13 @@ func (r *Resolver) edited(before, after []*parsed) []manifest.Key {
 			if !broken[file.path] {
 				r.eachSharedPart(file, count)
 			}
+			for _, l := range file.layers {
+				if !broken[file.path] && l.match.Environment.admits(r.environment) {
+					layers.add(l)
+				}
+			}
 		}
+		layers.eachMatch(r.projects, func(l *layer, p *project, name string) { count(p.key(name), l.sum) })
 	}
 	keys := map[manifest.Key]bool{}
 	for part, count := range counts {
@@ -47,7 +54,7 @@ func isSound(file *parsed) bool {
 	return !isBroken(file) && !badLayer && (file.config == nil || len(file.config.problems) == 0)
 }
 
-// eachSharedPart visits what an environment file, a project file, a file of layers or a mounted file gives to each service.
+// eachSharedPart visits what an environment file, a project file or a mounted file gives to each service.
 func (r *Resolver) eachSharedPart(file *parsed, visit func(manifest.Key, document.Sum)) {
 	if file.source != nil {
 		for key := range r.sources.users[file.path] {
@@ -60,18 +67,6 @@ func (r *Resolver) eachSharedPart(file *parsed, visit func(manifest.Key, documen
 	if p := r.projects[file.project]; p != nil && file.config != nil {
 		for name := range p.declared {
 			visit(p.key(name), file.config.sum)
-		}
-	}
-	for _, l := range file.layers {
-		if !l.match.Environment.admits(r.environment) {
-			continue
-		}
-		for _, p := range r.projects {
-			for name := range p.declared {
-				if l.matches(p, name) {
-					visit(p.key(name), l.sum)
-				}
-			}
 		}
 	}
 }

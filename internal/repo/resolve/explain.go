@@ -125,6 +125,9 @@ func (f *fragment) source(at document.Position, value string) manifest.Source {
 }
 
 func (r *Resolver) traceState(p *project, d *draft, provenance manifest.Provenance) {
+	if e := d.entry; e != nil && e.urgent != "" {
+		provenance["urgent"] = manifest.Origin{Source: e.source(e.urgentAt, manifest.ShowText(e.urgent))}
+	}
 	for _, field := range d.state.Fields() {
 		var from *fragment
 		var at document.Position

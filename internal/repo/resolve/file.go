@@ -25,10 +25,14 @@ type File struct {
 	Kind    Kind
 	Removed bool
 	Size    int64
-	// Read is called at most once, and perhaps at the same time as other files' Read. The
+	// Read is called once at most, and perhaps at the same time as other files' Read. The
 	// call comes from the function that was given the file, except that a file under files/
-	// is read by the first Apply after which something names it.
+	// is read by the first Apply after which something names it, and another environment's file
+	// by each Apply after which this environment newly comes after that one.
 	Read func() ([]byte, error)
+
+	// parsed is set by Parse.
+	parsed *parsed
 }
 
 // The fixed names of a deployment repository.
@@ -129,7 +133,7 @@ func classifyFolder(parts []string, kind Kind) place {
 // these paths means: all of them if a file outside any project changed, or else
 // those touched and those whose hostnames could collide with theirs. A resolver
 // given these projects, sorsa.yaml and the layers is exact about these projects,
-// except for the hostnames that entries ask for: see Claimants.
+// except for the hostnames that entries ask for: see Claimants. Needs reach further: see NeededProjects.
 func ProjectsToLoad(changed, projects []string) []string {
 	var needed []string
 	seen := map[string]bool{}
@@ -148,15 +152,24 @@ func ProjectsToLoad(changed, projects []string) []string {
 		}
 	}
 	// Two hostnames can collide only if one project's name ends with the other's: a in b-c, and a-b in c.
-	endsWith := func(long, short string) bool {
-		rest, ok := strings.CutSuffix(long, short)
-		return ok && strings.HasSuffix(rest, "-")
+	related := map[string][]string{}
+	for _, long := range projects {
+		for key := range splits(long) {
+			related[key.Project] = append(related[key.Project], long)
+		}
+	}
+	exists := map[string]bool{}
+	for _, project := range projects {
+		exists[project] = true
 	}
 	for i := 0; i < len(needed); i++ {
-		for _, other := range projects {
-			if endsWith(needed[i], other) || endsWith(other, needed[i]) {
-				need(other)
+		for key := range splits(needed[i]) {
+			if exists[key.Project] {
+				need(key.Project)
 			}
+		}
+		for _, long := range related[needed[i]] {
+			need(long)
 		}
 	}
 	needed = slices.DeleteFunc(slices.Clone(projects), func(project string) bool { return !seen[project] })

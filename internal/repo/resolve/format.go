@@ -10,6 +10,7 @@ import (
 type descriptorFormat struct {
 	Name    string           `json:"name" required:"true" check:"serviceName" doc:"The service's name in its project."`
 	Service manifest.Service `json:"service" required:"true" doc:"What to run. Precedence 100."`
+	Release releaseFormat    `json:"release" doc:"When a new version may go out, and what proves it. It is layered as service is, and editing it rolls nothing."`
 }
 
 type rootFormat struct {
@@ -20,6 +21,7 @@ type rootFormat struct {
 	DeletionLimit int                          `json:"deletionLimit" default:"5" doc:"The most services that one commit may delete before its deletions are held."`
 	AllowDelete   []string                     `json:"allowDelete" check:"deletePattern" doc:"Held deletions to release, as project/service; * matches any part of a name."`
 	SealTo        anyOf                        `json:"sealTo" check:"recipient" doc:"The operator's age public key, or a list of keys, for every environment that has no sealTo."`
+	Release       manifest.Gates               `json:"release" doc:"How changes are released, in every environment."`
 }
 
 type platform struct {
@@ -29,8 +31,9 @@ type platform struct {
 }
 
 type environmentConfig struct {
-	Platform platform `json:"platform" doc:"What differs in this environment."`
-	SealTo   anyOf    `json:"sealTo" check:"recipient" doc:"The age public key of this environment's operator, or a list of keys. sorsa services set-secret seals to it."`
+	Platform platform       `json:"platform" doc:"What differs in this environment."`
+	SealTo   anyOf          `json:"sealTo" check:"recipient" doc:"The age public key of this environment's operator, or a list of keys. sorsa services set-secret seals to it."`
+	Release  manifest.Gates `json:"release" doc:"How changes are released in this environment. Each key replaces the top-level one."`
 }
 
 type organization struct {
@@ -41,6 +44,7 @@ type projectFormat struct {
 	Organization string            `json:"organization" doc:"The organization that the project belongs to."`
 	Labels       map[string]string `json:"labels" doc:"Labels for layers to match."`
 	Service      manifest.Service  `json:"service" doc:"Defaults for the project's services. Precedence 50."`
+	Release      releaseFormat     `json:"release" doc:"Defaults for how the project's services are released."`
 }
 
 type environmentFormat struct {
@@ -53,13 +57,16 @@ type entryFormat struct {
 	Hostnames   []string         `json:"hostnames" check:"hostname" doc:"Further hostnames at which an exposed service answers. Each is unique in the environment."`
 	Paused      bool             `json:"paused" doc:"Whether the service is scaled to nothing."`
 	RestartedAt string           `json:"restartedAt" check:"oneLine" doc:"Any new value restarts the service."`
+	Urgent      string           `json:"urgent" check:"oneLine" doc:"Any new value, such as an incident's number, releases what waits for the service at once. Only its needs still hold."`
 	Service     manifest.Service `json:"service" doc:"Overrides for this environment. Precedence 150."`
+	Release     releaseFormat    `json:"release" doc:"Overrides for how the service is released in this environment."`
 }
 
 type layerFormat struct {
 	Precedence int              `json:"precedence" required:"true" doc:"Below 100 the layer gives defaults; above, it overrides descriptors."`
 	Match      match            `json:"match" doc:"The services that the layer applies to. Every condition must hold."`
 	Service    manifest.Service `json:"service" doc:"The values to set."`
+	Release    releaseFormat    `json:"release" doc:"The values to set for how the services are released."`
 	Remove     removal          `json:"remove" doc:"What to take out of the layers below."`
 }
 

@@ -50,7 +50,7 @@ func (s *setting) path() string {
 	return s.slot.path + "." + s.key
 }
 
-// A slot is a field of a service, with its path and its parent, so that it can be found in a Service.
+// A slot is a field of a service or of its release block, with its path and its parent, so that it can be found in a Service.
 type slot struct {
 	*shape.Field
 	path   string
@@ -58,7 +58,7 @@ type slot struct {
 	parent *slot
 }
 
-var slots = addSlots(map[*shape.Field]*slot{}, manifest.ServiceShape, nil)
+var slots = addSlots(addSlots(map[*shape.Field]*slot{}, manifest.ServiceShape, nil), releaseHolderShape, nil)
 
 func addSlots(all map[*shape.Field]*slot, object *shape.Shape, parent *slot) map[*shape.Field]*slot {
 	for _, field := range object.Fields {
@@ -92,14 +92,17 @@ func newFragmentReader(file, layer string, precedence int, node *document.Node) 
 	}
 }
 
-// top reads the object that holds a service block, and leaves its other members to visit.
+// top reads the object that holds a service block and a release block, and leaves its other members to visit.
 func (r *fragmentReader) top(node *document.Node, object *shape.Shape, name string, visit func(*shape.Field, document.Entry)) {
 	inside := 0
 	r.members(node, object, name, func(field *shape.Field, entry document.Entry) {
 		before := r.failures
-		if field.Type == manifest.ServiceShape.Type {
+		switch field.Type {
+		case manifest.ServiceShape.Type:
 			r.object(entry.Value, manifest.ServiceShape, "")
-		} else {
+		case ReleaseShape.Type:
+			r.object(entry.Value, ReleaseShape, field.Name)
+		default:
 			visit(field, entry)
 		}
 		inside += r.failures - before
@@ -135,8 +138,8 @@ func (r *fragmentReader) object(node *document.Node, object *shape.Shape, path s
 	}
 	meant := r.members(node, object, name, func(field *shape.Field, entry document.Entry) {
 		s := slots[field]
-		if field.Type == probeType {
-			// Even an empty block means something: a TCP probe.
+		if field.Type == probeType || field == canaryField {
+			// Even an empty block means something: a TCP probe, or a canary that lacks its metrics.
 			r.set(setting{slot: s, value: true, at: entry.Position})
 		}
 		switch {

@@ -24,6 +24,9 @@ var listRules = map[*shape.Field]listRule{
 	serviceField("callers"):         typed(unique("caller", func(name string) string { return name })),
 	serviceField("scaling.metrics"): typed(unique("metric", func(m resource.Metric) string { return m.Name })),
 	serviceField("scaling.queues"):  typed(unique("queue", func(q resource.Queue) string { return q.Name })),
+	canaryField.Field("steps"):      typed(checkSteps),
+	GatesShape.Field("waves"):       checkWaves,
+	GatesShape.Field("freezes"):     checkFreezes,
 }
 
 func typed[T any](rule func(*decoder, []*document.Node, []T)) listRule {

@@ -60,6 +60,7 @@ func (d *draft) merge(sources map[string]*source) {
 	}
 	d.mergePod()
 	d.complete()
+	d.completeRelease()
 }
 
 // checkConflicts looks at every precedence, not only the highest: a conflict that
@@ -85,7 +86,11 @@ func (d *draft) assign(s *setting) {
 	if s.value == nil || s.slot == podSlot {
 		return
 	}
-	switch target := s.slot.reach(reflect.ValueOf(&d.service).Elem()); {
+	root := reflect.ValueOf(&d.service)
+	if isWithin(s.slot.path, "release") {
+		root = reflect.ValueOf(&d.written)
+	}
+	switch target := s.slot.reach(root.Elem()); {
 	case s.slot.Kind == shape.Object:
 		// Reaching the block has made it.
 	case s.slot.Field == envField:

@@ -96,6 +96,8 @@ var foreignKeys = map[string]string{
 	"apiVersion":                    "Kubernetes objects are not read; keep them outside projects/ and layers/",
 	"paused":                        inEnvironmentFile,
 	"exposed":                       inEnvironmentFile,
+	"urgent":                        inEnvironmentFile,
+	"dependsOn":                     "write release.needs",
 	"enabled":                       inEnvironmentFile,
 }
 
@@ -106,6 +108,9 @@ func adviseOnKey(key string, object *shape.Shape) (advice, meant string) {
 		names[i] = field.Name
 	}
 	if advice, ok := foreignKeys[key]; ok {
+		return advice, ""
+	}
+	if advice := misplacedRelease(key, object); advice != "" {
 		return advice, ""
 	}
 	if strings.HasPrefix(key, "\u00a0") {
@@ -119,6 +124,19 @@ func adviseOnKey(key string, object *shape.Shape) (advice, meant string) {
 		return "remove it, or check its indentation (sorsa schema lists the keys)", ""
 	}
 	return suggest(key, names), meant
+}
+
+// misplacedRelease says where a release block or one of its keys belongs, if it is in the wrong kind of place.
+func misplacedRelease(key string, object *shape.Shape) string {
+	switch {
+	case object == manifest.ServiceShape && (key == "release" || ReleaseShape.Field(key) != nil):
+		return "release goes beside service, and not inside it"
+	case object == ReleaseShape && GatesShape.Field(key) != nil:
+		return "it is set for a whole environment, under release in " + RootFile
+	case object == GatesShape && ReleaseShape.Field(key) != nil:
+		return "it is set for a service, under release in its descriptor or in a layer"
+	}
+	return ""
 }
 
 // findBelow returns the path of the nested object that has this key, or "".

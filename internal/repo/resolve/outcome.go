@@ -21,9 +21,13 @@ type draft struct {
 	entry     *entry
 	fragments []*fragment
 	// stacks holds the settings of each field that has any, the winner first.
-	stacks   [][]contender
-	service  manifest.Service
-	state    manifest.State
+	stacks  [][]contender
+	service manifest.Service
+	state   manifest.State
+	// written is the release block as layered, and release what that means.
+	written  releaseHolder
+	upstream *manifest.Upstream
+	release  manifest.Release
 	problems []manifest.Problem
 	// sourceSums hashes the files that sources names.
 	sourceSums []document.Sum
@@ -34,6 +38,7 @@ type draft struct {
 type notes struct {
 	// sources holds the paths under files/ that the service mounts.
 	sources  []string
+	needs    []manifest.Key
 	warnings []manifest.Problem
 }
 
@@ -64,7 +69,10 @@ func (r *Resolver) finish(d *draft) manifest.Outcome {
 	if len(d.problems) > 0 {
 		return manifest.Outcome{Key: d.key, Fault: &manifest.Fault{Fingerprint: d.fingerprint(), Problems: tidy(d.problems)}}
 	}
-	m := &manifest.Manifest{ProjectID: d.key.Project, Name: d.key.Name, Service: d.service, State: d.state, Refusal: r.context.refusal(&d.service)}
+	m := &manifest.Manifest{ProjectID: d.key.Project, Name: d.key.Name, Service: d.service, State: d.state, Refusal: r.context.refusal(&d.service), Release: d.release, Upstream: d.upstream}
+	if d.entry != nil {
+		m.Urgent = d.entry.urgent
+	}
 	if !r.skipDigests {
 		m.Digest = manifest.Digest(d.key, d.service)
 	}
@@ -88,10 +96,8 @@ func (r *Resolver) draft(key manifest.Key) *draft {
 		d.fragments = append(d.fragments, &settings.fragment)
 		d.state.Suspended = r.context.organizations[settings.organization].Disabled
 	}
-	for _, l := range r.layers {
-		if l.matches(p, key.Name) {
-			d.fragments = append(d.fragments, &l.fragment)
-		}
+	for l := range r.layers.matching(p, key.Name) {
+		d.fragments = append(d.fragments, &l.fragment)
 	}
 	for _, f := range d.fragments {
 		d.problems = append(d.problems, f.problems...)
@@ -103,6 +109,8 @@ func (r *Resolver) draft(key manifest.Key) *draft {
 		r.checkOwnHostname(d)
 	}
 	r.checkHostnames(d)
+	r.checkNeeds(d)
+	r.checkUpstream(d)
 	if len(d.problems) == 0 {
 		d.adviseOnEffects()
 	}

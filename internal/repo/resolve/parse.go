@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"path"
 	"runtime"
+	"slices"
 	"strings"
 	"sync/atomic"
 
@@ -29,6 +30,8 @@ type parsed struct {
 	config      *projectConfig
 	entries     map[string]*entry
 	source      *source
+	// unread is set for another environment's file.
+	unread *File
 }
 
 // reject records problems that belong to the file as a whole.
@@ -54,18 +57,47 @@ func (p *parsed) fault() manifest.FileFault {
 	return manifest.FileFault{Path: p.path, Project: p.project, Fault: manifest.Fault{Fingerprint: fingerprint(p.sum), Problems: tidy(p.problems)}}
 }
 
+// Parse reads files once for any number of resolvers, which take the returned files without reading them
+// again. It reads the environment files of one environment or, if that is "", of all.
+func Parse(files []File, environment string) ([]File, error) {
+	all, _, err := parseAll(files, func(at place) bool { return environment == "" || at.concerns(environment) })
+	if err != nil {
+		return nil, err
+	}
+	read := make(map[string]*parsed, len(all))
+	for _, p := range all {
+		if p.unread == nil {
+			read[p.path] = p
+		}
+	}
+	files = slices.Clone(files)
+	for i := range files {
+		if !files[i].Removed {
+			files[i].parsed = read[files[i].Path]
+		}
+	}
+	return files, nil
+}
+
 // parseAll reads the files that matter and that wanted accepts. Of the others it keeps only the place.
 func parseAll(files []File, wanted func(place) bool) (all []*parsed, reads int, err error) {
 	var unread []func() error
 	for _, file := range files {
+		if file.parsed != nil && wanted(file.parsed.place) {
+			all = append(all, file.parsed)
+			continue
+		}
 		p := &parsed{path: file.Path, place: classify(file.Path, file.Kind)}
 		if file.Removed || p.role == ignored {
 			continue
 		}
 		all = append(all, p)
-		if p.role == sourceRole {
+		switch {
+		case p.role == sourceRole:
 			p.source = &source{file: file}
-		} else if p.role != stray && wanted(p.place) && p.admit(file) {
+		case !wanted(p.place):
+			p.unread = new(file)
+		case p.role != stray && p.admit(file):
 			unread = append(unread, func() error { return p.read(file) })
 		}
 	}

@@ -115,9 +115,7 @@ func (r *Resolver) refreshProject(p *project) {
 	cameOrWent := (environment == nil) != (p.environment == nil)
 	changedWhileBroken := environment != p.environment && (isBroken(environment) || isBroken(p.environment))
 	if r.stale.everything || config != p.config || cameOrWent || changedWhileBroken {
-		for name := range p.declared {
-			r.stale.services[p.key(name)] = true
-		}
+		r.markProject(p)
 	}
 	if environment != p.environment {
 		r.markEntries(p, before, after)
@@ -131,6 +129,13 @@ func (r *Resolver) refreshProject(p *project) {
 	}
 	if p.files == 0 {
 		delete(r.projects, p.name)
+	}
+	r.markDependents(p.name)
+}
+
+func (r *Resolver) markProject(p *project) {
+	for name := range p.declared {
+		r.stale.services[p.key(name)] = true
 	}
 }
 
@@ -184,7 +189,7 @@ func (r *Resolver) projectFaults(p *project, environments []*parsed) []manifest.
 // The fault names no project, because it hides no service: deletions go on.
 func (p *project) orphanFaults() []manifest.FileFault {
 	names := p.orphans(func(e *entry) bool {
-		return !e.disabled && (len(e.settings) > 0 || len(e.problems) > 0 || !e.state.Equal(manifest.State{}))
+		return !e.disabled && (len(e.settings) > 0 || len(e.problems) > 0 || e.urgent != "" || !e.state.Equal(manifest.State{}))
 	})
 	if len(names) == 0 {
 		return nil

@@ -1,6 +1,9 @@
 package resolve
 
 import (
+	"crypto/sha256"
+	"fmt"
+	"maps"
 	"path"
 	"slices"
 	"strings"
@@ -76,6 +79,7 @@ func (p *parsed) readLayer(node *document.Node) {
 		case "match":
 			v, ok := r.field(entry.Value, field, field.Name)
 			l.match, l.matchAt, matchIsValid = v.Interface().(match), entry.Position, ok
+			l.match.sort()
 		case "remove":
 			r.removals(entry.Value, field.Shape)
 		}
@@ -114,22 +118,12 @@ func (d *decoder) refuseBlanks(entry document.Entry) {
 	}
 }
 
-// admits reports whether a condition holds for a value.
-func (a anyOf) admits(value string) bool { return len(a) == 0 || slices.Contains(a, value) }
-
-func (m *match) admitsProject(name string, labels map[string]string) bool {
-	for key, values := range m.ProjectLabels {
-		if value, ok := labels[key]; !ok || !values.admits(value) {
-			return false
-		}
-	}
-	return m.Project.admits(name)
-}
-
 // root is sorsa.yaml.
 type root struct {
 	rootFormat
-	path           string
+	path string
+	listing
+	policies       map[string]*policy
 	environmentsAt document.Position
 	disabledAt     map[string]document.Position
 }
@@ -139,6 +133,9 @@ func (p *parsed) readRoot(node *document.Node) {
 	p.root = &root{path: p.path, environmentsAt: document.Start, disabledAt: map[string]document.Position{}}
 	p.root.rootFormat = d.value(node, nil, rootShape, "").Interface().(rootFormat)
 	p.reject(node.Sum(), d.problems...)
+	p.root.listed = slices.Sorted(maps.Keys(p.root.Environments))
+	p.root.sum = sha256.Sum256(fmt.Appendf(nil, "%q %#v", p.root.listed, p.root.Organizations))
+	p.root.readPolicies(node)
 	if entry, ok := node.Get("environments"); ok {
 		p.root.environmentsAt = entry.Position
 	}
@@ -179,9 +176,10 @@ type entry struct {
 	fragment
 	disabled bool
 	state    manifest.State
+	urgent   string
 	// Each position is zero where its key is not written.
-	enabledAt, exposedAt, pausedAt, restartedAt, hostnamesAt document.Position
-	hostnameAt                                               map[string]document.Position
+	enabledAt, exposedAt, pausedAt, restartedAt, hostnamesAt, urgentAt document.Position
+	hostnameAt                                                         map[string]document.Position
 }
 
 func (p *parsed) readEnvironment(node *document.Node) {
@@ -216,6 +214,8 @@ func (p *parsed) readEntry(written document.Entry, object *shape.Shape) *entry {
 				e.state.Paused, e.pausedAt = v.Bool(), member.Position
 			case field.Name == "restartedAt":
 				e.state.RestartedAt, e.restartedAt = v.String(), member.Position
+			case field.Name == "urgent":
+				e.urgent, e.urgentAt = v.String(), member.Position
 			}
 		})
 	}

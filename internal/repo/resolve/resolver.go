@@ -34,11 +34,15 @@ type Resolver struct {
 	// claimants holds the services that ask for each hostname.
 	claimants index[string, manifest.Key]
 	sources   sources
+	needs     needs
+	// upstream is nil unless the environment comes after another. That one follows no other in turn.
+	upstream   *upstream
+	isUpstream bool
 
 	// What the shared files say.
 	halts   []manifest.FileFault
 	context context
-	layers  []*layer
+	layers  layerIndex
 
 	stale staleness
 	// started is set by the first resolution that is not a halt.
@@ -54,7 +58,7 @@ type staleness struct {
 	everything bool
 	projects   map[string]bool
 	services   map[manifest.Key]bool
-	matches    []*match
+	layers     layerIndex
 }
 
 func nothingStale() staleness {
@@ -79,6 +83,7 @@ func New(environment string) *Resolver {
 		warned:      map[manifest.Key][]manifest.Problem{},
 		claimants:   index[string, manifest.Key]{},
 		sources:     newSources(),
+		needs:       newNeeds(),
 		stale:       nothingStale(),
 	}
 	r.stale.shared = true
@@ -114,8 +119,13 @@ func (r *Resolver) Apply(changed []File) (manifest.Resolution, error) {
 		return manifest.Resolution{}, err
 	}
 	r.stats.FilesParsed += reads
+	r.refresh()
+	if err := r.followUpstream(changed); err != nil {
+		return manifest.Resolution{}, err
+	}
 	resolution := r.resolve()
-	resolution.Touched = touched
+	// A mounted file that only the upstream environment uses still changes what services wait for.
+	resolution.Touched = touched || !resolution.Full && len(resolution.Services) > 0
 	if !first && (wasBlocking || r.blocking()) {
 		resolution.Edited = r.edited(replaced, files)
 	}
@@ -186,12 +196,13 @@ func (r *Resolver) invalidate(file *parsed) {
 	}
 	for _, l := range file.layers {
 		if l.match.Environment.admits(r.environment) {
-			r.stale.matches = append(r.stale.matches, &l.match)
+			r.stale.layers.add(l)
 		}
 	}
 }
 
-func (r *Resolver) resolve() manifest.Resolution {
+// refresh works out again what the shared files and the changed projects say.
+func (r *Resolver) refresh() {
 	if r.stale.shared {
 		r.refreshShared()
 	}
@@ -204,10 +215,15 @@ func (r *Resolver) resolve() manifest.Resolution {
 		r.refreshProject(r.projects[name])
 	}
 	r.stale.shared, r.stale.everything, r.stale.projects = false, false, map[string]bool{}
+}
+
+func (r *Resolver) resolve() manifest.Resolution {
 	if len(r.halts) > 0 {
 		return manifest.Resolution{Halted: true, Faults: r.faults()}
 	}
 	resolution := manifest.Resolution{Full: !r.started, Settings: r.context.settings, Services: r.outcomes(r.staleKeys())}
+	// A cycle is known only once every service on it has been layered.
+	resolution.Services = replaceOutcomes(resolution.Services, r.outcomes(r.needs.updateCycles()))
 	if resolution.Full {
 		resolution.Services = slices.DeleteFunc(resolution.Services, func(o manifest.Outcome) bool { return o.Manifest == nil && o.Fault == nil })
 	}
@@ -216,20 +232,19 @@ func (r *Resolver) resolve() manifest.Resolution {
 	return resolution
 }
 
+// replaceOutcomes lays later outcomes over earlier ones, and keeps the order of keys.
+func replaceOutcomes(earlier, later []manifest.Outcome) []manifest.Outcome {
+	if len(later) == 0 {
+		return earlier
+	}
+	all := slices.Concat(later, earlier)
+	slices.SortStableFunc(all, func(a, b manifest.Outcome) int { return a.Key.Compare(b.Key) })
+	return slices.CompactFunc(all, func(a, b manifest.Outcome) bool { return a.Key == b.Key })
+}
+
 // staleKeys returns, in order, the services whose outcome may have changed.
 func (r *Resolver) staleKeys() []manifest.Key {
-	for _, m := range r.stale.matches {
-		for _, p := range r.projects {
-			if !m.admitsProject(p.name, p.labels()) {
-				continue
-			}
-			for name := range p.declared {
-				if m.Service.admits(name) {
-					r.stale.services[p.key(name)] = true
-				}
-			}
-		}
-	}
+	r.stale.layers.eachMatch(r.projects, func(_ *layer, p *project, name string) { r.stale.services[p.key(name)] = true })
 	keys := slices.Collect(maps.Keys(r.stale.services))
 	for key := range r.stale.services {
 		keys = append(keys, r.exposedNamesakes(key)...)
@@ -254,6 +269,7 @@ func (r *Resolver) outcomes(keys []manifest.Key) []manifest.Outcome {
 	})
 	for i, outcome := range outcomes {
 		r.sources.setUses(outcome.Key, notes[i].sources)
+		r.setNeeds(outcome.Key, notes[i].needs)
 		if delete(r.warned, outcome.Key); len(notes[i].warnings) > 0 {
 			r.warned[outcome.Key] = tidy(notes[i].warnings)
 		}

@@ -10,6 +10,7 @@ import (
 
 	"github.com/sorsa-gitops/sorsa/internal/core/manifest"
 	"github.com/sorsa-gitops/sorsa/internal/core/manifest/shape"
+	"github.com/sorsa-gitops/sorsa/internal/core/series"
 	"github.com/sorsa-gitops/sorsa/internal/wallclock"
 )
 
@@ -44,6 +45,7 @@ var textRules = map[string]textRule{
 	"capability":      matching(`[A-Z][A-Z_]*`, 64, "write a Linux capability in upper case, such as NET_BIND_SERVICE"),
 	"clock":           matching(`([01]\d|2[0-3]):[0-5]\d`, 16, "write a time from 00:00 to 23:59"),
 	"cron":            cronSchedule,
+	"date":            date,
 	"days":            days,
 	"deletePattern":   deletePattern,
 	"dnsLabel":        matching(dnsLabel, 63, dnsLabelAdvice),
@@ -52,12 +54,14 @@ var textRules = map[string]textRule{
 	"filePath":        filePath,
 	"headerName":      matching(`[-A-Za-z0-9]+`, 256, "use letters, digits and -"),
 	"headerValue":     headerValue,
+	"histogram":       selectorRule(series.ParseHistogram),
 	"hostname":        hostname,
 	"image":           image,
 	"labelValue":      labelValue,
 	"metricName":      matching(`[A-Za-z0-9_][-A-Za-z0-9_.:|]*`, 253, "use letters, digits and _-.:|"),
 	"mountPath":       matching(`(/[A-Za-z0-9._~-]+)+`, 1024, "write a path such as /api/cart, with no trailing /, in letters, digits and ._~-"),
-	"oneLine":         matching(`\PC*`, 256, "write one line, such as the time"),
+	"need":            need,
+	"oneLine":         matching(`\PC*`, 256, "write one line"),
 	"origin":          origin,
 	"ownSecret":       ownSecret,
 	"projectName":     projectName,
@@ -68,6 +72,7 @@ var textRules = map[string]textRule{
 	"sealed":          sealedValue,
 	"secretKey":       secretKey,
 	"secretName":      secretName,
+	"selector":        selectorRule(series.Parse),
 	"serviceName":     serviceName,
 	"sourcePath":      sourcePath,
 	"stepName":        matching(dnsLabel, 50, dnsLabelAdvice),

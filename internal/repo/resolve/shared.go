@@ -5,11 +5,11 @@ import (
 	"encoding/hex"
 	"iter"
 	"maps"
-	"reflect"
 	"slices"
 	"strings"
 
 	"github.com/sorsa-gitops/sorsa/internal/core/manifest"
+	"github.com/sorsa-gitops/sorsa/internal/core/phrase"
 	"github.com/sorsa-gitops/sorsa/internal/repo/document"
 )
 
@@ -18,14 +18,26 @@ type context struct {
 	inputs
 	settings manifest.Settings
 	root     *root
+	policy   *policy
 }
 
 // inputs are the parts of sorsa.yaml on which the outcome of a service depends.
 type inputs struct {
 	version, protocol string
-	// listed is empty while sorsa.yaml lists no environments.
-	listed        []string
-	organizations map[string]organization
+	organizations     map[string]organization
+	listing
+}
+
+// A listing is the names that sorsa.yaml gives.
+type listing struct {
+	// listed is sorted, and empty while sorsa.yaml lists no environments.
+	listed []string
+	// sum hashes listed and the organizations, so that two versions are compared at no cost.
+	sum document.Sum
+}
+
+func (in inputs) equal(other inputs) bool {
+	return in.version == other.version && in.protocol == other.protocol && in.sum == other.sum
 }
 
 var absentRoot = &root{rootFormat: rootShape.New().Interface().(rootFormat), path: RootFile, environmentsAt: document.Start}
@@ -33,17 +45,19 @@ var absentRoot = &root{rootFormat: rootShape.New().Interface().(rootFormat), pat
 func (r *root) context(environment string) context {
 	own := r.Environments[environment].Platform
 	return context{
-		root: r,
+		root:   r,
+		policy: r.policies[environment],
 		inputs: inputs{
 			version:       cmp.Or(own.Version, r.Platform.Version, defaultPlatform.Version),
 			protocol:      cmp.Or(own.Protocol, r.Platform.Protocol, defaultPlatform.Protocol),
-			listed:        slices.Sorted(maps.Keys(r.Environments)),
+			listing:       r.listing,
 			organizations: r.Organizations,
 		},
 		settings: manifest.Settings{
 			BaseDomain:    cmp.Or(own.BaseDomain, r.Platform.BaseDomain),
 			DeletionLimit: r.DeletionLimit,
 			AllowDelete:   r.AllowDelete,
+			Release:       r.policies[environment].resolved(),
 		},
 	}
 }
@@ -61,22 +75,27 @@ func (r *Resolver) SealTo() []string {
 }
 
 // environments is never empty.
-func (in inputs) environments() []string {
+func (in listing) environments() []string {
 	if len(in.listed) == 0 {
 		return []string{DefaultEnvironment}
 	}
 	return in.listed
 }
 
+func (in listing) knows(environment string) bool {
+	_, found := slices.BinarySearch(in.environments(), environment)
+	return found
+}
+
 // unknownEnvironment says what is wrong with naming this environment, or returns "".
-func (in inputs) unknownEnvironment(name string) string {
+func (in listing) unknownEnvironment(name string) string {
 	switch {
-	case slices.Contains(in.environments(), name):
+	case in.knows(name):
 		return ""
 	case len(in.listed) == 0:
 		return "there is no environment " + quote(name) + ", only " + DefaultEnvironment + ": list it under environments in " + RootFile
 	}
-	return "there is no environment " + quote(name) + ": " + RootFile + " lists " + strings.Join(in.listed, ", ") + "; use one of those, or add it there"
+	return "there is no environment " + quote(name) + ": " + RootFile + " lists " + phrase.Some(in.listed, 20) + "; use one of those, or add it there"
 }
 
 // Environments lists a repository's environments, given files that include its
@@ -112,7 +131,7 @@ func findRoot(files iter.Seq[*parsed]) (current *root, broken *parsed) {
 
 func (r *Resolver) refreshShared() {
 	before, domain := r.context.inputs, r.context.settings.BaseDomain
-	r.halts, r.context, r.layers = nil, context{}, nil
+	r.halts, r.context, r.layers = nil, context{}, layerIndex{}
 	current, broken := findRoot(maps.Values(r.shared))
 	if broken == nil {
 		r.context = current.context(r.environment)
@@ -121,7 +140,7 @@ func (r *Resolver) refreshShared() {
 			broken.refuseAt(current.environmentsAt, "%s", complaint)
 		}
 	}
-	r.stale.everything = !reflect.DeepEqual(before, r.context.inputs)
+	r.stale.everything = !before.equal(r.context.inputs)
 	if domain != r.context.settings.BaseDomain {
 		maps.Copy(r.stale.services, r.Claimants())
 	}
@@ -134,7 +153,7 @@ func (r *Resolver) refreshShared() {
 		}
 		for _, l := range file.layers {
 			if l.match.Environment.admits(r.environment) {
-				r.layers = append(r.layers, l)
+				r.layers.add(l)
 			}
 		}
 	}
@@ -163,6 +182,9 @@ func (r *Resolver) faults() []manifest.FileFault {
 	}
 	if len(r.halts) == 0 {
 		faults = append(faults, r.idleLayerFaults()...)
+		if p := r.context.policy; p != nil && isBroken(&p.bad) {
+			faults = append(faults, p.bad.fault())
+		}
 	}
 	slices.SortFunc(faults, func(a, b manifest.FileFault) int { return strings.Compare(a.Path, b.Path) })
 	return faults
@@ -171,8 +193,15 @@ func (r *Resolver) faults() []manifest.FileFault {
 // idleLayerFaults shows the bad layers that match no service, which no outcome would.
 func (r *Resolver) idleLayerFaults() []manifest.FileFault {
 	files := map[string]*parsed{}
-	for _, l := range r.layers {
-		if len(l.problems) == 0 || r.faultsAService(l) {
+	var shown map[*layer]bool
+	for _, l := range r.layers.all {
+		if len(l.problems) == 0 {
+			continue
+		}
+		if shown == nil {
+			shown = r.layersOfFaultyServices()
+		}
+		if shown[l] {
 			continue
 		}
 		if files[l.file] == nil {
@@ -187,17 +216,14 @@ func (r *Resolver) idleLayerFaults() []manifest.FileFault {
 	return faults
 }
 
-func (r *Resolver) faultsAService(l *layer) bool {
+func (r *Resolver) layersOfFaultyServices() map[*layer]bool {
+	layers := map[*layer]bool{}
 	for key := range r.faulty {
-		if l.matches(r.projects[key.Project], key.Name) {
-			return true
+		for l := range r.layers.matching(r.projects[key.Project], key.Name) {
+			layers[l] = true
 		}
 	}
-	return false
-}
-
-func (l *layer) matches(p *project, name string) bool {
-	return l.match.Service.admits(name) && l.match.admitsProject(p.name, p.labels())
+	return layers
 }
 
 func fingerprint(sum document.Sum) string { return hex.EncodeToString(sum[:16]) }

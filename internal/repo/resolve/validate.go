@@ -28,37 +28,49 @@ type Finding struct {
 // It reads each file once. Unlike Apply it also reports the mistakes in files that
 // no service uses yet, and in every file during a halt.
 func Validate(files []File, environment string) (Report, error) {
-	all, _, err := parseAll(files, func(at place) bool { return environment == "" || at.concerns(environment) })
+	files, err := Parse(files, environment)
 	if err != nil {
 		return Report{}, err
 	}
 	report := Report{Environments: []string{environment}}
 	problems, warnings := findings{}, findings{}
+	var all []*parsed
+	declared := map[manifest.Key]bool{}
+	for _, file := range files {
+		if file.parsed == nil {
+			continue
+		}
+		all = append(all, file.parsed)
+		problems.add(tidy(file.parsed.problems), "")
+		for _, f := range file.parsed.fragments() {
+			problems.add(tidy(f.problems), "")
+			warnings.add(f.appendWarnings(nil), "")
+		}
+		for _, d := range file.parsed.descriptors {
+			declared[manifest.Key{Project: file.parsed.project, Name: d.name}] = true
+		}
+	}
 	if environment == "" {
 		names, rootProblems := environmentsOf(all)
 		report.Environments = append([]string{}, names...)
 		problems.add(rootProblems, "")
 	}
-	for _, file := range all {
-		problems.add(tidy(file.problems), "")
-		for _, f := range file.fragments() {
-			problems.add(tidy(f.problems), "")
-		}
+	split, err := NewSplit(files, nil, report.Environments)
+	if err != nil {
+		return Report{}, err
 	}
 	for _, name := range report.Environments {
 		r := New(name)
 		r.skipDigests = true
-		for _, file := range all {
-			r.add(file)
-		}
-		if _, err := r.sources.load(); err != nil {
+		share, _ := split.For(name)
+		resolution, err := r.Apply(share)
+		if err != nil {
 			return Report{}, err
 		}
-		resolution := r.resolve()
 		problems.add(resolution.Problems(), name)
 		problems.add(r.refusals(resolution.Services), name)
 		warnings.add(r.Warnings(), name)
-		report.Services = len(r.Declared())
+		report.Services = len(declared)
 	}
 	report.Problems, report.Warnings = problems.list(len(report.Environments)), warnings.list(len(report.Environments))
 	return report, nil
@@ -86,7 +98,8 @@ type findings map[manifest.Problem][]string
 
 func (f findings) add(problems []manifest.Problem, environment string) {
 	for _, problem := range problems {
-		if !slices.Contains(f[problem], environment) {
+		// Environments are added one after another, so a repeat can only be of the last.
+		if where := f[problem]; len(where) == 0 || where[len(where)-1] != environment {
 			f[problem] = append(f[problem], environment)
 		}
 	}

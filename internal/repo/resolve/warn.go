@@ -94,6 +94,7 @@ func isLatest(image string) bool {
 
 func (r *Resolver) layerWarnings() []manifest.Problem {
 	var warnings []manifest.Problem
+	witnesses := r.witnesses()
 	for _, file := range r.shared {
 		if file.role == layerRole && len(file.layers) == 0 {
 			warnings = append(warnings, problemAt(file.path, document.Start, "this file holds no layer: write one, or remove it"))
@@ -104,26 +105,12 @@ func (r *Resolver) layerWarnings() []manifest.Problem {
 					warnings = append(warnings, problemAt(l.file, l.matchAt, "%s", complaint))
 				}
 			}
-			if l.matchAt.Line > 0 && !r.matchesAny(l) {
+			if l.matchAt.Line > 0 && witnesses[l] == "" {
 				warnings = append(warnings, problemAt(l.file, l.matchAt, "this layer matches no service: check its conditions, or remove it"))
 			}
 		}
 	}
 	return warnings
-}
-
-func (r *Resolver) matchesAny(l *layer) bool {
-	for _, p := range r.projects {
-		if !l.match.admitsProject(p.name, p.labels()) {
-			continue
-		}
-		for name := range p.declared {
-			if l.match.Service.admits(name) {
-				return true
-			}
-		}
-	}
-	return false
 }
 
 func (r *Resolver) projectWarnings() []manifest.Problem {
@@ -152,8 +139,8 @@ func (r *Resolver) folderWarnings() []manifest.Problem {
 			continue
 		}
 		folders := strings.Split(path.Dir(file.path), "/")[2:]
-		other := slices.IndexFunc(folders, func(name string) bool { return slices.Contains(r.context.listed, name) })
-		if other < 0 || slices.Contains(folders, r.environment) {
+		other := slices.IndexFunc(folders, r.context.knows)
+		if other < 0 || len(r.context.listed) == 0 || slices.Contains(folders, r.environment) {
 			continue
 		}
 		p := r.projects[file.project]
