@@ -137,6 +137,8 @@ type Status struct {
 type Git struct {
 	Reachable bool   `json:"reachable"`
 	Error     string `json:"error"`
+	// Empty says that Error is only that the repository has no commit yet.
+	Empty bool `json:"empty"`
 	// FetchedAt is nil until this process has had an answer.
 	FetchedAt *time.Time `json:"fetchedAt"`
 }

@@ -3,8 +3,12 @@ package server
 import (
 	"math"
 	"net/http"
+	"strings"
 
 	"github.com/sorsa-gitops/sorsa/internal/api"
+	"github.com/sorsa-gitops/sorsa/internal/core/advice"
+	"github.com/sorsa-gitops/sorsa/internal/core/manifest"
+	"github.com/sorsa-gitops/sorsa/internal/server/console"
 	"github.com/sorsa-gitops/sorsa/internal/server/console/view"
 )
 
@@ -24,6 +28,18 @@ func (s *Server) consoleRoutes() []route {
 		{"GET /api/v1/console/services/{project}/{name}", members, serveJSON(s, c.service)},
 		{"GET /api/v1/console/commits/{sha}", members, serveJSON(s, c.commit)},
 	}
+}
+
+// orPage gives a browser that was sent to an unknown address the console, which says so. Programs get next.
+func (s *Server) orPage(next http.Handler) http.Handler {
+	page := s.guard(visitors, console.Handler())
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if r.Method == http.MethodGet && strings.Contains(r.Header.Get("Accept"), "text/html") && !strings.HasPrefix(r.URL.Path, "/api/") {
+			page.ServeHTTP(w, r)
+		} else {
+			next.ServeHTTP(w, r)
+		}
+	})
 }
 
 type consoleAPI struct {
@@ -53,22 +69,31 @@ func (c consoleAPI) fleet(r *http.Request) (view.Fleet, error) {
 	return c.views.Fleet(query), nil
 }
 
-// serviceView has either a Service, or the reason for its Absence.
+// serviceView has either a Service, or the reason for its Absence and the Problems behind that.
 type serviceView struct {
 	*view.Service
-	Absence string `json:"absence,omitempty"`
+	Absence  string             `json:"absence,omitempty"`
+	Problems []manifest.Problem `json:"problems,omitempty"`
+	Next     advice.Step        `json:"next"`
 }
 
 func (c consoleAPI) service(r *http.Request) (serviceView, error) {
+	store := c.server.config.Store
 	if service := c.views.Service(keyOf(r)); service != nil {
-		return serviceView{Service: service}, nil
+		return serviceView{Service: service, Next: advice.ForService(service.Status, store.Summary().Source)}, nil
 	}
-	return serviceView{Absence: absence(c.server.config.Store.Service(keyOf(r))).Error()}, nil
+	record := store.Service(keyOf(r))
+	absent := serviceView{Absence: absence(record).Error()}
+	if record.Fault != nil {
+		absent.Problems, absent.Next = record.Fault.Problems, advice.ForProblems()
+	}
+	return absent, nil
 }
 
 // commitView is a commit whose services are replaced by one page of changes.
 type commitView struct {
-	Commit api.Commit `json:"commit"`
+	Commit api.Commit  `json:"commit"`
+	Next   advice.Step `json:"next"`
 	view.Changes
 }
 
@@ -83,7 +108,7 @@ func (c consoleAPI) commit(r *http.Request) (commitView, error) {
 	}
 	changes, err := c.views.Changes(results, query)
 	problems := commit.Problems[:min(len(commit.Problems), api.DefaultLimit)]
-	return commitView{c.server.describe(commit, []api.Result{}, problems), changes}, err
+	return commitView{c.server.describe(commit, []api.Result{}, problems), c.views.Next(commit, results), changes}, err
 }
 
 func pageQuery(r *http.Request, size int) (view.Query, error) {

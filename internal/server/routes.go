@@ -42,9 +42,12 @@ func (s *Server) routes() []route {
 		{"GET /readyz", anyone, s.handle(s.ready)},
 		{"GET /badge/", badgeReaders, badge.Handler(s.config.Store)},
 		{"GET /{$}", visitors, pages},
-		{"GET /services/{project}/{name}", visitors, pages},
+		{"GET /services", visitors, pages},
+		{"GET /services/", visitors, pages},
 		{"GET /commits", visitors, pages},
-		{"GET /commits/{sha}", visitors, pages},
+		{"GET /commits/", visitors, pages},
+		{"GET /environments", visitors, pages},
+		{"GET /environments/", visitors, pages},
 		{"GET /assets/", visitors, pages},
 	}...)
 }
@@ -54,7 +57,7 @@ func (s *Server) handler() http.Handler {
 	for _, route := range s.routes() {
 		mux.Handle(route.pattern, s.guard(route.audience, route.handler))
 	}
-	mux.Handle("/", s.guard(members, s.handle(unrouted(mux))))
+	mux.Handle("/", s.orPage(s.guard(members, s.handle(unrouted(mux)))))
 
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		// These are the strictest settings; the console and the badges replace what they must.

@@ -40,7 +40,7 @@ func (s *Server) status(*http.Request) (api.Status, error) {
 }
 
 func gitStatus(live statestore.Live) api.Git {
-	git := api.Git{Error: live.GitProblem, FetchedAt: timeOrNull(live.FetchedAt)}
+	git := api.Git{Error: live.GitProblem, Empty: live.GitEmpty, FetchedAt: timeOrNull(live.FetchedAt)}
 	switch {
 	case git.Error != "":
 	case live.Standby:

@@ -19,6 +19,8 @@ type Live struct {
 	// FetchedAt is when a fetch last succeeded, and GitProblem why the latest one failed.
 	FetchedAt  time.Time
 	GitProblem string
+	// GitEmpty says that GitProblem is only that the repository has no commit yet.
+	GitEmpty bool
 	// Stalled is why commits that Git has are not being recorded.
 	Stalled string
 	// Backlog counts the fetched commits that have yet to be recorded.

@@ -62,6 +62,7 @@ func (r *Recorder) Poll(ctx context.Context) error {
 	empty := r.Store.Summary().Head == ""
 	tip, err := r.Git.Fetch(ctx)
 	r.fetchErr = err
+	r.Store.SetLive(func(live *statestore.Live) { live.GitEmpty = empty && errors.Is(err, gitsource.ErrEmpty) })
 	if shown := r.Store.Live().DiskProblem; r.Store.NoteDisk(err) {
 		if shown == "" {
 			r.Logger.Error("could not fetch, since the disk is full", "reason", err)

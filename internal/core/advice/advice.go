@@ -62,6 +62,8 @@ func (s service) forRollout(status state.Status) Step {
 		return Step{"Find out why its last run failed:", s.pods()}
 	case status.Exposed && status.Route != "" && status.Route != state.RouteAccepted:
 		return Step{"The gateway does not serve its route. The route's status says why:", s.kubectl("describe httproute %s", s.Name)}
+	case status.Exposed && status.Route == "" && status.Lifecycle == state.Ready:
+		return Step{"It is exposed, but the operator reports no route. This checks the operator and the gateway:", "sorsa doctor"}
 	default:
 		return Step{}
 	}

@@ -31,6 +31,7 @@ func TestEachTroubleHasItsCommand(t *testing.T) {
 		"a proven one fails":  {state.Status{Lifecycle: state.Failed, Digest: "a", RunningDigest: "a"}, pods},
 		"partly ready":        {state.Status{Lifecycle: state.PartiallyReady}, pods},
 		"a run failed":        {state.Status{Lifecycle: state.Ready, LastRun: &state.Run{State: "failed"}}, pods},
+		"no route":            {state.Status{Lifecycle: state.Ready, Exposed: true}, "sorsa doctor"},
 		"route":               {state.Status{Lifecycle: state.Ready, Exposed: true, Route: "rejected"}, "kubectl -n apps-shop describe httproute cart"},
 	} {
 		test.status.ProjectID, test.status.Name = "shop", "cart"

@@ -33,14 +33,22 @@ var contentTypes = map[string]string{
 	".svg":  "image/svg+xml",
 }
 
-// Handler answers GET /, /services/{project}/{name}, /commits, /commits/{sha} and /assets/.
+// pages are the addresses that the scripts can draw. Each may also end in a slash.
+var pages = []string{"/services", "/services/{project}", "/services/{project}/{name}", "/commits", "/commits/{sha}", "/environments"}
+
+// Handler serves the pages and /assets/. Any other address gets a page that says there is none, with status 404.
 func Handler() http.Handler {
 	mux := http.NewServeMux()
-	for _, page := range []string{"/{$}", "/services/{project}/{name}", "/commits", "/commits/{sha}"} {
-		// A page finds the root by climbing, so it works under whatever prefix a proxy strips.
-		root := "./" + strings.Repeat("../", strings.Count(page, "/")-1)
-		mux.Handle("GET "+page, file("index.html", []byte(strings.Replace(index, "{root}", root, 1))))
+	mux.HandleFunc("GET /{$}", page)
+	for _, pattern := range pages {
+		mux.HandleFunc("GET "+pattern, page)
+		mux.HandleFunc("GET "+pattern+"/{$}", page)
 	}
+	mux.HandleFunc("GET /", func(w http.ResponseWriter, r *http.Request) {
+		describe(w.Header(), "index.html")
+		w.WriteHeader(http.StatusNotFound)
+		_, _ = w.Write(indexFor(r)) // it fails only if the client has gone
+	})
 	err := fs.WalkDir(assets, ".", func(name string, entry fs.DirEntry, err error) error {
 		if err != nil || entry.IsDir() {
 			return err
@@ -55,17 +63,28 @@ func Handler() http.Handler {
 	return mux
 }
 
-// file serves content that a browser must check again at each use, so that an upgrade never mixes two versions.
+func page(w http.ResponseWriter, r *http.Request) { file("index.html", indexFor(r))(w, r) }
+
+// indexFor returns a page that finds the root by climbing, so that it works under whatever prefix a proxy strips.
+func indexFor(r *http.Request) []byte {
+	root := "./" + strings.Repeat("../", strings.Count(r.URL.EscapedPath(), "/")-1)
+	return []byte(strings.Replace(index, "{root}", root, 1))
+}
+
 func file(name string, content []byte) http.HandlerFunc {
 	etag := fmt.Sprintf(`"%.12x"`, sha256.Sum256(content))
 	return func(w http.ResponseWriter, r *http.Request) {
-		header := w.Header()
-		header.Set("Content-Type", contentTypes[path.Ext(name)])
-		header.Set("Content-Security-Policy", policy)
-		header.Set("X-Content-Type-Options", "nosniff")
-		header.Set("Referrer-Policy", "no-referrer")
-		header.Set("Cache-Control", "no-cache")
-		header.Set("ETag", etag)
+		describe(w.Header(), name)
+		w.Header().Set("ETag", etag)
 		http.ServeContent(w, r, name, time.Time{}, bytes.NewReader(content))
 	}
+}
+
+// describe sets a file's headers. A browser must check it again at each use, so that an upgrade never mixes two versions.
+func describe(header http.Header, name string) {
+	header.Set("Content-Type", contentTypes[path.Ext(name)])
+	header.Set("Content-Security-Policy", policy)
+	header.Set("X-Content-Type-Options", "nosniff")
+	header.Set("Referrer-Policy", "no-referrer")
+	header.Set("Cache-Control", "no-cache")
 }

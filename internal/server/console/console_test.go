@@ -18,7 +18,7 @@ func get(path, etag string) *httptest.ResponseRecorder {
 
 func TestFilesCarryThePolicyAndAreSentOnlyWhenChanged(t *testing.T) {
 	for path, mediaType := range map[string]string{
-		"/": "text/html", "/services/shop/cart": "text/html", "/commits": "text/html", "/commits/abc1234": "text/html",
+		"/": "text/html", "/services/shop/cart": "text/html", "/services": "text/html", "/commits/": "text/html", "/commits/abc1234": "text/html",
 		"/assets/app.js": "text/javascript", "/assets/styles/base.css": "text/css", "/assets/icon.svg": "image/svg+xml",
 	} {
 		response := get(path, "")
@@ -35,7 +35,7 @@ func TestFilesCarryThePolicyAndAreSentOnlyWhenChanged(t *testing.T) {
 }
 
 func TestNothingElseIsServed(t *testing.T) {
-	for _, path := range []string{"/assets/", "/assets/core", "/assets/absent.js", "/index.html", "/services/shop"} {
+	for _, path := range []string{"/assets/", "/assets/core", "/assets/absent.js", "/index.html", "/services/shop/cart/logs"} {
 		if got := get(path, "").Code; got != http.StatusNotFound {
 			t.Errorf("%s: got %d, want 404", path, got)
 		}

@@ -4,7 +4,9 @@ import (
 	"cmp"
 	"errors"
 	"slices"
+	"strings"
 
+	"github.com/sorsa-gitops/sorsa/internal/core/advice"
 	"github.com/sorsa-gitops/sorsa/internal/core/manifest"
 	"github.com/sorsa-gitops/sorsa/internal/core/state"
 	"github.com/sorsa-gitops/sorsa/internal/repo/plan"
@@ -35,7 +37,7 @@ func (v *Views) Changes(results []state.Result, q Query) (Changes, error) {
 	var shown []*state.Result
 	for i := range results {
 		result := &results[i]
-		if !matches(result.Key(), result.Image, result.Detail) {
+		if !matches(result.Key(), result.Image, result.Detail, string(result.State), kindsOf(result)) {
 			continue
 		}
 		page.Counts[result.State]++
@@ -44,6 +46,7 @@ func (v *Views) Changes(results []state.Result, q Query) (Changes, error) {
 		}
 	}
 	slices.SortStableFunc(shown, func(a, b *state.Result) int { return cmp.Compare(verdictRanks[a.State], verdictRanks[b.State]) })
+	namedFirst(shown, q, (*state.Result).Key)
 	shown, page.Page = cut(shown, q)
 	for _, result := range shown {
 		fields, err := v.fields(result)
@@ -53,6 +56,34 @@ func (v *Views) Changes(results []state.Result, q Query) (Changes, error) {
 		page.Changes = append(page.Changes, Change{Result: *result, Fields: fields, Incomparable: err != nil})
 	}
 	return page, nil
+}
+
+// kindsOf says what the commit did, in the words of the page's tags.
+func kindsOf(result *state.Result) string {
+	var words strings.Builder
+	for _, kind := range result.Kinds {
+		words.WriteString(strings.ReplaceAll(string(kind), "-", " ") + " ")
+	}
+	return words.String()
+}
+
+// Next returns what to do about a commit whose trouble lasts. Once a later commit has mended it, there is nothing.
+func (v *Views) Next(commit *state.Commit, results []state.Result) advice.Step {
+	source := v.store.Summary().Source
+	for _, result := range results {
+		if result.State != state.Failure {
+			continue
+		}
+		if status, listed := v.store.Status(result.Key()); listed && status.Commit == commit.SHA {
+			if step := advice.ForService(status, source); step != (advice.Step{}) {
+				return step
+			}
+		}
+	}
+	if len(commit.Problems) > 0 && slices.Contains(v.store.Problems(), commit.Problems[0]) {
+		return advice.ForProblems()
+	}
+	return advice.Step{}
 }
 
 func (v *Views) fields(result *state.Result) ([]manifest.FieldChange, error) {

@@ -53,7 +53,8 @@ func (v *Views) current() *fleet {
 	v.mu.Lock()
 	defer v.mu.Unlock()
 	if stale := v.store.Changed(); v.fleet == nil || v.fleet.stale != stale {
-		rows := rowsOf(v.store.Statuses(""))
+		rows := append(rowsOf(v.store.Statuses("")), v.rejected()...)
+		slices.SortStableFunc(rows, func(a, b *Row) int { return cmp.Compare(a.Tone.Rank(), b.Tone.Rank()) })
 		v.fleet = &fleet{stale: stale, rows: rows, qualifiers: qualifiersOf(rows)}
 	}
 	return v.fleet
@@ -69,7 +70,19 @@ func rowsOf(statuses []state.Status) []*Row {
 			Generation: s.Generation, Image: s.Image, Commit: s.Commit, Detail: s.Detail,
 		}
 	}
-	slices.SortStableFunc(rows, func(a, b *Row) int { return cmp.Compare(a.Tone.Rank(), b.Tone.Rank()) })
+	return rows
+}
+
+// rejected returns the services that have no status because their file is bad. Whoever pushed one looks for it here.
+func (v *Views) rejected() (rows []*Row) {
+	summary := health.Summary{Tone: health.Attention, Word: "not deployed", Qualifiers: []string{health.Rejected}}
+	for _, s := range v.store.Services(func(s *state.Service) bool { return s.Fault != nil && !s.Listed() }) {
+		row := &Row{ProjectID: s.Key.Project, Name: s.Key.Name, Summary: summary}
+		if len(s.Fault.Problems) > 0 {
+			row.Detail = s.Fault.Problems[0].String()
+		}
+		rows = append(rows, row)
+	}
 	return rows
 }
 
@@ -97,7 +110,7 @@ func (v *Views) Fleet(q Query) Fleet {
 	result, matches := Fleet{Counts: map[health.Tone]int{}}, q.matcher()
 	shown := []*Row{}
 	for _, row := range v.current().rows {
-		if !matches(row.key(), row.Image, row.Word, strings.Join(row.Qualifiers, " "), row.Detail) {
+		if !matches(row.key(), row.Image, state.Short(row.Commit), string(row.Tone), row.Word, strings.Join(row.Qualifiers, " "), row.Detail) {
 			continue
 		}
 		result.Counts[row.Tone]++
@@ -105,6 +118,7 @@ func (v *Views) Fleet(q Query) Fleet {
 			shown = append(shown, row)
 		}
 	}
+	namedFirst(shown, q, (*Row).key)
 	result.Services, result.Page = cut(shown, q)
 	return result
 }

@@ -4,6 +4,7 @@
 package view
 
 import (
+	"slices"
 	"strings"
 	"sync"
 
@@ -51,6 +52,21 @@ func (q Query) matcher() func(manifest.Key, ...string) bool {
 		}
 		return true
 	}
+}
+
+// namedFirst moves to the front the services whose very name was searched for, so that Enter opens one of them.
+func namedFirst[T any](rows []T, q Query, keyOf func(T) manifest.Key) {
+	wanted := strings.ToLower(strings.TrimSpace(q.Search))
+	if wanted == "" {
+		return
+	}
+	rank := func(row T) int {
+		if key := keyOf(row); key.Name == wanted || key.String() == wanted {
+			return 0
+		}
+		return 1
+	}
+	slices.SortStableFunc(rows, func(a, b T) int { return rank(a) - rank(b) })
 }
 
 // Page places some rows among all that matched.
