@@ -2,7 +2,7 @@
 # operator and CRD, use control-plane/ alone. docs/getting-started.md has an overlay.
 #
 # WARNING: kubectl delete -k on this folder deletes every service, and the journal. To keep
-# services running, follow "Uninstalling" in docs/operator.md.
+# services running, follow "Uninstalling" in docs/reference/operator.md.
 apiVersion: kustomize.config.k8s.io/v1beta1
 kind: Kustomization
 resources:

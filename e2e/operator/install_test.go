@@ -89,7 +89,7 @@ func TestTheShippedInstallation(t *testing.T) {
 		t.Error("a resource outside the prefix was run")
 	}
 
-	page, err := os.ReadFile(testbed.Path("docs/operator.md"))
+	page, err := os.ReadFile(testbed.Path("docs/reference/operator.md"))
 	testbed.Must(t, err)
 	_, section, _ := strings.Cut(string(page), "## Uninstalling")
 	_, recipe, found := strings.Cut(section, "```sh\n")

@@ -68,7 +68,7 @@ func TestOrphanedObjectsServeOnAndAreAdopted(t *testing.T) {
 
 func TestTheManualsExampleRuns(t *testing.T) {
 	t.Parallel()
-	page, err := os.ReadFile(testbed.Path("docs/operator.md"))
+	page, err := os.ReadFile(testbed.Path("docs/reference/operator.md"))
 	testbed.Must(t, err)
 	_, example, _ := strings.Cut(string(page), "```yaml\n")
 	example, _, _ = strings.Cut(example, "```")

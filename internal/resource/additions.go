@@ -2,7 +2,7 @@ package resource
 
 // The types in this file are declared once, for descriptors and for the resource. Their tags,
 // which package shape describes, give the reader, the checks, the digest, the editor schema,
-// the CRD's descriptions and ranges, and docs/fields.md. Run go generate after changing one.
+// the CRD's descriptions and ranges, and docs/reference/fields.md. Run go generate after changing one.
 //
 // A default in a tag can never change, because digests leave defaults out.
 

@@ -189,7 +189,7 @@ func TestAFullDiskShowsInTheStatusAndTheProbes(t *testing.T) {
 
 func TestManualListsEveryRoute(t *testing.T) {
 	var listed []string
-	for _, row := range regexp.MustCompile("(?m)^\\| `((?:GET|POST) /[^`]*)`").FindAllStringSubmatch(string(must(os.ReadFile("../../docs/api.md"))), -1) {
+	for _, row := range regexp.MustCompile("(?m)^\\| `((?:GET|POST) /[^`]*)`").FindAllStringSubmatch(string(must(os.ReadFile("../../docs/reference/api.md"))), -1) {
 		listed = append(listed, strings.TrimSuffix(row[1], "…"))
 	}
 	served := server.Patterns()
@@ -198,5 +198,5 @@ func TestManualListsEveryRoute(t *testing.T) {
 	}
 	slices.Sort(listed)
 	slices.Sort(served)
-	equal(t, "routes in docs/api.md", listed, served)
+	equal(t, "routes in docs/reference/api.md", listed, served)
 }

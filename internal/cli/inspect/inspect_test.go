@@ -105,7 +105,7 @@ func TestTheManualsFilesMakeOneValidRepository(t *testing.T) {
 
 func TestTheManualShowsRealOutput(t *testing.T) {
 	t.Chdir(testenv.Root())
-	shown := regexp.MustCompile("(?m)^\\$ sorsa ([^|\n]*)\n([^$`]*)").FindAllStringSubmatch(page(t, "repository.md")+page(t, "digests.md"), -1)
+	shown := regexp.MustCompile("(?m)^\\$ sorsa ([^|\n]*)\n([^$`]*)").FindAllStringSubmatch(page(t, "repository.md")+page(t, "reference/digests.md"), -1)
 	if len(shown) < 2 {
 		t.Fatalf("found %d commands", len(shown))
 	}

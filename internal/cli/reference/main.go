@@ -12,7 +12,7 @@ import (
 	"github.com/sorsa-gitops/sorsa/internal/cli"
 )
 
-//go:generate go run . ../../../docs/cli.md
+//go:generate go run . ../../../docs/reference/cli.md
 
 const preface = `# Commands
 

@@ -148,7 +148,7 @@ func TestEveryFieldReachesTheDigestAndTheDiff(t *testing.T) {
 }
 
 func TestTheManualListsEveryDefault(t *testing.T) {
-	page, err := os.ReadFile(filepath.Join(testenv.Root(), "docs", "digests.md"))
+	page, err := os.ReadFile(filepath.Join(testenv.Root(), "docs", "reference", "digests.md"))
 	if err != nil {
 		t.Fatal(err)
 	}

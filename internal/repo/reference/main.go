@@ -30,7 +30,7 @@ func main() {
 	page := pageHeading + rows("", manifest.ServiceShape) +
 		releaseHeading + rows("release", resolve.ReleaseShape) + gatesHeading + rows("release", resolve.GatesShape)
 	if err := errors.Join(
-		os.WriteFile(filepath.Join(root, "docs", "fields.md"), []byte(page), 0o644),
+		os.WriteFile(filepath.Join(root, "docs", "reference", "fields.md"), []byte(page), 0o644),
 		completeCRD(filepath.Join(root, "manifests", "crd", resource.Group+"_"+resource.Plural+".yaml")),
 	); err != nil {
 		log.Fatal(err)
@@ -41,14 +41,14 @@ const pageHeading = `# Fields
 
 <!-- Generated from the Go types by make generate. -->
 
-Every field under ` + "`service`" + `, in a [descriptor or a layer](repository.md). ` + "`[]` marks the items of a list, and `*`" + ` the values of a map.
+Every field under ` + "`service`" + `, in a [descriptor or a layer](../repository.md). ` + "`[]` marks the items of a list, and `*`" + ` the values of a map.
 A duration is whole seconds with a unit, up to 24h.
 ` + tableHeading
 
 const releaseHeading = `
 ## A service's release
 
-These stand beside ` + "`service`" + `, and are layered alike. [Releasing](releasing.md) has the rules.
+These stand beside ` + "`service`" + `, and are layered alike. [Releasing](../releasing.md) has the rules.
 ` + tableHeading
 
 const gatesHeading = `
