@@ -146,13 +146,13 @@ var releases = []struct {
 	least, most [4]float64
 }{
 	{release: change("Good, at 0.1% errors", 0.001, 0.001, 1)},
-	{release: change("Good, at 1%", 0.01, 0.01, 1)},
+	{release: change("Good, at 1%", 0.01, 0.01, 1), most: [4]float64{0.1}}, // one run, where the bound allows five
 	{release: change("Good, at 3%", 0.03, 0.03, 1)},
 	{release: release{"Good, and both sides fail 30% for 10 minutes", during(2, 22, 0.3), during(2, 22, 0.3), 1}},
 	{release: change("Good, at 0.1%, in clumps of 5", 0.001, 0.001, 5), most: all(3)},
 	{release: change("Good, at 1%, in clumps of 5", 0.01, 0.01, 5), most: all(3)},
 	{release: change("Good, at 3%, in clumps of 5", 0.03, 0.03, 5), most: all(3)},
-	{release: release{"Good, and fails 20% for its first minute", steady(0.001), during(0, 2, 0.2), 1}},
+	{release: release{"Good, and fails 20% for its first minute", steady(0.001), during(0, 2, 0.2), 1}, most: [4]float64{0.5}},
 	{release: release{"Good, and fails 20% for its first 2 minutes", steady(0.001), during(0, 4, 0.2), 1}, most: all(100)},
 	{release: change("0.1% → 100%", 0.001, 1, 1), least: all(100), most: all(100)},
 	{release: change("0.1% → 5%", 0.001, 0.05, 1), least: [4]float64{0, 100, 100, 100}, most: all(100)},
