@@ -25,10 +25,11 @@ const (
 
 // Brief is the part of Status that the grid shows.
 type Brief struct {
-	Source  state.Source `json:"source"`
-	Head    string       `json:"head"`
-	Git     Git          `json:"git"`
-	Stalled string       `json:"stalled"`
+	Source    state.Source `json:"source"`
+	Head      string       `json:"head"`
+	Git       Git          `json:"git"`
+	Stalled   string       `json:"stalled"`
+	PublicURL string       `json:"publicUrl"`
 }
 
 // Cursor names the cells of one process at one time.

@@ -42,7 +42,8 @@ type Environment struct {
 
 // Plane is one control plane in the grid.
 type Plane struct {
-	// Peer and URL are as --peer gave them, and empty for the control plane that was asked.
+	// Peer is its name in --peer. URL is its console: its own --public-url, or else the URL in --peer.
+	// Both are empty for the control plane that was asked.
 	Peer string `json:"peer"`
 	URL  string `json:"url"`
 	// Head is the last commit that it has recorded.

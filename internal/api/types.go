@@ -127,6 +127,8 @@ type Status struct {
 	Backlog int `json:"backlog"`
 	// Differing counts the services that do not run what Git asks for, and will not until someone acts.
 	Differing int `json:"differing"`
+	// PublicURL is where people reach its console, if it was told.
+	PublicURL string `json:"publicUrl"`
 	// Peers counts the other control planes that this one reads for its grid.
 	Peers int `json:"peers"`
 	// Problems lists every problem that the repository has at Head.

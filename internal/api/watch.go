@@ -16,17 +16,8 @@ import (
 //
 // While the server has no stream to spare, Watch calls changed every pollGap instead.
 func (c *Client) Watch(ctx context.Context, changed func() error) error {
-	return c.watch(ctx, "/events?own=true", changed)
-}
-
-// WatchGrid is Watch, and also tells of changes at the server's peers.
-func (c *Client) WatchGrid(ctx context.Context, changed func() error) error {
-	return c.watch(ctx, "/events", changed)
-}
-
-func (c *Client) watch(ctx context.Context, path string, changed func() error) error {
 	for {
-		if err := c.stream(ctx, path, changed); !errors.Is(err, errNoStream) {
+		if err := c.stream(ctx, changed); !errors.Is(err, errNoStream) {
 			return err
 		}
 		if err := changed(); err != nil {
@@ -44,7 +35,7 @@ const pollGap = time.Second
 
 var errNoStream = errors.New("every event stream is taken")
 
-func (c *Client) stream(ctx context.Context, path string, changed func() error) error {
+func (c *Client) stream(ctx context.Context, changed func() error) error {
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
 	// A connection can die without being closed, as when a node is lost.
@@ -52,7 +43,7 @@ func (c *Client) stream(ctx context.Context, path string, changed func() error) 
 	silence := time.AfterFunc(longestSilence, func() { cancel(errors.New("the event stream fell silent")) })
 	defer silence.Stop()
 
-	body, err := c.open(ctx, http.MethodGet, path, EventsType)
+	body, err := c.open(ctx, http.MethodGet, "/events?own=true", EventsType)
 	if hasStatus(err, http.StatusTooManyRequests) {
 		return errNoStream
 	} else if err != nil {

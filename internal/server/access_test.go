@@ -34,7 +34,7 @@ func admitted(t *testing.T, plane *servertest.Plane, refusal int, headers ...str
 var (
 	openRoutes    = []string{"POST /hooks/{forge}", "GET /livez", "GET /healthz", "GET /readyz"}
 	badgeRoutes   = []string{"GET /badge/"}
-	consoleRoutes = []string{"GET /{$}", "GET /services", "GET /services/", "GET /commits", "GET /commits/", "GET /environments", "GET /environments/", "GET /assets/"}
+	consoleRoutes = []string{"GET /api/v1/session", "GET /auth/sign-in", "GET /auth/callback", "POST /auth/sign-out", "GET /{$}", "GET /services", "GET /services/", "GET /commits", "GET /commits/", "GET /environments", "GET /environments/", "GET /assets/"}
 )
 
 func TestTokenGuardsAllButProbesHooksAndConsoleFiles(t *testing.T) {

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"net/http"
 	"os"
-	"regexp"
 	"slices"
 	"strings"
 	"syscall"
@@ -189,8 +188,8 @@ func TestAFullDiskShowsInTheStatusAndTheProbes(t *testing.T) {
 
 func TestManualListsEveryRoute(t *testing.T) {
 	var listed []string
-	for _, row := range regexp.MustCompile("(?m)^\\| `((?:GET|POST) /[^`]*)`").FindAllStringSubmatch(string(must(os.ReadFile("../../docs/reference/api.md"))), -1) {
-		listed = append(listed, strings.TrimSuffix(row[1], "…"))
+	for _, route := range servertest.Routes(t) {
+		listed = append(listed, route.Pattern)
 	}
 	served := server.Patterns()
 	for i := range served {

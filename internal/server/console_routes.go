@@ -10,6 +10,7 @@ import (
 	"github.com/sorsa-gitops/sorsa/internal/core/manifest"
 	"github.com/sorsa-gitops/sorsa/internal/server/console"
 	"github.com/sorsa-gitops/sorsa/internal/server/console/view"
+	"github.com/sorsa-gitops/sorsa/internal/server/listing"
 )
 
 // The rows on a page of the fleet, and the services on a page of a commit, each of which brings its diff.
@@ -23,10 +24,10 @@ const (
 func (s *Server) consoleRoutes() []route {
 	c := consoleAPI{s, view.New(s.config.Store)}
 	return []route{
-		{"GET /api/v1/console/overview", members, serveJSON(s, c.overview)},
-		{"GET /api/v1/console/services", members, serveJSON(s, c.fleet)},
-		{"GET /api/v1/console/services/{project}/{name}", members, serveJSON(s, c.service)},
-		{"GET /api/v1/console/commits/{sha}", members, serveJSON(s, c.commit)},
+		{"GET /api/v1/console/overview", readers, serveJSON(s, c.overview)},
+		{"GET /api/v1/console/services", readers, serveJSON(s, c.fleet)},
+		{"GET /api/v1/console/services/{project}/{name}", readers, serveJSON(s, c.service)},
+		{"GET /api/v1/console/commits/{sha}", readers, serveJSON(s, c.commit)},
 	}
 }
 
@@ -111,8 +112,8 @@ func (c consoleAPI) commit(r *http.Request) (commitView, error) {
 	return commitView{c.server.describe(commit, []api.Result{}, problems), c.views.Next(commit, results), changes}, err
 }
 
-func pageQuery(r *http.Request, size int) (view.Query, error) {
+func pageQuery(r *http.Request, size int) (listing.Query, error) {
 	page, err := number(r, "page", 1, math.MaxInt32)
 	values := r.URL.Query()
-	return view.Query{Search: values.Get("q"), Show: values.Get("show"), Project: values.Get("project"), Page: page, Size: size}, err
+	return listing.Query{Search: values.Get("q"), Show: values.Get("show"), Project: values.Get("project"), Page: page, Size: size}, err
 }

@@ -6,6 +6,7 @@ import (
 
 	"github.com/sorsa-gitops/sorsa/internal/server/badge"
 	"github.com/sorsa-gitops/sorsa/internal/server/console"
+	"github.com/sorsa-gitops/sorsa/internal/server/signin"
 )
 
 // route is one pattern of http.ServeMux, and who may call it.
@@ -17,30 +18,36 @@ type route struct {
 
 func (s *Server) routes() []route {
 	const service = "GET /api/v1/projects/{project}/services/{name}"
-	pages, badgeReaders := console.Handler(), members
+	pages, badgeReaders := console.Handler(), readers
 	if s.config.PublicBadges {
 		badgeReaders = anyone
 	}
 	return append(s.consoleRoutes(), []route{
-		{"GET /api/v1/status", members, serveJSON(s, s.status)},
-		{"GET /api/v1/services", members, serveJSON(s, s.services)},
-		{service, members, serveJSON(s, s.service)},
-		{service + "/history", members, serveJSON(s, s.history)},
-		{service + "/moments", members, serveJSON(s, s.moments)},
-		{"GET /api/v1/contents/{digest}", members, serveJSON(s, s.content)},
-		{"GET /api/v1/commits", members, serveJSON(s, s.commits)},
-		{"GET /api/v1/commits/{sha}", members, serveJSON(s, s.commit)},
-		{"GET /api/v1/events", members, s.limited(s.streams, "event streams", s.events)},
-		{"POST /api/v1/sync", members, s.handle(s.sync)},
-		{"POST /api/v1/journal/verify", members, s.scan(s.verify)},
-		{"GET /api/v1/journal/export", members, s.scan(s.export)},
-		{"GET /api/v1/journal/backup", members, s.scan(s.backup)},
-		{"GET /metrics", members, s.optional(s.config.Metrics, "metrics are not served here")},
+		{"GET /api/v1/status", readers, serveJSON(s, s.status)},
+		{"GET /api/v1/services", readers, serveJSON(s, s.services)},
+		{service, readers, serveJSON(s, s.service)},
+		{service + "/history", readers, serveJSON(s, s.history)},
+		{service + "/moments", readers, serveJSON(s, s.moments)},
+		{"GET /api/v1/contents/{digest}", readers, serveJSON(s, s.content)},
+		{"GET /api/v1/commits", readers, serveJSON(s, s.commits)},
+		{"GET /api/v1/commits/{sha}", readers, serveJSON(s, s.commit)},
+		{"GET /api/v1/grid", readers, serveJSON(s, s.grid)},
+		{"GET /api/v1/cells", readers, http.HandlerFunc(s.cells)},
+		{"GET /api/v1/events", readers, s.limited(s.streams, "event streams", s.events)},
+		{"POST /api/v1/sync", syncers, s.handle(s.sync)},
+		{"POST /api/v1/journal/verify", journalKeepers, s.scan(s.verify)},
+		{"GET /api/v1/journal/export", journalKeepers, s.scan(s.export)},
+		{"GET /api/v1/journal/backup", journalKeepers, s.scan(s.backup)},
+		{"GET /metrics", readers, s.optional(s.config.Metrics, "metrics are not served here")},
 		{"POST /hooks/{forge}", anyone, http.MaxBytesHandler(s.optional(s.config.Hooks, "webhooks are not set up here"), maxHookBytes)},
 		{"GET /livez", anyone, s.handle(serving)},
 		{"GET /healthz", anyone, s.handle(s.alive)},
 		{"GET /readyz", anyone, s.handle(s.ready)},
 		{"GET /badge/", badgeReaders, badge.Handler(s.config.Store)},
+		{"GET /api/v1/session", visitors, serveJSON(s, s.session)},
+		{"GET /auth/sign-in", visitors, s.ifSignIn(s.config.SignIn.Begin)},
+		{"GET " + signin.CallbackPath, visitors, s.ifSignIn(s.config.SignIn.Finish)},
+		{"POST /auth/sign-out", visitors, s.ifSignIn(s.config.SignIn.End)},
 		{"GET /{$}", visitors, pages},
 		{"GET /services", visitors, pages},
 		{"GET /services/", visitors, pages},

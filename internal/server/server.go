@@ -5,24 +5,38 @@ package server
 import (
 	"cmp"
 	"context"
+	"crypto/tls"
 	"errors"
 	"fmt"
 	"log/slog"
 	"net"
 	"net/http"
+	"sync"
 	"syscall"
 	"time"
 
+	"github.com/sorsa-gitops/sorsa/internal/secret"
+	"github.com/sorsa-gitops/sorsa/internal/server/grid"
+	"github.com/sorsa-gitops/sorsa/internal/server/signin"
 	"github.com/sorsa-gitops/sorsa/internal/statestore"
 )
 
 // Config says what to serve, and to whom. Only Store and Listen are required.
 type Config struct {
 	Store *statestore.Store
-	// Listen is a host and port. Any host but a loopback one needs a Token.
+	// Listen is a host and port. Any host but a loopback one needs Token, Tokens or SignIn.
 	Listen string
-	// Token returns the bearer token, and is called for every request so that it can change.
-	Token func() (string, error)
+	// TLS is nil for plain HTTP.
+	TLS *tls.Config
+	// PublicURL is the console's root as browsers see it, with no last slash.
+	PublicURL string
+	// Token returns the token that has every scope, and Tokens the named ones. Both are called for every request, so that they can change.
+	Token  func() (string, error)
+	Tokens func() ([]secret.Token, error)
+	// SignIn lets people read through an identity provider.
+	SignIn *signin.SignIn
+	// Peers are the other control planes in the grid.
+	Peers []grid.Peer
 	// PublicBadges serves badges to anyone.
 	PublicBadges bool
 	// Sync prompts a fetch, and must not block.
@@ -53,6 +67,7 @@ const (
 type Server struct {
 	config   Config
 	listener net.Listener
+	view     *grid.View
 	// streams and scans hold a place for each event stream, and each pass over the whole journal.
 	streams, scans chan struct{}
 }
@@ -64,12 +79,11 @@ func Listen(config Config) (*Server, error) {
 	if err != nil {
 		return nil, fmt.Errorf("cannot listen on %q: %w; give --listen a host and port, such as 127.0.0.1:8080", config.Listen, err)
 	}
-	if config.Token != nil {
-		if _, err := currentToken(config.Token); err != nil {
-			return nil, err
-		}
-	} else if !address.IP.IsLoopback() {
-		return nil, fmt.Errorf("other machines can reach %q, so it needs a token: give --token-file, or --listen on 127.0.0.1", config.Listen)
+	if _, err := config.tokens(); err != nil {
+		return nil, err
+	}
+	if !config.guarded() && !address.IP.IsLoopback() {
+		return nil, fmt.Errorf("other machines can reach %q, so it needs a token: give --token-file, --tokens-file or --oidc-issuer, or --listen on 127.0.0.1", config.Listen)
 	}
 	listener, err := net.ListenTCP("tcp", address)
 	if errors.Is(err, syscall.EADDRINUSE) {
@@ -77,16 +91,26 @@ func Listen(config Config) (*Server, error) {
 	} else if err != nil {
 		return nil, err
 	}
-	return &Server{config: config, listener: listener, streams: make(chan struct{}, maxStreams), scans: make(chan struct{}, 2)}, nil
+	return &Server{
+		config: config, listener: listener, view: grid.New(config.Store, config.Peers, config.Logger),
+		streams: make(chan struct{}, maxStreams), scans: make(chan struct{}, 2),
+	}, nil
 }
 
 // Addr returns the bound address, with the port that the system chose if Listen asked for 0.
 func (s *Server) Addr() net.Addr { return s.listener.Addr() }
 
-// Serve answers requests until ctx ends, and then returns nil.
+// Serve follows the peers and answers requests until ctx ends, and then returns nil.
 func (s *Server) Serve(ctx context.Context) error {
+	ctx, stop := context.WithCancel(ctx)
+	var following sync.WaitGroup
+	defer following.Wait()
+	defer stop()
+	following.Go(func() { s.view.Follow(ctx) })
+
 	server := &http.Server{
 		Handler:           s.handler(),
+		TLSConfig:         s.config.TLS,
 		BaseContext:       func(net.Listener) context.Context { return ctx }, // so that streams end with it
 		ReadHeaderTimeout: headerTimeout,
 		ReadTimeout:       readTimeout,
@@ -97,7 +121,13 @@ func (s *Server) Serve(ctx context.Context) error {
 	}
 	defer server.Close()
 	failed := make(chan error, 1)
-	go func() { failed <- server.Serve(s.listener) }()
+	go func() {
+		if s.config.TLS != nil {
+			failed <- server.ServeTLS(s.listener, "", "")
+		} else {
+			failed <- server.Serve(s.listener)
+		}
+	}()
 	select {
 	case err := <-failed:
 		return fmt.Errorf("serve on %s: %w", s.Addr(), err)

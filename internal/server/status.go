@@ -18,7 +18,7 @@ func (s *Server) status(*http.Request) (api.Status, error) {
 	store, live := s.config.Store, s.config.Store.Live()
 	cluster := store.ClusterProblem()
 	status := api.Status{
-		Version: version.String(),
+		Version: version.String(), PublicURL: s.config.PublicURL, Peers: len(s.config.Peers),
 		Git:     gitStatus(live),
 		Cluster: api.Cluster{Reachable: cluster == "", Error: cluster},
 		Forge:   api.Forge{Error: live.ForgeProblem},

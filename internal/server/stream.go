@@ -47,16 +47,23 @@ func (s *Server) change() api.Change {
 func (s *Server) events(w http.ResponseWriter, r *http.Request) error {
 	out := newStream(w, api.EventsType)
 	for open := r.Method != http.MethodHead; open; {
-		changed := s.config.Store.Changed()
+		changed, peerChanged := s.config.Store.Changed(), s.view.Changed()
+		if r.URL.Query().Get("own") == "true" {
+			peerChanged = nil
+		}
 		data, _ := json.Marshal(s.change()) // a number always encodes
 		_, err := fmt.Fprintf(out, "data: %s\n\n", data)
-		open = err == nil && s.awaitChange(out, r, changed)
+		open = err == nil && s.awaitChange(out, r, changed, peerChanged)
 	}
 	return nil
 }
 
-// awaitChange reports whether the stream should go on. It ends when its token is replaced.
-func (s *Server) awaitChange(out io.Writer, r *http.Request, changed <-chan struct{}) bool {
+// awaitChange reports whether the stream should go on. It ends when its token is revoked or its session is over.
+func (s *Server) awaitChange(out io.Writer, r *http.Request, changed, peerChanged <-chan struct{}) bool {
+	admitted := func() bool {
+		_, err := s.admit(readers, r)
+		return err == nil
+	}
 	select {
 	case <-time.After(eventGap):
 	case <-r.Context().Done():
@@ -65,11 +72,13 @@ func (s *Server) awaitChange(out io.Writer, r *http.Request, changed <-chan stru
 	for {
 		select {
 		case <-changed:
-			return s.admit(members, r) == nil
+			return admitted()
+		case <-peerChanged:
+			return admitted()
 		case <-r.Context().Done():
 			return false
 		case <-time.After(api.Heartbeat):
-			if _, err := io.WriteString(out, ":\n\n"); err != nil || s.admit(members, r) != nil {
+			if _, err := io.WriteString(out, ":\n\n"); err != nil || !admitted() {
 				return false
 			}
 		}

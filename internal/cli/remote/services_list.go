@@ -35,14 +35,22 @@ reported on the service's latest change.`,
 		Example: `  sorsa services list
   sorsa services list -p shop --watch
   sorsa services list --at 2h
+  sorsa services list --all-environments
   sorsa services list -o json | jq -r '.[] | select(.rolledBack) | .name'`,
 		Args: cobra.NoArgs,
 	}
 	flags := AddFlags(cmd)
 	project, at, format := flags.projectFlag(cmd, "list only this project's services"), atFlag(cmd), outputFlag(cmd)
 	watch := cmd.Flags().BoolP("watch", "w", false, "go on to print each row that changes; with -o json, the whole list as one line")
+	everywhere := cmd.Flags().BoolP("all-environments", "A", false, "show each service in every environment that the server reads with --peer")
 
 	cmd.RunE = flags.Run(func(cmd *cobra.Command, client *api.Client, _ []string) error {
+		if *everywhere && (*watch || at.set) {
+			return term.Usagef("--all-environments shows only the present, once: leave out --at and --watch")
+		}
+		if *everywhere {
+			return listEnvironments(cmd, client, *project, format)
+		}
 		if *watch && at.set {
 			return term.Usagef("the past does not change: give --at or --watch, not both")
 		}

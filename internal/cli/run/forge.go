@@ -51,7 +51,7 @@ func (o *forgeOptions) addFlags(flags *pflag.FlagSet) {
 	flags.StringVar(&o.app.ID, "github-app-id", "", "ID of a GitHub App to act as, in place of a token")
 	flags.Int64Var(&o.app.InstallationID, "github-app-installation-id", 0, "ID of the App's installation (default: the repository's)")
 	flags.StringVar(&o.app.KeyFile, "github-app-key-file", "", "file with the App's private key, in PEM")
-	flags.StringVar(&o.publicURL, "public-url", "", "URL at which people reach the console, for links from commit statuses")
+	flags.StringVar(&o.publicURL, "public-url", "", "URL at which people reach the console, for links and for sign-in")
 	flags.StringVar(&o.statusName, "status-name", "", "name of the commit statuses (default: sorsa/ENVIRONMENT)")
 	flags.BoolVar(&o.reviews, "reviews", true, "plan each open pull request, in a comment and a status")
 	flags.DurationVar(&o.reviewInterval, "review-interval", time.Minute, "time between listings of the open pull requests")

@@ -41,12 +41,13 @@ type options struct {
 	leaseNamespace  string
 
 	listen       string
-	tokenFile    string
 	publicBadges bool
 	logLevel     string
 	logFormat    string
 
-	forge forgeOptions
+	access accessOptions
+	peers  peerOptions
+	forge  forgeOptions
 }
 
 func (o *options) addFlags(flags *pflag.FlagSet) {
@@ -77,9 +78,10 @@ func (o *options) addFlags(flags *pflag.FlagSet) {
 	flags.BoolVar(&o.leaderElect, "leader-elect", false, "write only while holding a Lease, so that a standby can take over")
 	flags.StringVar(&o.leaseNamespace, "leader-elect-namespace", "", "namespace of the Lease (default: the pod's, or the kubeconfig's)")
 
-	flags.StringVar(&o.listen, "listen", "127.0.0.1:8080", "address of the API and the console")
-	flags.StringVar(&o.tokenFile, "token-file", "", "file with the token that guards them (or set SORSA_TOKEN); needed beyond loopback")
-	flags.BoolVar(&o.publicBadges, "public-badges", false, "serve badges without the token")
+	flags.StringVar(&o.listen, "listen", "127.0.0.1:8080", "address of the API and the console; beyond loopback it needs a token or sign-in")
+	o.access.addFlags(flags)
+	flags.BoolVar(&o.publicBadges, "public-badges", false, "serve badges to anyone")
+	o.peers.addFlags(flags)
 	o.forge.addFlags(flags)
 	flags.StringVar(&o.logLevel, "log-level", "info", "debug, info, warn or error")
 	flags.StringVar(&o.logFormat, "log-format", "text", "text or json")

@@ -9,6 +9,7 @@ import (
 	"os"
 	"path/filepath"
 	"runtime/debug"
+	"strings"
 	"time"
 
 	"github.com/go-logr/logr"
@@ -56,7 +57,7 @@ Every flag has a variable: --data-dir is SORSA_DATA_DIR.`,
 			if err := fromEnvironment(cmd.Flags()); err != nil {
 				return err
 			}
-			p, err := o.configure()
+			p, err := o.configure(cmd.Context())
 			if err != nil {
 				return err
 			}
@@ -80,7 +81,7 @@ type process struct {
 }
 
 // configure checks all that can be checked before anything is opened.
-func (o *options) configure() (*process, error) {
+func (o *options) configure(ctx context.Context) (*process, error) {
 	scope, err := o.check()
 	if err != nil {
 		return nil, err
@@ -91,10 +92,6 @@ func (o *options) configure() (*process, error) {
 	}
 	routeLibraryLogs(logger)
 	cluster, namespace, err := kubeconfig.Load(o.kubeconfig)
-	if err != nil {
-		return nil, err
-	}
-	token, err := secret.Checked("--token-file", o.tokenFile, "SORSA_TOKEN")
 	if err != nil {
 		return nil, err
 	}
@@ -112,11 +109,21 @@ func (o *options) configure() (*process, error) {
 			Since: o.since, RequireSignatures: o.git.TrustedKeysFile != "", AcceptCommit: o.acceptCommit,
 			Cluster: cluster, Adopt: o.adopt, FailureGrace: o.failureGrace,
 		},
-		server: server.Config{Logger: logger, Listen: o.listen, Token: token, PublicBadges: o.publicBadges, Sync: nudge(prompt)},
+		server: server.Config{Logger: logger, Listen: o.listen, PublicURL: strings.TrimRight(o.forge.publicURL, "/"), PublicBadges: o.publicBadges, Sync: nudge(prompt)},
 	}
 	p.git.Dir, p.git.MaxFileSize = filepath.Join(o.dataDir, "git"), document.MaxSize
 	if gitToken != nil {
 		p.git.Token = func(context.Context) (string, error) { return gitToken() }
+	}
+	trust, err := secret.Trust("--ca-file", o.git.CAFile)
+	if err != nil {
+		return nil, err
+	}
+	if p.server.Peers, err = o.peers.connect(trust); err != nil {
+		return nil, err
+	}
+	if err := o.access.configure(ctx, &p.server, trust); err != nil {
+		return nil, err
 	}
 	if o.leaderElect {
 		p.lease = &controllers.Lease{Cluster: cluster, Namespace: cmp.Or(o.leaseNamespace, namespace), Name: o.leaseName(), Logger: logger}

@@ -37,6 +37,11 @@ func Paused(m *manifest.Manifest) { m.State.Paused = true }
 // Exposed is an edit for Service.
 func Exposed(m *manifest.Manifest) { m.State.Exposed = true }
 
+// Instances returns an edit for Service.
+func Instances(n int) func(*manifest.Manifest) {
+	return func(m *manifest.Manifest) { m.Service.Resources.Autoscaling.MinInstances = n }
+}
+
 // Absent describes a service whose descriptor is gone.
 func Absent(key string) manifest.Outcome { return manifest.Outcome{Key: Key(key)} }
 

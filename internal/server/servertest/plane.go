@@ -60,10 +60,15 @@ func Open(dataDir string, check func(error)) *Plane {
 	p.Store, err = statestore.Open(j, func() time.Time { return Start.Add(time.Duration(p.elapsed.Load())) })
 	check(err)
 	if j.Sequence() == 0 {
-		p.Record(state.Followed{Source: state.Source{Repository: "https://git.example.com/deploy.git", Branch: "main", Path: ".", Environment: "default"}})
+		p.Serves("default")
 	}
 	p.SetLive(func(live *statestore.Live) { live.Watching, live.FetchedAt = true, Start })
 	return p
+}
+
+// Serves sets the plane's environment.
+func (p *Plane) Serves(environment string) {
+	p.Record(state.Followed{Source: state.Source{Repository: "https://git.example.com/deploy.git", Branch: "main", Path: ".", Environment: environment}})
 }
 
 // Serve starts the server on loopback. Unless config says otherwise, each fetch finds nothing.

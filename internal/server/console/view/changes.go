@@ -10,12 +10,13 @@ import (
 	"github.com/sorsa-gitops/sorsa/internal/core/manifest"
 	"github.com/sorsa-gitops/sorsa/internal/core/state"
 	"github.com/sorsa-gitops/sorsa/internal/repo/plan"
+	"github.com/sorsa-gitops/sorsa/internal/server/listing"
 	"github.com/sorsa-gitops/sorsa/internal/statestore"
 )
 
 // Changes is one page of what a commit did, the most troubling first.
 type Changes struct {
-	Page
+	listing.Page
 	// Counts covers all that the search matches, whatever is shown.
 	Counts  map[state.Verdict]int `json:"counts"`
 	Changes []Change              `json:"changes"`
@@ -32,8 +33,8 @@ type Change struct {
 var verdictRanks = map[state.Verdict]int{state.Failure: 0, state.Pending: 1, state.Superseded: 2, state.Succeeded: 3}
 
 // Changes returns a page of a commit's results, and works out the diffs of that page alone. The query shows a verdict.
-func (v *Views) Changes(results []state.Result, q Query) (Changes, error) {
-	page, matches := Changes{Counts: map[state.Verdict]int{}, Changes: []Change{}}, q.matcher()
+func (v *Views) Changes(results []state.Result, q listing.Query) (Changes, error) {
+	page, matches := Changes{Counts: map[state.Verdict]int{}, Changes: []Change{}}, q.Matcher()
 	var shown []*state.Result
 	for i := range results {
 		result := &results[i]
@@ -46,8 +47,8 @@ func (v *Views) Changes(results []state.Result, q Query) (Changes, error) {
 		}
 	}
 	slices.SortStableFunc(shown, func(a, b *state.Result) int { return cmp.Compare(verdictRanks[a.State], verdictRanks[b.State]) })
-	namedFirst(shown, q, (*state.Result).Key)
-	shown, page.Page = cut(shown, q)
+	listing.NamedFirst(shown, q, (*state.Result).Key)
+	shown, page.Page = listing.Cut(shown, q)
 	for _, result := range shown {
 		fields, err := v.fields(result)
 		if err != nil && !errors.Is(err, statestore.ErrNotFound) {

@@ -8,6 +8,7 @@ import (
 	"github.com/sorsa-gitops/sorsa/internal/core/manifest"
 	"github.com/sorsa-gitops/sorsa/internal/core/state"
 	"github.com/sorsa-gitops/sorsa/internal/server/health"
+	"github.com/sorsa-gitops/sorsa/internal/server/listing"
 )
 
 // Row is one service in the fleet.
@@ -25,7 +26,7 @@ type Row struct {
 
 // Fleet is one page of services, the most troubling first.
 type Fleet struct {
-	Page
+	listing.Page
 	// Counts covers all that the search and the project match, whatever is shown.
 	Counts   map[health.Tone]int `json:"counts"`
 	Services []*Row              `json:"services"`
@@ -106,8 +107,8 @@ func (r *Row) key() manifest.Key { return manifest.Key{Project: r.ProjectID, Nam
 func (v *Views) Qualifiers() map[string]Some { return v.current().qualifiers }
 
 // Fleet returns a page of services. The query shows a tone or a qualifier.
-func (v *Views) Fleet(q Query) Fleet {
-	result, matches := Fleet{Counts: map[health.Tone]int{}}, q.matcher()
+func (v *Views) Fleet(q listing.Query) Fleet {
+	result, matches := Fleet{Counts: map[health.Tone]int{}}, q.Matcher()
 	shown := []*Row{}
 	for _, row := range v.current().rows {
 		if !matches(row.key(), row.Image, state.Short(row.Commit), string(row.Tone), row.Word, strings.Join(row.Qualifiers, " "), row.Detail) {
@@ -118,7 +119,7 @@ func (v *Views) Fleet(q Query) Fleet {
 			shown = append(shown, row)
 		}
 	}
-	namedFirst(shown, q, (*Row).key)
-	result.Services, result.Page = cut(shown, q)
+	listing.NamedFirst(shown, q, (*Row).key)
+	result.Services, result.Page = listing.Cut(shown, q)
 	return result
 }

@@ -10,11 +10,12 @@ import (
 	"github.com/sorsa-gitops/sorsa/internal/core/state"
 	"github.com/sorsa-gitops/sorsa/internal/server/console/view"
 	"github.com/sorsa-gitops/sorsa/internal/server/health"
+	"github.com/sorsa-gitops/sorsa/internal/server/listing"
 	"github.com/sorsa-gitops/sorsa/internal/server/servertest"
 	"github.com/sorsa-gitops/sorsa/internal/statestore"
 )
 
-var firstPage = view.Query{Page: 1, Size: 50}
+var firstPage = listing.Query{Page: 1, Size: 50}
 
 func TestTheFleetIsSearchedFilteredAndPagedWithTroubleFirst(t *testing.T) {
 	f := servertest.New(t)
@@ -26,18 +27,18 @@ func TestTheFleetIsSearchedFilteredAndPagedWithTroubleFirst(t *testing.T) {
 	views := view.New(f.Store)
 
 	for name, test := range map[string]struct {
-		query view.Query
+		query listing.Query
 		want  string
 	}{
 		"everything":          {firstPage, "[web cart old api] of 4"},
-		"words in any case":   {view.Query{Search: " oomkilled SHOP/ ", Page: 1, Size: 9}, "[web] of 1"},
-		"an image":            {view.Query{Search: "api:1", Page: 1, Size: 9}, "[api] of 1"},
-		"a project exactly":   {view.Query{Project: "shop", Page: 1, Size: 9}, "[web cart old] of 3"},
-		"a tone":              {view.Query{Show: "stopped", Page: 1, Size: 9}, "[old] of 1"},
-		"a qualifier":         {view.Query{Show: health.RolledBack, Page: 1, Size: 9}, "[cart] of 1"},
-		"a later page":        {view.Query{Page: 2, Size: 3}, "[api] of 4"},
-		"a page past the end": {view.Query{Page: 7, Size: 2}, "[old api] of 4"},
-		"nothing":             {view.Query{Search: "absent", Page: 3, Size: 2}, "[] of 0"},
+		"words in any case":   {listing.Query{Search: " oomkilled SHOP/ ", Page: 1, Size: 9}, "[web] of 1"},
+		"an image":            {listing.Query{Search: "api:1", Page: 1, Size: 9}, "[api] of 1"},
+		"a project exactly":   {listing.Query{Project: "shop", Page: 1, Size: 9}, "[web cart old] of 3"},
+		"a tone":              {listing.Query{Show: "stopped", Page: 1, Size: 9}, "[old] of 1"},
+		"a qualifier":         {listing.Query{Show: health.RolledBack, Page: 1, Size: 9}, "[cart] of 1"},
+		"a later page":        {listing.Query{Page: 2, Size: 3}, "[api] of 4"},
+		"a page past the end": {listing.Query{Page: 7, Size: 2}, "[old api] of 4"},
+		"nothing":             {listing.Query{Search: "absent", Page: 3, Size: 2}, "[] of 0"},
 	} {
 		fleet := views.Fleet(test.query)
 		var names []string
