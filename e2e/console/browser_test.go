@@ -5,6 +5,10 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"net/http"
+	"net/http/httptest"
+	"net/http/httputil"
+	"net/url"
 	"os"
 	"strings"
 	"sync"
@@ -66,6 +70,22 @@ func serve(plane *servertest.Plane, config server.Config) string {
 	return plane.URL
 }
 
+// proxied serves a server under a prefix. It offers each request to intercept, which reports whether it has answered.
+func proxied(t *testing.T, direct, prefix string, intercept func(http.ResponseWriter, *http.Request) bool) *httptest.Server {
+	target, _ := url.Parse(direct)
+	forward := http.StripPrefix(prefix, &httputil.ReverseProxy{
+		Rewrite:      func(r *httputil.ProxyRequest) { r.SetURL(target) },
+		ErrorHandler: func(w http.ResponseWriter, _ *http.Request, _ error) { w.WriteHeader(http.StatusBadGateway) },
+	})
+	proxy := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if !intercept(w, r) {
+			forward.ServeHTTP(w, r)
+		}
+	}))
+	t.Cleanup(proxy.Close)
+	return proxy
+}
+
 // tab fails its test on any exception, and on anything that the page's policy had to block.
 type tab struct {
 	t   *testing.T
@@ -79,6 +99,21 @@ func openTab(t *testing.T, url string) *tab {
 		t.Fatalf("start Chromium: %v", browser.err)
 	}
 	ctx, cancel := context.WithCancel(browser.ctx)
+	return watch(ctx, t, cancel, url)
+}
+
+// another opens a second tab, which closes when the test ends.
+func (b *tab) another(url string) *tab {
+	b.t.Helper()
+	ctx, cancel := chromedp.NewContext(browser.ctx)
+	if err := chromedp.Do(ctx); err != nil {
+		b.t.Fatal(err)
+	}
+	return watch(ctx, b.t, cancel, url)
+}
+
+func watch(ctx context.Context, t *testing.T, cancel func(), url string) *tab {
+	t.Helper()
 	messages := chromedp.Console(ctx)
 	var reading sync.WaitGroup
 	reading.Go(func() {
@@ -167,6 +202,28 @@ func (b *tab) see(selector string, wanted ...string) {
 	for _, want := range wanted {
 		b.poll(texts(selector), "…"+want+"…", func(got string) bool { return strings.Contains(got, want) })
 	}
+}
+
+// legible is an expression for whether a reader can see some text whole, in the first element that a selector finds.
+// It may be below the fold, but not hidden, cut off, or beside the screen.
+func legible(selector, text string) string {
+	return fmt.Sprintf(`(() => {
+		const walker = document.createTreeWalker(%s[0] ?? document.head, NodeFilter.SHOW_TEXT), text = %q;
+		while (walker.nextNode()) {
+			const node = walker.currentNode, start = node.data.indexOf(text), range = new Range();
+			if (start < 0) continue;
+			range.setStart(node, start);
+			range.setEnd(node, start + text.length);
+			const box = range.getBoundingClientRect();
+			let whole = box.width > 0 && box.right <= innerWidth;
+			for (let e = node.parentElement; e; e = e.parentElement) {
+				const frame = e.getBoundingClientRect();
+				if (getComputedStyle(e).overflowX !== "visible") whole &&= box.right <= frame.right + 1 && box.bottom <= frame.bottom + 1;
+			}
+			if (whole) return true;
+		}
+		return false;
+	})()`, all(selector), text)
 }
 
 // texts is an expression for the text of each element that a selector finds, joined by |.

@@ -63,6 +63,35 @@ func TestForgettingTheTokenClearsThePageEvenWithNoServer(t *testing.T) {
 	b.await("[document.activeElement.id, document.body.textContent.includes('app:1'), sessionStorage.length]", "token,false,0")
 }
 
+func TestForgettingTheTokenLocksEveryTab(t *testing.T) {
+	f := servertest.New(t)
+	f.Commit("Start", many(1, "app:1")...)
+	url := serve(f, server.Config{Token: func() (string, error) { return "s3cret", nil }})
+	enter := func(b *tab) *tab {
+		b.await("document.activeElement.id", "token")
+		b.press("s3cret" + kb.Enter)
+		b.see("main", "app:1")
+		return b
+	}
+	first := enter(openTab(t, url))
+	enter(first.another(url)).click("#forget")
+	first.await("[document.body.textContent.includes('app:1'), sessionStorage.length]", "false,0")
+}
+
+func TestATokenEnteredWhileSorsaIsDownIsTriedAgain(t *testing.T) {
+	f := servertest.New(t)
+	f.Commit("Start", many(1, "app:1")...)
+	config := server.Config{Token: func() (string, error) { return "s3cret", nil }}
+	b := openTab(t, serve(f, config))
+	b.await("document.activeElement.id", "token")
+	f.Stop()
+	b.press("s3cret" + kb.Enter)
+	b.see("[data-banner=connection]", "No connection")
+	b.await("document.body.textContent.includes('refused')", "false")
+	f.Serve(config)
+	b.see("main", "app:1")
+}
+
 func TestTextFromGitAndTheClusterStaysText(t *testing.T) {
 	hostile := func(where string) string {
 		return `"'><img class=injected src=x onerror="document.title='hit'"><script class=injected>document.title='hit'</script>` + where

@@ -3,9 +3,6 @@ package console
 import (
 	"fmt"
 	"net/http"
-	"net/http/httptest"
-	"net/http/httputil"
-	"net/url"
 	"strconv"
 	"sync/atomic"
 	"testing"
@@ -125,20 +122,14 @@ func TestBannersComeAndGo(t *testing.T) {
 
 func TestItWorksUnderAPrefixAndSaysWhenItLosesTheServer(t *testing.T) {
 	f, direct := readyFleet(t, 2)
-	target, _ := url.Parse(direct)
 	var down atomic.Bool
-	forward := http.StripPrefix("/ops/sorsa", &httputil.ReverseProxy{
-		Rewrite:      func(r *httputil.ProxyRequest) { r.SetURL(target) },
-		ErrorHandler: func(w http.ResponseWriter, _ *http.Request, _ error) { w.WriteHeader(http.StatusBadGateway) },
-	})
-	proxy := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		if down.Load() {
+	proxy := proxied(t, direct, "/ops/sorsa", func(w http.ResponseWriter, _ *http.Request) bool {
+		refused := down.Load()
+		if refused {
 			w.WriteHeader(http.StatusBadGateway)
-			return
 		}
-		forward.ServeHTTP(w, r)
-	}))
-	t.Cleanup(proxy.Close)
+		return refused
+	})
 
 	b := openTab(t, proxy.URL+"/ops/sorsa/services/shop/s00001")
 	b.click(".facts a")

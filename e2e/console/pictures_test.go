@@ -22,7 +22,7 @@ import (
 var pictures = flag.String("pictures", "", "a folder in which to save a picture of each page")
 
 func release(key, version string, instances int, edits ...func(*manifest.Manifest)) manifest.Outcome {
-	edits = append(edits, func(m *manifest.Manifest) { m.Service.Resources.Autoscaling.MinInstances = instances })
+	edits = append(edits, servertest.Instances(instances))
 	return servertest.Service(key, "registry.example.com/"+servertest.Key(key).Name+":"+version, edits...)
 }
 

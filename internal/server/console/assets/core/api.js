@@ -22,9 +22,9 @@ export class Refusal extends Error {
   }
 }
 
-export async function request(segments, parameters, signal) {
+export async function send(url, options) {
   const headers = token ? { Authorization: `Bearer ${token}` } : {};
-  const response = await fetch(address(["api", "v1", ...segments], parameters), { headers, signal, cache: "no-store" });
+  const response = await fetch(url, { headers, cache: "no-store", signal: AbortSignal.timeout(timeout), ...options });
   if (response.ok) return response;
   const message = (await response.json().catch(() => null))?.error;
   // Without our error in it, a gateway's answer says only that sorsa is out of reach.
@@ -32,6 +32,6 @@ export async function request(segments, parameters, signal) {
   throw new Refusal(response.status, message ?? `the server answered ${response.status}`);
 }
 
-export async function get(segments, parameters) {
-  return (await request(segments, parameters, AbortSignal.timeout(timeout))).json();
-}
+export const request = (segments, parameters, options) => send(address(["api", "v1", ...segments], parameters), options);
+
+export const get = async (segments, parameters) => (await request(segments, parameters)).json();

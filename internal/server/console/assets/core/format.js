@@ -29,6 +29,4 @@ export function ago(time) {
 }
 
 /** Writes a time as logs do, so that the two can be compared. */
-export const utc = (time) => new Date(time).toISOString().slice(0, 19).replace("T", " ");
-
-export const exact = (time) => `${utc(time)} UTC`;
+export const exact = (time) => `${new Date(time).toISOString().slice(0, 19).replace("T", " ")} UTC`;

@@ -15,6 +15,7 @@ export const shortcuts = [
   { key: "]", does: "Next page", act: () => find("a[rel=next]")?.click() },
   { key: "[", does: "Previous page", act: () => find("a[rel=prev]")?.click() },
   { key: "s", does: "Services", act: () => go(address([])) },
+  { key: "e", does: "Environments", act: () => go(address(["environments"])) },
   { key: "c", does: "Commits", act: () => go(address(["commits"])) },
   { key: "t", does: "Light or dark", act: switchTheme },
   { key: "?", does: "These shortcuts", act: showHelp },
@@ -26,8 +27,24 @@ function step(by) {
   rows[at < 0 ? 0 : at + by]?.querySelector("a.primary").focus();
 }
 
+/** The moves that wait for the answer to a search. It is null while the rows on show are that answer. */
+let waiting = null;
+
+/** Says whether the page has caught up with its address. More typing drops the moves that wait. */
+export function caughtUp(has) {
+  const moves = waiting ?? [];
+  waiting = has ? null : [];
+  if (has) moves.forEach((move) => move());
+}
+
+const onceAnswered = (move) => () => (waiting ? waiting.push(move) : move());
+
+// Enter twice opens the first result, even if both came before it did.
+const enter = () => (document.activeElement.matches("a.primary") ? document.activeElement.click() : step(1));
+
 function inSearch(event) {
-  if (event.key === "Enter" || event.key === "ArrowDown") return () => step(1);
+  if (event.key === "Enter") return onceAnswered(enter);
+  if (event.key === "ArrowDown") return onceAnswered(() => step(1));
   if (event.key === "Escape" && !event.target.value) return () => event.target.blur();
 }
 

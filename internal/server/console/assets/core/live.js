@@ -37,7 +37,7 @@ async function read(stopped, heard) {
     timer = setTimeout(() => silent.abort(), longestSilence);
   };
   expect();
-  const reader = (await request(["events"], {}, AbortSignal.any([stopped, silent.signal]))).body.getReader();
+  const reader = (await request(["events"], {}, { signal: AbortSignal.any([stopped, silent.signal]) })).body.getReader();
   while (!(await reader.read()).done) {
     expect();
     heard();

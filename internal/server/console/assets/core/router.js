@@ -47,14 +47,14 @@ export function go(to, { replace = false } = {}) {
   moved(replace ? undefined : 0);
 }
 
-/** Follows links without loading a page. `listener` is given the position to scroll to, if any. */
+/** Follows links, but for external ones, without loading a page. `listener` is given the position to scroll to, if any. */
 export function route(listener) {
   moved = listener;
   history.scrollRestoration = "manual";
   addEventListener("popstate", () => moved(history.state?.scroll ?? 0));
   addEventListener("click", (event) => {
     const link = event.target.closest("a[href]");
-    if (!link || link.target || event.button || event.metaKey || event.ctrlKey || event.shiftKey || event.altKey) return;
+    if (!link || link.rel === "external" || event.button || event.metaKey || event.ctrlKey || event.shiftKey || event.altKey) return;
     event.preventDefault();
     go(link.href, { replace: link.href === location.href });
   });

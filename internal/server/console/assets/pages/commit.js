@@ -3,7 +3,8 @@
 import { get } from "../core/api.js";
 import { h } from "../core/dom.js";
 import { duration, exact, shortSHA } from "../core/format.js";
-import { commitLink, diff, digest, empty, facts, filters, meter, pager, panel, problems, search, serviceLink, tag, time, verdict, verdictTones } from "../parts/widgets.js";
+import { list } from "../parts/list.js";
+import { commitLink, diff, digest, empty, facts, nextStep, panel, problems, serviceLink, tag, time, verdict, verdictTones } from "../parts/widgets.js";
 
 export const title = ({ segments }) => `Commit ${shortSHA(segments[1])}`;
 
@@ -21,12 +22,13 @@ export const marks = ({ state, overall, rewrote, imported, delivery }) => [
 export const took = (commit) =>
   commit.answeredAt && commit.counts.services > 0 && !commit.imported && duration(new Date(commit.answeredAt) - new Date(commit.recordedAt));
 
-export function view(page, { query }) {
+export function view(page, place) {
   const { commit } = page;
   return [
     h("div.heading", h("h1", subject(commit)), marks(commit)),
     h("div.verdict", { class: verdictTones[commit.state] }, verdict(commit.state), h("p", commit.reason)),
     wholeFetch(commit),
+    nextStep(page.next),
     facts([
       ["Commit", h("code", { title: commit.sha }, commit.sha.slice(0, 12))],
       ["Author", commit.author],
@@ -41,7 +43,7 @@ export function view(page, { query }) {
     ]),
     notes(commit),
     commit.problems.length > 0 && panel("Problems", problems(commit.problems, commit.counts.problems)),
-    commit.counts.services > 0 && changes(page, query),
+    commit.counts.services > 0 && changes(page, place),
   ];
 }
 
@@ -53,14 +55,14 @@ function wholeFetch({ number, sha, overall }) {
 }
 
 function notes(commit) {
-  const list = [
+  const lines = [
     commit.rewrote && ["This commit came by a force-push, and replaced ", commitLink(commit.rewrote), ". Its changes are from that commit's state."],
     commit.supersededBy && [commitLink(commit.supersededBy), " replaced part of this commit before the cluster had answered."],
     commit.accepted && "It has no trusted signature, and was let through with --accept-commit.",
     commit.imported && "It was imported as history, so the forge is sent no status for it.",
     delivery(commit.delivery),
   ].filter(Boolean);
-  return list.length > 0 && h("ul.notes", list.map((note) => h("li", note)));
+  return lines.length > 0 && h("ul.notes", lines.map((note) => h("li", note)));
 }
 
 function delivery({ owed, error }) {
@@ -68,13 +70,10 @@ function delivery({ owed, error }) {
   return error && `The forge would not take its status, and is not being asked again: ${error}`;
 }
 
-function changes(page, query) {
+function changes(page, place) {
   const choices = Object.entries(verdictTones).map(([state, tone]) => ({ show: state, words: state, tone, count: page.counts[state] ?? 0 }));
-  return [
-    h("div.toolbar", filters(choices, query), search("Search services", query)),
-    h("section.panel", meter(choices), page.matched ? h("ul.changes", page.changes.map(change)) : empty("No service matches", "The search covers project, name, image and detail.")),
-    pager(page),
-  ];
+  const nothing = empty("No service matches", "The search covers project, name, image, result and detail.");
+  return list({ page, place, choices }, page.matched ? h("ul.changes", page.changes.map(change)) : nothing);
 }
 
 const change = (result) =>

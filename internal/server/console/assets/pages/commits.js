@@ -4,7 +4,8 @@ import { get } from "../core/api.js";
 import { h } from "../core/dom.js";
 import { person } from "../core/format.js";
 import { amended, commitAddress } from "../core/router.js";
-import { commitLink, empty, table, time, turn, verdict } from "../parts/widgets.js";
+import { turn, unanswered } from "../parts/list.js";
+import { commitLink, empty, table, time, verdict } from "../parts/widgets.js";
 import { marks, subject, took } from "./commit.js";
 
 const limit = 50;
@@ -15,7 +16,8 @@ export const title = () => "Commits";
 
 export const load = ({ query: { before } }) => get(["commits"], { before, limit });
 
-export function view(commits, { query: { before } }) {
+export function view(commits, { query: { before }, answered }) {
+  if (!answered) return unanswered();
   const oldest = commits.at(-1)?.number;
   return [
     h("h1.unseen", "Commits"),

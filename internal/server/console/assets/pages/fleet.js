@@ -2,8 +2,9 @@
 
 import { get } from "../core/api.js";
 import { h } from "../core/dom.js";
-import { amended } from "../core/router.js";
-import { commitLink, empty, filters, image, mark, meter, pager, qualifiers, search, serviceLink, table } from "../parts/widgets.js";
+import { address, amended } from "../core/router.js";
+import { list, removable } from "../parts/list.js";
+import { briefDetail, command, commitLink, empty, image, mark, qualifiers, serviceLink, table } from "../parts/widgets.js";
 
 const tones = ["failing", "attention", "unconfirmed", "updating", "stopped", "healthy"];
 
@@ -11,39 +12,37 @@ const columns = [["state", "State"], ["name", "Service"], ["instances", "Ready"]
 
 export const title = () => "Services";
 
-export const load = ({ query: { q, show, project, page } }) => get(["console", "services"], { q, show, project, page });
+const projectOf = ({ segments, query }) => segments[1] ?? query.project;
 
-export function view(fleet, { query }) {
-  const choices = tones.map((tone) => ({ show: tone, words: tone, tone, count: fleet.counts[tone] ?? 0 }));
-  return [
-    h("h1.unseen", "Services"),
-    h("div.toolbar", filters(choices, query), search("Search services", query)),
-    h("div.narrowed", query.project && removable("project", `Project ${query.project}`), query.show && !tones.includes(query.show) && removable("show", query.show)),
-    h("section.panel", meter(choices), fleet.matched ? table("fleet", columns, fleet.services.map(row)) : nothing(query)),
-    pager(fleet),
-  ];
+export function load(place) {
+  const { q, show, page } = place.query;
+  return get(["console", "services"], { q, show, project: projectOf(place), page });
 }
 
-const removable = (parameter, words) => h("a.button", { href: amended({ [parameter]: "" }), title: "Remove this filter" }, words, " ×");
+export function view(fleet, place) {
+  const { q, show } = place.query;
+  const project = projectOf(place);
+  const choices = tones.map((tone) => ({ show: tone, words: tone, tone, count: fleet.counts[tone] ?? 0 }));
+  const narrowedBy = [project && removable(`Project ${project}`, address([], { q, show })), show && !tones.includes(show) && removable(show, amended({ show: "" }))];
+  const nothing = q || show || project ? empty("No service matches", "The search covers all that a row can show.") : firstSteps(place.status);
+  return [h("h1.unseen", "Services"), list({ page: fleet, place, choices, narrowedBy }, fleet.matched ? table("fleet", columns, fleet.services.map(row)) : nothing)];
+}
 
-const nothing = ({ q, show, project }) =>
-  q || show || project
-    ? empty("No service matches", "The search covers project, name, image, state and detail.")
+const firstSteps = ({ git }) =>
+  git.empty
+    ? empty("No services yet", "In a clone of the repository, this writes a first service. Commit it and push.", command("sorsa init"))
     : empty("No services yet", "Push a descriptor under projects/<project>/, and it will appear here.");
 
-// A row has one line for its detail, and its tags have said this much already.
-const brief = (detail) => detail.replace(/^(rolled back|last change rejected|deletion held): /, "");
-
 function row(service) {
-  const { projectId, name, detail, readyInstances, desiredInstances } = service;
+  const { projectId, name, detail, generation, readyInstances, desiredInstances } = service;
   return h(
     "tr.row",
     { key: `${projectId}/${name}` },
     h("td.state", mark(service.tone, service.word)),
-    h("td.name", serviceLink(projectId, name), qualifiers(service), detail && h("p.detail", { title: detail }, brief(detail))),
-    h("td.instances", { class: readyInstances < desiredInstances && "short" }, `${readyInstances}/${desiredInstances}`),
+    h("td.name", serviceLink(projectId, name), qualifiers(service), briefDetail(detail)),
+    h("td.instances", { class: readyInstances < desiredInstances && "short" }, generation > 0 && `${readyInstances}/${desiredInstances}`),
     h("td.picture", image(service.image)),
-    h("td.generation", service.generation),
+    h("td.generation", generation || ""),
     h("td.commit", commitLink(service.commit)),
   );
 }

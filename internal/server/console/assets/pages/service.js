@@ -5,7 +5,7 @@ import { h } from "../core/dom.js";
 import { capital, count, person } from "../core/format.js";
 import { address } from "../core/router.js";
 import { timeline } from "../parts/timeline.js";
-import { commitLink, diff, digest, facts, image, mark, none, panel, problems, qualifiers, table, time } from "../parts/widgets.js";
+import { commitLink, diff, digest, facts, image, mark, nextStep, none, panel, problems, qualifiers, table, time } from "../parts/widgets.js";
 
 const limit = 50;
 
@@ -19,17 +19,19 @@ export async function load({ segments: [, project, name] }) {
 
 export function view(service, { segments: [, project, name] }) {
   const { status, standing: health, history } = service;
+  const faults = status?.problems ?? service.problems ?? [];
   return [
     h(
       "div.heading",
-      h("h1", h("a.project", { href: address([], { project }), title: "This project's services" }, project, "/"), name),
+      h("h1", h("a.project", { href: address(["services", project]), title: "This project's services" }, project, "/"), name),
       status ? [mark(health.tone, health.word), qualifiers(health)] : mark("void", "not deployed"),
     ),
     h("p.lead", status ? status.detail : capital(service.absence)),
+    nextStep(service.next),
     status && facts([["Last commit", commitLink(status.commit)], ["Hosting", status.hosting], ["Protocol", status.protocol], ["Override", status.override]]),
     status?.obstacle && panel("Obstacle", h("p.note.obstacle", status.obstacle)),
     status?.blockedChange && panel("Blocked change", blocked(status.blockedChange)),
-    status?.problems.length > 0 && panel("Problems in Git", problems(status.problems)),
+    faults.length > 0 && panel("Problems in Git", problems(faults)),
     status && present(service),
     panel("Timeline", timeline(history, service.moments, limit), history.length === limit && h("p.note", "For older events: ", h("code", `sorsa services history ${project}/${name}`))),
     status && configuration(service.desired.fields),

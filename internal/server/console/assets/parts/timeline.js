@@ -1,7 +1,7 @@
 // One service's past: what was done to it, and between those, what the operator saw.
 
 import { h } from "../core/dom.js";
-import { ago, person, utc } from "../core/format.js";
+import { ago, exact, person } from "../core/format.js";
 import { commitLink, image, mark, table } from "./widgets.js";
 
 const outcomeTones = { ready: "healthy", failed: "failing", "rolled-back": "attention", refused: "failing", superseded: "void" };
@@ -15,7 +15,7 @@ const words = (kind) => kind.replaceAll("-", " ");
 export function timeline(history, moments, limit) {
   const entries = [...history, ...reports(moments, history.length < limit ? 0 : history.at(-1).sequence)];
   entries.sort((a, b) => b.sequence - a.sequence);
-  const columns = [["when", "When (UTC)"], ["generation", "Gen"], ["what", "Event"], ["about", "Detail"], ["outcome", "Outcome"], ["commit", "Commit"], ["who", "By"]];
+  const columns = [["when", "When"], ["generation", "Gen"], ["what", "Event"], ["about", "Detail"], ["outcome", "Outcome"], ["commit", "Commit"], ["who", "By"]];
   return table("timeline", columns, entries.map((entry) => (entry.kind ? event(entry) : report(entry))));
 }
 
@@ -26,7 +26,7 @@ function reports(moments, oldest) {
   return confirmed.filter((moment, i) => !same(moment.status, confirmed[i + 1]?.status));
 }
 
-const lead = (at, generation) => [h("td.when", h("time", { datetime: at, title: ago(at) }, utc(at))), h("td.generation", generation || "")];
+const lead = (at, generation) => [h("td.when", h("time", { datetime: at, title: ago(at) }, exact(at))), h("td.generation", generation || "")];
 
 // A new image is shown beside this already.
 const changed = (paths = []) => paths.some((path) => path !== "image") && h("p.detail.changed", `changed ${paths.join(", ")}`);

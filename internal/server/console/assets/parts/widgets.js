@@ -2,7 +2,7 @@
 
 import { h } from "../core/dom.js";
 import { ago, capital, exact, number, shortDigest, shortSHA } from "../core/format.js";
-import { amended, commitAddress, go, serviceAddress } from "../core/router.js";
+import { commitAddress, serviceAddress } from "../core/router.js";
 
 export const verdictTones = { failed: "failing", pending: "updating", superseded: "void", succeeded: "healthy" };
 
@@ -15,6 +15,9 @@ export const tag = (words, tone) => h("span.tag", { class: tone }, words);
 
 export const qualifiers = (health) => health.qualifiers.map((words) => tag(words, words === "unconfirmed" ? words : "attention"));
 
+/** A service's detail for a row, less the words that its qualifiers have said already. */
+export const briefDetail = (detail) => detail && h("p.detail", { title: detail }, detail.replace(/^(rolled back|last change rejected|deletion held): /, ""));
+
 export const none = () => h("span.faint", "—");
 
 export const time = (at) => h("time", { datetime: at, title: exact(at) }, ago(at));
@@ -23,16 +26,19 @@ export const digest = (value) => (value ? h("code", { title: value }, shortDiges
 
 export const commitLink = (sha, kind) => (sha ? h("a.sha", { href: commitAddress(sha), class: kind }, shortSHA(sha)) : none());
 
-export const serviceLink = (project, name) =>
-  h("a.primary", { href: serviceAddress(project, name) }, h("span.project", project, "/"), name);
+export const serviceLink = (project, name, link = { href: serviceAddress(project, name) }) => h("a.primary", link, h("span.project", project, "/"), name);
 
-/** An image's name. Where space is short, its start gives way, because its tag says most. */
+/** Splits an image's name into its registry and path, its last name, its tag and its digest. Each keeps its separator. */
+export const imageParts = (name) => /^([^@]*\/)?([^:@]*)(:[^@]*)?(@.*)?$/s.exec(name).slice(1);
+
+/** An image's name. Where space is short, all else gives way before its tag, which says most. */
 export function image(name) {
-  const split = name.lastIndexOf("/") + 1;
-  return h("code.image", { title: name }, split > 0 && h("span.registry", name.slice(0, split)), h("span", name.slice(split)));
+  const [registry, last, version, pin] = imageParts(name);
+  const part = (kind, text) => text && h("span", { class: kind }, text);
+  return h("code.image", { title: name }, part("registry", registry), part("last", last), part("version", version), part(version ? "registry" : "pin", pin));
 }
 
-export const empty = (title, advice) => h("div.empty", h("h2", title), h("p", advice));
+export const empty = (title, advice, ...more) => h("div.empty", h("h2", title), h("p", advice), more);
 
 export const panel = (title, ...children) => h("section.panel", { key: title }, h("h2", title), children);
 
@@ -57,39 +63,14 @@ export const problems = (list, total = list.length) =>
 export const diff = (fields) =>
   h("dl.diff", fields.map((field) => h("div", { key: field.path }, h("dt", field.path), h("dd", field.old && h("del", field.old), field.new && h("ins", field.new)))));
 
-export function search(label, query) {
-  const oninput = (event) => go(amended({ q: event.target.value }), { replace: true });
-  const props = { id: "search", type: "search", placeholder: label, "aria-label": label, autocomplete: "off", spellcheck: "false" };
-  return h("div.search", h("input", { ...props, value: query.q ?? "", oninput }), h("kbd", { "aria-hidden": "true" }, "/"));
+/** A command line, and a button that copies it. A page that is not served securely has no clipboard: one click selects the line. */
+export function command(line) {
+  const copy = async ({ target }) => {
+    target.textContent = await navigator.clipboard.writeText(line).then(() => "Copied", () => "Not allowed");
+    setTimeout(() => (target.textContent = "Copy"), 2000);
+  };
+  return h("div.command", h("code", line), navigator.clipboard && h("button.button", { onclick: copy, "aria-live": "polite", title: "Copy the command" }, "Copy"));
 }
 
-/** Links that each show one kind of row. Each choice is {show, words, tone, count}. */
-export function filters(choices, query) {
-  const link = ({ show, words, tone, count }) =>
-    h(
-      "a",
-      { key: show, href: amended({ show }), class: !count && "zero", "aria-current": (query.show ?? "") === show && "true" },
-      tone ? mark(tone, words) : words,
-      h("b", number(count)),
-    );
-  const all = { show: "", words: "All", count: choices.reduce((sum, choice) => sum + choice.count, 0) };
-  return h("nav.filters", { "aria-label": "Filter" }, [all, ...choices].map(link));
-}
-
-/** A bar of the same choices. The smallest share stays wide enough to see. */
-export const meter = (choices) =>
-  h("div.meter", { "aria-hidden": "true" }, choices.filter(({ count }) => count).map(({ tone, count }) => h("span", { key: tone, class: tone, grow: count })));
-
-/** A link to another page of a list; with no address, only its place. */
-export const turn = (rel, words, href) => h("a.button", href ? { rel, href } : { "aria-disabled": "true" }, words);
-
-export function pager({ matched, page, size }) {
-  if (matched <= size) return null;
-  return h(
-    "nav.pager",
-    { "aria-label": "Pages" },
-    h("span", `${number((page - 1) * size + 1)}–${number(Math.min(page * size, matched))} of ${number(matched)}`),
-    turn("prev", "Previous", page > 1 && amended({ page: page - 1 })),
-    turn("next", "Next", page * size < matched && amended({ page: page + 1 })),
-  );
-}
+/** What to do about some trouble, if there is any. */
+export const nextStep = (step) => step.text && h("section.next", { key: "next" }, h("h2", "Next step"), h("p", step.text), command(step.command));
