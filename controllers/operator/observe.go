@@ -15,6 +15,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
 	"github.com/sorsa-gitops/sorsa/controllers/operator/internal/report"
+	"github.com/sorsa-gitops/sorsa/internal/resource"
 )
 
 // observe finds the service's workload and what runs under it, or why it may not have that workload.
@@ -37,8 +38,9 @@ func (p *pass) observe(ctx context.Context) (taken *report.Obstacle, err error) 
 		return nil, err
 	}
 	// What an earlier service of this name left is on its way to being deleted, and does not count.
+	// Nor do a canary's pods, which observeCanary finds.
 	p.found.Pods = slices.DeleteFunc(pods.Items, func(pod corev1.Pod) bool {
-		return p.found.Deployment == nil && pod.Labels[batchv1.JobNameLabel] == ""
+		return p.found.Deployment == nil && pod.Labels[batchv1.JobNameLabel] == "" || pod.Labels[resource.LabelCanary] != ""
 	})
 	p.found.ReplicaSets = slices.DeleteFunc(sets.Items, func(set appsv1.ReplicaSet) bool {
 		return p.found.Deployment == nil || !metav1.IsControlledBy(&set, p.found.Deployment)

@@ -82,7 +82,7 @@ func (r *reconciler) Reconcile(ctx context.Context, request reconcile.Request) (
 	p := &pass{
 		reconciler: r,
 		service:    render.Service{AnkkaService: service, Platform: r.platform},
-		found:      report.Findings{Now: time.Now()},
+		found:      report.Findings{Now: time.Now(), Canary: report.Canary{Status: service.Status.Canary}},
 	}
 	switch err := p.run(ctx); {
 	case errors.Is(ctx.Err(), context.Canceled):
@@ -113,10 +113,15 @@ func (p *pass) run(ctx context.Context) error {
 	} else {
 		err = p.note(p.converge(ctx))
 	}
-	if p.found.Obstacle == nil {
-		p.collect(ctx)
-	} else if !isStale(err) {
+	if p.found.Obstacle != nil && !isStale(err) {
 		err = errors.Join(err, p.note(p.holdWorkload(ctx)), p.note(p.holdDatabase(ctx)))
+	}
+	if !isStale(err) {
+		err = errors.Join(err, p.keepCanary(ctx))
+	}
+	// A canary's files and Jobs look unused to the stable.
+	if p.found.Obstacle == nil && p.service.Spec.Canary == nil && p.found.Canary.Status == nil {
+		p.collect(ctx)
 	}
 	if !isStale(err) {
 		err = errors.Join(err, p.note(p.keepRoute(ctx)))
@@ -130,21 +135,32 @@ func (p *pass) run(ctx context.Context) error {
 // converge takes each concern in turn, in the order in which pods depend on them.
 func (p *pass) converge(ctx context.Context) error {
 	if err := cmp.Or(p.service.Check(), p.service.CheckSelector(p.found.Deployment)); err != nil {
-		return &report.Obstacle{Reason: report.ReasonCannotRun, Message: err.Error(), Permanent: true}
+		return cannotRun(err)
 	}
+	p.found.Replicas = p.service.Replicas(p.live())
+	p.lookAgainAt(p.service.NextScheduleChange(p.found.Now))
+	p.identify(ctx)
+	return inTurn(ctx, p.keepSealed, p.keepFiles, p.keepDatabase, p.keepAccess, p.runOnce, p.keepAddresses, p.keepWorkload, p.keepBudget)
+}
+
+func cannotRun(err error) *report.Obstacle {
+	return &report.Obstacle{Reason: report.ReasonCannotRun, Message: err.Error(), Permanent: true}
+}
+
+// identify notes which pods are those of the wanted version, and reads why any do not start. The service must have passed Check.
+func (p *pass) identify(ctx context.Context) {
 	pods, _ := p.service.Pod().Pods() // Check reports the error.
 	p.found.Template, p.found.Containers = podtemplate.ID(&pods.Main), pods.AllContainers()
 	if pods.Once != nil { // Without such steps, the annotation could only be the spec's own.
 		p.found.OnceVersion = pods.Main.Annotations[podtemplate.AnnotationOnce]
 	}
-	p.found.Replicas = p.service.Replicas(p.live())
-	p.lookAgainAt(p.service.NextScheduleChange(p.found.Now))
 	p.readEvents(ctx)
+}
 
-	for _, keep := range []func(context.Context) error{
-		p.keepSealed, p.keepFiles, p.keepDatabase, p.keepAccess, p.runOnce, p.keepAddresses, p.keepWorkload, p.keepBudget,
-	} {
-		if err := keep(ctx); err != nil {
+// inTurn takes steps until one fails.
+func inTurn(ctx context.Context, steps ...func(context.Context) error) error {
+	for _, step := range steps {
+		if err := step(ctx); err != nil {
 			return err
 		}
 	}
@@ -185,7 +201,7 @@ func (p *pass) obstacleOf(err error) *report.Obstacle {
 	switch {
 	case apierrors.IsInvalid(err), apierrors.IsRequestEntityTooLargeError(err):
 		p.refused = true
-		return &report.Obstacle{Reason: report.ReasonCannotRun, Message: err.Error(), Permanent: true}
+		return cannotRun(err)
 	case apierrors.IsForbidden(err), apierrors.IsBadRequest(err):
 		// A quota, a policy or a missing right, any of which may change while the spec does not.
 		return &report.Obstacle{Reason: report.ReasonRetrying, Message: err.Error()}

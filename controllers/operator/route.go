@@ -78,6 +78,7 @@ func (p *pass) publishRoute(ctx context.Context) (report.Route, error) {
 		}
 		want = p.service.HeldRoute(want, live, address)
 	}
+	p.service.Weigh(want, p.found.Canary.Status)
 	written, err := p.write(ctx, found, want)
 	if err != nil {
 		return report.Route{}, err

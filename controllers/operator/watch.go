@@ -70,7 +70,7 @@ func trim(object any) (any, error) {
 	switch o := object.(type) {
 	case *corev1.Pod:
 		o.Spec, o.ManagedFields, o.OwnerReferences = corev1.PodSpec{}, nil, nil
-		o.Labels = only(o.Labels, resource.LabelService, batchv1.JobNameLabel, batchv1.ControllerUidLabel)
+		o.Labels = only(o.Labels, resource.LabelService, resource.LabelCanary, batchv1.JobNameLabel, batchv1.ControllerUidLabel)
 		o.Annotations = marks(o.Annotations)
 	case *appsv1.ReplicaSet:
 		o.ManagedFields, o.Annotations, o.Labels = nil, nil, only(o.Labels, resource.LabelService)

@@ -76,6 +76,11 @@ type CanaryStatus struct {
 	WithdrawnAt *metav1.Time `json:"withdrawnAt,omitempty"`
 }
 
+// Describes reports whether a status, which may be nil, is about a canary's version and generation.
+func (s *CanaryStatus) Describes(canary *Canary) bool {
+	return s != nil && s.Digest == canary.Digest && s.Generation == canary.Spec.Generation
+}
+
 // PodStatus names a pod, as the label pod does in Prometheus.
 type PodStatus struct {
 	Name string `json:"name"`

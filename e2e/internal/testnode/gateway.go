@@ -21,6 +21,7 @@ import (
 
 const (
 	gatewayAddress = HostIP + ":443"
+	gatewayMetrics = HostIP + ":9100"
 	gatewayClass   = `
 apiVersion: gateway.networking.k8s.io/v1
 kind: GatewayClass
@@ -45,6 +46,7 @@ func (n *Node) StartTraefik(t *testing.T) *Traefik {
 	cmd := exec.Command(testenv.Program(t, "traefik"),
 		"--entrypoints.websecure.address="+gatewayAddress, "--providers.kubernetesgateway=true",
 		"--providers.providersthrottleduration=100ms", "--log.level=INFO", "--log.nocolor=true",
+		"--entrypoints.metrics.address="+gatewayMetrics, "--metrics.prometheus.entrypoint=metrics",
 		"--global.checknewversion=false", "--global.sendanonymoususage=false")
 	cmd.Env = append(os.Environ(), "KUBECONFIG="+n.Kubeconfig)
 	n.Install(t, testbed.GatewayAPIDefinitions(t))

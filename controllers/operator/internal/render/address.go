@@ -43,7 +43,7 @@ func (s Service) address(name string) *corev1.Service {
 		ObjectMeta: s.stampedMeta(name),
 		Spec: corev1.ServiceSpec{
 			Type:                  corev1.ServiceTypeClusterIP,
-			Selector:              s.Selector(),
+			Selector:              s.addressSelector(),
 			SessionAffinity:       corev1.ServiceAffinityNone,
 			InternalTrafficPolicy: new(corev1.ServiceInternalTrafficPolicyCluster),
 		},

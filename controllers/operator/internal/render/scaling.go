@@ -65,6 +65,9 @@ func (s Service) Autoscaler(now time.Time) (autoscaler *autoscalingv2.Horizontal
 			ScaleDown: scalingRules(down, wholeCount),
 		},
 	}
+	if s.holdsSize(now) {
+		autoscaler.Spec.Behavior.ScaleDown.SelectPolicy = new(autoscalingv2.DisabledPolicySelect)
+	}
 	return autoscaler, true
 }
 

@@ -42,12 +42,19 @@ func Events(previous *resource.Status, report Report) []Event {
 			events = append(events, Event{Reason: reasonRouteRejected, Message: "the route is " + status.Route, Warning: true})
 		}
 	}
+	if c, was := status.Canary, previous.Canary; c != nil && (was == nil || was.State != c.State || was.Generation != c.Generation) {
+		events = append(events, Event{
+			Reason:  "Canary" + Reason(c.State),
+			Message: joined("the canary is "+string(c.State), c.Detail),
+			Warning: c.State == resource.CanaryFailed,
+		})
+	}
 	return events
 }
 
 // AtRest tells whether a service's present spec has already been carried out.
 func AtRest(service *resource.AnkkaService) bool {
 	status := &service.Status
-	return status.ObservedGeneration == service.Generation &&
+	return status.ObservedGeneration == service.Generation && status.Canary == nil &&
 		(status.Lifecycle == resource.LifecyclePaused || status.Rollout != nil && status.Rollout.Complete)
 }

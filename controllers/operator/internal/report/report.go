@@ -55,6 +55,9 @@ type Findings struct {
 	Autoscaler *autoscalingv2.HorizontalPodAutoscaler
 	Database   *resource.DatabaseStatus
 	Route      Route
+	Canary     Canary
+	// BackendsSince is when a canary's backends were made. It is zero if they are not both there.
+	BackendsSince time.Time
 }
 
 // Obstacle is a reason why a spec cannot be applied.
@@ -148,7 +151,9 @@ func Of(service render.Service, found Findings) Report {
 		status.LastTransitionTime = found.Now.UTC().Format(time.RFC3339)
 	}
 	setConditions(&status, v.reason, found.Now)
-	return Report{Status: status, Reason: v.reason, Recheck: v.recheck}
+	report := Report{Status: status, Reason: v.reason, Recheck: v.recheck}
+	report.setCanary(service, found)
+	return report
 }
 
 // expectedReplicas accepts a higher count that an admission policy has set. It does not accept

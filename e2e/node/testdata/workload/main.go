@@ -1,6 +1,7 @@
 // Command workload is a service for tests.
 //
 //	workload serve NAME   answers HTTP with NAME, and gRPC health checks, on ports 9000 and 9090
+//	workload count        answers HTTP on port 9000, badly at the rates that its variables give, and counts that
 //	workload crash        exits at once
 //	workload ask URL      an init step that succeeds, fails or hangs as the URL does
 package main
@@ -21,6 +22,8 @@ func main() {
 	switch os.Args[1] {
 	case "serve":
 		serve(os.Args[2])
+	case "count":
+		count()
 	case "ask":
 		response, err := http.Get(os.Args[2])
 		if err != nil {
