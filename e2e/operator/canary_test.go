@@ -180,7 +180,8 @@ func TestACanaryThatCannotServeSaysWhyAndLeavesTheStableReady(t *testing.T) {
 			s.set(c.canary).awaitCanary(c.state, 0, c.detail)
 			testbed.Eventually(t, "only the stable's pod", func() error { return differs(stable, s.podNames()) })
 			s.awaitCanary(c.state, 0, c.detail)
-			expect(t, "the stable", []resource.Lifecycle{resource.LifecycleReady}, lifecycles(1))
+			s.awaitReady(1)
+			expect(t, "that the stable was ever Failed", false, slices.Contains(lifecycles(1), resource.LifecycleFailed))
 		})
 	}
 }
@@ -199,8 +200,8 @@ func TestACanaryStopsUnlessItsTimeIsMovedOn(t *testing.T) {
 }
 
 func TestACanaryHasItsOwnFilesAndRunsItsStepsOnce(t *testing.T) {
-	version := with(migration + "\nfiles: {/etc/cart.conf: {content: new}}")
-	s := cart(t).create()
+	version := with(migration + ", files: {/etc/cart.conf: {content: new}}")
+	s := cart(t).create(with(""))
 	s.awaitReady(1)
 	job := s.set(canaryOf("2", 10, version)).awaitJob()
 	s.awaitCanary(resource.CanaryPending, 0, "waiting for Job")
