@@ -12,6 +12,8 @@ import (
 	"io/fs"
 	"math"
 	"regexp"
+	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/cockroachdb/pebble/v2"
@@ -23,7 +25,7 @@ const backupTitle = "sorsa journal backup "
 // Pebble's files: those that hold entries, and the rest.
 var (
 	dataFile  = regexp.MustCompile(`^\d{6,}\.(sst|log)$`)
-	otherFile = regexp.MustCompile(`^(LOCK|(MANIFEST|OPTIONS)-\d+|marker\.(manifest|format-version)\..+|temporary\.\d+\.dbtmp)$`)
+	otherFile = regexp.MustCompile(`^(LOCK|` + noteName + `|(MANIFEST|OPTIONS)-\d+|marker\.(manifest|format-version)\..+|temporary\.\d+\.dbtmp)$`)
 )
 
 // Backup streams the snapshot's events and views as one file for [Restore]. It checks
@@ -32,22 +34,22 @@ func (s *Snapshot) Backup(w io.Writer) error {
 	if err := s.VerifyChain(); err != nil {
 		return err
 	}
-	format := firstFormat
-	if version, err := s.ViewsVersion(); err != nil {
+	format, stamped, err := get(s.store, formatKey)
+	if err != nil {
 		return err
-	} else if version > 0 {
-		format = versionedFormat
+	} else if !stamped {
+		format = []byte(strconv.Itoa(firstFormat))
 	}
 	sum := sha256.New()
 	// A bufio.Writer keeps its first error, and returns it from every later call.
 	out := bufio.NewWriterSize(io.MultiWriter(w, sum), 64<<10)
-	fmt.Fprintf(out, "%s%d\n", backupTitle, format)
+	fmt.Fprintf(out, "%s%s\n", backupTitle, format)
 	field := func(content []byte) error {
 		_, _ = out.Write(binary.AppendUvarint(out.AvailableBuffer(), uint64(len(content))))
 		_, err := out.Write(content)
 		return err
 	}
-	err := each(s.store, nil, nil, false, func(key, value []byte) (bool, error) {
+	err = each(s.store, nil, nil, false, func(key, value []byte) (bool, error) {
 		if string(key) == formatKey {
 			return true, nil
 		}
@@ -84,6 +86,7 @@ func Restore(dir string, backup io.Reader, options Options) error {
 		_ = j.Close() // the reason for refusing matters more
 		return fmt.Errorf("%s: %w", dir, err)
 	}
+	j.writeNote(0) // any note here is of another journal
 	if err := j.disk.run(func() error { return fill(j.db, in, options.NewestViews) }); err != nil {
 		_ = j.Close() // its files are about to go
 		return errors.Join(err, removeStore(options.FS, dir, created))
@@ -111,7 +114,9 @@ func fill(db *pebble.DB, in *backupReader, newestViews int) error {
 		b.Set([]byte(restoringKey), nil, nil),
 		b.Set([]byte(formatKey), []byte(in.format), nil),
 		b.Delete([]byte(headKey), nil),
+		b.Delete([]byte(prunedKey), nil),
 		b.Delete([]byte(viewsVersionKey), nil),
+		b.DeleteRange([]byte(basePrefix), after(basePrefix), nil),
 		b.DeleteRange([]byte(eventPrefix), after(eventPrefix), nil),
 		b.DeleteRange([]byte(viewPrefix), after(viewPrefix), nil),
 	)
@@ -191,7 +196,8 @@ func (r *backupReader) entry(b *pebble.Batch) (more bool, err error) {
 	if err := r.field(&r.value); err != nil {
 		return false, err
 	}
-	if key := r.key.String(); key != headKey && key != viewsVersionKey && key[:1] != eventPrefix && key[:1] != viewPrefix {
+	key := r.key.String()
+	if !slices.Contains([]string{headKey, prunedKey, viewsVersionKey}, key) && !slices.Contains([]string{basePrefix, eventPrefix, viewPrefix}, key[:1]) {
 		return false, errAltered
 	}
 	return true, b.Set(r.key.Bytes(), r.value.Bytes(), nil)

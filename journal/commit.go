@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/binary"
 	"fmt"
+	"iter"
 
 	"github.com/cockroachdb/pebble/v2"
 	"github.com/cockroachdb/pebble/v2/objstorage/objstorageprovider"
@@ -19,10 +20,10 @@ const (
 	spillName = "temporary.000000.dbtmp"
 )
 
-// commit makes a batch durable, and then readable.
-func (j *Journal) commit(batch Batch) error {
+// commit makes what add writes durable, and then readable. add is given the head, and returns the new one.
+func (j *Journal) commit(add func(*write, head) (head, error)) error {
 	w := &write{journal: j, held: j.db.NewBatch()}
-	last, err := w.add(batch, j.durable.head)
+	last, err := add(w, j.durable.head)
 	if err != nil || w.empty() {
 		w.abandon()
 		return err
@@ -30,6 +31,7 @@ func (j *Journal) commit(batch Batch) error {
 	if err := j.syncAndPublish(w.finish, last); err != nil {
 		return err
 	}
+	j.writeNote(last.sequence)
 	return w.held.Close()
 }
 
@@ -43,11 +45,23 @@ type write struct {
 
 func (w *write) empty() bool { return w.table == nil && w.held.Empty() }
 
-// add chains the batch's events on to last, adds them and its views, and returns the new head.
-func (w *write) add(batch Batch, last head) (_ head, err error) {
-	for i := range batch.Events {
+// addBatch adds a batch's events and views, and returns the new head.
+func (w *write) addBatch(batch Batch, last head) (head, error) {
+	last, err := w.addEvents(batch.Events, last)
+	if err == nil && len(batch.Events) > 0 {
+		err = w.put([]byte(headKey), last.encode())
+	}
+	if err != nil {
+		return last, err
+	}
+	return last, w.addViews(batch.Views)
+}
+
+// addEvents chains events on to last, adds them, and returns the new head.
+func (w *write) addEvents(events []Event, last head) (_ head, err error) {
+	for i := range events {
 		var record []byte
-		if record, last, err = seal(&batch.Events[i], last); err != nil {
+		if record, last, err = seal(&events[i], last); err != nil {
 			return last, err
 		}
 		for n, part := range parts(record) {
@@ -56,25 +70,24 @@ func (w *write) add(batch Batch, last head) (_ head, err error) {
 			}
 		}
 	}
-	if len(batch.Events) > 0 {
-		if err := w.put([]byte(headKey), last.encode()); err != nil {
-			return last, err
-		}
-	}
-	if batch.Views == nil {
-		return last, nil
+	return last, nil
+}
+
+func (w *write) addViews(views iter.Seq[View]) error {
+	if views == nil {
+		return nil
 	}
 	var key []byte
-	for view := range batch.Views {
+	for view := range views {
 		if key != nil && view.Key <= string(key[len(viewPrefix):]) {
-			return last, fmt.Errorf("view %q follows %q: give each key once, in ascending order", view.Key, key[len(viewPrefix):])
+			return fmt.Errorf("view %q follows %q: give each key once, in ascending order", view.Key, key[len(viewPrefix):])
 		}
 		key = append(append(key[:0], viewPrefix...), view.Key...)
 		if err := w.put(key, view.Value); err != nil {
-			return last, err
+			return err
 		}
 	}
-	return last, nil
+	return nil
 }
 
 // put sets a key, or with no value deletes it.
@@ -110,6 +123,8 @@ func (w *write) spill() error {
 			return err
 		case kind == pebble.InternalKeyKindDelete:
 			err = w.table.Delete(key)
+		case kind == pebble.InternalKeyKindRangeDelete:
+			err = w.table.DeleteRange(key, value)
 		default:
 			err = w.table.Set(key, value)
 		}

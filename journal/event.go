@@ -44,14 +44,16 @@ type Batch struct {
 }
 
 const (
-	// A journal has firstFormat until its views are given a version.
+	// A journal has firstFormat until its views are given a version, or it is pruned.
 	firstFormat     = 1
 	versionedFormat = 2
 
+	basePrefix      = "b"
 	eventPrefix     = "e"
 	viewPrefix      = "v"
 	formatKey       = "mformat"
 	headKey         = "mhead"
+	prunedKey       = "mpruned"
 	restoringKey    = "mrestoring"
 	viewsVersionKey = "mviews"
 

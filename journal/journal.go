@@ -7,6 +7,7 @@ import (
 
 	"github.com/cockroachdb/pebble/v2"
 	"github.com/cockroachdb/pebble/v2/sstable"
+	"github.com/cockroachdb/pebble/v2/vfs"
 )
 
 var (
@@ -22,10 +23,12 @@ type Journal struct {
 	tables     sstable.WriterOptions
 	readOnly   bool
 	unfinished bool // a restore was interrupted
+	lost       uint64
 
-	// writing is held through an Append, and by Close. It guards refusal.
+	// writing is held through an Append, and by Close. It guards refusal and note.
 	writing sync.Mutex
 	refusal error
+	note    vfs.File
 
 	readers, releasing sync.WaitGroup
 
@@ -58,7 +61,9 @@ func (j *Journal) release(v *version) {
 // caller's idea of the state may be ahead of the journal's, and only opening it again can
 // bring them together.
 func (j *Journal) Append(batch Batch) error {
-	return j.write(func() error { return j.commit(batch) })
+	return j.write(func() error {
+		return j.commit(func(w *write, last head) (head, error) { return w.addBatch(batch, last) })
+	})
 }
 
 // write runs one change at a time, and none after one has failed.
@@ -170,6 +175,9 @@ func (j *Journal) Close() error {
 	defer j.writing.Unlock()
 	j.refusal = errClosed
 	j.release(j.durable)
+	if j.note != nil {
+		_ = j.note.Close() // see writeNote
+	}
 	if !j.readOnly {
 		// Damage at the very end of a log looks like a crash, and is dropped in silence;
 		// in a table it is noticed. If this fails, the log still holds everything.

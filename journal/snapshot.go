@@ -51,6 +51,7 @@ func (s *Snapshot) Scan(r Range, visit func(key string, value []byte) (more bool
 }
 
 // Events visits the events whose sequence is from or higher, in order, until visit returns an error.
+// It passes over those that were pruned.
 func (s *Snapshot) Events(from uint64, visit func(Event) error) error {
 	return s.records(from, func(sequence uint64, hash, body []byte) error {
 		var e Event
@@ -65,8 +66,15 @@ func (s *Snapshot) Events(from uint64, visit func(Event) error) error {
 // VerifyChain recomputes every hash. Its error matches ErrCorrupt and names the first
 // event that is missing, unreadable or altered.
 func (s *Snapshot) VerifyChain() error {
-	var last head
-	err := s.records(1, func(sequence uint64, hash, body []byte) error {
+	pruned, err := s.Pruned()
+	if err == nil {
+		_, err = s.Base()
+	}
+	if err != nil {
+		return err
+	}
+	last := head{pruned.Through, pruned.Hash}
+	err = s.records(1, func(sequence uint64, hash, body []byte) error {
 		if last = last.next(body); last.hash != string(hash) {
 			return badEvent(sequence, "does not match its hash")
 		}
@@ -79,25 +87,40 @@ func (s *Snapshot) VerifyChain() error {
 }
 
 // Export writes every event as one line of JSON.
-func (s *Snapshot) Export(w io.Writer) error {
+func (s *Snapshot) Export(w io.Writer) error { return s.export(w, s.head.sequence) }
+
+var errEnough = errors.New("no more events are wanted")
+
+func (s *Snapshot) export(w io.Writer, through uint64) error {
 	out := bufio.NewWriter(w)
-	err := s.records(1, func(_ uint64, hash, body []byte) error {
-		_, err := fmt.Fprintf(out, "%s,\"hash\":\"%s\"}\n", body[:len(body)-1], hash)
+	err := s.records(1, func(sequence uint64, hash, body []byte) error {
+		if sequence > through {
+			return errEnough
+		}
+		_, err := out.Write(exportLine(body, string(hash)))
 		return err
 	})
 	// What comes before a damaged event is worth having.
-	if flushErr := out.Flush(); err == nil {
+	if flushErr := out.Flush(); err == nil || errors.Is(err, errEnough) {
 		return flushErr
 	}
 	return err
 }
 
+func exportLine(body []byte, hash string) []byte {
+	return fmt.Appendf(nil, "%s,\"hash\":\"%s\"}\n", body[:len(body)-1], hash)
+}
+
 // records visits stored events, and fails unless they run without a gap to the head.
 func (s *Snapshot) records(from uint64, visit func(sequence uint64, hash, body []byte) error) error {
-	next := max(from, 1)
+	pruned, err := s.Pruned()
+	if err != nil {
+		return err
+	}
+	next := max(from, pruned.Through+1)
 	var record []byte // the parts of event next that have been read
 	var visitErr error
-	err := each(s.store, eventKey(next), after(eventPrefix), false, func(key, part []byte) (bool, error) {
+	err = each(s.store, eventKey(next), after(eventPrefix), false, func(key, part []byte) (bool, error) {
 		if next > s.head.sequence {
 			visitErr = badEvent(next, "lies beyond the last event that was written")
 			return false, nil
