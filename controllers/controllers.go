@@ -18,6 +18,7 @@ import (
 	"github.com/sorsa-gitops/sorsa/controllers/internal/cluster"
 	"github.com/sorsa-gitops/sorsa/controllers/internal/observer"
 	"github.com/sorsa-gitops/sorsa/controllers/internal/projector"
+	"github.com/sorsa-gitops/sorsa/controllers/internal/pruner"
 	"github.com/sorsa-gitops/sorsa/controllers/internal/recorder"
 	"github.com/sorsa-gitops/sorsa/controllers/internal/timekeeper"
 	"github.com/sorsa-gitops/sorsa/gitsource"
@@ -55,6 +56,10 @@ type Config struct {
 	Adopt        bool
 	FailureGrace time.Duration
 
+	// Retain is how long events are kept, or 0 for ever. Older ones are first copied to ArchiveDir, if that is set.
+	Retain     time.Duration
+	ArchiveDir string
+
 	// Forge is nil where no commit status is to be posted.
 	Forge *Forge
 }
@@ -80,6 +85,9 @@ func Run(ctx context.Context, c Config) error {
 		keeper := cluster.Keeper{Config: c.Cluster, Target: target, Store: c.Store, Logger: c.Logger}
 		return keeper.Run(ctx, func(session *cluster.Session) error { return c.serve(session, retry) })
 	})
+	if c.Retain > 0 {
+		group.Go(func() error { return pruner.Run(ctx, c.Store, c.Retain, c.ArchiveDir, c.Logger) })
+	}
 	if c.Forge != nil {
 		group.Go(func() error { return c.runForge(ctx) })
 	}

@@ -28,10 +28,14 @@ func (j *Journal) commit(add func(*write, head) (head, error)) error {
 		w.abandon()
 		return err
 	}
+	appended := last != j.durable.head
 	if err := j.syncAndPublish(w.finish, last); err != nil {
 		return err
 	}
-	j.writeNote(last.sequence)
+	if appended {
+		j.lost.Store(0)
+		j.writeNote(last.sequence)
+	}
 	return w.held.Close()
 }
 

@@ -23,7 +23,7 @@ type Journal struct {
 	tables     sstable.WriterOptions
 	readOnly   bool
 	unfinished bool // a restore was interrupted
-	lost       uint64
+	lost       atomic.Uint64
 
 	// writing is held through an Append, and by Close. It guards refusal and note.
 	writing sync.Mutex

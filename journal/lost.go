@@ -17,8 +17,8 @@ const (
 )
 
 // Lost returns how many synced events [Open] found to be missing from the end of the journal.
-// Their sequences will be used again.
-func (j *Journal) Lost() uint64 { return j.lost }
+// Their sequences will be used again, so it returns 0 once an event has been appended.
+func (j *Journal) Lost() uint64 { return j.lost.Load() }
 
 func encodeNote(sequence uint64) []byte {
 	note := binary.BigEndian.AppendUint64(nil, sequence)

@@ -167,7 +167,7 @@ func (j *Journal) load() error {
 	if err != nil {
 		return err
 	}
-	j.lost = max(j.readNote(), last.sequence) - last.sequence
+	j.lost.Store(max(j.readNote(), last.sequence) - last.sequence)
 	j.publish(j.db.NewSnapshot(), last)
 	return nil
 }

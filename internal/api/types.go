@@ -8,6 +8,7 @@ import (
 
 	"github.com/sorsa-gitops/sorsa/internal/core/manifest"
 	"github.com/sorsa-gitops/sorsa/internal/core/state"
+	"github.com/sorsa-gitops/sorsa/journal"
 )
 
 // The records that the fold makes are served as they are.
@@ -118,6 +119,7 @@ type Status struct {
 	Forge    Forge   `json:"forge"`
 	Disk     Part    `json:"disk"`
 	Operator Part    `json:"operator"`
+	Pruning  Part    `json:"pruning"`
 
 	// Standby says that the instance waits for the Lease, and so does nothing.
 	Standby bool `json:"standby"`
@@ -183,6 +185,11 @@ type Verification struct {
 	// Hash is that of an intact journal's last event, and Damage names a damaged one's first fault.
 	Hash   string `json:"hash"`
 	Damage string `json:"damage"`
+	// Pruned is the last event that was pruned, and ArchivedFrom the first that a checked archive holds.
+	Pruned       journal.Link `json:"pruned"`
+	ArchivedFrom uint64       `json:"archivedFrom,omitempty"`
+	// Lost counts the events that a start found missing from the journal's end.
+	Lost uint64 `json:"lost"`
 }
 
 // Error is the body of every refusal and failure.

@@ -21,7 +21,7 @@ const (
 	product  = `\./.*`
 	inputs   = `os|os/.*|net|net/http|syscall|log|log/slog|math/rand.*|k8s\.io/client-go/.*|sigs\.k8s\.io/controller-runtime.*`
 	pure     = `internal/(core|podtemplate|sealed)`
-	loops    = `controllers/internal/(recorder|projector|observer|timekeeper|reporter|reviewer)`
+	loops    = `controllers/internal/(recorder|projector|observer|timekeeper|reporter|reviewer|pruner)`
 	operator = `(controllers/operator|cmd/sorsa-operator)`
 )
 

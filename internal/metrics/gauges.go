@@ -65,6 +65,7 @@ func (g *gauges) process(s scrape) {
 	s.gauge("sorsa_last_fetch_timestamp_seconds", "When Git last answered, or 0.", fetched, nil)
 	s.flag("sorsa_stalled", "1 while commits that Git has are not being recorded.", live.Stalled != "")
 	s.flag("sorsa_cluster_reachable", "1 while the cluster is being watched.", g.store.ClusterProblem() == "")
+	s.flag("sorsa_pruning_failed", "1 while old events cannot be pruned or archived.", live.PruneProblem != "")
 	s.flag("sorsa_operator_stopped", "1 while sorsa's operator has stopped renewing its Lease.", live.OperatorProblem != "")
 	s.gauge("sorsa_commits_backlog", "Commits fetched and not yet recorded.", float64(live.Backlog), nil)
 	s.gauge("sorsa_problems", "Problems in the repository at its head.", float64(len(g.store.Problems())), nil)

@@ -23,6 +23,14 @@ func Verify(j *journal.Journal) (*api.Verification, error) {
 		return result, err
 	}
 	return result, j.Read(func(snapshot *journal.Snapshot) error {
+		pruned, err := snapshot.Pruned()
+		if err != nil {
+			return err
+		}
+		result.Pruned = journal.Link{Sequence: pruned.Through, Hash: pruned.Hash}
+		if result.Lost, err = statestore.LostEvents(snapshot); err != nil {
+			return err
+		}
 		return snapshot.Events(events, func(event journal.Event) error {
 			if event.Sequence == events {
 				result.Hash = event.Hash

@@ -1,6 +1,7 @@
 package statestore
 
 import (
+	"bytes"
 	"encoding/json"
 	"fmt"
 
@@ -22,17 +23,49 @@ func encode[T any](record T) []byte {
 // would hold three times their size, and keep most of that in a pool.
 func encodeEvent(event state.Event) []byte {
 	commit, ok := event.(state.CommitRecorded)
-	if !ok || len(commit.Changes) == 0 {
+	if !ok || len(commit.Changes) < 2 {
 		return encode(event)
 	}
-	changes := commit.Changes
+	changes, values := commit.Changes, values{}
 	commit.Changes = nil
 	data := encode(commit)
 	data = append(data[:len(data)-len("}")], `,"changes":[`...)
 	for i := range changes {
-		data = append(append(data, encode(&changes[i])...), ',')
+		data = append(append(data, values.extract(encode(&changes[i]))...), ',')
 	}
-	return append(data[:len(data)-len(",")], "]}"...)
+	data[len(data)-len(",")] = ']'
+	if len(values) > 0 {
+		data = append(append(data, valuesField...), encode(values)...)
+	}
+	return append(data, '}')
+}
+
+// valuesField holds the long strings of a commit that changes several services.
+const valuesField = `,"values":`
+
+// decodeEvent undoes encodeEvent.
+func decodeEvent(stored journal.Event) (state.Event, error) {
+	if stored.Type != state.TypeOf(state.CommitRecorded{}) || !bytes.Contains(stored.Data, []byte(valuesField)) {
+		return state.Decode(stored.Type, stored.Data)
+	}
+	var commit struct {
+		state.CommitRecorded
+		Packed []json.RawMessage `json:"changes"`
+		Values values            `json:"values"`
+	}
+	if err := json.Unmarshal(stored.Data, &commit); err != nil {
+		return nil, err
+	}
+	if commit.Values == nil { // the name was that of something in a pod patch
+		return state.Decode(stored.Type, stored.Data)
+	}
+	commit.Changes = make([]state.Change, len(commit.Packed))
+	for i, packed := range commit.Packed {
+		if err := decodePacked(packed, commit.Values.get, &commit.Changes[i]); err != nil {
+			return nil, err
+		}
+	}
+	return commit.CommitRecorded, nil
 }
 
 func decode[T any](key string, value []byte) (record T, err error) {

@@ -33,6 +33,8 @@ type Live struct {
 	OperatorProblem string
 	// ForgeProblem is why the last call to the forge failed.
 	ForgeProblem string
+	// PruneProblem is why old events could not be pruned when last tried.
+	PruneProblem string
 	// DiskProblem says that the disk is full. NoteDisk sets it.
 	DiskProblem string
 }

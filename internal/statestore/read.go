@@ -1,6 +1,7 @@
 package statestore
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"slices"
@@ -17,6 +18,15 @@ var (
 	ErrNotFound  = errors.New("not in the journal")
 	ErrAmbiguous = errors.New("names more than one commit")
 )
+
+// notFound says that the journal lacks something, and whether pruning may be why.
+func notFound(snapshot *journal.Snapshot, what string) error {
+	pruned, found, err := get[time.Time](snapshot, prunedKey)
+	if found {
+		return fmt.Errorf("%s is %w, which is pruned up to %s", what, ErrNotFound, pruned.Format(time.RFC3339))
+	}
+	return cmp.Or(err, fmt.Errorf("%s is %w", what, ErrNotFound))
+}
 
 // Services returns the records that keep accepts, in key order.
 func (s *Store) Services(keep func(*state.Service) bool) []*state.Service {
@@ -74,6 +84,9 @@ func (s *Store) StatusesAt(project string, at time.Time) ([]state.Status, error)
 	services := s.Services(func(service *state.Service) bool { return project == "" || service.Key.Project == project })
 	statuses, latest := []state.Status{}, timeKey(at)
 	err := s.journal.Read(func(snapshot *journal.Snapshot) error {
+		if pruned, _, err := get[time.Time](snapshot, prunedKey); err != nil || at.Before(pruned) {
+			return cmp.Or(err, notFound(snapshot, "the state at "+at.UTC().Format(time.RFC3339)))
+		}
 		for _, service := range services {
 			err := snapshot.Scan(journal.Range{Prefix: under(momentPrefix, service.Key), Reverse: true}, func(key string, value []byte) (bool, error) {
 				if key[len(key)-len(latest):] > latest {
@@ -129,7 +142,7 @@ func findCommit(snapshot *journal.Snapshot, sha string) (*state.Commit, error) {
 	case err != nil:
 		return nil, err
 	case len(numbers) == 0:
-		return nil, fmt.Errorf("commit %s is %w", sha, ErrNotFound)
+		return nil, notFound(snapshot, "commit "+sha)
 	case len(numbers) > 1:
 		return nil, fmt.Errorf("%s %w: give more of the SHA", sha, ErrAmbiguous)
 	}
@@ -156,10 +169,11 @@ func resultsOf(commit uint64) journal.Range {
 // Content returns the version of a service that a digest names, if a recorded commit held it.
 func (s *Store) Content(digest string) (service *manifest.Service, err error) {
 	err = s.journal.Read(func(snapshot *journal.Snapshot) error {
-		var found bool
-		if service, found, err = get[*manifest.Service](snapshot, contentPrefix+digest); err == nil && !found {
-			return fmt.Errorf("content %s is %w", digest, ErrNotFound)
+		content, found, err := readContent(snapshot, digest)
+		if err == nil && !found {
+			return notFound(snapshot, "content "+digest)
 		}
+		service = &content
 		return err
 	})
 	return service, err

@@ -31,6 +31,9 @@ func Rebuild(ctx context.Context, j *journal.Journal, logger *slog.Logger) error
 	if err := resetOlderViews(j); err != nil {
 		return err
 	}
+	if err := restoreBase(j); err != nil {
+		return err
+	}
 	return j.Read(func(snapshot *journal.Snapshot) error {
 		folded, err := foldedThrough(snapshot)
 		if err != nil || folded == snapshot.Sequence() {
@@ -73,6 +76,22 @@ func resetOlderViews(j *journal.Journal) error {
 		return err
 	}
 	return j.ResetViews(ViewsVersion)
+}
+
+// restoreBase gives a pruned journal that has no views those of its base, for the fold to go on from.
+func restoreBase(j *journal.Journal) error {
+	var start base
+	err := j.Read(func(snapshot *journal.Snapshot) error {
+		folded, err := foldedThrough(snapshot)
+		if err == nil && folded == 0 {
+			start, _, err = readBase(snapshot)
+		}
+		return err
+	})
+	if err != nil || len(start) == 0 {
+		return err
+	}
+	return j.Append(journal.Batch{Views: start.views()})
 }
 
 // foldedThrough returns the sequence of the last event that the views include.
@@ -119,7 +138,10 @@ func (r *rebuild) fold(event journal.Event) error {
 
 // applyStored folds an event that was read from the journal.
 func applyStored(current *state.State, stored journal.Event, effects *state.Effects) error {
-	event, err := state.Decode(stored.Type, stored.Data)
+	if stored.Type == journal.PrunedType {
+		return nil
+	}
+	event, err := decodeEvent(stored)
 	if err != nil {
 		return fmt.Errorf("%w: event %d: %w", journal.ErrCorrupt, stored.Sequence, err)
 	}

@@ -12,9 +12,15 @@ import (
 // views of their own, so that storing a report does not write them again.
 type serviceView struct {
 	state.Service
-	Asked        *contentRef `json:"asked,omitempty"`
-	LastReady    *contentRef `json:"lastReady,omitempty"`
-	EarlierReady *contentRef `json:"earlierReady,omitempty"`
+	Asked        *contentRef   `json:"asked,omitempty"`
+	LastReady    *contentRef   `json:"lastReady,omitempty"`
+	EarlierReady *contentRef   `json:"earlierReady,omitempty"`
+	Rollback     *rollbackView `json:"rollback,omitempty"`
+}
+
+type rollbackView struct {
+	state.Rollback
+	To *contentRef `json:"to"`
 }
 
 type contentRef struct {
@@ -24,7 +30,11 @@ type contentRef struct {
 }
 
 func viewOf(service *state.Service) *serviceView {
-	return &serviceView{Service: *service, Asked: refTo(service.Asked), LastReady: refTo(service.LastReady), EarlierReady: refTo(service.EarlierReady)}
+	view := &serviceView{Service: *service, Asked: refTo(service.Asked), LastReady: refTo(service.LastReady), EarlierReady: refTo(service.EarlierReady)}
+	if rollback := service.Rollback; rollback != nil {
+		view.Rollback = &rollbackView{*rollback, refTo(rollback.To)}
+	}
+	return view
 }
 
 func refTo(content *state.Content) *contentRef {
@@ -39,7 +49,7 @@ func refTo(content *state.Content) *contentRef {
 }
 
 // load returns the content. If that is the same as known, it returns known, so that memory holds one copy.
-func (c *contentRef) load(snapshot *journal.Snapshot, known *state.Content) (*state.Content, error) {
+func (c *contentRef) load(snapshot viewReader, known *state.Content) (*state.Content, error) {
 	switch {
 	case c == nil:
 		return nil, nil
@@ -48,14 +58,14 @@ func (c *contentRef) load(snapshot *journal.Snapshot, known *state.Content) (*st
 	case known != nil && !known.Recovered && known.Digest == c.Digest:
 		return known, nil
 	}
-	service, found, err := get[manifest.Service](snapshot, contentPrefix+c.Digest)
+	service, found, err := readContent(snapshot, c.Digest)
 	if err == nil && !found {
 		err = fmt.Errorf("%w: content %s has no view", journal.ErrCorrupt, c.Digest)
 	}
 	return &state.Content{Digest: c.Digest, Service: service}, err
 }
 
-func loadServices(snapshot *journal.Snapshot) ([]*state.Service, error) {
+func loadServices(snapshot viewReader) ([]*state.Service, error) {
 	stored, err := list[*serviceView](snapshot, journal.Range{Prefix: servicePrefix}, 0)
 	if err != nil {
 		return nil, err
@@ -71,6 +81,12 @@ func loadServices(snapshot *journal.Snapshot) ([]*state.Service, error) {
 		}
 		if service.EarlierReady, err = view.EarlierReady.load(snapshot, service.Asked); err != nil {
 			return nil, err
+		}
+		if view.Rollback != nil {
+			service.Rollback = new(view.Rollback.Rollback)
+			if service.Rollback.To, err = view.Rollback.To.load(snapshot, service.LastReady); err != nil {
+				return nil, err
+			}
 		}
 		services[i] = &service
 	}

@@ -58,7 +58,10 @@ func OpenWith(j *journal.Journal, clock Clock) (*Store, error) {
 		journal: j, now: clock.Wall, clock: stepDetector{Clock: clock}, broken: make(chan struct{}),
 		unstored: map[manifest.Key]unstored{}, operatorProblems: map[manifest.Key]string{}, receiverProblems: map[string]string{},
 	}
-	return s, s.load()
+	if err := s.load(); err != nil || j.Lost() == 0 {
+		return s, err
+	}
+	return s, s.Record(state.EventsLost{Count: j.Lost()})
 }
 
 // load replaces the state in memory with the one in the views.
@@ -190,12 +193,17 @@ func (s *Store) commit(tx *Tx) {
 		s.watchers.announce(&tx.effects)
 		return
 	}
-	if s.err = err; isDiskFull(err) {
-		s.err = fmt.Errorf("%s%w", diskFullPrefix, err)
-	}
-	close(s.broken)
+	s.fail(err)
 	// The state in memory is now ahead of the disk, and nobody may see it.
 	if err := s.load(); err != nil {
 		panic(fmt.Sprintf("%v; and it cannot be read back: %v", s.err, err))
 	}
+}
+
+// fail breaks the state store, after a write that failed.
+func (s *Store) fail(err error) {
+	if s.err = err; isDiskFull(err) {
+		s.err = fmt.Errorf("%s%w", diskFullPrefix, err)
+	}
+	close(s.broken)
 }

@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"fmt"
 	"hash/maphash"
+	"iter"
 
 	"github.com/sorsa-gitops/sorsa/internal/core/state"
 	"github.com/sorsa-gitops/sorsa/journal"
@@ -23,18 +24,27 @@ func Verify(j *journal.Journal) (events uint64, err error) {
 		if err != nil {
 			return err
 		}
-		r := replay{snapshot: snapshot, state: state.New(), seed: maphash.MakeSeed(), made: map[uint64]struct{}{}, differing: map[string]uint64{}}
+		r := replay{snapshot: snapshot, seed: maphash.MakeSeed(), made: map[uint64]struct{}{}, differing: map[string]uint64{}}
 		if version == ViewsVersion {
 			if r.through, err = foldedThrough(snapshot); err != nil {
 				return err
 			}
 		}
-		if err := snapshot.Events(1, r.event); err != nil || version != ViewsVersion {
+		if err := r.run(); err != nil || version != ViewsVersion {
 			return err
 		}
 		return r.firstMismatch()
 	})
+	if lost := j.Lost(); lost > 0 && err == nil {
+		err = fmt.Errorf("%w: it ends at event %d, and had %d; sorsa will start from it, and catch up with Git and the cluster", journal.ErrCorrupt, events, events+lost)
+	}
 	return events, err
+}
+
+// LostEvents counts the events that a journal is on record as having lost.
+func LostEvents(snapshot *journal.Snapshot) (uint64, error) {
+	summary, _, err := get[state.Summary](snapshot, summaryKey)
+	return summary.LostEvents, err
 }
 
 // replay compares each view that an event makes with the stored one as it goes, so
@@ -51,12 +61,33 @@ type replay struct {
 	differing map[string]uint64
 }
 
-func (r *replay) event(stored journal.Event) error {
-	var effects state.Effects
-	if err := applyStored(r.state, stored, &effects); err != nil || stored.Sequence > r.through {
+// run replays the journal from its base, which is empty unless it has been pruned.
+func (r *replay) run() error {
+	start, pruned, err := readBase(r.snapshot)
+	if err != nil {
 		return err
 	}
-	for view := range views(&r.state.Summary, &effects, stored.Sequence) {
+	if r.state, err = loadState(start); err != nil {
+		return err
+	}
+	if err := r.compare(start.views(), pruned); err != nil {
+		return err
+	}
+	return r.snapshot.Events(pruned+1, func(stored journal.Event) error {
+		var effects state.Effects
+		if err := applyStored(r.state, stored, &effects); err != nil {
+			return err
+		}
+		return r.compare(views(&r.state.Summary, &effects, stored.Sequence), stored.Sequence)
+	})
+}
+
+// compare checks the views that the event with a sequence made.
+func (r *replay) compare(made iter.Seq[journal.View], sequence uint64) error {
+	if sequence > r.through {
+		return nil
+	}
+	for view := range made {
 		value, _, err := r.snapshot.Get(view.Key)
 		if err != nil {
 			return err
@@ -65,7 +96,7 @@ func (r *replay) event(stored journal.Event) error {
 		if bytes.Equal(value, view.Value) {
 			delete(r.differing, view.Key)
 		} else {
-			r.differing[view.Key] = stored.Sequence
+			r.differing[view.Key] = sequence
 		}
 	}
 	return nil

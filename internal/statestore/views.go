@@ -24,7 +24,15 @@ const (
 	historyPrefix = "history/" // project/name/sequence/index
 	momentPrefix  = "moment/"  // project/name/sequence/time: in order even if the clock steps back
 	contentPrefix = "content/" // digest
+	valuePrefix   = "value/"   // hash: a long string that contents refer to
+	prunedKey     = "pruned"   // the time of the last event that was pruned
 )
+
+// viewReader reads the views of a journal, or those of its base.
+type viewReader interface {
+	Get(key string) (value []byte, found bool, err error)
+	Scan(keys journal.Range, visit func(key string, value []byte) (more bool, err error)) error
+}
 
 func number(n uint64) string { return fmt.Sprintf("%016x", n) }
 
@@ -37,8 +45,9 @@ func under(prefix string, key manifest.Key) string { return prefix + key.String(
 func views(summary *state.Summary, effects *state.Effects, through uint64) iter.Seq[journal.View] {
 	return func(yield func(journal.View) bool) {
 		commits := slices.Collect(maps.Values(effects.Commits))
+		values := valueViews{}
 		_ = yieldAll(yield, commits, commitKey, encode) &&
-			yieldAll(yield, effects.Contents, contentKey, func(c *state.Content) []byte { return encode(&c.Service) }) &&
+			yieldAll(yield, effects.Contents, contentKey, values.encodeContent) &&
 			yieldAll(yield, effects.History, historyKey, encodeRecord) &&
 			yieldAll(yield, effects.Moments, momentKey, encodeRecord) &&
 			yieldAll(yield, commits, openKey, encodeIfOpen) &&
@@ -46,7 +55,8 @@ func views(summary *state.Summary, effects *state.Effects, through uint64) iter.
 			yieldAll(yield, slices.Collect(maps.Values(effects.Services)), serviceKey, func(s *state.Service) []byte { return encode(viewOf(s)) }) &&
 			yieldAll(yield, effects.Recorded, shaKey, func(c *state.Commit) []byte { return encode(c.Number) }) &&
 			(!effects.Summary || yield(journal.View{Key: summaryKey, Value: encode(summary)})) &&
-			yield(journal.View{Key: throughKey, Value: encode(through)})
+			yield(journal.View{Key: throughKey, Value: encode(through)}) &&
+			yieldAll(yield, slices.Collect(maps.Keys(values)), valueKey, func(hash string) []byte { return encode(values[hash]) })
 	}
 }
 
@@ -77,11 +87,12 @@ func momentKey(m state.Of[state.Moment]) string {
 	return under(momentPrefix, m.Key) + number(m.Record.Sequence) + "/" + timeKey(m.Record.At)
 }
 
-func commitKey(c *state.Commit) string   { return commitPrefix + number(c.Number) }
-func contentKey(c *state.Content) string { return contentPrefix + c.Digest }
-func openKey(c *state.Commit) string     { return openPrefix + number(c.Number) }
-func serviceKey(s *state.Service) string { return servicePrefix + s.Key.String() }
-func shaKey(c *state.Commit) string      { return shaPrefix + c.SHA }
+func commitKey(c *state.Commit) string       { return commitPrefix + number(c.Number) }
+func valueKey(hash string) string            { return valuePrefix + hash }
+func contentKey(c state.GivenContent) string { return contentPrefix + c.Digest }
+func openKey(c *state.Commit) string         { return openPrefix + number(c.Number) }
+func serviceKey(s *state.Service) string     { return servicePrefix + s.Key.String() }
+func shaKey(c *state.Commit) string          { return shaPrefix + c.SHA }
 
 func encodeRecord[T any](of state.Of[T]) []byte { return encode(of.Record) }
 
@@ -93,7 +104,7 @@ func encodeIfOpen(commit *state.Commit) []byte {
 }
 
 // loadState reads the current state from the views, and none of the history.
-func loadState(snapshot *journal.Snapshot) (*state.State, error) {
+func loadState(snapshot viewReader) (*state.State, error) {
 	summary, _, err := get[state.Summary](snapshot, summaryKey)
 	if err != nil {
 		return nil, err
@@ -109,7 +120,7 @@ func loadState(snapshot *journal.Snapshot) (*state.State, error) {
 	return state.Resume(summary, services, open), nil
 }
 
-func get[T any](snapshot *journal.Snapshot, key string) (record T, found bool, err error) {
+func get[T any](snapshot viewReader, key string) (record T, found bool, err error) {
 	value, found, err := snapshot.Get(key)
 	if err != nil || !found {
 		return record, false, err
@@ -119,7 +130,7 @@ func get[T any](snapshot *journal.Snapshot, key string) (record T, found bool, e
 }
 
 // list reads a range of views: all of them, or at most limit if that is above 0.
-func list[T any](snapshot *journal.Snapshot, keys journal.Range, limit int) ([]T, error) {
+func list[T any](snapshot viewReader, keys journal.Range, limit int) ([]T, error) {
 	records := []T{}
 	err := snapshot.Scan(keys, func(key string, value []byte) (bool, error) {
 		record, err := decode[T](key, value)

@@ -6,6 +6,7 @@ import (
 
 	"github.com/sorsa-gitops/sorsa/internal/core/manifest"
 	"github.com/sorsa-gitops/sorsa/internal/core/projection"
+	"github.com/sorsa-gitops/sorsa/internal/intern"
 	"github.com/sorsa-gitops/sorsa/internal/resource"
 )
 
@@ -15,6 +16,7 @@ func trim(object any) (any, error) {
 	if live, ok := object.(*resource.AnkkaService); ok {
 		live.TypeMeta, live.Status.Rollout = metav1.TypeMeta{}, nil
 		live.ManagedFields = []metav1.ManagedFieldsEntry{{Manager: projection.Editor(live)}, {Manager: projection.Reporter(live), Subresource: "status"}}
+		intern.Strings(&live.Spec)
 	}
 	return object, nil
 }

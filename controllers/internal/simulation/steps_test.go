@@ -1,6 +1,7 @@
 package simulation
 
 import (
+	"context"
 	"fmt"
 	"maps"
 	"slices"
@@ -48,6 +49,10 @@ var steps = []struct {
 	{3, "restart", func(w *world, _ manifest.Key) { w.restart() }},
 	{1, "back up", func(w *world, _ manifest.Key) { w.backUp() }},
 	{2, "lose or restore the journal", func(w *world, _ manifest.Key) { w.replaceJournal(pick(w, append(slices.Clip(w.backups), nil)...)) }},
+	{3, "prune the journal", func(w *world, _ manifest.Key) {
+		_, err := w.store.Prune(context.Background(), w.store.Now().Add(-pick(w, -time.Second, time.Minute, time.Hour)), nil)
+		w.must(err)
+	}},
 	{1, "edit by hand", func(w *world, key manifest.Key) { w.cluster.editAs("kubectl", key) }},
 	{1, "delete by hand", func(w *world, key manifest.Key) { w.cluster.delete(key) }},
 	{1, "override", func(w *world, key manifest.Key) { w.override(key, pick(w, "paused", "hands-off", "", "")) }},

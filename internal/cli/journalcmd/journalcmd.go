@@ -11,7 +11,10 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/sorsa-gitops/sorsa/internal/api"
+	"github.com/sorsa-gitops/sorsa/internal/archive"
 	"github.com/sorsa-gitops/sorsa/internal/cli/term"
+	"github.com/sorsa-gitops/sorsa/internal/core/phrase"
+	"github.com/sorsa-gitops/sorsa/internal/wholefile"
 )
 
 // Command returns `sorsa journal`.
@@ -24,16 +27,23 @@ func verifyCommand() *cobra.Command {
 		Use:   "verify",
 		Short: "Check the hash chain, and that a replay gives the stored state",
 		Long: `Check the journal's hash chain, and that replaying its events gives the state
-that is stored beside them. It names the first bad event, and then exits with 1.`,
+that is stored beside them. It names the first bad event, and then exits with 1.
+With --archive-dir, it also checks that the archived events lead up to the journal.`,
 		Example: `  sorsa journal verify
-  sorsa journal verify --data-dir /var/lib/sorsa`,
+  sorsa journal verify --data-dir /var/lib/sorsa --archive-dir /mnt/archive`,
 		Args: cobra.NoArgs,
 	}
 	format := term.OutputFlag(cmd, "text", "json")
+	archiveDir := cmd.Flags().String("archive-dir", "", "also check the pruned events that 'sorsa run' archived in `DIR`")
 	withSource(cmd, func(cmd *cobra.Command, from source, _ []string) error {
 		result, err := from.Verify(cmd.Context())
 		if err != nil {
 			return err
+		}
+		if result.Intact && *archiveDir != "" {
+			if result.ArchivedFrom, err = archive.Verify(*archiveDir, result.Pruned); err != nil {
+				result.Intact, result.Damage, err = false, err.Error(), nil
+			}
 		}
 		if format.String() == "json" {
 			err = term.JSON(cmd.OutOrStdout(), result)
@@ -52,7 +62,17 @@ func extent(result *api.Verification) string {
 	if result.Events == 0 {
 		return "it holds no event"
 	}
-	return fmt.Sprintf("it ends at event %d, with hash %s", result.Events, term.Plain(result.Hash))
+	text := fmt.Sprintf("it ends at event %d, with hash %s", result.Events, term.Plain(result.Hash))
+	if pruned := result.Pruned.Sequence; pruned > 0 {
+		text += fmt.Sprintf(".\nEvents 1 to %d are pruned", pruned)
+	}
+	if result.ArchivedFrom > 0 {
+		text += fmt.Sprintf("; the archive holds those from %d on, and is intact", result.ArchivedFrom)
+	}
+	if result.Lost > 0 {
+		text += fmt.Sprintf(".\nIt has lost %s to damage in the past, and carried on from Git and the cluster", phrase.Count(int(result.Lost), "event"))
+	}
+	return text
 }
 
 func exportCommand() *cobra.Command {
@@ -95,7 +115,7 @@ func save(cmd *cobra.Command, args []string, write func(context.Context, io.Writ
 	if isStandard(args) {
 		return write(cmd.Context(), cmd.OutOrStdout())
 	}
-	if err := writeWhole(args[0], func(w io.Writer) error { return write(cmd.Context(), w) }); err != nil {
+	if err := wholefile.Write(args[0], func(w io.Writer) error { return write(cmd.Context(), w) }); err != nil {
 		return err
 	}
 	cmd.PrintErrf("Wrote %s.\n", term.Plain(args[0]))

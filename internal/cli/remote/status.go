@@ -53,6 +53,7 @@ func statusFields(server string, status *api.Status) (fields table) {
 	}
 	fields.painted("Cluster", reachability(status.Cluster.Reachable, status.Cluster.Error))
 	fields.painted("Operator", term.Cell{Text: status.Operator.Error, Colour: term.Red})
+	fields.painted("Pruning", term.Cell{Text: status.Pruning.Error, Colour: term.Red})
 	switch n := status.Differing; {
 	case n == 1:
 		fields.painted("Services", term.Cell{Text: "1 service differs from Git; see 'sorsa services list'", Colour: term.Yellow})

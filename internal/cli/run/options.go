@@ -8,6 +8,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/prometheus/common/model"
 	"github.com/spf13/pflag"
 
 	"github.com/sorsa-gitops/sorsa/gitsource"
@@ -32,6 +33,8 @@ type options struct {
 	since        string
 	acceptCommit string
 	dataDir      string
+	retain       model.Duration
+	archiveDir   string
 
 	kubeconfig      string
 	namespacePrefix string
@@ -60,6 +63,8 @@ func (o *options) addFlags(flags *pflag.FlagSet) {
 	flags.DurationVar(&o.interval, "interval", 10*time.Second, "time between fetches")
 	flags.StringVar(&o.since, "since", "", "revision from which an empty journal imports history (default: the tip)")
 	flags.StringVar(&o.dataDir, "data-dir", ".sorsa", "folder for the journal and the clone")
+	flags.Var(&o.retain, "retain", "how long the journal keeps events, such as 90d (default: for ever)")
+	flags.StringVar(&o.archiveDir, "archive-dir", "", "folder to which events are copied before they are pruned")
 
 	flags.StringVar(&o.git.Username, "git-username", "", "user name for Git over HTTPS")
 	flags.StringVar(&o.gitTokenFile, "git-token-file", "", "file with a token for Git over HTTPS (or set SORSA_GIT_TOKEN)")
@@ -115,6 +120,8 @@ func (o *options) check() (decide.Scope, error) {
 		return nil, term.Usagef("--interval and --git-timeout must be above 0")
 	case o.failureGrace < 0:
 		return nil, term.Usagef("--failure-grace must not be negative")
+	case o.archiveDir != "" && o.retain == 0:
+		return nil, term.Usagef("--archive-dir has no meaning without --retain")
 	case o.acceptCommit != "" && !fullSHA.MatchString(o.acceptCommit):
 		return nil, term.Usagef("--accept-commit needs all 40 digits of the SHA")
 	case o.acceptCommit != "" && o.git.TrustedKeysFile == "":

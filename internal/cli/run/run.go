@@ -108,6 +108,7 @@ func (o *options) configure(ctx context.Context) (*process, error) {
 			Logger: logger, Source: o.source(), Scope: scope, Interval: o.interval, Prompt: prompt,
 			Since: o.since, RequireSignatures: o.git.TrustedKeysFile != "", AcceptCommit: o.acceptCommit,
 			Cluster: cluster, Adopt: o.adopt, FailureGrace: o.failureGrace,
+			Retain: time.Duration(o.retain), ArchiveDir: o.archiveDir,
 		},
 		server: server.Config{Logger: logger, Listen: o.listen, PublicURL: strings.TrimRight(o.forge.publicURL, "/"), PublicBadges: o.publicBadges, Sync: nudge(prompt)},
 	}
@@ -148,6 +149,9 @@ func (p *process) run(ctx context.Context) (err error) {
 	}
 	// A journal that has failed says so again as it closes, and once is enough.
 	defer func() { err = cmp.Or(err, events.Close()) }()
+	if lost := events.Lost(); lost > 0 {
+		p.loops.Logger.Warn("the end of the journal is damaged, and its last events are lost; catching up with Git and the cluster", "lost", lost)
+	}
 	if err := statestore.Rebuild(ctx, events, p.loops.Logger); err != nil {
 		return err
 	}

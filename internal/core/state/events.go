@@ -196,6 +196,11 @@ type ClusterChanged struct {
 	Problem string `json:"problem"`
 }
 
+// EventsLost says that a start found events missing from the end of the journal, although they had been synced.
+type EventsLost struct {
+	Count uint64 `json:"count"`
+}
+
 // StatusDelivered says that the forge accepted a commit's verdict.
 type StatusDelivered struct {
 	Commit  uint64  `json:"commit"`
@@ -231,6 +236,7 @@ var eventTypes = map[reflect.Type]string{
 	reflect.TypeFor[LastReadyRevised](): "last-ready-revised",
 	reflect.TypeFor[LastReadyChecked](): "last-ready-checked",
 	reflect.TypeFor[ClockStepped]():     "clock-stepped",
+	reflect.TypeFor[EventsLost]():       "events-lost",
 	reflect.TypeFor[Obstructed]():       "obstructed",
 	reflect.TypeFor[Admitted]():         "admitted",
 }

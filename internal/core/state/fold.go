@@ -28,7 +28,13 @@ type Effects struct {
 	Results  []CommitResult
 	History  []Of[HistoryEntry]
 	Moments  []Of[Moment]
-	Contents []*Content
+	Contents []GivenContent
+}
+
+// GivenContent is a version, with the sequence of an event that gave it.
+type GivenContent struct {
+	Sequence uint64
+	*Content
 }
 
 // CommitResult ties a result to its commit's number.
@@ -189,6 +195,8 @@ func (e HistoryRewritten) fold(f *fold) {
 }
 
 func (e ClusterChanged) fold(f *fold) { f.summary().ClusterProblem = e.Problem }
+
+func (e EventsLost) fold(f *fold) { f.summary().LostEvents += e.Count }
 
 func (e StatusDelivered) fold(f *fold) {
 	if commit := f.commit(e.Commit); commit != nil {

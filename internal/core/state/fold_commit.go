@@ -110,7 +110,12 @@ func (f *fold) takeOverUnresolved(commit *Commit) {
 		if commit.Rules > 0 && failure == service.Blocked {
 			failure = "" // await makes it a setback
 		}
-		f.edit(key, func(after *Service) { f.await(after, Change{Failure: failure}, commit, service) })
+		f.edit(key, func(after *Service) {
+			f.await(after, Change{Failure: failure}, commit, service)
+			// Only the latest commit to take a service over keeps waiting for it, or each force-push would add to every report's cost.
+			takenOverBefore := func(a Awaited) bool { return commit.Rules > 0 && len(a.Kinds) == 0 && a.Commit != commit.Number }
+			f.finish(after, takenOverBefore, Superseded, "superseded by "+Short(commit.SHA))
+		})
 	}
 	commit.Problems = manifest.SortProblems(problems)
 }
@@ -133,7 +138,7 @@ func (f *fold) change(service *Service, change Change, sha string, rules int) {
 	service.Desired = change.Desired
 	if change.Asked != nil {
 		service.Asked = change.Asked
-		f.effects.Contents = append(f.effects.Contents, change.Asked)
+		f.effects.Contents = append(f.effects.Contents, GivenContent{f.stamp.Sequence, change.Asked})
 	}
 	newGeneration := service.Generation != before.Generation
 	if newGeneration {

@@ -40,6 +40,8 @@ type Summary struct {
 	LastRewrite uint64 `json:"lastRewrite,omitempty"`
 	// ClusterProblem is why the cluster could not be reached when last tried.
 	ClusterProblem string `json:"clusterProblem,omitempty"`
+	// LostEvents counts the events that damage has taken from the end of the journal.
+	LostEvents uint64 `json:"lostEvents,omitempty"`
 	// Receivers are those of notices.
 	Receivers []Receiver `json:"receivers,omitempty"`
 }

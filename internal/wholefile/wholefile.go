@@ -1,4 +1,5 @@
-package journalcmd
+// Package wholefile writes files that are never seen half written.
+package wholefile
 
 import (
 	"cmp"
@@ -10,8 +11,8 @@ import (
 	"path/filepath"
 )
 
-// writeWhole makes a file that only its owner can read. If write fails, whatever had the name before still has it.
-func writeWhole(name string, write func(io.Writer) error) error {
+// Write makes a file that only its owner can read. If write fails, whatever had the name before still has it.
+func Write(name string, write func(io.Writer) error) error {
 	if info, err := os.Stat(name); err == nil && !info.Mode().IsRegular() {
 		// A pipe or a device can be written to, but must never be replaced.
 		file, err := os.OpenFile(name, os.O_WRONLY, 0)
