@@ -123,6 +123,8 @@ func pebbleOptions(d *disk, options Options) *pebble.Options {
 	}
 	// An ingested table is then recorded in the list of files alone, and never in the log.
 	store.Experimental.DisableIngestAsFlushable = func() bool { return true }
+	// Neighbouring records are much alike, and only within a block can compression use that.
+	store.Levels[0].BlockSize = 16 << 10
 	store.EnsureDefaults()
 	return store
 }

@@ -20,7 +20,7 @@ const module = "github.com/sorsa-gitops/sorsa/"
 const (
 	product  = `\./.*`
 	inputs   = `os|os/.*|net|net/http|syscall|log|log/slog|math/rand.*|k8s\.io/client-go/.*|sigs\.k8s\.io/controller-runtime.*`
-	pure     = `internal/(core|podtemplate|sealed)`
+	pure     = `internal/(core|podtemplate|sealed|wallclock)`
 	loops    = `controllers/internal/(recorder|projector|observer|timekeeper|reporter|reviewer|pruner)`
 	operator = `(controllers/operator|cmd/sorsa-operator)`
 )
@@ -28,10 +28,10 @@ const (
 var rules = []struct{ why, packages, forbidden, except string }{
 	{"the public libraries stand alone", `journal`, product, `\./journal/.*`},
 	{"the public libraries stand alone", `gitsource`, product, `\./gitsource/.*`},
-	{"the operator shares only the resource", operator, product, `\./(internal/(resource|version|podtemplate|sealed|kubeconfig|logging)|controllers/operator.*)`},
+	{"the operator shares only the resource", operator, product, `\./(internal/(resource|version|podtemplate|sealed|wallclock|kubeconfig|logging)|controllers/operator.*)`},
 	{"the control plane shares only the resource", `controllers/internal|internal|cmd/sorsa`, `\./controllers/operator.*`, ""},
 	{"loops never call each other", loops, `\./` + loops, ""},
-	{"decisions do no I/O", pure, inputs + `|` + product, `\./internal/(core/.*|resource|podtemplate|sealed)`},
+	{"decisions do no I/O", pure, inputs + `|` + product, `\./internal/(core/.*|resource|podtemplate|sealed|wallclock)`},
 	{"past the resolver nothing sees a file", pure + `|internal/(statestore|server)|controllers/internal/(projector|observer)`, `\./internal/repo/.*`, `\./internal/repo/plan`},
 	{"the product needs no test bed", `cmd|controllers|internal|journal|gitsource`, `\./e2e/.*|k8s\.io/kubernetes/.*`, ""},
 	{"only the reviewer starts a process: sorsa itself, to make a plan", `controllers/internal/(recorder|projector|observer|timekeeper|reporter|cluster|wake)|gitsource|journal|internal/(statestore|repo/resolve|repo/plan|server|forge|cli/run)`, `os/exec`, ""},
