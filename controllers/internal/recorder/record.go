@@ -75,7 +75,7 @@ func (r *Recorder) reread(summary state.Summary, more bool) error {
 	if r.resolver != nil && !endsCatchUp {
 		return nil
 	}
-	r.resolver, r.resolved = resolve.New(r.Source.Environment), ""
+	r.resolver, r.resolved = resolve.NewShard(r.Source.Environment, r.Scope), ""
 	if summary.Head == "" {
 		return nil
 	}
@@ -126,7 +126,7 @@ func (r *Recorder) resolve(sha string) (manifest.Resolution, error) {
 	resolution, err := r.apply(r.resolver, r.resolved, sha)
 	// The comparison may be what is too large, or its old side may have left the clone with a force-push.
 	if r.resolved != "" && (errors.Is(err, gitsource.ErrUnreadable) || errors.Is(err, gitsource.ErrUnknownCommit)) {
-		resolution, err = r.apply(resolve.New(r.Source.Environment), "", sha)
+		resolution, err = r.apply(resolve.NewShard(r.Source.Environment, r.Scope), "", sha)
 	}
 	switch {
 	case errors.Is(err, gitsource.ErrNoPath): // a missing folder is not an empty one
@@ -138,12 +138,8 @@ func (r *Recorder) resolve(sha string) (manifest.Resolution, error) {
 }
 
 // apply gives a resolver what differs between two commits, and keeps it if that succeeds.
-func (r *Recorder) apply(resolver *resolve.Resolver, from, to string) (manifest.Resolution, error) {
-	files, err := plan.Changed(r.Git, from, to, r.Source.Path, resolve.Descend)
-	if err != nil {
-		return manifest.Resolution{}, err
-	}
-	resolution, err := resolver.Apply(files)
+func (r *Recorder) apply(resolver *resolve.Shard, from, to string) (manifest.Resolution, error) {
+	resolution, err := resolver.Advance(plan.Changed(r.Git, from, to, r.Source.Path), plan.Changed(r.Git, "", to, r.Source.Path))
 	if err == nil {
 		r.resolver, r.resolved = resolver, to
 	}

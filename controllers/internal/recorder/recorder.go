@@ -47,7 +47,7 @@ type Recorder struct {
 	Credentials func(context.Context) string
 
 	// resolver holds the files of commit resolved. It is nil until first needed, and after any error.
-	resolver *resolve.Resolver
+	resolver *resolve.Shard
 	resolved string
 	// fetchErr is the outcome of the last fetch.
 	fetchErr error

@@ -35,7 +35,7 @@ func (c Commit) Files(descend func(dir string) bool) ([]resolve.File, error) {
 func (c Commit) Since(sha string) ([]resolve.File, error) { return c.since(sha, resolve.Descend) }
 
 func (c Commit) since(sha string, descend func(string) bool) ([]resolve.File, error) {
-	return Changed(c.Source, sha, c.SHA, c.Root, descend)
+	return Changed(c.Source, sha, c.SHA, c.Root)(descend, resolve.Relevant)
 }
 
 // Git is the part of gitsource.Source that lists and reads files.
@@ -44,14 +44,16 @@ type Git interface {
 	Read(change gitsource.Change) ([]byte, error)
 }
 
-// Changed lists the deployment files under root that differ between two commits, in the folders that descend accepts.
-func Changed(git Git, from, to, root string, descend func(string) bool) ([]resolve.File, error) {
-	changes, err := git.Changes(from, to, root, gitsource.Filter{Dir: descend, File: resolve.Relevant, Overlong: true})
-	files := make([]resolve.File, len(changes))
-	for i, change := range changes {
-		files[i] = readable(git, change)
+// Changed lists the files under root that differ between two commits. With no first commit, that is all of them.
+func Changed(git Git, from, to, root string) resolve.Lister {
+	return func(dir, file func(string) bool) ([]resolve.File, error) {
+		changes, err := git.Changes(from, to, root, gitsource.Filter{Dir: dir, File: file, Overlong: true})
+		files := make([]resolve.File, len(changes))
+		for i, change := range changes {
+			files[i] = readable(git, change)
+		}
+		return files, err
 	}
-	return files, err
 }
 
 // File makes a change in c's repository readable by the resolver.

@@ -52,14 +52,11 @@ func (r *Resolver) mayBeExposed(key manifest.Key) bool {
 
 // claims yields each hostname that a project's environment file gives to a service. Those of
 // a broken file count as far as it can be read, since its services keep running.
-func (p *project) claims(environment *parsed) iter.Seq2[string, manifest.Key] {
+func (p *parsed) claims() iter.Seq2[string, manifest.Key] {
 	return func(yield func(string, manifest.Key) bool) {
-		if environment == nil {
-			return
-		}
-		for name, e := range environment.entries {
+		for name, e := range entriesOf(p) {
 			for _, hostname := range e.state.Hostnames {
-				if !e.disabled && !yield(hostname, p.key(name)) {
+				if !e.disabled && !yield(hostname, manifest.Key{Project: p.project, Name: name}) {
 					return
 				}
 			}
@@ -75,11 +72,11 @@ func (r *Resolver) updateClaims(p *project, before *parsed) {
 			maps.Copy(r.stale.services, r.claimants[hostname])
 		}
 	}
-	for hostname, key := range p.claims(before) {
+	for hostname, key := range before.claims() {
 		markIfContested(hostname)
 		r.claimants.remove(hostname, key)
 	}
-	for hostname, key := range p.claims(p.environment) {
+	for hostname, key := range p.environment.claims() {
 		r.claimants.add(hostname, key)
 		markIfContested(hostname)
 	}
