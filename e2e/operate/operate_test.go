@@ -55,6 +55,25 @@ func TestEmergencyPauseWorksWhileGitIsDown(t *testing.T) {
 	says(t, p, 1, "services pause shop/cart --now --timeout 3s", "no control plane has followed")
 }
 
+func TestAProjectIsPausedAtOnce(t *testing.T) {
+	t.Parallel()
+	p := running(t)
+	p.Deploy("shop/web", "web:1")
+	p.Succeed("Add the web")
+	says(t, p, 1, "services pause shop/x* --now", "has no service x*")
+	says(t, p, 2, "services pause */cart --now", "write each project in full")
+	says(t, p, 1, "services pause shop/absent shop/cart --now", "has no service absent", "shop/cart is paused")
+	says(t, p, 0, "services pause -p shop --now", "shop/cart is paused", "shop/web is paused")
+	awaitPods(t, p, 0)
+	says(t, p, 0, "services resume shop/* --now", "shop/cart follows Git again", "shop/web follows Git again")
+	awaitPods(t, p, 2)
+
+	says(t, p, 0, "services pause -p shop --push", "Pause shop/cart and shop/web")
+	if changed := p.Verdict(p.Repo.Head(), "succeeded").Services; len(changed) != 2 {
+		t.Errorf("the one commit changed %v", changed)
+	}
+}
+
 func TestRollbackRestoresTheLastVersionThatWasReady(t *testing.T) {
 	t.Parallel()
 	p := running(t)

@@ -15,6 +15,7 @@ import (
 	"github.com/sorsa-gitops/sorsa/internal/cli/preview"
 	"github.com/sorsa-gitops/sorsa/internal/cli/remote"
 	"github.com/sorsa-gitops/sorsa/internal/cli/term"
+	"github.com/sorsa-gitops/sorsa/internal/core/phrase"
 	"github.com/sorsa-gitops/sorsa/internal/core/state"
 	"github.com/sorsa-gitops/sorsa/internal/repo/edit"
 	"github.com/sorsa-gitops/sorsa/internal/repo/plan"
@@ -23,10 +24,17 @@ import (
 const howItWorks = `The command edits the right file and keeps its comments and layout, checks the result, shows
 the plan, and commits that edit alone with your own git. Nothing is deployed until the commit is pushed.`
 
+const howToName = `SERVICE is PROJECT/NAME, a NAME that only one project has, or a pattern such as 'shop/*'. Several
+make one commit.`
+
+const projectUsage = "the services' project, in place of writing PROJECT/NAME"
+
 // A command makes one edit, and takes it to a commit.
 type command struct {
 	*cobra.Command
-	operation func(args []string) (edit.Operation, error)
+	// operation is given the arguments that follow the services, of which there are as many as values returns.
+	operation func(values []string) (edit.Operation, error)
+	values    func() int
 
 	dir, project, environment string
 	subject, message, branch  string
@@ -37,6 +45,8 @@ type command struct {
 	from string
 
 	// The rest is set while the command runs.
+	// services are the arguments that name services, as they were typed.
+	services   []string
 	repository *checkout.Repository
 	// base is the SHA of the commit that is being edited.
 	base string
@@ -45,7 +55,10 @@ type command struct {
 }
 
 func newCommand(use, short, more string, examples ...string) *command {
-	c := &command{Command: &cobra.Command{Use: use, Short: short, Args: cobra.ExactArgs(1)}}
+	c := &command{Command: &cobra.Command{Use: use, Short: short}, values: func() int { return 0 }}
+	if strings.Contains(use, "SERVICE") {
+		more = strings.TrimSpace(more + "\n\n" + howToName)
+	}
 	c.Long = strings.TrimSpace(short+".\n\n"+more) + "\n\n" + howItWorks
 	for _, example := range examples {
 		c.Example = strings.TrimPrefix(c.Example+"\n  sorsa services "+c.Name()+" "+example, "\n")
@@ -56,7 +69,7 @@ func newCommand(use, short, more string, examples ...string) *command {
 	flags := c.Flags()
 	flags.SortFlags = false
 	flags.StringVarP(&c.environment, "environment", "e", "", "the environment; needed only if sorsa.yaml lists several")
-	flags.StringVarP(&c.project, "project", "p", "", "the service's project, in place of writing PROJECT/NAME")
+	flags.StringVarP(&c.project, "project", "p", "", projectUsage+"; with no SERVICE, all of the project")
 	flags.StringVarP(&c.dir, "dir", "C", ".", "the `DIR` of the checkout that holds projects/")
 	flags.StringVar(&c.subject, "subject", "", "the commit's first line, and the pull request's title, in place of sorsa's own")
 	flags.StringVarP(&c.message, "message", "m", "", "the reason, for the body of the commit message")
@@ -75,18 +88,22 @@ func (c *command) say(format string, args ...any) {
 	_, _ = fmt.Fprintln(c.OutOrStdout(), term.Plain(fmt.Sprintf(format, args...))) // a closed output must not stop the commit
 }
 
-// run makes the command's operation on the service that the first argument names.
+// run makes the command's operation on the services that the arguments name.
 func (c *command) run(args []string) error {
-	operation, err := c.operation(args)
+	values, err := c.split(args)
+	if err != nil {
+		return err
+	}
+	operation, err := c.operation(values)
 	if err != nil {
 		return err
 	}
 	return c.commit(func(tree plan.Tree) (*edit.Edit, error) {
-		key, err := findService(args[0], c.project, tree)
+		keys, err := c.find(tree)
 		if err != nil {
 			return nil, err
 		}
-		return edit.Make(tree, edit.Target{Key: key, Environment: c.environment}, operation)
+		return edit.Make(tree, c.environment, keys, operation)
 	})
 }
 
@@ -178,10 +195,10 @@ func (c *command) prepare(base string, makeEdit maker) (*edit.Edit, error) {
 	return made, nil
 }
 
-func pathsOf(made *edit.Edit) string { return strings.Join(plan.Paths(made.Files), ", ") }
+func pathsOf(made *edit.Edit) string { return phrase.Some(plan.Paths(made.Files), 10) }
 
 func (c *command) messageFor(made *edit.Edit) string {
-	return strings.TrimSpace(made.Subject + "\n\n" + c.message)
+	return strings.TrimSpace(strings.TrimSpace(made.Subject+"\n\n"+c.message) + "\n\n" + made.Body)
 }
 
 func (c *command) commitHere(head string, prepare preparer) error {

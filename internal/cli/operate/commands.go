@@ -11,7 +11,7 @@ import (
 	"github.com/sorsa-gitops/sorsa/internal/repo/edit"
 )
 
-// Commands returns the subcommands of services that change one.
+// Commands returns the subcommands of services that change them.
 func Commands() []*cobra.Command {
 	var commands []*cobra.Command
 	for _, c := range []*command{
@@ -28,22 +28,29 @@ func Commands() []*cobra.Command {
 }
 
 func simple(verb, short string, operation func() edit.Operation) *command {
-	c := newCommand(verb+" SERVICE", short, "", "shop/cart", "shop/cart --environment prod --push", "shop/cart --environment prod --pr")
+	c := newCommand(verb+" SERVICE...", short, "", "shop/cart", "shop/cart shop/web --environment prod --push", "--project shop --environment prod --pr")
 	c.operation = func([]string) (edit.Operation, error) { return operation(), nil }
 	return c
 }
 
 func setImageCommand() *command {
-	c := newCommand("set-image SERVICE (IMAGE | --tag TAG)", "Change the image that a service runs",
-		"The image is written in the descriptor, or in the environment file if that sets it already\nor the descriptor also serves another environment.",
-		"shop/cart registry.example.com/cart:1.4.2 --environment staging --push", "shop/cart --tag 1.4.3")
-	c.Args = cobra.RangeArgs(1, 2)
+	c := newCommand("set-image SERVICE... (IMAGE | --tag TAG)", "Change the image that a service runs",
+		`The image is written in the descriptor, or in the environment file if that sets it already
+or the descriptor also serves another environment. Of the services that a pattern matches,
+IMAGE goes to those that run an image of the same repository.`,
+		"shop/cart registry.example.com/cart:1.4.2 --environment staging --push", "shop/cart shop/web --tag 1.4.3")
 	tag := c.Flags().String("tag", "", "keep the image's repository, and give it this `TAG` or digest")
-	c.operation = func(args []string) (edit.Operation, error) {
-		switch hasImage := len(args) == 2; {
-		case hasImage && !c.Flags().Changed("tag"):
-			return edit.SetImage(args[1]), nil
-		case !hasImage && *tag != "":
+	c.values = func() int {
+		if c.Flags().Changed("tag") {
+			return 0
+		}
+		return 1
+	}
+	c.operation = func(values []string) (edit.Operation, error) {
+		switch {
+		case len(values) == 1:
+			return edit.SetImage(values[0]), nil
+		case *tag != "":
 			return edit.SetTag(*tag), nil
 		default:
 			return nil, term.Usagef("give either an image or --tag")
@@ -53,9 +60,11 @@ func setImageCommand() *command {
 }
 
 func deleteCommand() *command {
-	c := newCommand("delete SERVICE", "Delete a service from an environment",
+	c := newCommand("delete SERVICE...", "Delete a service from an environment",
 		"While other environments run the service, it is only disabled in this one. With the last, its\ndescriptor goes too. Its database is never deleted.",
 		"shop/cart --environment staging", "legacy/last --allow-delete --pr")
+	// A script whose variable is empty must not delete a whole project.
+	c.Args, c.Flags().Lookup("project").Usage = cobra.MinimumNArgs(1), projectUsage
 	allow := c.Flags().Bool("allow-delete", false, "add the allowDelete entry, if the deletion would be held or is held already")
 	c.operation = func([]string) (edit.Operation, error) { return edit.Delete(*allow), nil }
 	return c

@@ -12,10 +12,10 @@ import (
 )
 
 func promoteCommand() *command {
-	c := newCommand("promote SERVICE --from ENVIRONMENT --to ENVIRONMENT", "Carry a service's image from one environment to another",
+	c := newCommand("promote SERVICE... --from ENVIRONMENT --to ENVIRONMENT", "Carry a service's image from one environment to another",
 		`It names all else that differs between the two, which stays behind. With the server of the first
 environment, it refuses an image that is not known to work there.`,
-		"shop/cart --from staging --to prod --pr --server https://sorsa.staging.example.com")
+		"shop/cart --from staging --to prod --pr --server https://sorsa.staging.example.com", "--project shop --from staging --to prod --pr")
 	c.Flags().StringVar(&c.from, "from", "", "the environment whose image to take, as Git has it (required)")
 	c.Flags().StringVar(&c.environment, "to", "", "the environment to give it to (required)")
 	force := c.Flags().Bool("force", false, "promote the image even if the server says that it failed, or has not run")
@@ -33,7 +33,7 @@ environment, it refuses an image that is not known to work there.`,
 		case *force:
 			return "Forced, although " + doubt + ".", nil
 		default:
-			return "", fmt.Errorf("%s; --force promotes it anyway", doubt)
+			return "", fmt.Errorf("%s: %s; --force promotes it anyway", key, doubt)
 		}
 	}
 	c.operation = func([]string) (edit.Operation, error) {

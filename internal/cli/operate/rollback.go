@@ -14,11 +14,11 @@ import (
 )
 
 func rollbackCommand() *command {
-	c := newCommand("rollback SERVICE", "Restore an earlier version of a service",
+	c := newCommand("rollback SERVICE...", "Restore an earlier version of a service",
 		`With a server, it restores the last other version that was Ready and stayed up, unless a version
 in between may have migrated data. Without, it restores the last other one in Git's history.
 Pause and exposure stay as they are. It names each field that a layer keeps different.`,
-		"shop/cart --environment prod --push", "shop/cart --to-generation 12 --server https://sorsa.example.com", "shop/cart --to v1.4.0")
+		"shop/cart --environment prod --push", "shop/cart --to-generation 12 --server https://sorsa.example.com", "--project shop --to v1.4.0")
 	generation := c.Flags().Int64("to-generation", 0, "the generation to restore, as 'sorsa services history' numbers it; this asks the server")
 	revision := c.Flags().String("to", "", "the `REV` whose version to restore")
 	c.MarkFlagsMutuallyExclusive("to", "to-generation")
@@ -38,8 +38,13 @@ Pause and exposure stay as they are. It names each field that a layer keeps diff
 		}
 	}
 	c.operation = func([]string) (edit.Operation, error) {
-		if c.Flags().Changed("to-generation") && *generation < 1 {
+		switch pattern := slices.ContainsFunc(c.services, isPattern) || isPattern(c.project); {
+		case c.Flags().Changed("to-generation") && *generation < 1:
 			return nil, term.Usagef("generations count from 1")
+		case pattern && *revision == "":
+			return nil, term.Usagef("a project or a pattern needs --to REV, or services that the last release did not touch would go back too")
+		case *generation > 0 && len(c.services) > 1:
+			return nil, term.Usagef("--to-generation is for one service, since each counts its own: use --to REV")
 		}
 		return edit.Rollback(choose), nil
 	}

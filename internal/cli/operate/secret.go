@@ -7,6 +7,8 @@ import (
 	"io"
 	"os"
 	"regexp"
+	"slices"
+	"strings"
 	"sync"
 	"unicode/utf8"
 
@@ -29,21 +31,26 @@ const (
 var secretName = regexp.MustCompile(`^([\w.-]+|/[^=]+)$`)
 
 func setSecretCommand() *command {
-	c := newCommand("set-secret SERVICE NAME", "Seal standard input, and give it to a service as a variable or a file",
+	c := newCommand("set-secret SERVICE... NAME", "Seal standard input, and give it to a service as a variable or a file",
 		`NAME is a variable or, if it starts with /, the path of a file. The value is encrypted to the
 environment's sealTo in sorsa.yaml, and only the operator can open it. On a terminal it is asked
 for. A variable of one line loses its final line break; anything else is sealed exactly.`,
 		"shop/cart API_KEY --environment prod --pr", "shop/cart /etc/tls/key.pem --push < key.pem")
-	// These errors repeat no argument, which might be the secret.
+	c.values = func() int { return 1 }
+	// These errors repeat no argument, which might be the secret. So that NAME VALUE is never read
+	// as SERVICE NAME, only the first service may be a bare name.
 	c.Args = func(_ *cobra.Command, args []string) error {
-		if len(args) != 2 || !secretName.MatchString(args[1]) {
-			return errors.New("give a service, and a variable's name or a file's absolute path; the value comes only from standard input")
+		last := len(args) - 1
+		notInFull := func(arg string) bool { return strings.Index(arg, "/") < 1 }
+		if last < 1 || !secretName.MatchString(args[last]) || slices.ContainsFunc(args[1:last], notInFull) {
+			return errors.New("give a service, or several as PROJECT/NAME, and a variable's name or a file's absolute path; the value comes only from standard input")
 		}
 		return nil
 	}
-	c.operation = func(args []string) (edit.Operation, error) {
-		// An edit is made again if someone else pushes first, but the input can be read only once.
-		return edit.SetSecret(args[1], sync.OnceValues(func() ([]byte, error) { return c.readSecret(args[1]) })), nil
+	c.Flags().Lookup("project").Usage = projectUsage
+	c.operation = func(values []string) (edit.Operation, error) {
+		// The input can be read only once, for all services and however often the edit is made.
+		return edit.SetSecret(values[0], sync.OnceValues(func() ([]byte, error) { return c.readSecret(values[0]) })), nil
 	}
 	return c
 }

@@ -3,31 +3,36 @@ package edit
 import (
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/sorsa-gitops/sorsa/internal/core/manifest"
 	"github.com/sorsa-gitops/sorsa/internal/repo/plan"
 	"github.com/sorsa-gitops/sorsa/internal/repo/resolve"
 )
 
-// check returns the edit's plans, in the order of Edit.Plans, if it gives what was intended and changes no other service.
-func (e *editor) check() ([]*plan.Plan, error) {
-	plans, err := e.validPlans()
+// check returns the edit's plans, in the order of Edit.Plans, if it gives each editor what it intended and changes no other service.
+func (d *draft) check(editors []*editor) ([]*plan.Plan, error) {
+	plans, err := d.validPlans()
 	if err != nil {
 		return nil, err
 	}
-	if err := e.sideEffect(plans); err != nil {
+	if err := sideEffect(plans, editors...); err != nil {
 		return nil, err
 	}
-	result, err := e.result()
-	if err != nil {
-		return nil, err
-	}
-	if !e.isIntended(result) {
-		return nil, fmt.Errorf("the edit to %s would not give %s what was asked: edit the file by hand", e.changes()[0].Path, e.Key)
+	after := map[*project]*resolve.Resolver{}
+	for _, e := range editors {
+		if after[e.project] == nil {
+			if after[e.project], err = e.resolved(); err != nil {
+				return nil, err
+			}
+		}
+		if result, _ := after[e.project].Explain(e.Key); !e.isIntended(result) {
+			return nil, fmt.Errorf("the edit to %s would not give %s what was asked: edit the file by hand", d.changes()[0].Path, e.Key)
+		}
 	}
 	var shown []*plan.Plan
 	for _, p := range plans {
-		if p.Environment == e.Environment {
+		if p.Environment == d.environment {
 			shown = slices.Insert(shown, 0, p)
 		} else if p.Changes() {
 			shown = append(shown, p)
@@ -37,19 +42,23 @@ func (e *editor) check() ([]*plan.Plan, error) {
 }
 
 // validPlans plans the edit in every environment, and fails if any would reject it.
-func (e *editor) validPlans() ([]*plan.Plan, error) {
-	plans, err := plan.Compute(e.tree, e.changes(), plan.Options{})
+func (d *draft) validPlans() ([]*plan.Plan, error) {
+	plans, err := plan.Compute(d.tree, d.changes(), plan.Options{})
 	if i := slices.IndexFunc(plans, (*plan.Plan).Invalid); i >= 0 {
 		return nil, fmt.Errorf("the edit would be rejected: %s", plans[i].Problems[0])
 	}
 	return plans, err
 }
 
-// sideEffect returns an error if the plans change any service but the target.
-func (e *editor) sideEffect(plans []*plan.Plan) error {
+// sideEffect returns an error if the plans change any service but the editors' own.
+func sideEffect(plans []*plan.Plan, editors ...*editor) error {
+	targets := map[Target]bool{}
+	for _, e := range editors {
+		targets[e.Target] = true
+	}
 	for _, p := range plans {
 		for _, service := range p.Services {
-			if isTarget := p.Environment == e.Environment && service.Key() == e.Key; !isTarget && service.Action != plan.None {
+			if !targets[Target{service.Key(), p.Environment}] && service.Action != plan.None {
 				return fmt.Errorf("the edit would also change %s in the environment %s: edit the files by hand", service.Key(), p.Environment)
 			}
 		}
@@ -66,14 +75,20 @@ func (e *editor) isIntended(result resolve.Explanation) bool {
 
 // result resolves the service with the edits so far.
 func (e *editor) result() (resolve.Explanation, error) {
-	return explain(plan.Overlay(e.files, e.changes()), e.Target)
-}
-
-func explain(files []resolve.File, target Target) (resolve.Explanation, error) {
-	resolver := resolve.New(target.Environment)
-	if _, err := resolver.Apply(files); err != nil {
+	resolver, err := e.resolved()
+	if err != nil {
 		return resolve.Explanation{}, err
 	}
-	explanation, _ := resolver.Explain(target.Key)
+	explanation, _ := resolver.Explain(e.Key)
 	return explanation, nil
+}
+
+// resolved resolves the service's project with the edits so far. Edits to other projects cannot change its manifests.
+func (e *editor) resolved() (*resolve.Resolver, error) {
+	changes := slices.DeleteFunc(e.changes(), func(file resolve.File) bool {
+		return strings.HasPrefix(file.Path, "projects/") && !strings.HasPrefix(file.Path, "projects/"+e.Key.Project+"/")
+	})
+	resolver := resolve.New(e.Environment)
+	_, err := resolver.Apply(plan.Overlay(e.files, changes))
+	return resolver, err
 }

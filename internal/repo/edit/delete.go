@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/sorsa-gitops/sorsa/internal/core/manifest"
 	"github.com/sorsa-gitops/sorsa/internal/repo/edit/splice"
 	"github.com/sorsa-gitops/sorsa/internal/repo/plan"
 	"github.com/sorsa-gitops/sorsa/internal/repo/resolve"
@@ -15,28 +16,42 @@ import (
 // With allow it adds the allowDelete entry that the deletion needs, or that an earlier one waits for.
 func Delete(allow bool) Operation {
 	return func(e *editor) error {
-		e.subject = "Delete " + e.Key.String()
+		e.describe("Delete")
 		if explanation, declared := e.explanations[e.Environment]; !declared || explanation.Absence != "" {
-			if !allow {
-				_, err := e.valid(e.Environment)
+			if _, err := e.valid(e.Environment); e.matched {
+				return err // no consent is given by a pattern that only happens to match
+			} else if !allow {
 				return fmt.Errorf("%w; if its deletion is held, --allow-delete releases it", err)
 			}
-			e.subject = "Allow the deletion of " + e.Key.String()
+			e.describe("Allow the deletion of")
 			e.note("%s is already gone from Git. This releases its deletion, if that is held.", e.Key)
 			return e.allowDelete()
 		}
-		if err := e.remove(); err != nil {
-			return err
+		e.ifHeld = func() error {
+			if allow {
+				return e.allowDelete()
+			}
+			e.note("The deletion will be held, and %s will keep running. Name it to this command with --allow-delete to release it.", e.Key)
+			return nil
 		}
-		switch plans, err := e.check(); {
-		case err != nil || plans[0].Count(plan.Hold) == 0:
-			return err
-		case allow:
-			return e.allowDelete()
-		}
-		e.note("The deletion will be held, and %s will keep running. Run this command with --allow-delete to release it.", e.Key)
-		return nil
+		return e.remove()
 	}
+}
+
+// answerHolds tells each editor whose deletion a plan holds, and returns the plans after what they did about it.
+func (d *draft) answerHolds(editors []*editor, first *plan.Plan) ([]*plan.Plan, error) {
+	held := map[manifest.Key]bool{}
+	for _, service := range first.Services {
+		held[service.Key()] = service.Action == plan.Hold
+	}
+	for _, e := range editors {
+		if held[e.Key] && e.ifHeld != nil {
+			if err := e.ifHeld(); err != nil {
+				return nil, err
+			}
+		}
+	}
+	return d.check(editors)
 }
 
 func (e *editor) remove() error {

@@ -1,19 +1,16 @@
-// Package edit works out the file changes that operate on one service: a pause, a
+// Package edit works out the file changes that operate on services: a pause, a
 // new image, a deletion. It resolves the result before handing it over, and refuses
 // any edit that would do more or less than was intended. It writes nothing.
 package edit
 
 import (
-	"bytes"
 	"errors"
 	"fmt"
-	"maps"
-	"path"
 	"slices"
 	"strings"
 
 	"github.com/sorsa-gitops/sorsa/internal/core/manifest"
-	"github.com/sorsa-gitops/sorsa/internal/repo/edit/splice"
+	"github.com/sorsa-gitops/sorsa/internal/core/phrase"
 	"github.com/sorsa-gitops/sorsa/internal/repo/plan"
 	"github.com/sorsa-gitops/sorsa/internal/repo/resolve"
 )
@@ -32,199 +29,81 @@ type Operation func(*editor) error
 
 // Edit is an operation made ready to commit.
 type Edit struct {
-	Target
+	// Key is the service. With several it has only their project, if they share one.
+	Key manifest.Key
 	// Files is empty if there is nothing to do, and Notes then says why.
-	Files   []resolve.File
-	Subject string
-	Notes   []string
+	Files []resolve.File
+	// Body is empty for one service. With several, it says what is done to each.
+	Subject, Body string
+	Notes         []string
 	// Plans has the target environment's first, and then one for each other that the edit changes.
 	Plans []*plan.Plan
 }
 
-// Make applies an operation to a tree.
-func Make(tree plan.Tree, target Target, operation Operation) (*Edit, error) {
-	e, err := open(tree, target)
+// inapplicable marks an error for which a pattern passes over a service. One that was named fails with it.
+type inapplicable struct{ error }
+
+// Make applies an operation to services in one environment: to all of them, or to none.
+// A key may be a pattern. The environment may be empty if there is only one.
+func Make(tree plan.Tree, environment string, services []manifest.Key, operation Operation) (*Edit, error) {
+	d := newDraft(tree, environment)
+	editors, err := d.choose(services)
 	if err != nil {
 		return nil, err
 	}
-	if err := operation(e); err != nil {
+	var passedOver []error
+	for _, e := range editors {
+		err := operation(e)
+		if _, pass := errors.AsType[inapplicable](err); pass && e.matched {
+			d.note("Skipped: %v.", err)
+			passedOver = append(passedOver, err)
+		} else if err != nil {
+			return nil, err
+		}
+	}
+	if len(passedOver) == len(editors) {
+		return nil, fmt.Errorf("the command applies to no service that matches: %w", passedOver[0])
+	}
+	if len(d.changes()) == 0 {
+		return &Edit{Notes: d.notes}, nil
+	}
+	editors = slices.DeleteFunc(editors, func(e *editor) bool { return !e.touched })
+	plans, err := d.check(editors)
+	if err == nil && plans[0].Count(plan.Hold) > 0 {
+		plans, err = d.answerHolds(editors, plans[0])
+	}
+	if err != nil {
 		return nil, err
 	}
-	edit := &Edit{Target: e.Target, Files: e.changes(), Subject: e.subject, Notes: e.notes}
-	if len(edit.Files) == 0 {
-		return edit, nil
-	}
-	if len(e.environments) > 1 {
-		edit.Subject += " in " + e.Environment
-	}
-	if edit.Plans, err = e.check(); err != nil {
-		return nil, err
-	}
+	edit := summarise(editors)
+	edit.Files, edit.Notes, edit.Plans = d.changes(), d.notes, plans
 	return edit, nil
 }
 
-// An editor holds one service's project, and the files that have been opened for editing.
-type editor struct {
-	Target
-	tree         plan.Tree
-	files        []resolve.File
-	environments []string
-	// explanations lacks the environments in which the service is not declared.
-	explanations map[string]resolve.Explanation
-	// near is the service that an undeclared key may be a misspelling of, or nil.
-	near *manifest.Key
-	// sealTo holds the environment's public keys.
-	sealTo []string
+// maxListed bounds a commit's body, which is an argument of git.
+const maxListed = 100
 
-	// opened holds the JSON and YAML files being edited, and replaced the new content of files under files/.
-	opened   map[string]*openFile
-	replaced map[string][]byte
-	// intended is the manifest that the edit must give. It is nil for a deletion.
-	intended *manifest.Manifest
-	subject  string
-	notes    []string
-}
-
-type openFile struct {
-	*splice.File
-	before  []byte
-	removed bool
-}
-
-func loadProject(tree plan.Tree, key manifest.Key) ([]resolve.File, error) {
-	part, err := plan.Load(tree, []string{path.Join("projects", key.Project, "project.yaml")}, "")
-	return part.Files, err
-}
-
-func open(tree plan.Tree, target Target) (*editor, error) {
-	files, err := loadProject(tree, target.Key)
-	if err != nil {
-		return nil, err
-	}
-	e := &editor{Target: target, tree: tree, files: files, explanations: map[string]resolve.Explanation{}, opened: map[string]*openFile{}, replaced: map[string][]byte{}}
-	var problems []manifest.Problem
-	switch e.environments, problems, err = resolve.Environments(e.files); {
-	case err != nil:
-		return nil, err
-	case len(problems) > 0:
-		return nil, fixFirst(problems)
-	case e.Environment == "" && len(e.environments) > 1:
-		return nil, fmt.Errorf("%w: add --environment with one of %s", ErrChooseEnvironment, strings.Join(e.environments, ", "))
-	case e.Environment == "":
-		e.Environment = e.environments[0]
-	}
-	if err := e.known(e.Environment); err != nil {
-		return nil, err
-	}
-	for _, environment := range e.environments {
-		resolver := resolve.New(environment)
-		resolution, err := resolver.Apply(e.files)
-		if err != nil {
-			return nil, err
-		}
-		if environment == e.Environment {
-			e.sealTo = resolver.SealTo()
-		}
-		explanation, declared := resolver.Explain(e.Key)
-		if declared {
-			e.explanations[environment] = explanation
-			continue
-		}
-		if near, ok := resolver.Nearest(e.Key); ok {
-			e.near = &near
-		}
-		for _, fault := range resolution.Faults {
-			stopsAllProjects := resolution.Halted && fault.Project == ""
-			if fault.Project == e.Key.Project || stopsAllProjects {
-				return nil, fixFirst(fault.Problems)
+// summarise words the commit of the editors that changed something.
+func summarise(editors []*editor) *Edit {
+	first := editors[0]
+	edit := &Edit{Key: first.Key, Subject: first.subject}
+	if len(editors) > 1 {
+		edit.Key = manifest.Key{Project: first.Key.Project}
+		var lines []string
+		for _, e := range editors {
+			if lines = append(lines, "- "+e.subject); e.Key.Project != edit.Key.Project {
+				edit.Key.Project = ""
 			}
 		}
-	}
-	return e, nil
-}
-
-func (e *editor) known(environment string) error {
-	if !slices.Contains(e.environments, environment) {
-		return fmt.Errorf("%w %q: choose one of %s", plan.ErrNoEnvironment, environment, strings.Join(e.environments, ", "))
-	}
-	return nil
-}
-
-func fixFirst(problems []manifest.Problem) error {
-	return fmt.Errorf("mend this first (sorsa validate shows every problem): %s", problems[0])
-}
-
-// valid returns the service as it is in an environment, where it must exist and be valid.
-func (e *editor) valid(environment string) (*manifest.Manifest, error) {
-	if err := e.known(environment); err != nil {
-		return nil, err
-	}
-	switch explanation, declared := e.explanations[environment]; {
-	case !declared && e.near != nil:
-		return nil, fmt.Errorf("no committed descriptor declares %s: did you mean %s?", e.Key, e.near)
-	case !declared:
-		return nil, fmt.Errorf("no committed descriptor declares %s: check the name, and that this folder is the deployment root", e.Key)
-	case explanation.Fault != nil:
-		return nil, fmt.Errorf("%s is invalid, so no change to it would be deployed; %w", e.Key, fixFirst(explanation.Fault.Problems))
-	case explanation.Manifest == nil:
-		return nil, fmt.Errorf("%s is not in the environment %s: %s", e.Key, environment, explanation.Absence)
-	default:
-		return explanation.Manifest, nil
-	}
-}
-
-// begin starts an operation on a valid service, with nothing yet intended to change.
-func (e *editor) begin(verb string) error {
-	current, err := e.valid(e.Environment)
-	if err == nil {
-		e.intended, e.subject = new(*current), verb+" "+e.Key.String()
-	}
-	return err
-}
-
-func (e *editor) note(format string, args ...any) {
-	e.notes = append(e.notes, fmt.Sprintf(format, args...))
-}
-
-// shared reports whether the descriptor also feeds another environment.
-func (e *editor) shared() bool {
-	for environment, explanation := range e.explanations {
-		if environment != e.Environment && explanation.Absence == "" {
-			return true
+		edit.Body = strings.Join(lines[:min(len(lines), maxListed)], "\n") + phrase.AndMore(len(lines)-maxListed)
+		who := strings.TrimSuffix(fmt.Sprintf("%d services of %s", len(editors), edit.Key.Project), " of ")
+		if len(editors) == 2 {
+			who = fmt.Sprintf("%s and %s", first.Key, editors[1].Key)
 		}
+		edit.Subject = first.verb + " " + who
 	}
-	return false
-}
-
-// file opens a file for editing. One that does not exist starts empty.
-func (e *editor) file(name string) (file *openFile, err error) {
-	if file = e.opened[name]; file != nil {
-		return file, nil
+	if len(first.environments) > 1 {
+		edit.Subject += " in " + first.Environment
 	}
-	file = &openFile{}
-	if i := slices.IndexFunc(e.files, func(f resolve.File) bool { return f.Path == name }); i >= 0 {
-		if file.before, err = e.files[i].Read(); err != nil {
-			return nil, err
-		}
-	}
-	if file.File, err = splice.Open(name, file.before); err == nil {
-		e.opened[name] = file
-	}
-	return file, err
-}
-
-func (e *editor) changes() []resolve.File {
-	var changes []resolve.File
-	for _, name := range slices.Sorted(maps.Keys(e.opened)) {
-		switch file := e.opened[name]; {
-		case file.removed:
-			changes = append(changes, resolve.File{Path: name, Removed: true})
-		case !bytes.Equal(file.before, file.Bytes()):
-			changes = append(changes, plan.Content(name, file.Bytes()))
-		}
-	}
-	for _, name := range slices.Sorted(maps.Keys(e.replaced)) {
-		changes = append(changes, plan.Content(name, e.replaced[name]))
-	}
-	return changes
+	return edit
 }

@@ -82,7 +82,7 @@ func TestEachOperationEditsTheRightFile(t *testing.T) {
 			operation: to(two, "prod"), want: tree{prodFile: "services:\n  cart:\n    service:\n      image: cart:1\n"}, says: "env.MY_TOKEN stays <masked> (it was absent)"},
 	} {
 		t.Run(name, func(t *testing.T) {
-			made, err := Make(c.files, Target{Key: cart, Environment: c.environment}, c.operation)
+			made, err := Make(c.files, c.environment, []manifest.Key{cart}, c.operation)
 			if err != nil {
 				t.Fatal(err)
 			}
@@ -131,16 +131,16 @@ func TestAnEditThatCannotWorkSaysWhy(t *testing.T) {
 			return e.setState("paused", "true")
 		}},
 	} {
-		if made, err := Make(c.files, Target{Key: cart}, c.operation); err == nil || !strings.Contains(err.Error(), want) {
+		if made, err := Make(c.files, "", []manifest.Key{cart}, c.operation); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("got %v and %v, want an error with %q", made, err, want)
 		}
 	}
 }
 
 func TestARedoneEditKeepsItsFirstChoice(t *testing.T) {
-	promote, target := Promote("staging", nil), Target{Key: cart, Environment: "prod"}
+	promote := Promote("staging", nil)
 	for _, image := range []string{"cart:2", "cart:3"} {
-		made, err := Make(two.With(tree{stagingFile: "services: {cart: {service: {image: " + image + "}}}"}), target, promote)
+		made, err := Make(two.With(tree{stagingFile: "services: {cart: {service: {image: " + image + "}}}"}), "prod", []manifest.Key{cart}, promote)
 		if err != nil {
 			t.Fatal(err)
 		}

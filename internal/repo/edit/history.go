@@ -5,6 +5,7 @@ import (
 
 	"github.com/sorsa-gitops/sorsa/internal/core/manifest"
 	"github.com/sorsa-gitops/sorsa/internal/repo/plan"
+	"github.com/sorsa-gitops/sorsa/internal/repo/resolve"
 )
 
 // Inputs lists the files and folders in which a change can give a service another version.
@@ -14,17 +15,21 @@ func Inputs(key manifest.Key) []string {
 
 // ManifestAt returns a service as it is in a tree, or nil if it is absent or invalid there.
 func ManifestAt(tree plan.Tree, target Target) (*manifest.Manifest, error) {
-	files, err := loadProject(tree, target.Key)
+	files, err := loadProject(tree, target.Key.Project)
 	if err != nil {
 		return nil, err
 	}
-	explanation, err := explain(files, target)
-	return explanation.Manifest, err
+	resolver := resolve.New(target.Environment)
+	if _, err := resolver.Apply(files); err != nil {
+		return nil, err
+	}
+	explanation, _ := resolver.Explain(target.Key)
+	return explanation.Manifest, nil
 }
 
 // RequireManifestAt is ManifestAt, but fails with the reason if the service is absent or invalid.
 func RequireManifestAt(tree plan.Tree, target Target) (*manifest.Manifest, error) {
-	e, err := open(tree, target)
+	e, err := newDraft(tree, target.Environment).editor(target.Key)
 	if err != nil {
 		return nil, err
 	}

@@ -13,13 +13,23 @@ import (
 )
 
 // SetImage changes the image that a service runs. It refuses what looks like a tag alone.
+// Of the services that a pattern matches, it changes only those that run an image of the same repository.
 func SetImage(image string) Operation {
-	return changeImage(func(current string) (string, error) {
+	set := changeImage(func(current string) (string, error) {
 		if retagged, err := withTag(current, image); err == nil && looksLikeTag(image, current) {
 			return "", fmt.Errorf("%s looks like a tag, not an image: use --tag %[1]s for %s, or write the image in full, with its tag", image, retagged)
 		}
 		return image, nil
 	})
+	return func(e *editor) error {
+		// Whoever names two services and forgets the tag must not get some stranger's image.
+		if key, err := manifest.ParseKey(image); err == nil && key != e.Key && !strings.ContainsAny(image, ":@") {
+			if other, err := e.editor(key); err == nil && len(other.explanations) > 0 {
+				return fmt.Errorf("%s is a service, not an image: end with the image and its tag, or use --tag", image)
+			}
+		}
+		return set(e)
+	}
 }
 
 // SetTag gives a service's image another tag or digest, and keeps its repository.
@@ -35,6 +45,9 @@ func changeImage(next func(current string) (string, error)) Operation {
 		image, err := next(e.intended.Service.Image)
 		if err != nil {
 			return err
+		}
+		if current := e.intended.Service.Image; e.matched && repositoryOf(image) != repositoryOf(current) {
+			return inapplicable{fmt.Errorf("%s runs %s, and takes an image of another repository only if you name it", e.Key, current)}
 		}
 		e.subject += " to " + image
 		return e.setImage(image)
@@ -81,17 +94,19 @@ type Vet func(key manifest.Key, image string) (note string, err error)
 // Promote gives a service the image that Git asks for in another environment, and notes all else that
 // differs there. vet may be nil. Made again on a later commit, it carries the same image as the first time.
 func Promote(from string, vet Vet) Operation {
-	var source *manifest.Manifest
+	sources := map[manifest.Key]*manifest.Manifest{}
 	return func(e *editor) (err error) {
-		if source == nil {
-			if source, err = e.valid(from); err != nil {
+		if sources[e.Key] == nil {
+			if sources[e.Key], err = e.valid(from); err != nil {
 				return err
 			}
 		}
+		source := sources[e.Key]
 		image := source.Service.Image
-		if err := e.begin(fmt.Sprintf("Promote %s from %s to", image, from)); err != nil {
+		if err := e.begin("Promote from " + from + " to"); err != nil {
 			return err
 		}
+		e.subject = fmt.Sprintf("Promote %s from %s to %s", image, from, e.Key)
 		if vet != nil && image != e.intended.Service.Image {
 			if note, err := vet(e.Key, image); err != nil {
 				return err
@@ -104,7 +119,7 @@ func Promote(from string, vet Vet) Operation {
 		}
 		for _, difference := range manifest.Diff(&e.intended.Service, &source.Service) {
 			here, there := describe(difference)
-			e.note("Not promoted: %s is %s in %s, and %s in %s.", difference.Path, there, from, here, e.Environment)
+			e.note("Not promoted: %s is %s in %s, and %s in %s.", e.qualify(difference.Path), there, from, here, e.Environment)
 		}
 		return nil
 	}

@@ -21,7 +21,7 @@ func Resume() Operation {
 		case err != nil:
 		case e.intended.State.Suspended:
 			e.note("%s stays stopped: its organization is disabled in sorsa.yaml.", e.Key)
-		case len(e.opened) == 0:
+		case !e.touched && !e.matched:
 			e.note("If it was paused with --now, resume it with --now.")
 		}
 		return err
@@ -82,9 +82,9 @@ func Restart(now time.Time) Operation {
 		}
 		switch state := e.intended.State; {
 		case state.Paused:
-			return fmt.Errorf("%s is paused, so it has no instance to restart: `sorsa services resume %[1]s` starts new ones", e.Key)
+			return inapplicable{fmt.Errorf("%s is paused, so it has no instance to restart: `sorsa services resume %[1]s` starts new ones", e.Key)}
 		case state.Suspended:
-			return fmt.Errorf("%s is suspended, so it has no instance to restart: its organization is disabled in sorsa.yaml", e.Key)
+			return inapplicable{fmt.Errorf("%s is suspended, so it has no instance to restart: its organization is disabled in sorsa.yaml", e.Key)}
 		}
 		stamp := now.UTC().Format(time.RFC3339)
 		if strings.HasPrefix(e.intended.State.RestartedAt, stamp[:len(stamp)-1]) {

@@ -25,12 +25,12 @@ func Reseal(tree plan.Tree, project string, old sealed.Keys) (*Edit, error) {
 	if err := r.survey(files); err != nil {
 		return nil, err
 	}
-	e := &editor{tree: tree, files: files, opened: map[string]*openFile{}}
+	d := newDraft(tree, "")
 	for _, file := range files {
 		if strings.HasPrefix(file.Path, filesDir+"/") || file.Kind != resolve.Regular {
 			continue
 		}
-		opened, err := e.file(file.Path)
+		opened, err := d.openFile(file)
 		if err == nil {
 			err = opened.ReplaceValues("sealed", func(text string) (string, error) { return r.reseal(file.Path, text) })
 		}
@@ -38,12 +38,12 @@ func Reseal(tree plan.Tree, project string, old sealed.Keys) (*Edit, error) {
 			return nil, err // a file that cannot be read may hold a value that needs the old key
 		}
 	}
-	made := &Edit{Target: Target{Key: manifest.Key{Project: project}}, Files: e.changes(), Subject: strings.TrimSuffix("Seal secrets to the current keys in "+project, " in ")}
+	made := &Edit{Key: manifest.Key{Project: project}, Files: d.changes(), Subject: strings.TrimSuffix("Seal secrets to the current keys in "+project, " in ")}
 	if len(made.Files) == 0 {
 		made.Notes = []string{"These keys open no sealed value" + strings.TrimSuffix(" in "+project, " in ") + "."}
 		return made, nil
 	}
-	plans, err := e.validPlans()
+	plans, err := d.validPlans()
 	made.Plans = slices.DeleteFunc(plans, func(p *plan.Plan) bool { return !p.Changes() })
 	return made, err
 }

@@ -26,23 +26,24 @@ type Chooser func(target Target, current *manifest.Manifest) (*Version, error)
 // field that other files keep different. Its state stays as it is. Made again on a
 // later commit, it restores the same version as the first time.
 func Rollback(choose Chooser) Operation {
-	var version *Version
+	versions := map[manifest.Key]*Version{}
 	return func(e *editor) (err error) {
 		if err := e.begin("Roll back"); err != nil {
 			return err
 		}
-		if version == nil {
-			if version, err = choose(e.Target, e.intended); err != nil {
+		if versions[e.Key] == nil {
+			if versions[e.Key], err = choose(e.Target, e.intended); err != nil {
 				return err
 			}
 		}
+		version := versions[e.Key]
 		e.subject += " to " + version.Name
 		if len(manifest.Diff(&e.intended.Service, &version.Service)) == 0 {
 			e.note("%s is already as it was at %s.", e.Key, version.Name)
 			return nil
 		}
 		if version.Risk != "" {
-			e.note("Going back to %s is a risk: %s.", version.Name, version.Risk)
+			e.note("Going back to %s is a risk: %s.", e.qualify(version.Name), version.Risk)
 		}
 		r := restorer{editor: e, earlier: &version.Service, written: map[string]string{}}
 		if err := r.restoreAll(); err != nil {
@@ -156,7 +157,7 @@ func (e *editor) reportRemainder(version *Version) error {
 		return fmt.Errorf("%s differs from %s only through files that it shares: %s", e.Key, version.Name, strings.Join(remainder, "; "))
 	}
 	for _, line := range remainder {
-		e.note("The result differs from %s: %s.", version.Name, line)
+		e.note("The result differs from %s: %s.", e.qualify(version.Name), line)
 	}
 	e.intended.Service = result.Manifest.Service
 	return nil

@@ -56,7 +56,7 @@ func (r restorer) restoreFile(mount string, now resource.File, inline string) (s
 	if slices.ContainsFunc(plan.Overlay(r.files, r.changes()), func(file resolve.File) bool { return file.Path == name }) {
 		return inline, nil
 	}
-	r.replaced[name] = wanted
+	r.replace(name, wanted)
 	r.note("The earlier content of %s is in a new file, %s, which only this service uses.", mount, name)
 	return from(name), nil
 }
@@ -82,9 +82,9 @@ func (e *editor) filesHolding(content []byte) ([]string, error) {
 // rewriteIfOwn gives a file other content, if that changes this service in this environment and nothing else.
 func (e *editor) rewriteIfOwn(name string, content []byte) (bool, error) {
 	plans, err := plan.Compute(e.tree, []resolve.File{plan.Content(name, content)}, plan.Options{})
-	if err != nil || e.sideEffect(plans) != nil || !slices.ContainsFunc(plans, (*plan.Plan).Changes) {
+	if err != nil || sideEffect(plans, e) != nil || !slices.ContainsFunc(plans, (*plan.Plan).Changes) {
 		return false, err
 	}
-	e.replaced[name] = content
+	e.replace(name, content)
 	return true, nil
 }

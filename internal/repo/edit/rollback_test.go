@@ -18,7 +18,7 @@ func rollBack(t *testing.T, now, then tree, environment string) (tree, *Edit) {
 	if _, err := RequireManifestAt(then, target); err != nil {
 		t.Fatal(err)
 	}
-	made, err := Make(now, target, to(then, environment))
+	made, err := Make(now, environment, keys("shop/cart"), to(then, environment))
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -63,8 +63,8 @@ func TestARollbackRestoresEveryFieldInEitherDirection(t *testing.T) {
 				t.Run("", func(t *testing.T) {
 					t.Logf("from:\n%s\nto:\n%s", now[cartFile], then[cartFile])
 					result, made := rollBack(t, now, then, "default")
-					got, _ := ManifestAt(result, made.Target)
-					want, _ := ManifestAt(then, made.Target)
+					got, _ := ManifestAt(result, Target{cart, "default"})
+					want, _ := ManifestAt(then, Target{cart, "default"})
 					if got.Digest != want.Digest || len(made.Notes) > 0 {
 						t.Errorf("got %q and:\n%s", made.Notes, result[cartFile])
 					}
@@ -133,8 +133,8 @@ func TestARollbackEmptiesAListThatASharedDescriptorGained(t *testing.T) {
 	then := two.With(container("port: 8080"))
 	now := two.With(container("command: [serve]", "args: [--new-flag]", "ports: [{name: grpc, port: 5000, protocol: grpc}]", "init: [{name: m, command: [up]}]"))
 	result, made := rollBack(t, now, then, "prod")
-	got, _ := ManifestAt(result, made.Target)
-	want, _ := ManifestAt(then, made.Target)
+	got, _ := ManifestAt(result, Target{cart, "prod"})
+	want, _ := ManifestAt(then, Target{cart, "prod"})
 	if got.Digest != want.Digest || len(made.Notes)+len(made.Plans[0].Warnings) > 0 || result[cartFile] != now[cartFile] {
 		t.Errorf("got %q, %v and:\n%s", made.Notes, made.Plans[0].Warnings, result[prodFile])
 	}

@@ -18,14 +18,15 @@ func SetSecret(name string, read func() ([]byte, error)) Operation {
 		if err := e.begin("Set the secret " + name + " of"); err != nil {
 			return err
 		}
-		if len(e.sealTo) == 0 {
+		sealTo := e.resolvers[e.Environment].SealTo()
+		if len(sealTo) == 0 {
 			return errNoRecipient(e.Environment)
 		}
 		value, err := read()
 		if err != nil {
 			return err
 		}
-		text, err := sealed.Seal(e.sealTo, e.Key.Project, value)
+		text, err := sealed.Seal(sealTo, e.Key.Project, value)
 		if err != nil {
 			return err
 		}
@@ -44,7 +45,7 @@ func SetSecret(name string, read func() ([]byte, error)) Operation {
 			_ = manifest.SortEnv(service.Env) // a sealed value cites nothing, so it makes no cycle
 		}
 		if wasPlain {
-			e.note("The value that %s had was not sealed, and stays readable in Git's history: treat it as disclosed.", name)
+			e.note("The value that %s had was not sealed, and stays readable in Git's history: treat it as disclosed.", e.qualify(name))
 		}
 		return e.setIntended(field, name)
 	}
