@@ -89,9 +89,9 @@ func TestTheShippedInstallation(t *testing.T) {
 		t.Error("a resource outside the prefix was run")
 	}
 
-	page, err := os.ReadFile(testbed.Path("docs/reference/operator.md"))
+	page, err := os.ReadFile(testbed.Path("docs/install.md"))
 	testbed.Must(t, err)
-	_, section, _ := strings.Cut(string(page), "## Uninstalling")
+	_, section, _ := strings.Cut(string(page), "### Remove every trace")
 	_, recipe, found := strings.Cut(section, "```sh\n")
 	if !found {
 		t.Fatal("the manual has no recipe")

@@ -80,6 +80,12 @@ func (n *Node) LoadProduct(t testbed.T, name string) {
 	n.LoadArchive(t, archive)
 }
 
+// Tag gives a loaded image a second name.
+func (n *Node) Tag(t testbed.T, image, name string) {
+	t.Helper()
+	run(t, ctr("images", "tag", image, name))
+}
+
 // LoadArchive loads an OCI or Docker tarball, under the name that it carries.
 func (n *Node) LoadArchive(t testbed.T, path string) {
 	t.Helper()
