@@ -26,6 +26,7 @@ import (
 	"github.com/sorsa-gitops/sorsa/internal/core/projection"
 	"github.com/sorsa-gitops/sorsa/internal/core/state"
 	"github.com/sorsa-gitops/sorsa/internal/metrics"
+	"github.com/sorsa-gitops/sorsa/internal/notify"
 	"github.com/sorsa-gitops/sorsa/internal/statestore"
 )
 
@@ -62,12 +63,18 @@ type Config struct {
 
 	// Forge is nil where no commit status is to be posted.
 	Forge *Forge
+	// Receivers get notices, which link to the console at PublicURL unless that is "".
+	Receivers []*notify.Receiver
+	PublicURL string
 }
 
 // Run runs the loops until ctx ends or one of them cannot go on.
 func Run(ctx context.Context, c Config) error {
 	c.Store = cmp.Or(c.Store, c.Ledger)
 	group, ctx := errgroup.WithContext(ctx)
+	if err := c.startNotifiers(ctx, group); err != nil {
+		return err
+	}
 	group.Go(func() error {
 		select {
 		case <-ctx.Done():

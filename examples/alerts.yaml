@@ -79,6 +79,12 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: The forge is not taking commit statuses. Deployments go on.
+      - alert: SorsaNoticesNotDelivered
+        expr: sorsa_receiver_failing == 1
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: "The receiver {{ $labels.receiver }} is not taking notices. 'sorsa status' says why."
       - alert: SorsaQueueBackedUp
         expr: sorsa_queue_depth > 0
         for: 30m

@@ -120,6 +120,8 @@ type Status struct {
 	Disk     Part    `json:"disk"`
 	Operator Part    `json:"operator"`
 	Pruning  Part    `json:"pruning"`
+	// Receivers are those of notices.
+	Receivers []state.ReceiverStatus `json:"receivers"`
 
 	// Standby says that the instance waits for the Lease, and so does nothing.
 	Standby bool `json:"standby"`

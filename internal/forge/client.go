@@ -8,6 +8,7 @@ import (
 	"strings"
 	"sync"
 
+	"github.com/sorsa-gitops/sorsa/internal/core/phrase"
 	"github.com/sorsa-gitops/sorsa/internal/core/state"
 )
 
@@ -189,7 +190,7 @@ func (c *client) HeadPipeline(ctx context.Context, pull PullRequest) (*Pipeline,
 }
 
 func (c *client) OpenPullRequest(ctx context.Context, proposal Proposal) (PullRequest, error) {
-	proposal.Title, proposal.Body = oneLine(proposal.Title, titleLimit), escapeQuickActions(proposal.Body)
+	proposal.Title, proposal.Body = phrase.OneLine(proposal.Title, titleLimit), escapeQuickActions(proposal.Body)
 	pull, err := c.driver.openPullRequest(ctx, proposal)
 	return pull, failed("open a pull request", err)
 }

@@ -6,6 +6,8 @@ import (
 	"net/url"
 	"strings"
 	"time"
+
+	"github.com/sorsa-gitops/sorsa/internal/core/phrase"
 )
 
 // Class says what a caller should do about a failure.
@@ -68,7 +70,7 @@ func failed(operation string, err error) error {
 		if wrapped, ok := errors.AsType[*url.Error](err); ok {
 			err = wrapped.Err
 		}
-		e = &Error{Message: oneLine(err.Error(), messageLimit)}
+		e = &Error{Message: phrase.OneLine(err.Error(), messageLimit)}
 	}
 	return fmt.Errorf("%s: %w", operation, e)
 }

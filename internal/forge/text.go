@@ -15,18 +15,12 @@ const (
 
 // Describe returns text as a status will show it: one line that every forge takes.
 func Describe(text string) string {
-	return oneLine(strings.Map(func(r rune) rune {
+	return phrase.OneLine(strings.Map(func(r rune) rune {
 		if r > 0xFFFF { // GitHub refuses these, which are most emoji
 			return unicode.ReplacementChar
 		}
 		return r
 	}, text), descriptionLimit)
-}
-
-// oneLine joins lines, drops what cannot be seen, and cuts to a number of characters.
-func oneLine(text string, limit int) string {
-	text = strings.Join(strings.FieldsFunc(text, func(r rune) bool { return r == ' ' || !unicode.IsPrint(r) }), " ")
-	return phrase.Clip(text, limit)
 }
 
 // escapeQuickActions returns Markdown as forges store it, with no line that GitLab would run, under

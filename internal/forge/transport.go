@@ -14,6 +14,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/sorsa-gitops/sorsa/internal/core/phrase"
 	"github.com/sorsa-gitops/sorsa/internal/secret"
 	"github.com/sorsa-gitops/sorsa/internal/version"
 )
@@ -238,7 +239,7 @@ func limitHeader(header http.Header, name string) string {
 func (t *transport) startRateLimit(header http.Header) time.Duration {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	wait, named := namedWait(header)
+	wait, named := NamedWait(header)
 	if !named {
 		wait = firstThrottle << min(t.throttles, 6)
 	}
@@ -250,7 +251,8 @@ func (t *transport) startRateLimit(header http.Header) time.Duration {
 	return wait
 }
 
-func namedWait(header http.Header) (time.Duration, bool) {
+// NamedWait returns how long the headers of an answer ask a client to wait, if they do.
+func NamedWait(header http.Header) (time.Duration, bool) {
 	// Dates are on the forge's clock, which need not agree with ours.
 	now, err := http.ParseTime(header.Get("Date"))
 	if err != nil {
@@ -304,5 +306,5 @@ func explanation(response *http.Response) string {
 
 // redact removes a token before the text is cut, so that no part of it is left.
 func redact(text, token string) string {
-	return oneLine(strings.NewReplacer(token, "[token]", url.QueryEscape(token), "[token]").Replace(text), messageLimit)
+	return phrase.OneLine(strings.NewReplacer(token, "[token]", url.QueryEscape(token), "[token]").Replace(text), messageLimit)
 }

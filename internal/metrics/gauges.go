@@ -44,6 +44,7 @@ func (g *gauges) Collect(out chan<- prometheus.Metric) {
 	g.process(out)
 	g.services(out)
 	g.commits(out)
+	g.receivers(out)
 
 	g.mu.Lock()
 	queues := maps.Clone(g.queues)

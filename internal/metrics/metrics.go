@@ -23,6 +23,7 @@ type Metrics struct {
 
 	commits, fetchErrors, forgeErrors prometheus.Counter
 	verdicts, changes                 *prometheus.CounterVec
+	notices                           *prometheus.CounterVec
 	toReady                           prometheus.Histogram
 }
 
@@ -49,6 +50,9 @@ func New(store *statestore.Store) *Metrics {
 			Name: "sorsa_commit_to_ready_seconds", Help: "Time from recording a commit until the cluster confirmed every service that it changed.",
 			Buckets: []float64{0.25, 0.5, 1, 2.5, 5, 10, 20, 30, 60, 120, 300, 600, 1200, 3600},
 		}),
+		notices: with.NewCounterVec(prometheus.CounterOpts{
+			Name: "sorsa_notice_attempts_total", Help: "Attempts to send a notice to a receiver.",
+		}, []string{"receiver", "result"}),
 		fetchErrors: with.NewCounter(prometheus.CounterOpts{
 			Name: "sorsa_fetch_errors_total", Help: "Fetches from Git that failed.",
 		}),

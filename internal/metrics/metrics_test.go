@@ -22,6 +22,8 @@ func start(t *testing.T) (*servertest.Plane, *metrics.Metrics) {
 	plane := servertest.New(t)
 	m := metrics.New(plane.Store)
 	m.Queue("projector", func() int { return 7 })
+	plane.Record(state.ReceiversSet{Receivers: []state.Subscription{{Name: "oncall"}}})
+	m.ExpectNotices("oncall")
 	return plane, m
 }
 
@@ -59,7 +61,7 @@ func TestMetricsFollowADeploymentAndItsRollback(t *testing.T) {
 	plane.Report("shop/cart", state.Failed, "ImagePullBackOff")
 	plane.Report("shop/cart", state.Ready, "")
 	wantSeries(t, m,
-		"sorsa_commits_total 3", "sorsa_commits_pending 0", "sorsa_statuses_owed 3", "sorsa_journal_sequence 9",
+		"sorsa_commits_total 3", "sorsa_commits_pending 0", "sorsa_statuses_owed 3", "sorsa_journal_sequence 10",
 		`sorsa_commit_verdicts_total{verdict="succeeded"} 2`, `sorsa_commit_verdicts_total{verdict="failed"} 1`,
 		"sorsa_commit_to_ready_seconds_count 1", "sorsa_commit_to_ready_seconds_sum 120",
 		`sorsa_interventions_total{kind="rolled-back"} 1`, `sorsa_services_flagged{flag="rolled-back"} 1`,

@@ -36,7 +36,7 @@ func (s *Server) status(*http.Request) (api.Status, error) {
 			}
 		}
 	})
-	status.Problems = store.Problems()
+	status.Problems, status.Receivers = store.Problems(), store.Receivers()
 	return status, nil
 }
 

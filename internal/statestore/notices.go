@@ -7,16 +7,6 @@ import (
 	"github.com/sorsa-gitops/sorsa/journal"
 )
 
-// ReceiverStatus says how one receiver of notices is faring.
-type ReceiverStatus struct {
-	Name string `json:"name"`
-	// Error is why the last attempt to send it a notice failed.
-	Error string `json:"error"`
-	// Owed counts the notices that wait, and Dropped those that had no room and that it has yet to be told of.
-	Owed    int `json:"owed"`
-	Dropped int `json:"dropped"`
-}
-
 // SetReceivers records who hears of what happens from now on, unless the journal says so already.
 func (s *Store) SetReceivers(subscriptions []state.Subscription) error {
 	if slices.EqualFunc(subscriptions, s.Summary().Receivers, func(a state.Subscription, b state.Receiver) bool { return a.Equal(b.Subscription) }) {
@@ -38,13 +28,13 @@ func (s *Store) SetReceiverProblem(name, problem string) (changed bool) {
 }
 
 // Receivers describes each receiver, in the order of their file.
-func (s *Store) Receivers() []ReceiverStatus {
+func (s *Store) Receivers() []state.ReceiverStatus {
 	receivers := s.Summary().Receivers
 	s.liveMu.RLock()
 	defer s.liveMu.RUnlock()
-	statuses := make([]ReceiverStatus, len(receivers))
+	statuses := make([]state.ReceiverStatus, len(receivers))
 	for i, r := range receivers {
-		statuses[i] = ReceiverStatus{Name: r.Name, Error: s.receiverProblems[r.Name], Owed: len(r.Owed), Dropped: r.Dropped}
+		statuses[i] = state.ReceiverStatus{Name: r.Name, Error: s.receiverProblems[r.Name], Owed: len(r.Owed), Dropped: r.Dropped}
 	}
 	return statuses
 }

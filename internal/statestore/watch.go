@@ -1,7 +1,9 @@
 package statestore
 
 import (
+	"context"
 	"sync"
+	"time"
 
 	"github.com/sorsa-gitops/sorsa/internal/core/state"
 )
@@ -41,6 +43,19 @@ func (s *signal) fire() {
 // Changed returns a channel that is closed at the next change to anything that a
 // reader can see, stored or live. Take it before reading, so that no change is missed.
 func (s *Store) Changed() <-chan struct{} { return s.watchers.changed.wait() }
+
+// Await waits until ctx ends, a channel from Changed is closed, or a time comes. The channel may be nil, and the time zero.
+func Await(ctx context.Context, changed <-chan struct{}, at time.Time) {
+	var due <-chan time.Time
+	if !at.IsZero() {
+		due = time.After(time.Until(at))
+	}
+	select {
+	case <-ctx.Done():
+	case <-changed:
+	case <-due:
+	}
+}
 
 // NextCatchUp returns a channel that is closed when CaughtUp next turns true.
 // Loops wait on it to do the work that they put off meanwhile.

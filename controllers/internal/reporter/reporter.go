@@ -77,15 +77,7 @@ func Run(ctx context.Context, config Config) error {
 			}
 			continue
 		}
-		var due <-chan time.Time
-		if !at.IsZero() {
-			due = time.After(time.Until(at))
-		}
-		select {
-		case <-ctx.Done():
-		case <-changed:
-		case <-due:
-		}
+		statestore.Await(ctx, changed, at)
 	}
 	return nil
 }

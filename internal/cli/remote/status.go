@@ -8,6 +8,7 @@ import (
 
 	"github.com/sorsa-gitops/sorsa/internal/api"
 	"github.com/sorsa-gitops/sorsa/internal/cli/term"
+	"github.com/sorsa-gitops/sorsa/internal/core/phrase"
 )
 
 func statusCommand() *cobra.Command {
@@ -63,6 +64,11 @@ func statusFields(server string, status *api.Status) (fields table) {
 	fields.painted("Forge", term.Cell{Text: status.Forge.Error, Colour: term.Red})
 	if status.Forge.Owed > 0 {
 		fields.field("Statuses to send", fmt.Sprint(status.Forge.Owed))
+	}
+	for _, r := range status.Receivers {
+		if r.Error != "" {
+			fields.painted("Receiver "+r.Name, term.Cell{Text: fmt.Sprintf("%s; %s owed", r.Error, phrase.Count(r.Owed, "notice")), Colour: term.Red})
+		}
 	}
 	return fields
 }

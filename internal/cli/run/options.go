@@ -47,6 +47,7 @@ type options struct {
 	publicBadges bool
 	logLevel     string
 	logFormat    string
+	notifyFile   string
 
 	access accessOptions
 	peers  peerOptions
@@ -88,6 +89,7 @@ func (o *options) addFlags(flags *pflag.FlagSet) {
 	flags.BoolVar(&o.publicBadges, "public-badges", false, "serve badges to anyone")
 	o.peers.addFlags(flags)
 	o.forge.addFlags(flags)
+	flags.StringVar(&o.notifyFile, "notify-file", "", "file that lists the chats and webhooks to send notices to")
 	flags.StringVar(&o.logLevel, "log-level", "info", "debug, info, warn or error")
 	flags.StringVar(&o.logFormat, "log-format", "text", "text or json")
 }

@@ -116,6 +116,9 @@ func (o *options) configure(ctx context.Context) (*process, error) {
 	if gitToken != nil {
 		p.git.Token = func(context.Context) (string, error) { return gitToken() }
 	}
+	if err := o.loadReceivers(p); err != nil {
+		return nil, err
+	}
 	trust, err := secret.Trust("--ca-file", o.git.CAFile)
 	if err != nil {
 		return nil, err

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"strconv"
 	"strings"
+	"unicode"
 	"unicode/utf8"
 )
 
@@ -30,6 +31,11 @@ func Clip(text string, characters int) string {
 		return text
 	}
 	return string([]rune(text)[:characters-1]) + "…"
+}
+
+// OneLine joins lines, drops what cannot be seen, and cuts to a number of characters.
+func OneLine(text string, characters int) string {
+	return Clip(strings.Join(strings.FieldsFunc(text, func(r rune) bool { return r == ' ' || !unicode.IsPrint(r) }), " "), characters)
 }
 
 // Escape spells out, as Go would, each character that is unsafe.

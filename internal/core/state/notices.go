@@ -67,6 +67,16 @@ type Receiver struct {
 	Dropped int `json:"dropped,omitempty"`
 }
 
+// ReceiverStatus says how one receiver of notices is faring.
+type ReceiverStatus struct {
+	Name string `json:"name"`
+	// Error is why the last attempt to send it a notice failed.
+	Error string `json:"error"`
+	// Owed counts the notices that wait, and Dropped those that had no room and that it has yet to be told of.
+	Owed    int `json:"owed"`
+	Dropped int `json:"dropped"`
+}
+
 // OwedNotice is a commit's failure or success, which a receiver has yet to hear of.
 type OwedNotice struct {
 	Commit  uint64        `json:"commit"`
