@@ -62,6 +62,17 @@ const (
 type giteaServer struct {
 	url, authorToken, botToken string
 	asAuthor                   *gitea.Client
+	// password is every user's.
+	password string
+}
+
+// token makes a new token for a user.
+func (g *giteaServer) token(t *testing.T, user string, scopes ...gitea.AccessTokenScope) string {
+	client, err := gitea.NewClient(g.url, gitea.SetBasicAuth(user, g.password))
+	testbed.Must(t, err)
+	created, _, err := client.CreateAccessToken(gitea.CreateAccessTokenOption{Name: rand.Text(), Scopes: scopes})
+	testbed.Must(t, err)
+	return created.Token
 }
 
 var sharedGitea struct {
@@ -93,7 +104,7 @@ func startGitea(t *testing.T, program string) *giteaServer {
 		return cmd
 	}
 
-	g, password := &giteaServer{url: "http://" + address}, rand.Text()
+	g := &giteaServer{url: "http://" + address, password: rand.Text()}
 	testbed.StartCommand(suite, command("web")).Await(t, "Gitea serves", func() error {
 		response, err := http.Get(g.url + "/api/healthz")
 		if err != nil {
@@ -102,20 +113,13 @@ func startGitea(t *testing.T, program string) *giteaServer {
 		return response.Body.Close()
 	})
 	for _, name := range []string{author, bot} {
-		create := command("admin", "user", "create", "--username", name, "--password", password, "--email", name+"@example.com", "--must-change-password=false")
+		create := command("admin", "user", "create", "--username", name, "--password", g.password, "--email", name+"@example.com", "--must-change-password=false")
 		if output, err := create.CombinedOutput(); err != nil {
 			t.Fatalf("create the user %s: %v\n%s", name, err, output)
 		}
 	}
-	token := func(name string, scopes ...gitea.AccessTokenScope) string {
-		client, err := gitea.NewClient(g.url, gitea.SetBasicAuth(name, password))
-		testbed.Must(t, err)
-		created, _, err := client.CreateAccessToken(gitea.CreateAccessTokenOption{Name: "test", Scopes: scopes})
-		testbed.Must(t, err)
-		return created.Token
-	}
-	g.botToken = token(bot, "write:repository", "write:issue", "read:user") // the scopes that the manual asks for
-	g.authorToken = token(author, "all")
+	g.botToken = g.token(t, bot, "write:repository", "write:issue", "read:user") // the scopes that the manual asks for
+	g.authorToken = g.token(t, author, "all")
 	g.asAuthor, err = gitea.NewClient(g.url, gitea.SetToken(g.authorToken))
 	testbed.Must(t, err)
 	return g

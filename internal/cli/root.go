@@ -12,6 +12,7 @@ import (
 
 	"github.com/sorsa-gitops/sorsa/internal/cli/inspect"
 	"github.com/sorsa-gitops/sorsa/internal/cli/journalcmd"
+	"github.com/sorsa-gitops/sorsa/internal/cli/notifycmd"
 	"github.com/sorsa-gitops/sorsa/internal/cli/operate"
 	"github.com/sorsa-gitops/sorsa/internal/cli/preview"
 	"github.com/sorsa-gitops/sorsa/internal/cli/remote"
@@ -34,13 +35,13 @@ func Main() int {
 func Root() *cobra.Command {
 	root := term.Group("sorsa", "Deploy services to Kubernetes from Git, and answer on every commit whether it worked")
 	root.AddCommand(versionCommand())
-	root.AddCommand(run.Command(), run.ReconcileCommand(), run.ReviewWorkerCommand())
+	root.AddCommand(run.Command(), run.DoctorCommand(), run.ReconcileCommand(), run.ReviewWorkerCommand())
 	root.AddCommand(scaffold.Commands()...)
 	root.AddCommand(inspect.Commands()...)
 	root.AddCommand(preview.Command())
 	root.AddCommand(remote.Commands()...)
 	root.AddCommand(term.Group("services", "Show services, and change them through Git", append(remote.ServiceCommands(), operate.Commands()...)...))
-	root.AddCommand(journalcmd.Command())
+	root.AddCommand(journalcmd.Command(), notifycmd.Command())
 	return root
 }
 

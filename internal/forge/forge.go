@@ -32,6 +32,10 @@ type Forge interface {
 	KeepComment(ctx context.Context, comment Comment) error
 	// OpenPullRequest proposes a branch that has been pushed.
 	OpenPullRequest(ctx context.Context, proposal Proposal) (PullRequest, error)
+	// CheckRights tests that statuses may be set and, with reviews, that pull requests into base may be commented on. It changes nothing.
+	CheckRights(ctx context.Context, base string, reviews bool) error
+	// RightsNeeded describes the rights that CheckRights tests, in the forge's own terms.
+	RightsNeeded() string
 }
 
 // Status is a named verdict on a commit.

@@ -112,5 +112,11 @@ func (g *gitea) writeComment(ctx context.Context, pullRequest int, id int64, bod
 	} else {
 		_, _, err = g.with(ctx).EditIssueComment(g.owner, g.name, id, sdk.EditIssueCommentOption{Body: body})
 	}
+	// As for a commit, Gitea answers 500 for a pull request that it does not have.
+	if answered(err, http.StatusInternalServerError) {
+		if _, _, missing := g.with(ctx).GetIssue(g.owner, g.name, int64(pullRequest)); answered(missing, http.StatusNotFound) {
+			return missing
+		}
+	}
 	return err
 }

@@ -23,6 +23,12 @@ type usageError struct{ error }
 // Usagef reports a wrongly written command line, which exits with 2.
 func Usagef(format string, args ...any) error { return usageError{fmt.Errorf(format, args...)} }
 
+// IsUsage reports whether err came from Usagef.
+func IsUsage(err error) bool {
+	_, ok := errors.AsType[usageError](err)
+	return ok
+}
+
 // Group returns a command that only holds others, and refuses a name that is none of them.
 func Group(use, short string, commands ...*cobra.Command) *cobra.Command {
 	group := &cobra.Command{
@@ -61,7 +67,7 @@ func Execute(ctx context.Context, root *cobra.Command, args []string) int {
 		return int(code)
 	}
 	message := Plain(strings.TrimSpace(err.Error()))
-	if _, ok := errors.AsType[usageError](err); ok || !started {
+	if IsUsage(err) || !started {
 		root.PrintErrf("%s: %s (see '%s --help')\n", root.Name(), message, cmd.CommandPath())
 		return 2
 	}

@@ -334,6 +334,8 @@ func (s *State) Say(pull int, author, body string) {
 func (s *State) write(w http.ResponseWriter, r request) {
 	pull, _ := s.pull(r.number("number"))
 	switch id := r.number("id"); {
+	case id == 0 && r.number("number") == 0:
+		refuse(w, http.StatusNotFound, "Not Found")
 	case pull.Locked:
 		refuse(w, http.StatusForbidden, "Unable to create comment because issue is locked.")
 	case id == 0:

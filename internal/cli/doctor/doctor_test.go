@@ -1,0 +1,69 @@
+package doctor
+
+import (
+	"context"
+	"errors"
+	"os"
+	"path/filepath"
+	"reflect"
+	"strings"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	rbacv1 "k8s.io/api/rbac/v1"
+	"sigs.k8s.io/yaml"
+
+	"github.com/sorsa-gitops/sorsa/internal/testenv"
+)
+
+func TestTheRightsAreTheShippedOnes(t *testing.T) {
+	file, err := os.ReadFile(filepath.Join(testenv.Root(), "manifests/control-plane/rbac.yaml"))
+	if err != nil {
+		t.Fatal(err)
+	}
+	var shipped, checked []rbacv1.PolicyRule
+	for document := range strings.SplitSeq(string(file), "\n---\n") {
+		var role rbacv1.Role
+		if err := yaml.Unmarshal([]byte(document), &role); err != nil {
+			t.Fatal(err)
+		}
+		shipped = append(shipped, role.Rules...)
+	}
+	for _, r := range append(clusterRights, electionRight("")) {
+		rule := rbacv1.PolicyRule{APIGroups: []string{r.group}, Resources: []string{r.resource}, Verbs: r.verbs}
+		if r.name != "" {
+			rule.ResourceNames = []string{r.name}
+		}
+		checked = append(checked, rule)
+	}
+	if !reflect.DeepEqual(checked, shipped) {
+		t.Errorf("doctor checks\n%v\nand the manifests give\n%v", checked, shipped)
+	}
+}
+
+func TestACheckThatIgnoresItsDeadlineIsAFault(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		ctx, cancel := context.WithTimeoutCause(t.Context(), time.Minute, errors.New("too late"))
+		defer cancel()
+		release := make(chan struct{})
+		defer close(release)
+		findings := check{"stuck", func(context.Context) []Finding {
+			<-release
+			return ok("at last")
+		}}.within(ctx)
+		if f := findings[0]; f.Check != "stuck" || f.State != Fault || f.Detail != "too late" {
+			t.Errorf("got %v", findings)
+		}
+	})
+}
+
+func TestAServersTextCannotMoveTheCursor(t *testing.T) {
+	var out strings.Builder
+	if err := BadSettings(errors.New("a\nb\x1b[2J")).Write(&out, "text"); err != nil {
+		t.Fatal(err)
+	}
+	if text := out.String(); strings.Contains(text, "\x1b") || strings.Count(text, "\n") != 4 || !strings.HasSuffix(text, "\n1 fault\n") {
+		t.Errorf("got %q", text)
+	}
+}

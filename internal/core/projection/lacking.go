@@ -1,0 +1,14 @@
+package projection
+
+// Undeclared lists the fields of a spec that this release can write and the CRD has no room for.
+func (s Schema) Undeclared() []string { return undeclared(nil, s.rules) }
+
+func undeclared(paths []string, rules []rule) []string {
+	for _, r := range rules {
+		if r.undeclared {
+			paths = append(paths, r.path)
+		}
+		paths = undeclared(paths, r.inner)
+	}
+	return paths
+}
