@@ -133,7 +133,7 @@ func (p *patient) mendCluster() *testbed.Process {
 
 	crd, err := os.ReadFile(testbed.Path("manifests/crd/" + resource.Group + "_" + resource.Plural + ".yaml"))
 	testbed.Must(t, err)
-	own.Apply(t, strings.Replace(string(crd), " imagePullSecret:\n", " imagePullSecretOfOld:\n", 1))
+	own.Apply(t, strings.ReplaceAll(string(crd), " imagePullSecret:\n", " imagePullSecretOfOld:\n"))
 	p.finds("crd", "older than this release, and lacks spec.imagePullSecret", "helm upgrade")
 	own.Apply(t, string(crd))
 

@@ -12,8 +12,11 @@ import (
 	"time"
 
 	rbacv1 "k8s.io/api/rbac/v1"
+	apiextensions "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	"sigs.k8s.io/yaml"
 
+	"github.com/sorsa-gitops/sorsa/internal/core/projection"
+	"github.com/sorsa-gitops/sorsa/internal/resource"
 	"github.com/sorsa-gitops/sorsa/internal/testenv"
 )
 
@@ -39,6 +42,17 @@ func TestTheRightsAreTheShippedOnes(t *testing.T) {
 	}
 	if !reflect.DeepEqual(checked, shipped) {
 		t.Errorf("doctor checks\n%v\nand the manifests give\n%v", checked, shipped)
+	}
+}
+
+func TestTheShippedCRDLacksNothing(t *testing.T) {
+	file, err := os.ReadFile(filepath.Join(testenv.Root(), "manifests/crd", resource.Group+"_"+resource.Plural+".yaml"))
+	var crd apiextensions.CustomResourceDefinition
+	if err := errors.Join(err, yaml.Unmarshal(file, &crd)); err != nil {
+		t.Fatal(err)
+	}
+	if lacking := projection.SchemaOf(&crd).Undeclared(); len(lacking) > 0 {
+		t.Errorf("it lacks %v", lacking)
 	}
 }
 

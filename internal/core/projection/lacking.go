@@ -8,7 +8,10 @@ func undeclared(paths []string, rules []rule) []string {
 		if r.undeclared {
 			paths = append(paths, r.path)
 		}
-		paths = undeclared(paths, r.inner)
+		// A canary's spec repeats the fields of the spec, but for a canary of its own.
+		if r.path != "spec.canary.spec" {
+			paths = undeclared(paths, r.inner)
+		}
 	}
 	return paths
 }
