@@ -43,7 +43,9 @@ log_mode="console"
 log_level="INFO"
 database={type="sqlite3" path="%[2]s/database"}
 static_files_path="%[2]s/pages/"
-static_files_mime_types=({extension=".html" mime_type="text/html"}, {extension=".css" mime_type="text/css"}, {extension=".js" mime_type="text/javascript"})
+static_files_mime_types=(
+	{extension=".html" mime_type="text/html"}, {extension=".css" mime_type="text/css"},
+	{extension=".js" mime_type="text/javascript"}, {extension=".json" mime_type="application/json"})
 user_module_path="/usr/lib/glewlwyd/user"
 client_module_path="/usr/lib/glewlwyd/client"
 user_auth_scheme_module_path="/usr/lib/glewlwyd/scheme"
@@ -73,8 +75,9 @@ func StartProvider(t T, program, redirect string) *Provider {
 	setup := exec.Command("sqlite3", filepath.Join(dir, "database"))
 	setup.Stdin = strings.NewReader(providerSetup)
 	Must(t, setup.Run())
-	// The packaged pages hold links, which it will not follow.
-	Must(t, exec.Command("cp", "-RL", "/usr/share/glewlwyd/webapp", filepath.Join(dir, "pages")).Run())
+	// The packaged pages hold links, which it will not follow, and a folder where their config.json should be.
+	const copyPages = `cp -RL /usr/share/glewlwyd/webapp "$0" && rm -r "$0/config.json" && cp /usr/share/glewlwyd/templates/config.json "$0"`
+	Must(t, exec.Command("sh", "-c", copyPages, filepath.Join(dir, "pages")).Run())
 	Must(t, os.WriteFile(filepath.Join(dir, "config"), fmt.Appendf(nil, providerConfig, strings.TrimPrefix(address, "127.0.0.1:"), dir), 0o600))
 	p.Process = Start(t, program, "--config-file", filepath.Join(dir, "config"))
 	p.Process.AwaitOutput(t, "Glewlwyd started")
