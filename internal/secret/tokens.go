@@ -95,7 +95,7 @@ func parseTokens(content []byte) ([]Token, *document.Error) {
 }
 
 var (
-	tokenName = regexp.MustCompile(`^[\pL\pN][\pL\pN@._ -]{0,63}$`)
+	tokenName = regexp.MustCompile(`^[\pL\pN][\pL\pM\pN@._ -]{0,63}$`)
 	// A token must fit in a header, and be too long to guess.
 	tokenText = regexp.MustCompile(`^[!-~]{16,512}$`)
 )
