@@ -14,7 +14,7 @@ release := go -C hack/release run .
 test := go test -count=1 -vet=off -timeout=30m -parallel=6
 
 .DEFAULT_GOAL := build
-.PHONY: build demo unit test test-node soak bench lint generate tidy image dist cluster help
+.PHONY: build demo unit test test-node soak bench pictures lint generate tidy image dist cluster help
 
 build: ## Build sorsa and sorsa-operator into bin/
 	go build -o bin/ ./cmd/...
@@ -37,6 +37,14 @@ soak: cluster ## Run the long randomized tests
 
 bench: ## Measure the built programs
 	go run ./e2e/bench $(ARGS)
+
+pictures: ## Retake the manual's pictures of the console (needs chromium)
+	@set -e; dir=$$(mktemp -d); \
+	$(test) ./e2e/console -run 'TestEveryPage|TestTheGrid' -args -pictures $$dir; \
+	cp $$dir/fleet-1200-light.png docs/images/console.png; \
+	cp $$dir/commit-1200-light.png docs/images/console-commit.png; \
+	cp $$dir/environments-1200-light.png docs/images/console-environments.png; \
+	rm -r $$dir
 
 lint: ## Run go vet and golangci-lint on every module and build tag
 	@set -e; for module in $(modules); do \

@@ -103,11 +103,11 @@ func TestASessionOnlyReadsAndAFailedSignInGivesNone(t *testing.T) {
 	f, console := readyFleet(t, 1)
 	provider, member, outsider := startProvider(t, console)
 	var log bytes.Buffer
-	restart := func(secret string) {
+	restart := func(secret, claim string) {
 		f.Stop()
 		f.Serve(server.Config{SignIn: signin.New(signin.Config{
 			Issuer: provider.Issuer, ClientID: testbed.ProviderClientID, ClientSecret: func() (string, error) { return secret, nil },
-			PublicURL: console, Groups: []string{"platform"}, GroupsClaim: "groups", Logger: slog.New(slog.NewTextHandler(&log, nil)),
+			PublicURL: console, Groups: []string{"platform"}, GroupsClaim: claim, Logger: slog.New(slog.NewTextHandler(&log, nil)),
 		})})
 	}
 	begin := console + "/auth/sign-in?return="
@@ -119,9 +119,11 @@ func TestASessionOnlyReadsAndAFailedSignInGivesNone(t *testing.T) {
 		}
 	}
 
-	restart("wrong-s3cret")
+	restart("wrong-s3cret", "groups")
 	finish("with a wrong client secret", member, pass(t, member, begin), "/?signin=failed", http.StatusUnauthorized)
-	restart(testbed.ProviderClientSecret)
+	restart(testbed.ProviderClientSecret, "roles")
+	finish("with a claim that neither the ID token nor UserInfo has", member, pass(t, member, begin), "/?signin=refused", http.StatusUnauthorized)
+	restart(testbed.ProviderClientSecret, "groups")
 	finish("outside the groups", outsider, pass(t, outsider, begin), "/?signin=refused", http.StatusUnauthorized)
 	finish("in another browser", outsider, pass(t, member, begin), "/?signin=expired", http.StatusUnauthorized)
 	mixed := pass(t, outsider, begin)

@@ -8,7 +8,7 @@ import { address, amended, root } from "../core/router.js";
 /** Why a sign-in came to nothing, by the code with which the server sent the browser back. */
 const failures = new Map([
   ["refused", "Your account is in no group that may use this console. Ask whoever runs sorsa to allow one of your groups."],
-  ["expired", "Signing in took too long. Try again."],
+  ["expired", "Signing in took too long, or began at another address. Try again."],
   ["unavailable", "The identity provider does not answer. Try again in a moment."],
   ["failed", "Signing in failed. sorsa's log says why."],
 ]);
