@@ -115,15 +115,19 @@ func rowsOf(columns []*column) []api.GridRow {
 	var readers []*reader
 	// A service that no plane of a column lists is absent only if they all answer.
 	unlisted := make([]*api.Cell, len(columns))
+	longest := 0
 	for i, c := range columns {
+		length := 0
 		for _, p := range c.planes {
+			length += len(p.entries)
 			r := &reader{i, p.entries, p.unknown()}
 			if readers = append(readers, r); r.unknown != nil {
 				unlisted[i] = r.unknown
 			}
 		}
+		longest = max(longest, length)
 	}
-	var rows []api.GridRow
+	rows := make([]api.GridRow, 0, longest)
 	for {
 		var least *api.Entry
 		for _, r := range readers {
