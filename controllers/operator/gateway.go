@@ -15,7 +15,6 @@ import (
 )
 
 // gateway is the Gateway API, with the last reading of the one Gateway that routes attach to.
-// That is polled and not watched, which takes only the right to get it.
 type gateway struct {
 	optionalAPI
 	cluster client.Reader
@@ -30,22 +29,22 @@ func newGateway(cluster client.Reader, platform *render.Platform) *gateway {
 	g := &gateway{cluster: cluster, key: client.ObjectKey{Namespace: platform.GatewayNamespace, Name: platform.GatewayName}}
 	g.name, g.version = "Gateway API", schema.GroupVersion(gatewayv1.GroupVersion)
 	g.kinds = map[string]client.Object{"HTTPRoute": &gatewayv1.HTTPRoute{}}
-	g.refresh = g.read
+	g.refresh, g.refreshed = g.read, watched{g.version.WithResource("gateways"), g.key}
 	return g
 }
 
 // read keeps the last reading if there is an error: unreadable is not absent.
-func (g *gateway) read(ctx context.Context) (changed bool) {
+func (g *gateway) read(ctx context.Context) (changed bool, err error) {
 	ctx, cancel := context.WithTimeout(ctx, requestLimit)
 	defer cancel()
 	live := &gatewayv1.Gateway{}
-	err := client.IgnoreNotFound(g.cluster.Get(ctx, g.key, live))
+	err = client.IgnoreNotFound(g.cluster.Get(ctx, g.key, live))
 	if err != nil && !g.failing {
 		log.FromContext(ctx).Error(err, "cannot read the Gateway, so its loss or a broken listener will not show", "gateway", g.key.String())
 	}
 	if g.failing = err != nil; g.failing {
-		return false
+		return false, err
 	}
 	next := report.GatewayOf(live)
-	return !reflect.DeepEqual(g.last.Swap(next), next)
+	return !reflect.DeepEqual(g.last.Swap(next), next), nil
 }

@@ -11,8 +11,10 @@ import (
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/client-go/metadata"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/util/workqueue"
 	"sigs.k8s.io/controller-runtime/pkg/cache"
@@ -23,8 +25,8 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/source"
 )
 
-// discoveryPeriod is how soon the coming or going of an optional API is noticed. Asking
-// takes no right, where watching definitions would.
+// discoveryPeriod is the wait before each look at an optional API. It lets discovery catch up
+// with a definition that has changed, and paces the looks where definitions cannot be watched.
 const discoveryPeriod = 3 * time.Second
 
 // optionalAPI is an API that a cluster may lack, and gain or lose at any time.
@@ -33,8 +35,9 @@ type optionalAPI struct {
 	version schema.GroupVersion
 	// kinds holds an empty object of each kind that is needed.
 	kinds map[string]client.Object
-	// refresh, if set, reads what is not watched, after each look that finds the API.
-	refresh func(context.Context) (changed bool)
+	// refresh, if set, reads an object that is not cached, after each look that finds the API.
+	refresh   func(context.Context) (changed bool, err error)
+	refreshed watched
 	// present is nil while there is no answer, which is not the same as absence.
 	present atomic.Pointer[bool]
 }
@@ -54,6 +57,7 @@ type queue = workqueue.TypedRateLimitingInterface[reconcile.Request]
 type apiWatch struct {
 	api       *optionalAPI
 	discovery rest.Interface
+	metadata  metadata.Interface
 	cache     cache.Cache
 	handler   handler.EventHandler
 	services  func(ctx context.Context, namespace string) []reconcile.Request
@@ -65,36 +69,61 @@ func (w *apiWatch) String() string { return w.api.name }
 func (w *apiWatch) Start(ctx context.Context, q queue) error {
 	w.look(ctx, q)
 	go func() {
-		for {
-			select {
-			case <-ctx.Done():
-				return
-			case <-time.After(discoveryPeriod):
-			}
-			if w.look(ctx, q) {
-				for _, request := range w.services(ctx, metav1.NamespaceAll) {
-					q.Add(request)
-				}
-			}
+		for ctx.Err() == nil {
+			w.follow(ctx, q)
 		}
 	}()
 	return nil
 }
 
-func (w *apiWatch) look(ctx context.Context, q queue) (changed bool) {
-	changed = w.discover(ctx, q)
-	if installed, _ := w.api.installed(); installed && w.api.refresh != nil {
-		changed = w.api.refresh(ctx) || changed
+// follow looks once more, and returns when there may be something new to see.
+func (w *apiWatch) follow(ctx context.Context, q queue) {
+	// The watches begin before the look, so that no change falls between them.
+	unchanged, stop := untilChange(ctx, w.metadata, w.sources())
+	defer stop()
+	select {
+	case <-ctx.Done():
+		return
+	case <-time.After(discoveryPeriod):
 	}
-	return changed
+	changed, sure := w.look(ctx, q)
+	if changed {
+		for _, request := range w.services(ctx, metav1.NamespaceAll) {
+			q.Add(request)
+		}
+	} else if sure {
+		<-unchanged.Done()
+	}
 }
 
-func (w *apiWatch) discover(ctx context.Context, q queue) (changed bool) {
+// sources returns the objects on which a look's answer depends.
+func (w *apiWatch) sources() (objects []watched) {
+	for kind := range w.api.kinds {
+		plural, _ := meta.UnsafeGuessKindToResource(w.api.version.WithKind(kind))
+		objects = append(objects, watched{definitions, client.ObjectKey{Name: plural.GroupResource().String()}})
+	}
+	if installed, _ := w.api.installed(); installed && w.api.refresh != nil {
+		objects = append(objects, w.api.refreshed)
+	}
+	return objects
+}
+
+// look reports whether anything has changed, and whether every question had an answer.
+func (w *apiWatch) look(ctx context.Context, q queue) (changed, sure bool) {
+	changed, sure = w.discover(ctx, q)
+	if installed, _ := w.api.installed(); installed && w.api.refresh != nil {
+		refreshed, err := w.api.refresh(ctx)
+		return changed || refreshed, sure && err == nil
+	}
+	return changed, sure
+}
+
+func (w *apiWatch) discover(ctx context.Context, q queue) (changed, sure bool) {
 	logger := log.FromContext(ctx).WithValues("api", w.api.name)
 	known := w.api.present.Load()
 	present, err := serves(ctx, w.discovery, w.api.version, slices.Collect(maps.Keys(w.api.kinds))...)
 	if known != nil && (err != nil || *known == present) {
-		return false
+		return false, err == nil
 	}
 	if err == nil {
 		w.api.present.Store(nil)
@@ -105,11 +134,11 @@ func (w *apiWatch) discover(ctx context.Context, q queue) (changed bool) {
 	}
 	if err != nil {
 		logger.Error(err, "cannot read an optional API")
-		return known != nil
+		return known != nil, false
 	}
 	w.api.present.Store(&present)
 	logger.Info("looked for an optional API", "installed", present)
-	return true
+	return true, true
 }
 
 func (w *apiWatch) watch(ctx context.Context, q queue) error {

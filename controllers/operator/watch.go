@@ -12,6 +12,7 @@ import (
 	policyv1 "k8s.io/api/policy/v1"
 	rbacv1 "k8s.io/api/rbac/v1"
 	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/client-go/metadata"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/util/workqueue"
 	"k8s.io/utils/ptr"
@@ -121,8 +122,12 @@ func addController(ctx context.Context, mgr manager.Manager, r *reconciler, disc
 	) {
 		b = b.Watches(kind, concerned)
 	}
+	names, err := metadata.NewForConfigAndClient(mgr.GetConfig(), mgr.GetHTTPClient())
+	if err != nil {
+		return err
+	}
 	for _, api := range []*optionalAPI{r.databases, &r.gateway.optionalAPI} {
-		b = b.WatchesRawSource(&apiWatch{api: api, discovery: discovery, cache: mgr.GetCache(), handler: concerned, services: r.servicesIn})
+		b = b.WatchesRawSource(&apiWatch{api: api, discovery: discovery, metadata: names, cache: mgr.GetCache(), handler: concerned, services: r.servicesIn})
 	}
 	shared := newFairShare(r)
 	return b.WatchesRawSource(shared).WithOptions(controller.Options{

@@ -14,9 +14,9 @@ type bulkTimes struct {
 	create, updateUnreported, update []time.Duration
 }
 
-// extraRounds repeats the writes that have a target and are short enough to be noisy.
+// extraRounds repeats the writes that have a target.
 func extraRounds(size int) int {
-	if size < 1_000 || size >= 10_000 {
+	if size < 1_000 {
 		return 0
 	}
 	return *rounds - 1

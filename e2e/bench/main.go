@@ -22,6 +22,23 @@ func main() {
 		os.Exit(2)
 	}
 	fmt.Printf("%d cores, %s/%s, %s\n\n| Services | Measure | Result | Target | Met |\n|--:|---|---|---|---|\n", runtime.NumCPU(), runtime.GOOS, runtime.GOARCH, runtime.Version())
+	if runs("fleets") {
+		measureFleets(fleets)
+	}
+	// These take the size that their targets name, unless every size is smaller.
+	largest := fleets[len(fleets)-1]
+	if runs("operator") {
+		throughOperator(min(largest, 1000))
+	}
+	if runs("shared") {
+		sharedValue(min(largest, 1000))
+	}
+	if runs("shards") {
+		shards(largest, *instances)
+	}
+}
+
+func measureFleets(fleets []int) {
 	var smallest time.Duration
 	for i, size := range fleets {
 		var bulk bulkTimes

@@ -50,7 +50,8 @@ func (w *writer) apply(ctx context.Context, intent *resource.AnkkaService, exist
 	if err != nil {
 		return nil, err
 	}
-	stored, err := w.patch(ctx, intent, types.ApplyPatchType, body, client.ForceOwnership)
+	// To warn of a repeated key, which this body cannot have, the API server would parse it twice. An apply still refuses an unknown field.
+	stored, err := w.patch(ctx, intent, types.ApplyPatchType, body, client.ForceOwnership, client.FieldValidation(metav1.FieldValidationIgnore))
 	if err == nil && !projection.Matches(intent, stored) {
 		stored, err = w.removeForeign(ctx, intent, stored)
 	}
