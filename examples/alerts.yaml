@@ -33,6 +33,12 @@ groups:
         labels: {severity: critical}
         annotations:
           summary: The operator has stopped. No change reaches a pod, and no status is confirmed.
+      - alert: SorsaPruningFailed
+        expr: sorsa_pruning_failed == 1
+        for: 1h
+        labels: {severity: warning}
+        annotations:
+          summary: Old events are not being pruned, so the journal grows. 'sorsa status' says why.
       - alert: SorsaServicesObstructed
         expr: sorsa_services_flagged{flag="obstructed"} > 0 and ignoring (flag) sorsa_cluster_reachable == 1 and ignoring (flag) sorsa_operator_stopped == 0
         for: 10m

@@ -88,7 +88,7 @@ func (p *pass) carryOut(ctx context.Context, move projection.Move, overdue func(
 		p.show(cmp.Or(move.Trouble, unanswered)) // the answer to an earlier attempt says more than a guess
 	})
 	if interrupted := attempt.Err != nil && ctx.Err() != nil; interrupted {
-		return time.Now(), nil //nolint:nilerr // it made way for an emergency pause, or the session has ended
+		return time.Now(), nil // it made way for an emergency pause, or the session has ended
 	}
 	if err := p.decider.Done(p.service, move, attempt, &p.Memory); err != nil {
 		return time.Time{}, err

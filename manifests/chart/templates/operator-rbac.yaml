@@ -55,7 +55,16 @@ rules:
   # A route's own status does not show that its Gateway is gone, or a listener broken.
   - apiGroups: [gateway.networking.k8s.io]
     resources: [gateways]
-    verbs: [get]
+    verbs: [get, list, watch]
+  # To notice the Gateway API or CloudNativePG come or go, without polling.
+  - apiGroups: [apiextensions.k8s.io]
+    resources: [customresourcedefinitions]
+    resourceNames:
+      - httproutes.gateway.networking.k8s.io
+      - clusters.postgresql.cnpg.io
+      - databaseroles.postgresql.cnpg.io
+      - databases.postgresql.cnpg.io
+    verbs: [list, watch]
   # This is also all that it can grant to a service: it may not escalate or bind.
   - apiGroups: [""]
     resources: [pods]
