@@ -34,6 +34,13 @@ func (e editor) service() string {
 		"{files: {/a: {from: files/a}}}", "{files: {/a: {from: files/sub/b}}}", "{grpcPort: 83}")
 }
 
+func (e editor) release() string {
+	if e.IntN(2) == 0 {
+		return "{}"
+	}
+	return "{needs: [" + e.pick("a", "a-b", "x", "c/a", "shop/x", "b-c/a") + "]}"
+}
+
 func (e editor) hostnames() string {
 	return "hostnames: [" + e.pick("www.example.com", "www.example.com", "x-shop.example.com") + "]"
 }
@@ -54,9 +61,11 @@ func (e editor) edit() (path, content string) {
 	switch n := e.IntN(100); {
 	case n < 35:
 		path = project + e.pick("/one.yaml", "/one.yaml", "/sub/two.yml")
-		content = e.several(2, "\n---\n", func() string { return fmt.Sprintf("name: %s\nservice: {image: i:%d}", e.name(), e.IntN(2)) })
+		content = e.several(2, "\n---\n", func() string {
+			return fmt.Sprintf("name: %s\nservice: {image: i:%d}\nrelease: %s", e.name(), e.IntN(2), e.release())
+		})
 	case n < 65:
-		path, content = project+"/environments/"+e.pick("prod.yaml", "prod.yaml", "prod.yaml", "prod.yaml", "prod.yaml", "staging.yaml"), "services:\n"
+		path, content = project+"/environments/"+e.pick("prod.yaml", "prod.yaml", "prod.yaml", "prod.yaml", "staging.yaml", "staging.yaml"), "services:\n"
 		for _, name := range []string{"a", "a-b", "x"} {
 			content += e.pick("", "\n", fmt.Sprintf("  %s: {%s, service: %s}\n", name, e.pick("exposed: true", "exposed: true", "exposed: true", "paused: true", "enabled: false", e.hostnames()), e.service()))
 		}
@@ -66,13 +75,13 @@ func (e editor) edit() (path, content string) {
 	case n < 88:
 		path = e.pick("layers/one.yaml", "layers/sub/two.yaml")
 		content = e.several(2, "\n---\n", func() string {
-			return fmt.Sprintf("precedence: %s\nmatch: {%s}\nservice: %s\nremove: {env: [%s]}", e.pick("50", "150", "200"),
-				e.pick("", "environment: prod", "environment: staging", "environment: "+e.pick("dev", "dev", "dev", "prd"), "project: c", "service: [a, x]", "projectLabels: {tier: high}"), e.service(), e.pick("", "A"))
+			return fmt.Sprintf("precedence: %s\nmatch: {%s}\nservice: %s\nremove: {env: [%s]}\nrelease: %s", e.pick("50", "150", "200"),
+				e.pick("", "environment: prod", "environment: staging", "environment: "+e.pick("dev", "dev", "dev", "prd"), "project: c", "service: [a, x]", "projectLabels: {tier: high}"), e.service(), e.pick("", "A"), e.release())
 		})
 	case n < 96:
 		path = RootFile
-		content = fmt.Sprintf("environments: {prod: {}, %s}\norganizations: {acme: {disabled: %s}, %s}\nplatform: {version: %s, baseDomain: %s}\ndeletionLimit: %d",
-			e.pick("staging: {}", "staging: {}", ""), e.pick("true", "false"), e.pick("other: {}", ""), e.pick("0.14.0", "0.15.0"), e.pick("example.com", "example.org"), e.IntN(2))
+		content = fmt.Sprintf("environments: {prod: {release: {%s}}, %s}\norganizations: {acme: {disabled: %s}, %s}\nplatform: {version: %s, baseDomain: %s}\ndeletionLimit: %d",
+			e.pick("", "after: staging", "after: staging", "after: staging, waves: [0]"), e.pick("staging: {}", "staging: {}", ""), e.pick("true", "false"), e.pick("other: {}", ""), e.pick("0.14.0", "0.15.0"), e.pick("example.com", "example.org"), e.IntN(2))
 	default:
 		path = e.pick("sorsa.yml", "projects", project, project+"/environments", project+"/project.yml", project+"/environments/prod.yml", project+"/notes")
 		return path, e.pick(gone, gone, gone, gone, gone, gone, "", symlink)
@@ -143,7 +152,7 @@ func TestIncrementalResolutionEqualsAFullOne(t *testing.T) {
 				}
 				full := f.follow(t, changes)
 				text := summary(full) + " " + strings.Join(problemsIn(full), " ")
-				for _, sign := range []string{"halted", "shop/x ", "hostname", "differs here", "declared here", "no descriptor", "lists no organization", "there is no file", "give it to only one"} {
+				for _, sign := range []string{"halted", "shop/x ", "hostname", "differs here", "declared here", "no descriptor", "lists no organization", "there is no file", "give it to only one", "leads back", "no descriptor declares"} {
 					seen[sign] += strings.Count(text, sign)
 				}
 			}
@@ -165,11 +174,23 @@ func TestLoadingOnlyTheNeededProjectsIsExact(t *testing.T) {
 			files[path] = content
 		}
 		needed := ProjectsToLoad([]string{"projects/" + e.pick(projects...) + "/one.yaml"}, projects)
-		part := maps.Clone(files)
-		maps.DeleteFunc(part, func(path, _ string) bool {
-			project := classify(path, Symlink).project
-			return project != "" && !slices.Contains(needed, project)
-		})
+		var part tree
+		for loaded := []string{""}; !slices.Equal(loaded, needed); {
+			loaded, part = needed, maps.Clone(files)
+			maps.DeleteFunc(part, func(path, _ string) bool {
+				project := classify(path, Symlink).project
+				return project != "" && !slices.Contains(needed, project)
+			})
+			read, err := Parse(part.files(), "")
+			if err != nil {
+				t.Fatal(err)
+			}
+			var paths []string
+			for _, project := range append(NeededProjects(read), needed...) {
+				paths = append(paths, "projects/"+project+"/one.yaml")
+			}
+			needed = ProjectsToLoad(paths, projects)
+		}
 		r := New("prod")
 		got := apply(t, r, part).Services
 		isLeftOut := func(o manifest.Outcome) bool { return !slices.Contains(needed, o.Key.Project) || r.Claimants()[o.Key] }
