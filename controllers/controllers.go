@@ -20,8 +20,10 @@ import (
 	"github.com/sorsa-gitops/sorsa/controllers/internal/projector"
 	"github.com/sorsa-gitops/sorsa/controllers/internal/pruner"
 	"github.com/sorsa-gitops/sorsa/controllers/internal/recorder"
+	"github.com/sorsa-gitops/sorsa/controllers/internal/releaser"
 	"github.com/sorsa-gitops/sorsa/controllers/internal/timekeeper"
 	"github.com/sorsa-gitops/sorsa/gitsource"
+	"github.com/sorsa-gitops/sorsa/internal/api"
 	"github.com/sorsa-gitops/sorsa/internal/core/decide"
 	"github.com/sorsa-gitops/sorsa/internal/core/projection"
 	"github.com/sorsa-gitops/sorsa/internal/core/state"
@@ -61,6 +63,9 @@ type Config struct {
 	Retain     time.Duration
 	ArchiveDir string
 
+	// Upstream is the control plane of the environment that this one comes after, or nil.
+	Upstream *api.Client
+
 	// Forge is nil where no commit status is to be posted.
 	Forge *Forge
 	// Receivers get notices, which link to the console at PublicURL unless that is "".
@@ -95,6 +100,7 @@ func Run(ctx context.Context, c Config) error {
 	if c.Retain > 0 {
 		group.Go(func() error { return pruner.Run(ctx, c.Store, c.Retain, c.ArchiveDir, c.Logger) })
 	}
+	group.Go(func() error { return releaser.FollowUpstream(ctx, c.Store, c.Upstream, c.Logger) })
 	if c.Forge != nil {
 		group.Go(func() error { return c.runForge(ctx) })
 	}
@@ -144,6 +150,7 @@ func (c Config) serve(session *cluster.Session, retry <-chan struct{}) error {
 		})
 	}
 	run("observer", func() error { return observing.Run(session) })
+	run("releaser", func() error { return releaser.Run(session, c.Store, c.Logger) })
 	run("projector", func() error {
 		return projector.New(c.Store, session, c.Scope, c.FailureGrace, c.Logger).Run(retry, func(depth func() int) { c.Metrics.Queue("projector", depth) })
 	})

@@ -29,6 +29,7 @@ const renderedOwner = "rendered"
 
 // Once projects rendered manifests with no repository and no stored journal. It works
 // as a control plane does that has lost its journal: it rolls no pod without cause, and deletes nothing.
+// It cannot wait, so it passes every gate.
 type Once struct {
 	Cluster         *rest.Config
 	NamespacePrefix string
@@ -75,7 +76,9 @@ func (o Once) Run(ctx context.Context, manifests []*manifest.Manifest) (results 
 		resolution.Services = append(resolution.Services, manifest.Outcome{Key: m.Key(), Manifest: m})
 		keys = append(keys, m.Key())
 	}
-	if err := store.Update(func(tx *statestore.Tx) { tx.Record(state.CommitRecorded{Plan: decide.Plan(tx.State, resolution, nil)}) }); err != nil {
+	if err := store.Update(func(tx *statestore.Tx) {
+		tx.Record(state.CommitRecorded{Plan: decide.PlanAtOnce(tx.State, resolution, nil)})
+	}); err != nil {
 		return nil, err
 	}
 	store.SetLive(func(live *statestore.Live) { live.Fresh = true })

@@ -50,6 +50,10 @@ type Commit struct {
 	Rewrote      string   `json:"rewrote"`
 	SupersededBy string   `json:"supersededBy"`
 	Delivery     Delivery `json:"delivery"`
+	// WaitingFor is what the commit waits for at the gate, if anything. Reason then says more.
+	WaitingFor state.Cause `json:"waitingFor"`
+	// Waves is empty unless the commit's services are in several waves, and all are listed.
+	Waves []Wave `json:"waves"`
 
 	// Counts cover the whole commit, even where Truncated says that Services or Problems were cut short.
 	Counts    Counts             `json:"counts"`
@@ -122,6 +126,8 @@ type Status struct {
 	Pruning  Part    `json:"pruning"`
 	// Receivers are those of notices.
 	Receivers []state.ReceiverStatus `json:"receivers"`
+	// Upstream is the control plane of the environment that this one comes after. It is asked only while a change waits for it.
+	Upstream Part `json:"upstream"`
 
 	// Standby says that the instance waits for the Lease, and so does nothing.
 	Standby bool `json:"standby"`

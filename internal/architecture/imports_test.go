@@ -21,7 +21,7 @@ const (
 	product  = `\./.*`
 	inputs   = `os|os/.*|net|net/http|syscall|log|log/slog|math/rand.*|k8s\.io/client-go/.*|sigs\.k8s\.io/controller-runtime.*`
 	pure     = `internal/(core|podtemplate|sealed|wallclock)`
-	loops    = `controllers/internal/(recorder|projector|observer|timekeeper|reporter|notifier|reviewer|pruner)`
+	loops    = `controllers/internal/(recorder|releaser|projector|observer|timekeeper|reporter|notifier|reviewer|pruner)`
 	operator = `(controllers/operator|cmd/sorsa-operator)`
 )
 
@@ -34,7 +34,7 @@ var rules = []struct{ why, packages, forbidden, except string }{
 	{"decisions do no I/O", pure, inputs + `|` + product, `\./internal/(core/.*|resource|podtemplate|sealed|wallclock)`},
 	{"past the resolver nothing sees a file", pure + `|internal/(statestore|server)|controllers/internal/(projector|observer)`, `\./internal/repo/.*`, `\./internal/repo/plan`},
 	{"the product needs no test bed", `cmd|controllers|internal|journal|gitsource`, `\./e2e/.*|k8s\.io/kubernetes/.*`, ""},
-	{"only the reviewer starts a process: sorsa itself, to make a plan", `controllers/internal/(recorder|projector|observer|timekeeper|reporter|notifier|cluster|wake)|gitsource|journal|internal/(statestore|repo/resolve|repo/plan|server|forge|cli/run)`, `os/exec`, ""},
+	{"only the reviewer starts a process: sorsa itself, to make a plan", `controllers/internal/(recorder|releaser|projector|observer|timekeeper|reporter|notifier|cluster|wake)|gitsource|journal|internal/(statestore|repo/resolve|repo/plan|server|forge|cli/run)`, `os/exec`, ""},
 }
 
 func matches(pattern, text string) bool {

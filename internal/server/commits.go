@@ -53,13 +53,23 @@ func (s *Server) describe(commit *state.Commit, results []api.Result, problems [
 		Delivery:  api.Delivery{Delivered: commit.Delivered, Owed: commit.NeedsPosting(), Error: commit.Undeliverable},
 		Counts:    api.Counts{Services: commit.Tally.Total(), Tally: commit.Tally, Problems: len(commit.Problems)},
 		Truncated: len(results) < commit.Tally.Total() || len(problems) < len(commit.Problems),
-		Services:  results, Problems: append([]manifest.Problem{}, problems...),
+		Waves:     []api.Wave{}, Services: results, Problems: append([]manifest.Problem{}, problems...),
 	}
 	if commit.Fetch != nil {
 		described.Overall.First = commit.Fetch.First
 	}
+	if line := s.config.Store.Line(commit); line.Text != "" {
+		described.Overall.Reason, described.WaitingFor = line.Text, line.For
+		if described.State == state.Pending {
+			described.Reason = line.Text
+		}
+	}
+	if !described.Truncated {
+		described.Waves = api.WavesOf(results)
+	}
 	if described.State == state.Pending {
 		described.AnsweredAt = nil // it may still hold the time of a failure that has since cleared
+		s.config.Store.NameWaits(described.Services)
 		if obstacle := s.config.Store.NameObstacles(described.Services); obstacle != "" {
 			described.Reason += "; " + obstacle
 			described.Overall.Reason += "; " + obstacle

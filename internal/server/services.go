@@ -56,7 +56,7 @@ func (s *Server) history(r *http.Request) ([]api.HistoryEntry, error) {
 		return nil, err
 	}
 	entries, err := s.config.Store.History(keyOf(r), limit)
-	if err == nil && len(entries) == 0 {
+	if err == nil && len(entries) == 0 && !s.config.Store.Service(keyOf(r)).Listed() {
 		return nil, absence(s.config.Store.Service(keyOf(r)))
 	}
 	return entries, err
@@ -70,7 +70,7 @@ func (s *Server) moments(r *http.Request) ([]api.Moment, error) {
 	// A service that has only ever been rejected has a history, and an empty timeline.
 	if entries, err := s.config.Store.History(keyOf(r), 1); err != nil {
 		return nil, err
-	} else if len(entries) == 0 {
+	} else if len(entries) == 0 && !s.config.Store.Service(keyOf(r)).Listed() {
 		return nil, absence(s.config.Store.Service(keyOf(r)))
 	}
 	return s.config.Store.Moments(keyOf(r), limit)

@@ -23,7 +23,7 @@ func (s *Server) status(*http.Request) (api.Status, error) {
 		Cluster: api.Cluster{Reachable: cluster == "", Error: cluster},
 		Forge:   api.Forge{Error: live.ForgeProblem},
 		Disk:    api.Part{Error: store.DiskProblem()}, Operator: api.Part{Error: live.OperatorProblem},
-		Pruning: api.Part{Error: live.PruneProblem},
+		Pruning: api.Part{Error: live.PruneProblem}, Upstream: api.Part{Error: live.UpstreamProblem},
 		Standby: live.Standby, Stalled: live.Stalled, Backlog: live.Backlog,
 	}
 	store.Read(func(now *state.State) {

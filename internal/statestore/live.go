@@ -27,6 +27,10 @@ type Live struct {
 	Backlog int
 	// Watching says that the cluster is being watched, and every report has been compared with it.
 	Watching bool
+	// Compared says that the journal has learnt from every resource what is released. Until then, the gate lets nothing through.
+	Compared bool
+	// UpstreamProblem is why the environment that this one comes after could not be asked, when it last had to be.
+	UpstreamProblem string
 	// ClusterProblem is why the last attempt to watch it failed. The journal keeps only the first reason of each outage.
 	ClusterProblem string
 	// OperatorProblem says that sorsa's operator has stopped, for some services or all. SetOperatorProblem sets it.
@@ -125,11 +129,14 @@ func (live Live) clusterProblem(summary *state.Summary) string {
 
 // statuses describes services as they are now.
 func (s *Store) statuses(summary *state.Summary, services []*state.Service) []state.Status {
+	waits := s.waits(services)
 	s.liveMu.RLock()
 	defer s.liveMu.RUnlock()
 	statuses := make([]state.Status, len(services))
 	for i, service := range services {
-		statuses[i] = service.Status(s.circumstances(summary, service))
+		circumstances := s.circumstances(summary, service)
+		circumstances.Wait = waits[service.Key]
+		statuses[i] = service.Status(circumstances)
 	}
 	return statuses
 }

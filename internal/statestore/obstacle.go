@@ -41,7 +41,7 @@ func (s *Store) Outage(current *state.State) string {
 func (s *Store) NameObstacles(results []state.Result) (first string) {
 	s.Read(func(current *state.State) {
 		for i := range results {
-			if result := &results[i]; result.State == state.Pending && result.Detail == "" {
+			if result := &results[i]; result.State == state.Pending && result.Detail == "" && !result.Waiting {
 				result.Detail = s.Obstacle(current, current.Service(result.Key()))
 				if first == "" && result.Detail != "" {
 					first = result.Name + ": " + result.Detail

@@ -16,11 +16,17 @@ type serviceView struct {
 	LastReady    *contentRef   `json:"lastReady,omitempty"`
 	EarlierReady *contentRef   `json:"earlierReady,omitempty"`
 	Rollback     *rollbackView `json:"rollback,omitempty"`
+	Wanted       *wantedView   `json:"wanted,omitempty"`
 }
 
 type rollbackView struct {
 	state.Rollback
 	To *contentRef `json:"to"`
+}
+
+type wantedView struct {
+	state.Wanted
+	Content *contentRef `json:"content,omitempty"`
 }
 
 type contentRef struct {
@@ -33,6 +39,9 @@ func viewOf(service *state.Service) *serviceView {
 	view := &serviceView{Service: *service, Asked: refTo(service.Asked), LastReady: refTo(service.LastReady), EarlierReady: refTo(service.EarlierReady)}
 	if rollback := service.Rollback; rollback != nil {
 		view.Rollback = &rollbackView{*rollback, refTo(rollback.To)}
+	}
+	if wanted := service.Wanted; wanted != nil {
+		view.Wanted = &wantedView{*wanted, refTo(wanted.Content)}
 	}
 	return view
 }
@@ -85,6 +94,12 @@ func loadServices(snapshot viewReader) ([]*state.Service, error) {
 		if view.Rollback != nil {
 			service.Rollback = new(view.Rollback.Rollback)
 			if service.Rollback.To, err = view.Rollback.To.load(snapshot, service.LastReady); err != nil {
+				return nil, err
+			}
+		}
+		if view.Wanted != nil {
+			service.Wanted = new(view.Wanted.Wanted)
+			if service.Wanted.Content, err = view.Wanted.Content.load(snapshot, service.Asked); err != nil {
 				return nil, err
 			}
 		}

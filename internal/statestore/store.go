@@ -39,6 +39,7 @@ type Store struct {
 	operatorProblems map[manifest.Key]string
 	// receiverProblems holds, by name, why the last notice to a receiver failed.
 	receiverProblems map[string]string
+	outside          outside
 
 	watchers watchers
 }
@@ -57,6 +58,7 @@ func OpenWith(j *journal.Journal, clock Clock) (*Store, error) {
 	s := &Store{
 		journal: j, now: clock.Wall, clock: stepDetector{Clock: clock}, broken: make(chan struct{}),
 		unstored: map[manifest.Key]unstored{}, operatorProblems: map[manifest.Key]string{}, receiverProblems: map[string]string{},
+		outside: outside{neighbours: map[manifest.Key]string{}},
 	}
 	if err := s.load(); err != nil || j.Lost() == 0 {
 		return s, err

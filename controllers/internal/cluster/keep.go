@@ -64,7 +64,9 @@ func (k Keeper) hold(session *Session, serve func(*Session) error) {
 	if !errors.Is(cause, context.Canceled) {
 		k.Logger.Info("the watch on the cluster ended", "reason", reason(cause))
 	}
-	k.Store.SetLive(func(live *statestore.Live) { live.Watching, live.ClusterProblem = false, reason(cause) })
+	k.Store.SetLive(func(live *statestore.Live) {
+		live.Watching, live.Compared, live.ClusterProblem = false, false, reason(cause)
+	})
 }
 
 func (k Keeper) unreachable(err error) error {

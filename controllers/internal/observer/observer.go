@@ -1,8 +1,9 @@
 // Package observer folds what the cluster shows into the journal: the operator's
-// reports, the absence of deleted resources, and the failures that call for a rollback.
+// reports, the absence of deleted resources, bakes, and the failures that call for a rollback.
 package observer
 
 import (
+	"cmp"
 	"log/slog"
 	"slices"
 	"time"
@@ -10,6 +11,7 @@ import (
 	"github.com/sorsa-gitops/sorsa/controllers/internal/cluster"
 	"github.com/sorsa-gitops/sorsa/controllers/internal/wake"
 	"github.com/sorsa-gitops/sorsa/internal/core/decide"
+	"github.com/sorsa-gitops/sorsa/internal/core/delivery"
 	"github.com/sorsa-gitops/sorsa/internal/core/manifest"
 	"github.com/sorsa-gitops/sorsa/internal/core/projection"
 	"github.com/sorsa-gitops/sorsa/internal/core/state"
@@ -54,7 +56,22 @@ func (o Observer) FirstLook(tx *statestore.Tx, target projection.Target, key man
 	if event := target.MissedDeployments(tx.State.Service(key), live); event != nil {
 		tx.Record(event)
 	}
+	if event := delivery.Forget(tx.State.Service(key)); event != nil {
+		tx.Record(event)
+	}
 	o.Observe(tx, target, key, live)
+}
+
+// StopBakes is for the end of a watch. It keeps what the bakes have counted, and counts no more.
+func (o Observer) StopBakes() error {
+	keys := o.keys((*state.Service).Baking)
+	return o.Store.Update(func(tx *statestore.Tx) {
+		for _, key := range keys {
+			if event := delivery.Time(tx.State.Service(key), false); event != nil {
+				tx.Record(event)
+			}
+		}
+	})
 }
 
 // Run observes until the session ends.
@@ -73,7 +90,7 @@ func (o Observer) Run(session *cluster.Session) error {
 	})
 	go o.followOperator(session, queue)
 	logged := ""
-	return queue.Serve(func(keys []manifest.Key) error {
+	err := queue.Serve(func(keys []manifest.Key) error {
 		err := o.Store.Update(func(tx *statestore.Tx) {
 			for _, key := range keys {
 				queue.AddAt(key, o.Observe(tx, session.Target, key, session.Live(key)))
@@ -90,6 +107,7 @@ func (o Observer) Run(session *cluster.Session) error {
 		}
 		return err
 	})
+	return cmp.Or(err, o.StopBakes())
 }
 
 // followOperator looks at every service again when an operator stops, or is back.
@@ -119,7 +137,7 @@ func (o Observer) operatorProblem(service *state.Service, live *resource.AnkkaSe
 // the service until the journal has caught up with Git.
 func waitsForGit(service *state.Service) bool {
 	beingDeleted := service.Listed() && !service.Deployed()
-	return beingDeleted || !service.FailedSince.IsZero()
+	return beingDeleted || !service.FailedSince.IsZero() || service.Baking()
 }
 
 func (o Observer) keys(wanted func(*state.Service) bool) []manifest.Key {
@@ -153,13 +171,19 @@ func (o Observer) Observe(tx *statestore.Tx, target projection.Target, key manif
 	if event != nil {
 		tx.Record(event)
 	}
+	if event := delivery.Time(tx.State.Service(key), operatorProblem == ""); event != nil {
+		tx.Record(event)
+	}
 	if !caughtUp {
 		return time.Time{} // Git may hold the fix already
 	}
 	if operatorProblem != "" {
 		return time.Time{} // a Failed report may be long out of date
 	}
-	if event, again = decide.Judge(tx.State.Service(key), o.FailureGrace, tx.Now); event != nil {
+	if event, again = delivery.Finish(tx.State, tx.State.Service(key), tx.Now); event == nil && again.IsZero() {
+		event, again = decide.Judge(tx.State.Service(key), o.FailureGrace, tx.Now)
+	}
+	if event != nil {
 		tx.Record(event)
 	}
 	return again

@@ -27,7 +27,7 @@ func (d Decider) Next(key manifest.Key, live *resource.AnkkaService, memory *pro
 	situation := projection.Situation{Live: live, Memory: *memory, Now: d.Now(), SyncedAt: d.SyncedAt, Grace: d.Grace}
 	look := func(s *state.State) {
 		situation.Service, situation.Fresh = s.Service(key), d.Store.CaughtUp(s)
-		situation.Faults, situation.LastRewrite = s.Faults, s.LastRewrite
+		situation.Faults, situation.LastRewrite, situation.Policy = s.Faults, s.LastRewrite, s.Settings.Release
 	}
 	d.Store.Read(look)
 	var err error

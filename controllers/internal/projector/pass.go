@@ -62,6 +62,9 @@ func (p *pass) run(ctx context.Context) (again time.Time, err error) {
 	if p.service, move, err = p.decider.Next(p.key, p.live, &p.Memory); err != nil {
 		return time.Time{}, err
 	}
+	if move.Memory.Looked || p.live == nil {
+		p.looked(p.key)
+	}
 	p.log(move.Trouble)
 	if !move.Acts() {
 		return move.Again, nil

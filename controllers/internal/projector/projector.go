@@ -32,6 +32,8 @@ type Projector struct {
 	decider Decider
 	known   map[manifest.Key]knowledge
 	claims  map[manifest.Key]*claim
+	// unseen holds the resources that the session began with, until each has been compared with the journal.
+	unseen map[manifest.Key]bool
 }
 
 // knowledge is what the projector has learnt of one resource during the session.
@@ -72,6 +74,30 @@ func (p *Projector) remember(key manifest.Key, known knowledge) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	p.known[key] = known
+}
+
+// expectResources notes the resources that must be looked at before the gate may decide.
+func (p *Projector) expectResources(keys []manifest.Key) {
+	p.unseen = map[manifest.Key]bool{}
+	for _, key := range keys {
+		if p.scope.Has(key.Project) {
+			p.unseen[key] = true
+		}
+	}
+	if len(p.unseen) == 0 {
+		p.store.SetLive(func(live *statestore.Live) { live.Compared = true })
+	}
+}
+
+// looked ends the wait for one of those resources.
+func (p *Projector) looked(key manifest.Key) {
+	p.mu.Lock()
+	last := p.unseen[key] && len(p.unseen) == 1
+	delete(p.unseen, key)
+	p.mu.Unlock()
+	if last {
+		p.store.SetLive(func(live *statestore.Live) { live.Compared = true })
+	}
 }
 
 // synced ends every backoff, and returns the services that were in one.

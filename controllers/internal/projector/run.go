@@ -45,6 +45,7 @@ func (p *Projector) Run(syncs <-chan struct{}, measure func(depth func() int)) e
 	if err := p.feed(p.session, queue); err != nil {
 		return err
 	}
+	p.expectResources(p.session.Keys()) // after the watch began, so that one which goes meanwhile is still looked at
 	defer p.store.Watch(p.logDrift)()
 	var running sync.WaitGroup
 	defer running.Wait()

@@ -142,6 +142,7 @@ func (r *Recorder) apply(resolver *resolve.Shard, from, to string) (manifest.Res
 	resolution, err := resolver.Advance(plan.Changed(r.Git, from, to, r.Source.Path), plan.Changed(r.Git, "", to, r.Source.Path))
 	if err == nil {
 		r.resolver, r.resolved = resolver, to
+		r.Store.SetNeighbours(resolution, r.Scope)
 	}
 	return resolution, err
 }

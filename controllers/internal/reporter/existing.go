@@ -36,7 +36,7 @@ func (r *reporter) keepExisting(ctx context.Context, commit *state.Commit, ours 
 		return forgeMayKnowBetter && hasOutcome, nil
 	}
 	// An earlier deployment may have come to the same outcome for another reason.
-	reasonMatters := outdated && ours.Verdict != state.Pending || r.outageChanged(commit)
+	reasonMatters := outdated && ours.Verdict != state.Pending || r.topicChanged(commit)
 	return !reasonMatters || existing.Description == forge.Describe(ours.Description), nil
 }
 

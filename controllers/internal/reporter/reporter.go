@@ -1,10 +1,12 @@
 // Package reporter posts each commit's verdict to a forge, as a commit status. Its queue
 // is the journal: a commit stays in it until an event records that the forge accepted its
 // current verdict. So only the latest verdict is sent, a restart loses nothing, and at
-// rest there is no call. A pending status is posted again when an outage begins or ends.
+// rest there is no call. A pending status is posted again when an outage begins or ends,
+// and when what it waits for at the gate changes.
 package reporter
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"maps"
@@ -49,9 +51,11 @@ type reporter struct {
 	repeats         repeats
 	// failing holds, by number, the queued commits whose last post failed.
 	failing map[uint64]attempts
-	// outage is why no pending commit can make progress, or "". named holds, by number, the one that each pending status gives.
+	// outage is why no pending commit can make progress, or "".
 	outage string
-	named  map[uint64]string
+	lines  lines
+	// named holds, by number, the topic of each pending status that says more than a count.
+	named map[uint64]string
 	// streak counts the failures since the last success. It sets pausedUntil, the shared backoff.
 	streak      int
 	pausedUntil time.Time
@@ -90,9 +94,10 @@ func (r *reporter) next(now time.Time) (newest *state.Commit, soonest time.Time)
 			return // the rest of the fetch may still change the verdicts
 		}
 		r.outage = r.Store.Outage(s)
+		soonest = r.lines.update(r.Store, s, now)
 		queued := map[uint64]bool{}
 		for commit := range s.OpenCommits() {
-			if !commit.NeedsPosting() && !r.outageChanged(commit) {
+			if !commit.NeedsPosting() && !r.topicChanged(commit) {
 				continue
 			}
 			queued[commit.Number] = true
@@ -109,17 +114,23 @@ func (r *reporter) next(now time.Time) (newest *state.Commit, soonest time.Time)
 	return newest, soonest
 }
 
-// outageFor returns the outage that a commit's status should name, or "".
-func (r *reporter) outageFor(commit *state.Commit) string {
+// describe returns the description of a commit's status. While that is pending, its topic changes when it is worth posting again.
+func (r *reporter) describe(commit *state.Commit) (description, topic string) {
 	if commit.Overall() != state.Pending {
-		return ""
+		return commit.OverallReason(), ""
 	}
-	return r.outage
+	line := r.lines.of[commit.Number]
+	description = cmp.Or(line.Text, commit.OverallReason())
+	if r.outage != "" {
+		description += ": " + r.outage
+	}
+	return description, line.Topic + r.outage
 }
 
-// outageChanged reports whether a pending commit's status is out of date, although its verdict is not.
-func (r *reporter) outageChanged(commit *state.Commit) bool {
-	return commit.Report && commit.Overall() == state.Pending && r.named[commit.Number] != r.outage
+// topicChanged reports whether a pending commit's status is out of date, although its verdict is not.
+func (r *reporter) topicChanged(commit *state.Commit) bool {
+	_, topic := r.describe(commit)
+	return commit.Report && commit.Overall() == state.Pending && r.named[commit.Number] != topic
 }
 
 // dueAt returns when a commit may next be posted. A new verdict on the branch head skips
@@ -148,7 +159,7 @@ func (r *reporter) attempt(ctx context.Context, commit *state.Commit) error {
 		if delete(r.failing, commit.Number); len(r.failing) == 0 {
 			r.Show(nil)
 		}
-		if r.named[commit.Number] = r.outageFor(commit); r.named[commit.Number] == "" {
+		if _, r.named[commit.Number] = r.describe(commit); r.named[commit.Number] == "" {
 			delete(r.named, commit.Number)
 		}
 		if !commit.NeedsPosting() {
@@ -200,10 +211,8 @@ func mayConcernOneCommit(err error) bool {
 }
 
 func (r *reporter) post(ctx context.Context, commit *state.Commit) error {
-	status := forge.Status{SHA: commit.SHA, Name: r.Name, Verdict: commit.Overall(), Description: commit.OverallReason(), Ref: r.Branch}
-	if outage := r.outageFor(commit); outage != "" {
-		status.Description += ": " + outage
-	}
+	status := forge.Status{SHA: commit.SHA, Name: r.Name, Verdict: commit.Overall(), Ref: r.Branch}
+	status.Description, _ = r.describe(commit)
 	if r.PublicURL != "" {
 		status.Link = r.PublicURL + "/commits/" + commit.SHA
 	}

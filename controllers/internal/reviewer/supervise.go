@@ -3,6 +3,7 @@ package reviewer
 import (
 	"cmp"
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"os"
@@ -13,6 +14,7 @@ import (
 	"github.com/sorsa-gitops/sorsa/internal/core/decide"
 	"github.com/sorsa-gitops/sorsa/internal/repo/plan"
 	"github.com/sorsa-gitops/sorsa/internal/repo/resolve"
+	"github.com/sorsa-gitops/sorsa/internal/statestore"
 )
 
 // allowance is what a worker may use. Memory is counted as the live heap after a garbage collection.
@@ -54,7 +56,7 @@ func (c Config) planInWorker(ctx context.Context, base plan.Tree, changes []reso
 		return review{}, err
 	}
 
-	s := &supervisor{pipe: newPipe(out, in), base: base, scope: c.Scope}
+	s := &supervisor{pipe: newPipe(out, in), base: base, scope: c.Scope, store: c.Store}
 	result, err := s.serve(job{Memory: limit.memory, Environment: c.Source.Environment, Changes: s.offer(changes), Services: c.Store.Statuses("")})
 	if !errors.Is(err, errWorkerGone) {
 		cancel()
@@ -77,6 +79,7 @@ type supervisor struct {
 	pipe  pipe
 	base  plan.Tree
 	scope decide.Scope
+	store *statestore.Store
 	// offered are the files that the worker may read.
 	offered []resolve.File
 }
@@ -117,6 +120,9 @@ func (s *supervisor) answer(question request) (answer reply, err error) {
 		answer.Data, err = s.offered[question.Index].Read()
 	case checkScope:
 		answer.Yes = s.scope.Has(question.Project)
+	case readContent:
+		content, _ := s.store.Content(question.Digest) // without it, the plan compares with the base
+		answer.Data, err = json.Marshal(content)
 	case listBase:
 		var files []resolve.File
 		files, err = s.base.Files(func(dir string) bool {

@@ -2,6 +2,7 @@ package reviewer
 
 import (
 	"encoding/gob"
+	"encoding/json"
 	"io"
 	"os"
 	"runtime/debug"
@@ -9,6 +10,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/sorsa-gitops/sorsa/internal/core/manifest"
 	"github.com/sorsa-gitops/sorsa/internal/core/state"
 	"github.com/sorsa-gitops/sorsa/internal/repo/plan"
 	"github.com/sorsa-gitops/sorsa/internal/repo/resolve"
@@ -66,6 +68,8 @@ type request struct {
 	Index   int
 	Project string
 	Yes     bool
+	// Digest names the version to read.
+	Digest string
 	// Review, or else Problem, ends the job.
 	Review  review
 	Problem string
@@ -76,6 +80,7 @@ type requestKind int
 const (
 	readFile requestKind = iota
 	checkScope
+	readContent
 	// listBase asks for the base's files. The parent replies with one Folder at a time, and the worker
 	// says by decideFolder whether to enter it. The last reply holds the Files.
 	listBase
@@ -109,7 +114,8 @@ func (w *worker) work() {
 	orExit(w.pipe.Decode(&j))
 	go watchMemory(j.Memory, os.Getppid())
 	last := request{Kind: finish}
-	plans, err := plan.Compute(w, w.files(j.Changes), plan.Options{Environment: j.Environment, Scope: w.has, Live: &plan.Live{Services: j.Services}})
+	live := &plan.Live{Services: j.Services, Content: w.content}
+	plans, err := plan.Compute(w, w.files(j.Changes), plan.Options{Environment: j.Environment, Scope: w.has, Live: live, Now: time.Now()})
 	if err != nil {
 		last.Problem = err.Error()
 	} else {
@@ -138,6 +144,13 @@ func (w *worker) has(project string) bool {
 		w.inScope[project] = w.ask(request{Kind: checkScope, Project: project}).Yes
 	}
 	return w.inScope[project]
+}
+
+func (w *worker) content(digest string) (service *manifest.Service) {
+	if json.Unmarshal(w.ask(request{Kind: readContent, Digest: digest}).Data, &service) != nil {
+		return nil
+	}
+	return service
 }
 
 // Files implements plan.Tree.

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"maps"
 	"reflect"
+	"slices"
 	"strings"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -96,7 +97,7 @@ func fate(spec resource.Spec) resource.Lifecycle {
 	switch {
 	case spec.Paused:
 		return resource.LifecyclePaused
-	case strings.Contains(spec.Image, ":bad"):
+	case strings.Contains(spec.Image, ":bad"), slices.ContainsFunc(spec.Env, func(v resource.EnvVar) bool { return v.Name == "BAD" }):
 		return resource.LifecycleFailed
 	case strings.Contains(spec.Image, ":slow"):
 		return resource.LifecycleUpdateInProgress

@@ -37,6 +37,8 @@ type commit struct {
 	services map[manifest.Key]described
 	consent  string
 	halted   bool
+	// written, if set, is the repository as a transcript gives it.
+	written map[string]string
 }
 
 const deletionLimit = 1
@@ -44,6 +46,8 @@ const deletionLimit = 1
 func (c *commit) files() map[string]string {
 	if c == nil {
 		return nil
+	} else if c.written != nil {
+		return maps.Clone(c.written)
 	}
 	files := map[string]string{"sorsa.yaml": fmt.Sprintf("deletionLimit: %d\nallowDelete: [%s]\n", deletionLimit, c.consent)}
 	if c.halted {

@@ -3,6 +3,7 @@
 package operate
 
 import (
+	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -17,10 +18,10 @@ func Commands() []*cobra.Command {
 	for _, c := range []*command{
 		withOverride(simple("pause", "Stop a service's instances", edit.Pause), true),
 		withOverride(simple("resume", "Start a paused service again", edit.Resume), false),
-		simple("restart", "Replace a service's instances", func() edit.Operation { return edit.Restart(time.Now()) }),
+		withUrgent(simple("restart", "Replace a service's instances", func() edit.Operation { return edit.Restart(time.Now()) })),
 		simple("expose", "Give a service its public hostname", edit.Expose),
 		simple("unexpose", "Take a service's public hostname away", edit.Unexpose),
-		setImageCommand(), setSecretCommand(), resealCommand(), promoteCommand(), rollbackCommand(), deleteCommand(),
+		releaseCommand(), withUrgent(setImageCommand()), withUrgent(setSecretCommand()), resealCommand(), promoteCommand(), withUrgent(rollbackCommand()), deleteCommand(),
 	} {
 		commands = append(commands, c.Command)
 	}
@@ -30,6 +31,33 @@ func Commands() []*cobra.Command {
 func simple(verb, short string, operation func() edit.Operation) *command {
 	c := newCommand(verb+" SERVICE...", short, "", "shop/cart", "shop/cart shop/web --environment prod --push", "--project shop --environment prod --pr")
 	c.operation = func([]string) (edit.Operation, error) { return operation(), nil }
+	return c
+}
+
+func releaseCommand() *command {
+	c := newCommand("release SERVICE... --urgent REASON", "Release what waits for a service, now",
+		"Everything that Git asks for and the service does not run yet goes out, past freezes, windows,\nwaves, halts, bakes and other environments. It still waits for needs, and is rolled back if it fails.",
+		"shop/cart --urgent INC-4711 --environment prod --push")
+	reason := c.Flags().String("urgent", "", "the `REASON`, such as an incident's number (required)")
+	c.operation = func([]string) (edit.Operation, error) {
+		if strings.TrimSpace(*reason) == "" {
+			return nil, term.Usagef("give the reason with --urgent, such as --urgent INC-4711")
+		}
+		return edit.Urgent(*reason), nil
+	}
+	return c
+}
+
+// withUrgent lets the change that a command makes pass the gate, in the same commit.
+func withUrgent(c *command) *command {
+	reason, operation := c.Flags().String("urgent", "", "release it now, past freezes, windows and the like, for this `REASON`"), c.operation
+	c.operation = func(args []string) (edit.Operation, error) {
+		change, err := operation(args)
+		if err != nil || !c.Flags().Changed("urgent") {
+			return change, err
+		}
+		return edit.Urgently(change, *reason), nil
+	}
 	return c
 }
 

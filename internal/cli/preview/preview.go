@@ -7,6 +7,7 @@ import (
 	"io"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/spf13/cobra"
 
@@ -83,6 +84,7 @@ func (o *options) run(cmd *cobra.Command, args []string) error {
 			return err
 		}
 	}
+	settings.Now = time.Now()
 	plans, err := plan.Compute(repository.Tree(change.base), change.files, settings)
 	if errors.Is(err, plan.ErrNoEnvironment) {
 		return term.Usagef("%v", err)

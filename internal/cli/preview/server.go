@@ -8,6 +8,7 @@ import (
 
 	"github.com/sorsa-gitops/sorsa/internal/api"
 	"github.com/sorsa-gitops/sorsa/internal/cli/remote"
+	"github.com/sorsa-gitops/sorsa/internal/core/manifest"
 	"github.com/sorsa-gitops/sorsa/internal/repo/plan"
 )
 
@@ -38,7 +39,10 @@ func Ask(ctx context.Context, server *remote.Flags, environment string) (plan.Op
 	if err != nil {
 		return plan.Options{}, err
 	}
-	options := plan.Options{Live: &plan.Live{}}
+	options := plan.Options{Live: &plan.Live{Content: func(digest string) *manifest.Service {
+		content, _ := client.Content(context.WithoutCancel(ctx), digest) // without it, the plan compares with the base
+		return content
+	}}}
 	if options.Environment, err = Served(ctx, client, environment); err == nil {
 		options.Live.Services, err = client.Services(ctx, "")
 	}

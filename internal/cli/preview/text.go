@@ -36,6 +36,13 @@ func (p *page) line(colour term.Colour, format string, args ...any) {
 func Text(planned *plan.Plan, palette term.Palette) string {
 	p := &page{palette: palette}
 	p.line(term.Bold, "Plan for %s: %s", planned.Environment, planned.Summary())
+	for _, step := range planned.Rollout.Steps() {
+		if step.Warns {
+			p.line(term.Yellow, "  ! %s", step.Text)
+		} else {
+			p.line("", "  %-7s %s", step.Label, step.Text)
+		}
+	}
 	if len(planned.Settings) > 0 {
 		p.WriteString("\n")
 		p.line(term.Bold, "Settings")

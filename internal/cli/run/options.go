@@ -43,6 +43,9 @@ type options struct {
 	leaderElect     bool
 	leaseNamespace  string
 
+	upstream          string
+	upstreamTokenFile string
+
 	listen       string
 	publicBadges bool
 	logLevel     string
@@ -83,6 +86,9 @@ func (o *options) addFlags(flags *pflag.FlagSet) {
 	flags.DurationVar(&o.failureGrace, "failure-grace", 15*time.Second, "how long a Failed report must stand before a commit fails")
 	flags.BoolVar(&o.leaderElect, "leader-elect", false, "write only while holding a Lease, so that a standby can take over")
 	flags.StringVar(&o.leaseNamespace, "leader-elect-namespace", "", "namespace of the Lease (default: the pod's, or the kubeconfig's)")
+
+	flags.StringVar(&o.upstream, "upstream", "", "URL of the control plane of the environment that release.after names")
+	flags.StringVar(&o.upstreamTokenFile, "upstream-token-file", "", "file with a token that may read it (or set SORSA_UPSTREAM_TOKEN)")
 
 	flags.StringVar(&o.listen, "listen", "127.0.0.1:8080", "address of the API and the console; beyond loopback it needs a token or sign-in")
 	o.access.addFlags(flags)

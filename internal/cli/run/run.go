@@ -129,6 +129,9 @@ func (o *options) configure(ctx context.Context) (*process, error) {
 	if err := o.access.configure(ctx, &p.server, trust); err != nil {
 		return nil, err
 	}
+	if p.loops.Upstream, err = o.connectUpstream(trust); err != nil {
+		return nil, err
+	}
 	if o.leaderElect {
 		p.lease = &controllers.Lease{Cluster: cluster, Namespace: cmp.Or(o.leaseNamespace, namespace), Name: o.leaseName(), Logger: logger}
 	}

@@ -36,6 +36,8 @@ func ForService(status state.Status, source state.Source) Step {
 		}
 	case status.Override == state.OverridePaused:
 		return Step{"The emergency pause holds whatever Git says. When the emergency is over, lift it:", "sorsa services resume " + s.String() + " --now"}
+	case status.Waiting != nil && status.Waiting.Blocked:
+		return s.forBlocked(status)
 	case status.DeletionHeld:
 		return Step{"If the deletion was a mistake, restore the descriptor. If it was meant, allow it:", s.edit("delete", "--allow-delete --push")}
 	case len(status.Problems) > 0 || status.BlockedChange != nil:
@@ -46,6 +48,21 @@ func ForService(status state.Status, source state.Source) Step {
 		return Step{"Git still asks for the version that failed. Push a fix, or bring Git into line with what runs:", s.edit("rollback", "--push")}
 	default:
 		return s.forRollout(status)
+	}
+}
+
+// forBlocked covers a change that waits for something that has failed.
+func (s service) forBlocked(status state.Status) Step {
+	get := "sorsa services get " + s.String()
+	switch status.WaitingFor {
+	case state.ForHalt:
+		return Step{"Its rollout has halted. Push a fix for the service that failed, or revert the change. This names that service:", get}
+	case state.ForUpstream:
+		return Step{"The change failed in the environment that this one comes after. Push a fix, or revert it. This says what happened there:", get}
+	case state.ForNeeds:
+		return Step{"It waits for another service. Mend that one, or change needs. This names it:", get}
+	default:
+		return ForProblems()
 	}
 }
 

@@ -1,6 +1,7 @@
 package decide
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"slices"
@@ -17,41 +18,23 @@ func (p *planner) accept(change *state.Change, service *state.Service, m *manife
 		before.State, before.Refusal = manifest.State{}, ""
 	}
 	change.Presence, change.State, change.Refusal, change.Fault = state.Present, m.State, m.Refusal, nil
+	change.Release, change.Upstream, change.Urgent = m.Release, m.Upstream, cmp.Or(m.Urgent, change.Urgent)
 
-	newGeneration := created || service.Asked.Digest != m.Digest
-	if newGeneration || service.Asked.Recovered {
-		change.Asked = &state.Content{Digest: m.Digest, Service: m.Service}
-		if service.Asked != nil {
-			shareMaps(&change.Asked.Service, &service.Asked.Service)
-		}
-	}
-	if newGeneration && !created && !service.Asked.Recovered {
-		for _, field := range manifest.Diff(&service.Asked.Service, &m.Service) {
-			change.Fields = append(change.Fields, field.Path)
-		}
-	}
-	add := func(kind state.Kind) { change.Kinds = append(change.Kinds, kind) }
-	switch {
-	case m.Refusal != "" && (newGeneration || before.Refusal == ""):
-		add(state.KindRefused)
-	case m.Refusal == "" && (newGeneration || before.Refusal != ""):
-		add(state.KindApplied)
-	}
-
+	// A restart of a service that is new or stopped has nothing to do, and its value counts as seen.
 	restart := m.State.RestartedAt != "" && m.State.RestartedAt != before.RestartedAt
-	if restart {
+	stopped, unreleased := m.State.Paused || m.State.Suspended, created || service.Unreleased
+	if restart && (unreleased || stopped) {
 		change.RestartedAt = m.State.RestartedAt
 	}
-	stopped := m.State.Paused || m.State.Suspended
-	if restart && !created && !stopped {
-		add(state.KindRestarted)
-		change.Restarts++
-		newGeneration = true
-	}
-	if newGeneration {
-		change.Generation++
+	if p.gated(service) || !p.atOnce && !m.Release.IsZero() {
+		change.Unreleased = unreleased
+		want(change, service, m, before.Refusal, created)
+	} else {
+		change.Unreleased = false
+		apply(change, service, m, before.Refusal, created)
 	}
 
+	add := func(kind state.Kind) { change.Kinds = append(change.Kinds, kind) }
 	toggle := func(was, is bool, on, off state.Kind) {
 		if is && !was {
 			add(on)
@@ -66,13 +49,82 @@ func (p *planner) accept(change *state.Change, service *state.Service, m *manife
 		add(state.KindHostnames)
 	}
 
-	if restart && !created && stopped {
+	if waited := service.Wanted.Restarts() && m.State.RestartedAt == before.State.RestartedAt; restart && !unreleased && stopped && !waited {
 		// Only the restart is refused, and its value counts as seen. Otherwise a stray
 		// restartedAt would block the pause in the same commit, and every later edit.
 		p.fail(change, []manifest.Problem{{
 			Message: fmt.Sprintf("%s cannot be restarted while it is paused or suspended: resume it, which starts new instances", service.Key),
 		}})
 	}
+}
+
+// gated reports whether a service's changes go through the gate, by the policy that the commit leaves.
+func (p *planner) gated(service *state.Service) bool {
+	return !p.atOnce && service.Gated(p.resolution.Settings.Release)
+}
+
+// apply gives a service a new version or a restart at once.
+func apply(change *state.Change, service *state.Service, m *manifest.Manifest, refusal string, created bool) {
+	newGeneration := created || service.Asked.Digest != m.Digest
+	if newGeneration || service.Asked.Recovered {
+		change.Asked = contentOf(m, service)
+	}
+	if newGeneration && !created && !service.Asked.Recovered {
+		change.Fields = state.ChangedPaths(service.Asked, change.Asked)
+	}
+	change.Kinds = versionKinds(newGeneration, refusal, m.Refusal)
+	if m.State.RestartedAt != "" && m.State.RestartedAt != change.RestartedAt {
+		change.Kinds, change.RestartedAt = append(change.Kinds, state.KindRestarted), m.State.RestartedAt
+		change.Restarts++
+		newGeneration = true
+	}
+	if newGeneration {
+		change.Generation++
+	}
+}
+
+// want is apply for a service that goes through the gate: it leaves the released version as it is.
+func want(change *state.Change, service *state.Service, m *manifest.Manifest, refusal string, created bool) {
+	content := service.Newest()
+	newVersion := created || content.Digest != m.Digest
+	if newVersion || content.Recovered {
+		content = contentOf(m, service)
+	}
+	if newVersion && change.Unreleased || !created && service.Asked.Recovered && service.Asked.Digest == m.Digest {
+		change.Asked = content
+	}
+	released := state.Service{Desired: change.Desired, Asked: service.Asked}
+	wanted := released.Lacks(content, m.State.RestartedAt)
+	switch {
+	case wanted == nil:
+		change.Kinds, change.Withdraws = versionKinds(false, refusal, m.Refusal), service.Wanted != nil
+	case newVersion, service.Wanted == nil, !slices.Equal(wanted.Kinds, service.Wanted.Kinds), (refusal == "") != (m.Refusal == ""),
+		wanted.Restarts() && m.State.RestartedAt != service.State.RestartedAt:
+		change.Wanted, change.Kinds = wanted, versionKinds(wanted.Content != nil, refusal, m.Refusal)
+		if wanted.Restarts() {
+			change.Kinds = append(change.Kinds, state.KindRestarted)
+		}
+	}
+}
+
+// versionKinds says what becomes of a service's version, given why the platform refused it before and does now.
+func versionKinds(isNew bool, refusalBefore, refusal string) []state.Kind {
+	switch {
+	case refusal != "" && (isNew || refusalBefore == ""):
+		return []state.Kind{state.KindRefused}
+	case refusal == "" && (isNew || refusalBefore != ""):
+		return []state.Kind{state.KindApplied}
+	default:
+		return nil
+	}
+}
+
+func contentOf(m *manifest.Manifest, service *state.Service) *state.Content {
+	content := &state.Content{Digest: m.Digest, Service: m.Service}
+	if service.Asked != nil {
+		shareMaps(&content.Service, &service.Asked.Service)
+	}
+	return content
 }
 
 // shareMaps lets a version use the unchanged maps of the one before it. Both stay in memory

@@ -12,6 +12,7 @@ import (
 func (p *planner) planDeletions() {
 	slices.SortFunc(p.removed, func(a, b *state.Service) int { return a.Key.Compare(b.Key) })
 	commitsReason, consents := p.reasonToHold(), p.consents()
+	needed := p.newlyNeeded()
 	for _, service := range p.removed {
 		reason := commitsReason
 		if service.Presence == state.Unreadable && service.Asked.Recovered {
@@ -20,15 +21,31 @@ func (p *planner) planDeletions() {
 		change := state.Change{Key: service.Key, Desired: service.Desired}
 		change.Fault = nil
 		alreadyHeld := service.Presence == state.Held
+		gated := p.gated(service) || !p.atOnce && (needed[service.Key] || p.current.CountDependents(service.Key) > 0)
 		switch {
+		case service.Wanted.Deletes() && service.Handover == nil: // only the gate holds it
 		case matchesAny(consents, service.Key.String()), reason == "" && !alreadyHeld:
 			change.Presence, change.Kinds = state.Deleted, []state.Kind{state.KindDeleted}
+			if gated && !service.Unreleased {
+				change.Presence, change.Wanted = state.Held, &state.Wanted{Kinds: change.Kinds}
+			}
 		case !alreadyHeld:
 			change.Presence, change.Kinds = state.Held, []state.Kind{state.KindDeletionHeld}
 			change.Failure = "deletion held: " + reason + "; add it to allowDelete in sorsa.yaml"
 		}
 		p.add(service, change)
 	}
+}
+
+// newlyNeeded returns the services that those which the commit changes need.
+func (p *planner) newlyNeeded() map[manifest.Key]bool {
+	needed := map[manifest.Key]bool{}
+	for _, change := range p.plan.Changes {
+		for _, key := range change.Release.Needs {
+			needed[key] = true
+		}
+	}
+	return needed
 }
 
 // reasonToHold says why this commit's deletions need consent, if they do.

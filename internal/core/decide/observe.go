@@ -1,6 +1,7 @@
 package decide
 
 import (
+	"cmp"
 	"time"
 
 	"github.com/sorsa-gitops/sorsa/internal/core/state"
@@ -24,6 +25,9 @@ func Observe(service *state.Service, report *state.Report, now time.Time) (event
 	}
 	// A result that is awaited and not pending has failed or timed out.
 	rolloutOver := !service.Undecided() && (service.Outcome() != "" || len(service.Awaited) > 0)
+	if service.Baking() && (service.Outcome() == "" || service.Bake.Phase == state.PhaseWell) {
+		rolloutOver = false // a bake must miss no crash
+	}
 	due := service.ReportedAt.Add(flapInterval)
 	sameResource := report.UID == service.Report.UID
 	tooSoon := now.Before(due) && !now.Before(service.ReportedAt) // the clock may have stepped back
@@ -33,11 +37,18 @@ func Observe(service *state.Service, report *state.Report, now time.Time) (event
 	return observed, time.Time{}
 }
 
-// Judge decides what a Failed report leads to once it has lasted for the grace
+// Judge decides what a Failed report, or ill health in a bake, leads to once it has lasted for the grace
 // period. Until then it gives no event, and the time at which to ask again. The
 // caller must have just seen the report in the cluster: nothing is decided during an outage.
 func Judge(service *state.Service, grace time.Duration, now time.Time) (event state.Event, again time.Time) {
-	if !service.InGit() || !service.Current || service.Report.Lifecycle != state.Failed {
+	if !service.InGit() || !service.Current {
+		return nil, time.Time{}
+	}
+	since, reason := service.FailedSince, ""
+	if service.Baking() && service.Bake.Phase == state.PhaseIll {
+		since = service.Bake.Since.Add(-service.Bake.Ill)
+		reason = "crashed before it had baked: " + cmp.Or(service.Report.Detail, string(service.Report.Lifecycle))
+	} else if service.Report.Lifecycle != state.Failed {
 		return nil, time.Time{}
 	}
 	var safe *state.Content
@@ -47,13 +58,13 @@ func Judge(service *state.Service, grace time.Duration, now time.Time) (event st
 	}
 	switch {
 	case safe != nil:
-		event = state.RolledBack{Key: service.Key, Generation: service.Generation, Earlier: safe != service.LastReady}
+		event = state.RolledBack{Key: service.Key, Generation: service.Generation, Earlier: safe != service.LastReady, Reason: reason}
 	case service.Pending(), service.FirstEntry != nil && service.Outcome() == "":
-		event = state.FailureConfirmed{Key: service.Key, Generation: service.Generation, Risk: risk}
+		event = state.FailureConfirmed{Key: service.Key, Generation: service.Generation, Risk: risk, Reason: reason}
 	default:
 		return nil, time.Time{}
 	}
-	if due := service.FailedSince.Add(grace); now.Before(due) {
+	if due := since.Add(grace); now.Before(due) {
 		return nil, due
 	}
 	return event, time.Time{}
@@ -79,7 +90,8 @@ func ClockStep(current *state.State, step time.Duration) state.Event {
 func Expire(service *state.Service, obstacle string, now time.Time) (events []state.Event, again time.Time) {
 	for _, awaited := range service.Awaited {
 		switch {
-		case awaited.State != state.Pending:
+		case awaited.State != state.Pending, awaited.Waiting:
+		case service.Baking() && service.Bake.Phase == state.PhaseWell && obstacle == "":
 		case service.DeletionWaits(): // the deadlines of the new services bound that wait
 		case !now.Before(awaited.Deadline):
 			events = append(events, state.DeadlineExpired{Key: service.Key, Commit: awaited.Commit, Obstacle: obstacle})

@@ -13,7 +13,17 @@ import (
 // Plan decides what a commit with this resolution does to the state. Recording a
 // commit and previewing one both come here, so they cannot disagree.
 func Plan(current *state.State, resolution manifest.Resolution, scope Scope) state.Plan {
-	p := planner{current: current, resolution: resolution, scope: scope, plan: state.Plan{Rules: state.CurrentRules}}
+	return planner{current: current, resolution: resolution, scope: scope}.decide()
+}
+
+// PlanAtOnce is Plan as if every gate were open, for a state in which nothing waits.
+func PlanAtOnce(current *state.State, resolution manifest.Resolution, scope Scope) state.Plan {
+	return planner{current: current, resolution: resolution, scope: scope, atOnce: true}.decide()
+}
+
+func (p planner) decide() state.Plan {
+	current, resolution, scope := p.current, p.resolution, p.scope
+	p.plan.Rules = state.CurrentRules
 	p.planFaults()
 	if resolution.Halted {
 		p.plan.Blocked = slices.DeleteFunc(slices.Clone(resolution.Edited), func(key manifest.Key) bool { return !scope.Has(key.Project) })
@@ -45,6 +55,7 @@ type planner struct {
 	current    *state.State
 	resolution manifest.Resolution
 	scope      Scope
+	atOnce     bool
 	plan       state.Plan
 	// removed holds the services that are known to be absent from Git, and are not yet deleted.
 	removed []*state.Service
@@ -137,7 +148,7 @@ func (p *planner) planService(service *state.Service, outcome manifest.Outcome) 
 func (p *planner) add(service *state.Service, change state.Change) {
 	_, edited := slices.BinarySearchFunc(p.resolution.Edited, service.Key, manifest.Key.Compare)
 	change.Unblocked = service.BlockedChange != nil && change.Fault == nil && !edited
-	if len(change.Kinds) > 0 || change.Asked != nil || !reflect.DeepEqual(change.Desired, service.Desired) {
+	if len(change.Kinds) > 0 || change.Asked != nil || change.Withdraws || !reflect.DeepEqual(change.Desired, service.Desired) {
 		p.plan.Changes = append(p.plan.Changes, change)
 	}
 	if edited && change.Fault != nil {

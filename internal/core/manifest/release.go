@@ -58,6 +58,14 @@ type Upstream struct {
 	Faulty bool `json:"faulty,omitempty"`
 }
 
+// Version returns the digest, or "" if the service has no known version upstream. Its receiver may be nil.
+func (u *Upstream) Version() string {
+	if u == nil {
+		return ""
+	}
+	return u.Digest
+}
+
 var releaseShape = shape.For[Release]()
 
 // ReleaseFields lists what the service's release block and urgent have a value for.

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"strconv"
 	"strings"
+	"time"
 	"unicode"
 	"unicode/utf8"
 )
@@ -61,4 +62,15 @@ func Some[T any](items []T, few int) string {
 		return fmt.Sprintf("%s and %d more", strings.Join(names, ", "), more)
 	}
 	return strings.Join(names, ", ")
+}
+
+// Clock writes a time of day that is near, in UTC.
+func Clock(at time.Time) string { return at.UTC().Format("15:04 MST") }
+
+// Moment writes a date and a time in the zone that it has, such as "Mon 4 Jan 09:00 Europe/Helsinki".
+func Moment(at time.Time) string { return at.Format("Mon 2 Jan 15:04 ") + at.Location().String() }
+
+// Duration writes a length of time to the second, as people type it: 46m, or 1h30m.
+func Duration(d time.Duration) string {
+	return strings.NewReplacer("h0m0s", "h", "m0s", "m").Replace(d.Round(time.Second).String())
 }

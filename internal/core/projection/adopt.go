@@ -28,9 +28,11 @@ func (t Target) adopt(s Situation, firstLook bool) *state.Adopted {
 		return nil
 	case !s.Service.Deployed():
 		a.keepUnknown()
+	case s.gated() && !a.gitUnusable() && a.releasedElsewhere():
+		a.keepReleased()
 	default:
 		a.learnRollback()
-		if a.gitUnusable() && a.liveMayBeNewer() {
+		if a.gitUnusable() && (a.liveMayBeNewer() || s.Service.Unreleased) {
 			a.keep(s.Service.Presence, s.Service.Fault, "Git has no usable descriptor, so the live spec is kept")
 		} else {
 			a.renumber()
@@ -134,7 +136,7 @@ func (a *adoption) liveContent() *state.Content { return contentOf(a.Service, a.
 // contentOf returns what a live resource runs: as the journal has it, or else recovered from its spec.
 func contentOf(service *state.Service, live *resource.AnkkaService) *state.Content {
 	digest := live.Annotations[AnnotationDigest]
-	for _, known := range []*state.Content{service.LastReady, service.Content()} {
+	for _, known := range []*state.Content{service.LastReady, service.Content(), service.Newest()} {
 		if known != nil && known.Digest == digest {
 			return known
 		}
@@ -164,10 +166,10 @@ func (t Target) runs(live *resource.AnkkaService, key manifest.Key, content *sta
 	return sameSpec(want, has)
 }
 
-// readyContent returns the content that a resource shows to be Ready, if any.
+// readyContent returns the content that a resource shows to be Ready and baked, if any.
 // A resource that was edited by hand proves nothing about the content that its digest names.
 func (t Target) readyContent(service *state.Service, live *resource.AnkkaService) *state.Content {
-	if !caughtUp(live) || live.Status.Lifecycle != resource.LifecycleReady {
+	if !caughtUp(live) || live.Status.Lifecycle != resource.LifecycleReady || baking(live) {
 		return nil
 	}
 	if content := contentOf(service, live); t.runs(live, service.Key, content) {
@@ -231,7 +233,7 @@ func (a *adoption) keepUnknown() {
 func (a *adoption) keep(presence state.Presence, fault *manifest.Fault, why string) {
 	content := a.liveContent()
 	a.event.Kept = &state.Kept{
-		Presence: presence, Asked: content, Fault: fault,
+		Presence: presence, Asked: content, Fault: fault, Found: foundIn(a.marks),
 		State: manifest.State{
 			Paused: a.pausedByGit(), Exposed: a.spec.Exposed, Hostnames: a.spec.CustomHostnames, RestartedAt: a.marks[AnnotationRestartedAt],
 		},

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"time"
 
+	"github.com/sorsa-gitops/sorsa/internal/core/manifest"
 	"github.com/sorsa-gitops/sorsa/internal/core/state"
 	"github.com/sorsa-gitops/sorsa/internal/resource"
 )
@@ -15,6 +16,8 @@ type Situation struct {
 	Live *resource.AnkkaService
 	// Faults are the repository's unreadable files.
 	Faults state.Faults
+	// Policy is the environment's release block.
+	Policy manifest.Policy
 	// LastRewrite is the sequence of the last force-push.
 	LastRewrite uint64
 	// Fresh says that the journal has caught up with Git.
@@ -33,6 +36,8 @@ type Situation struct {
 type Memory struct {
 	// Compared says that the journal has been compared with the resource, and corrected if need be.
 	Compared bool
+	// Looked says that the journal has learnt all that the gate needs from the resource, even if it is not ours to write.
+	Looked bool
 	// Revision is the last that the resource was seen to have. A difference from that same revision is drift.
 	Revision uint64
 
@@ -70,10 +75,11 @@ func (m Move) Acts() bool { return m.Write != nil || m.SetPaused != nil || m.Del
 // Decide returns the next move for one service.
 func (t Target) Decide(s Situation) Move {
 	if s.Memory.wanted != s.Service.Revision {
-		s.Memory = Memory{Compared: s.Memory.Compared, Revision: s.Memory.Revision, wanted: s.Service.Revision}
+		s.Memory = Memory{Compared: s.Memory.Compared, Looked: s.Memory.Looked, Revision: s.Memory.Revision, wanted: s.Service.Revision}
 	}
 	move := t.decide(&s)
 	if move.Record == nil {
+		s.Memory.Looked = s.Memory.Looked || s.Fresh
 		move = s.name(move)
 	}
 	move.Trouble, move.Memory = cmp.Or(move.Trouble, misspeltOverride(s.Live)), s.Memory
@@ -89,6 +95,13 @@ func (t Target) decide(s *Situation) Move {
 		// One that we had and another has taken is not taken back, or the two would fight over it.
 		if !t.Adopt || s.Memory.Revision != 0 {
 			return Move{obstacle: foreign(live)}
+		}
+	}
+	// The gate must know what is live, and of any halt, even where nothing may be written.
+	if s.Fresh && live != nil && service.Deployed() && s.gated() && (!s.Memory.Compared || service.Unreleased) {
+		if adopted := t.adopt(*s, true); adopted != nil {
+			s.Memory.Compared = true
+			return Move{Record: *adopted}
 		}
 	}
 	if move, decided := s.override(); decided {
@@ -112,7 +125,7 @@ func (t Target) decide(s *Situation) Move {
 	case service.Presence == state.Deleted:
 		s.Memory.Revision = 0
 		return Move{Delete: live != nil}
-	case !service.InGit() || service.Refusal != "":
+	case !service.InGit() || service.Refusal != "" || service.Unreleased:
 		return Move{unobstructed: true} // there is nothing to write
 	default:
 		return t.converge(s, firstLook)

@@ -51,6 +51,9 @@ func (t Target) Intent(service *state.Service, live *resource.AnkkaService) (int
 	if service.Rollback != nil {
 		annotate(AnnotationRejectedDigest, service.Asked.Digest)
 	}
+	for name, value := range releaseMarks(service) {
+		annotate(name, value)
+	}
 	if live != nil {
 		// The write then fails, rather than land on a resource that has replaced this one.
 		intent.UID = live.UID

@@ -20,10 +20,10 @@ const maxDetail = 2048
 // Report returns what the operator says about the current revision of a service. It is
 // nil unless the live resource is the intent, as admitted, and the operator has caught up with it.
 func (t Target) Report(service *state.Service, live *resource.AnkkaService, baseDomain string) *state.Report {
-	if !service.Deployed() || service.Refusal != "" || !t.Owns(live) || !caughtUp(live) {
+	if !service.Deployed() || service.Refusal != "" || service.Unreleased || !t.Owns(live) || !caughtUp(live) {
 		return nil
 	}
-	if intent, _ := t.Intent(service, live); !holds(service, intent, live) {
+	if intent, _ := t.Intent(service, live); !holds(service, withReleaseMarksOf(live, intent), live) {
 		return nil
 	}
 	status := &live.Status

@@ -25,6 +25,12 @@ const (
 	AnnotationRestartedAt    = "sorsa/restarted-at"
 	AnnotationRejectedDigest = "sorsa/rejected-digest"
 
+	// AnnotationUnbaked is there until the generation has baked. AnnotationFormerDigest names the
+	// version that had baked before it, and AnnotationUrgent holds the last value of urgent.
+	AnnotationUnbaked      = "sorsa/unbaked"
+	AnnotationFormerDigest = "sorsa/former-digest"
+	AnnotationUrgent       = "sorsa/urgent"
+
 	// AnnotationOverride is set by people, in an emergency.
 	AnnotationOverride = "sorsa/override"
 	// AnnotationPausedByOverride says that spec.paused was set for the override, and is to be unset after it.
@@ -32,7 +38,7 @@ const (
 )
 
 // StampAnnotations are the annotations that are part of the intent.
-var StampAnnotations = []string{AnnotationCommit, AnnotationDigest, AnnotationRestartedAt, AnnotationRejectedDigest}
+var StampAnnotations = append([]string{AnnotationCommit, AnnotationDigest, AnnotationRestartedAt, AnnotationRejectedDigest}, releaseAnnotations...)
 
 // FieldManager is the name under which the control plane writes.
 const FieldManager = "sorsa"

@@ -110,6 +110,9 @@ type Commit struct {
 	// the first result that failed and may still recover; it is cleared if that one does.
 	Failure string `json:"failure,omitempty"`
 	Setback string `json:"setback,omitempty"`
+	// Halt sums up the halt of a rollout that the commit's services are in. Note is what its success should say first.
+	Halt string `json:"halt,omitempty"`
+	Note string `json:"note,omitempty"`
 
 	// Report says that the verdict is to be posted to the forge. Delivered is the last
 	// verdict that the forge accepted, and Undeliverable why posting was given up.
@@ -157,6 +160,9 @@ func (c *Commit) successReason() string {
 		return "no service changed"
 	}
 	reason := phrase.Count(c.Tally.Total(), "service") + " changed"
+	if c.Note != "" {
+		reason = c.Note + "; " + reason
+	}
 	if c.Stored+c.Scheduled == 0 {
 		return reason + ", and confirmed by the cluster"
 	}
@@ -173,6 +179,8 @@ func (c *Commit) failureReason() string {
 	var reason string
 	others := c.Tally.Failed - 1
 	switch {
+	case c.Halt != "":
+		return c.Halt
 	case c.Failure != "":
 		reason = c.Failure
 	case len(c.Problems) > 0:
@@ -205,6 +213,9 @@ type Result struct {
 	PreviousDigest string  `json:"previousDigest"`
 	State          Verdict `json:"state"`
 	Detail         string  `json:"detail"`
+	// Waiting says that the change has not been released. Wave is its wave, counted from 1, if it has one.
+	Waiting bool `json:"waiting,omitempty"`
+	Wave    int  `json:"wave,omitempty"`
 }
 
 // Key returns the service's identity.

@@ -81,6 +81,10 @@ type Change struct {
 	Asked *Content `json:"asked,omitempty"`
 	// Fields are the paths in which Asked differs from the content before it.
 	Fields []string `json:"fields,omitempty"`
+	// Wanted is the part of the change that waits for the gate. It takes the place of any that waited before.
+	Wanted *Wanted `json:"wanted,omitempty"`
+	// Withdraws says that Git no longer asks for the change that waited.
+	Withdraws bool `json:"withdraws,omitempty"`
 	// Unblocked says that the change is the service's BlockedChange, which this commit only lets through.
 	Unblocked bool `json:"unblocked,omitempty"`
 	// Failure is why the change, or part of it, is rejected or held.
@@ -105,6 +109,8 @@ type FailureConfirmed struct {
 	Generation int64        `json:"generation"`
 	// Risk is why it was not rolled back to the last Ready version, if it otherwise would have been.
 	Risk string `json:"risk,omitempty"`
+	// Reason is set where the generation failed its bake, whatever its report says.
+	Reason string `json:"reason,omitempty"`
 }
 
 // DeadlineExpired says that a service did not reach a commit's goal in time.
@@ -121,6 +127,8 @@ type RolledBack struct {
 	Generation int64        `json:"generation"`
 	// Earlier says that it passes over the last Ready version, for the one before.
 	Earlier bool `json:"earlier,omitempty"`
+	// Reason is as in FailureConfirmed.
+	Reason string `json:"reason,omitempty"`
 }
 
 // DriftRepaired says that someone else's edit or deletion of a resource is being undone.
@@ -162,6 +170,7 @@ type Kept struct {
 	Asked    *Content        `json:"asked"`
 	State    manifest.State  `json:"state"`
 	Fault    *manifest.Fault `json:"fault,omitempty"`
+	Found    Found           `json:"found,omitzero"`
 }
 
 // LastReadyRevised corrects what a rollback would return to, after deployments that
@@ -239,6 +248,11 @@ var eventTypes = map[reflect.Type]string{
 	reflect.TypeFor[EventsLost]():       "events-lost",
 	reflect.TypeFor[Obstructed]():       "obstructed",
 	reflect.TypeFor[Admitted]():         "admitted",
+	reflect.TypeFor[RolloutPlanned]():   "rollout-planned",
+	reflect.TypeFor[ReleaseBegan]():     "release-began",
+	reflect.TypeFor[ReleaseBlocked]():   "release-blocked",
+	reflect.TypeFor[BakeTimed]():        "bake-timed",
+	reflect.TypeFor[Baked]():            "baked",
 }
 
 // EventTypes lists the names of all events, in order.

@@ -83,6 +83,9 @@ func (f *fold) edit(key manifest.Key, change func(*Service)) {
 		after.Awaited = nil
 	}
 	f.state.putService(&after)
+	if id := after.Place.Rollout; after.Halts() && !before.Halts() && f.state.Rollout(id).Total().Halting == 1 {
+		f.noteHalt(id, before.Awaited)
+	}
 	f.effects.Services[key] = &after
 	if len(after.Replaces) > 0 {
 		f.replacements = append(f.replacements, key)

@@ -22,17 +22,22 @@ func (e Observed) fold(f *fold) {
 			service.FailedSince = f.stamp.Time
 		}
 		service.Report, service.ReportedOn, service.ReportedAt, service.Current = e.Report, e.Generation, f.stamp.Time, true
-		service.trackHealth(e.Report.Lifecycle)
-		if e.Report.Lifecycle == Ready {
-			f.setOutcome(service, OutcomeReady, "")
-		}
-		f.succeed(service, e.Report)
-		for i := range service.Awaited {
-			if e.Report.WrongHostname && service.Awaited[i].Goal.Routed {
-				f.obstruct(&service.Awaited[i], "route "+e.Report.Route)
-			}
+		f.takeReport(service, e.Report)
+		if e.Report.WrongHostname {
+			f.obstructAll(service, func(a Awaited) bool { return released(a) && a.Goal.Routed }, "route "+e.Report.Route)
 		}
 	})
+}
+
+// takeReport draws the conclusions from a report on the current revision. Ready counts only once the generation has baked.
+func (f *fold) takeReport(service *Service, report *Report) {
+	if report.Lifecycle != Ready || !service.Baking() {
+		service.trackHealth(report.Lifecycle)
+	}
+	if report.Lifecycle == Ready && !service.Baking() {
+		f.setOutcome(service, OutcomeReady, "")
+	}
+	f.succeed(service, report)
 }
 
 // succeed finishes the results whose goal a report meets.
@@ -40,7 +45,7 @@ func (f *fold) succeed(service *Service, report *Report) {
 	// A stopped service runs nothing, so its report proves no change but the stop itself.
 	unproven := func(kind Kind) bool { return kind != KindPaused && kind != KindSuspended }
 	f.finish(service, func(a Awaited) bool {
-		return a.Goal.metBy(report) && a.Goal.Stopped && slices.ContainsFunc(a.Kinds, unproven)
+		return service.meets(a, report) && a.Goal.Stopped && slices.ContainsFunc(a.Kinds, unproven)
 	}, Succeeded, storedNotRun)
 	detail := ""
 	if service.Rollback != nil {
@@ -48,7 +53,7 @@ func (f *fold) succeed(service *Service, report *Report) {
 	} else if service.Asked.Service.Scheduled() && report.Lifecycle == Ready {
 		detail = scheduledNotRun
 	}
-	f.finish(service, func(a Awaited) bool { return a.Goal.metBy(report) }, Succeeded, detail)
+	f.finish(service, func(a Awaited) bool { return service.meets(a, report) }, Succeeded, detail)
 }
 
 func (e Removed) fold(f *fold) {
@@ -62,25 +67,33 @@ func (e Removed) fold(f *fold) {
 	})
 }
 
-// failing reports whether a generation is the current one, and is reported Failed.
-func (s *Service) failing(generation int64) bool {
-	return s.InGit() && s.Generation == generation && s.Current && s.Report.Lifecycle == Failed
+// failure says why a generation fails: for the reason that its bake gives, or else because it is
+// reported Failed. It is "" if neither is so, or the generation is not the current one.
+func (s *Service) failure(generation int64, ofBake string) string {
+	switch {
+	case !s.InGit() || s.Generation != generation:
+		return ""
+	case ofBake == "" && s.Current && s.Report.Lifecycle == Failed:
+		return cmp.Or(s.Report.Detail, string(Failed))
+	default:
+		return ofBake
+	}
 }
 
-func (r *Report) failure() string { return cmp.Or(r.Detail, string(Failed)) }
-
 func (e FailureConfirmed) fold(f *fold) {
-	if !f.state.Service(e.Key).failing(e.Generation) {
+	reason := f.state.Service(e.Key).failure(e.Generation, e.Reason)
+	if reason == "" {
 		return
 	}
 	f.edit(e.Key, func(service *Service) {
-		reason := service.Report.failure()
 		if e.Risk != "" {
 			reason += "; the last Ready version is not safe to return to: " + e.Risk
 		}
 		f.setOutcome(service, OutcomeFailed, reason)
-		for i := range service.Awaited {
-			f.setBack(&service.Awaited[i], reason)
+		for i, awaited := range service.Awaited {
+			if released(awaited) {
+				f.setBack(&service.Awaited[i], reason)
+			}
 		}
 	})
 }
@@ -108,11 +121,12 @@ func (e RolledBack) fold(f *fold) {
 	if e.Earlier {
 		to = failed.EarlierReady
 	}
-	if !failed.failing(e.Generation) || to == nil {
+	reason := failed.failure(e.Generation, e.Reason)
+	if reason == "" || to == nil {
 		return
 	}
 	f.edit(e.Key, func(service *Service) {
-		f.rollBack(service, &Rollback{To: to, Reason: service.Report.failure()})
+		f.rollBack(service, &Rollback{To: to, Reason: reason})
 		service.Generation++
 		f.revise(service)
 		detail := fmt.Sprintf("generation %d failed: %s", e.Generation, service.Rollback.Reason)
@@ -122,7 +136,7 @@ func (e RolledBack) fold(f *fold) {
 
 func (f *fold) rollBack(service *Service, rollback *Rollback) {
 	f.setOutcome(service, OutcomeRolledBack, rollback.Reason)
-	f.finish(service, every, Failure, rollback.failure())
+	f.finish(service, released, Failure, rollback.failure())
 	service.Rollback = rollback
 }
 
@@ -145,7 +159,7 @@ func (e Overridden) fold(f *fold) {
 			detail += ": the image is now " + e.Image
 		}
 		if service.Override == OverrideHandsOff && e.Override != OverrideHandsOff {
-			f.unobstruct(service)
+			f.unobstruct(service, released)
 		}
 		service.Override, service.HandsOffImage = e.Override, e.Image
 		f.revise(service)
@@ -167,17 +181,23 @@ func (e WriteBlocked) fold(f *fold) {
 
 func (e Adopted) fold(f *fold) {
 	f.edit(e.Key, func(service *Service) {
-		before := service.Content().digest()
+		before := *service
 		if e.Kept != nil {
-			f.finish(service, every, Superseded, "the live resource is newer")
+			if !e.Kept.Found.Wanted {
+				service.Refusal = ""
+				f.finish(service, func(a Awaited) bool { return released(a) || !before.Wanted.Deletes() }, Superseded, "the live resource is newer")
+			}
 			service.Presence, service.Asked, service.State = e.Kept.Presence, e.Kept.Asked, e.Kept.State
-			service.Fault, service.Refusal, service.Gone, service.Report = e.Kept.Fault, "", false, nil
+			service.Fault, service.Gone, service.Report = e.Kept.Fault, false, nil
 		}
-		if e.Rollback != nil && service.Rollback == nil {
+		service.Generation, service.Restarts, service.RestartedAt = e.Generation, e.Restarts, e.RestartedAt
+		if e.Kept != nil {
+			f.adoptRelease(service, &before, e.Kept.Found)
+		}
+		if e.Rollback != nil && (service.Rollback == nil || before.Wanted != nil) {
 			f.rollBack(service, e.Rollback)
 		}
 		service.Rollback = e.Rollback
-		service.Generation, service.Restarts, service.RestartedAt = e.Generation, e.Restarts, e.RestartedAt
 		service.Commit = cmp.Or(e.Commit, service.Commit)
 		if e.Ready != nil {
 			service.resetLastReady(e.Ready)
@@ -189,7 +209,7 @@ func (e Adopted) fold(f *fold) {
 			f.effects.Results = append(f.effects.Results, CommitResult{awaited.Commit, awaited.Result})
 		}
 		entry := f.addHistory(service, KindAdopted, service.Commit, selfActor, e.Detail)
-		if service.FirstEntry == nil || service.Content().digest() != before {
+		if service.FirstEntry == nil || service.Content().digest() != before.Content().digest() || e.Kept != nil && e.Kept.Found.Unbaked {
 			service.FirstEntry = entry
 		}
 	})

@@ -14,7 +14,8 @@ import (
 // The operator gives up after one deadline, so its own report normally comes first.
 const deadlineFactor = 2
 
-const handsOffDetail = "not written: the hands-off override is set"
+// HandsOffDetail is why nothing is written to a service under the hands-off override.
+const HandsOffDetail = "not written: the hands-off override is set"
 
 func (e CommitRecorded) fold(f *fold) {
 	summary := f.summary()
@@ -43,13 +44,15 @@ func (e CommitRecorded) fold(f *fold) {
 		}
 		// If the change replaces one of its own fetch that waited for the route, it waits for the route in that one's place.
 		routed := slices.ContainsFunc(service.Awaited, func(a Awaited) bool { return a.Goal.Routed && summary.Fetch.has(a.Commit) })
-		f.change(service, change, origin.Commit, e.Rules)
+		f.change(service, change, origin, e.Rules)
 		routed = routed && service.State.Exposed && !service.awaitsRoute()
 		f.addChangeToHistory(service, change, origin, service.Generation != before.Generation)
 		// Restoring a held service changes no resource, but succeeds only once it is reported running.
 		resumed := service.InGit() && (before.Presence == Held || before.Presence == Released)
 		if len(change.Kinds) > 0 || resumed {
 			f.await(service, change, commit, &before)
+		} else {
+			f.awaitRelease(service, commit, &before)
 		}
 		if routed {
 			service.awaitRoute(commit.Number)
@@ -69,7 +72,9 @@ func (e CommitRecorded) fold(f *fold) {
 }
 
 func (e HeadReread) fold(f *fold) {
-	f.plan(e.Plan, e.Behind, func(service *Service, change Change) { f.change(service, change, f.state.Head, e.Rules) })
+	f.plan(e.Plan, e.Behind, func(service *Service, change Change) {
+		f.change(service, change, HistoryEntry{Commit: f.state.Head}, e.Rules)
+	})
 	if !e.Behind {
 		f.endFetch(true)
 	}
@@ -78,6 +83,7 @@ func (e HeadReread) fold(f *fold) {
 func (f *fold) plan(plan Plan, behind bool, apply func(*Service, Change)) {
 	summary := f.summary()
 	haltEnds := summary.Faults.Halted && !plan.Faults.Halted
+	policy := summary.Settings.Release
 	summary.Behind, summary.Faults = behind, plan.Faults
 	if plan.Settings != nil {
 		summary.Settings = *plan.Settings
@@ -87,6 +93,9 @@ func (f *fold) plan(plan Plan, behind bool, apply func(*Service, Change)) {
 	}
 	if haltEnds {
 		f.unblockAll()
+	}
+	if now := summary.Settings.Release; haltEnds || now.Bake != policy.Bake || now.Unreadable != policy.Unreadable {
+		f.editEach((*Service).Baking, f.measureBake)
 	}
 	summary.RootDigest = f.state.root.Digest()
 }
@@ -107,11 +116,11 @@ func (f *fold) takeOverUnresolved(commit *Commit) {
 		if f.awaited[key] || !service.Listed() || failure == "" && len(service.Awaited) == 0 {
 			continue
 		}
-		if commit.Rules > 0 && failure == service.Blocked {
+		if commit.Rules > 0 && failure == service.Blocked || service.Wanted != nil && !service.Refused() {
 			failure = "" // await makes it a setback
 		}
 		f.edit(key, func(after *Service) {
-			f.await(after, Change{Failure: failure}, commit, service)
+			f.await(after, Change{Failure: failure, Wanted: service.Wanted}, commit, service)
 			// Only the latest commit to take a service over keeps waiting for it, or each force-push would add to every report's cost.
 			takenOverBefore := func(a Awaited) bool { return commit.Rules > 0 && len(a.Kinds) == 0 && a.Commit != commit.Number }
 			f.finish(after, takenOverBefore, Superseded, "superseded by "+Short(commit.SHA))
@@ -125,6 +134,8 @@ func (s *Service) lastingFailure() string {
 	switch {
 	case s.DeletionHeld():
 		return "deletion held"
+	case s.Wanted != nil:
+		return cmp.Or(s.Unwritable(), s.Wanted.Blocked.Reason)
 	case s.InGit() && s.Rollback != nil:
 		return s.Rollback.failure()
 	default:
@@ -132,16 +143,16 @@ func (s *Service) lastingFailure() string {
 	}
 }
 
-// change makes a planned change the service's desired state, and credits it to the commit sha.
-func (f *fold) change(service *Service, change Change, sha string, rules int) {
+// change makes a planned change the service's desired state, and credits it to the origin's commit.
+func (f *fold) change(service *Service, change Change, origin HistoryEntry, rules int) {
 	before, head := *service, Short(f.state.Head)
 	service.Desired = change.Desired
-	if change.Asked != nil {
-		service.Asked = change.Asked
-		f.effects.Contents = append(f.effects.Contents, GivenContent{f.stamp.Sequence, change.Asked})
-	}
+	service.Asked = cmp.Or(change.Asked, service.Asked)
+	f.want(service, &before, change, origin)
+	f.storeContents(service, &before)
+	f.followBake(service, &before)
 	newGeneration := service.Generation != before.Generation
-	if newGeneration {
+	if newGeneration || service.Unreleased {
 		service.Rollback = nil
 		service.trackReplaced(&before)
 	}
@@ -157,23 +168,35 @@ func (f *fold) change(service *Service, change Change, sha string, rules int) {
 		}
 		service.FirstEntry = nil
 	}
-	if slices.ContainsFunc(change.Kinds, Kind.writes) || service.RestartedAt != before.RestartedAt {
-		service.Commit = sha
+	switch {
+	case slices.ContainsFunc(change.immediate(), Kind.writes), service.RestartedAt != before.RestartedAt, service.Unreleased && change.Wanted != nil:
+		service.Commit = origin.Commit
 		f.revise(service)
-	} else if service.InGit() != before.InGit() {
+	case service.InGit() != before.InGit(), service.Refusal != before.Refusal:
 		service.Revision = f.stamp.Sequence // writing stops or starts again, with the same intent
+	case service.Urgent != before.Urgent:
+		f.remark(service)
 	}
-	f.trackPresence(service, &before)
+	f.trackPresence(service, &before, change, origin.Commit)
 
 	newHostnames := slices.Contains(change.Kinds, KindHostnames)
 	f.finish(service, func(a Awaited) bool {
-		return !service.stillAimsFor(a) || newHostnames && slices.Contains(a.Kinds, KindHostnames)
+		return released(a) && (!service.stillAimsFor(a) || newHostnames && slices.Contains(a.Kinds, KindHostnames))
 	}, Superseded, "superseded by "+head)
 
 	if service.Fault == nil {
 		service.BlockedChange = nil
 		if service.lastingFailure() == "" {
 			service.FailedInFetch = nil
+		}
+	}
+}
+
+// storeContents hands out the contents that a change has brought.
+func (f *fold) storeContents(service, before *Service) {
+	for _, content := range slices.Compact([]*Content{service.Asked, service.Newest()}) {
+		if content != before.Asked && content != before.Newest() {
+			f.effects.Contents = append(f.effects.Contents, GivenContent{f.stamp.Sequence, content})
 		}
 	}
 }
@@ -194,13 +217,13 @@ func (s *Service) stillAimsFor(a Awaited) bool {
 
 // addChangeToHistory adds an entry for each kind of a change. Origin says whose change it is.
 func (f *fold) addChangeToHistory(service *Service, change Change, origin HistoryEntry, newGeneration bool) {
-	for _, kind := range change.Kinds {
+	for _, kind := range change.immediate() {
 		entry := origin
 		switch entry.Kind = kind; kind {
 		case KindRejected, KindDeletionHeld:
 			entry.Detail = change.Failure
 		case KindRefused:
-			entry.Detail = service.Refusal
+			entry.Detail, entry.Image = service.Refusal, service.Newest().Service.Image
 		case KindHostnames:
 			entry.Detail = cmp.Or(strings.Join(service.State.Hostnames, ", "), "none")
 		}
@@ -211,7 +234,7 @@ func (f *fold) addChangeToHistory(service *Service, change Change, origin Histor
 			f.addEntry(service, entry)
 		}
 	}
-	if service.Refusal != "" {
+	if service.Refusal != "" && service.Wanted == nil {
 		f.setOutcome(service, OutcomeRefused, service.Refusal)
 	}
 }
@@ -222,6 +245,7 @@ func (f *fold) await(service *Service, change Change, commit *Commit, before *Se
 		Commit: commit.Number,
 		Result: Result{
 			ProjectID: service.Key.Project, Name: service.Key.Name, Kinds: append([]Kind{}, change.Kinds...), Generation: service.Generation,
+			Waiting: service.Wanted != nil && (change.Wanted != nil || service.Unreleased),
 		},
 		Goal: Goal{
 			Gone:     service.leaving(),
@@ -236,22 +260,28 @@ func (f *fold) await(service *Service, change Change, commit *Commit, before *Se
 	if service.Asked != nil {
 		awaited.Image = service.Content().Service.Image
 		awaited.Timeout = service.timeout()
+		if awaited.Waiting {
+			awaited.Image, awaited.Wave = service.Newest().Service.Image, service.Wanted.Place.Wave
+		}
 		awaited.Deadline = f.stamp.Time.Add(awaited.Timeout)
 	}
 	if service.InGit() {
-		awaited.Digest = service.Asked.Digest
+		awaited.Digest = service.Newest().Digest
 	}
 	if before.Presence != Deleted {
-		awaited.PreviousDigest = before.Asked.digest()
+		awaited.PreviousDigest = before.Newest().digest()
 	}
 	f.open(service, awaited)
 
 	obstacle := service.Unwritable()
 	if service.Override == OverrideHandsOff {
-		obstacle = handsOffDetail
+		obstacle = HandsOffDetail
+	}
+	if awaited.Waiting && !service.Refused() {
+		obstacle = service.Wanted.Blocked.Reason // what is in the released version's way may be gone by the time that this one goes
 	}
 	// Only a later commit can end a rejection or a refusal. Other obstacles can go by themselves.
-	final := change.Failure != "" || service.InGit() && service.Refusal != "" || commit.Rules == 0
+	final := change.Failure != "" || service.Refused() || commit.Rules == 0
 	switch failure := cmp.Or(change.Failure, obstacle); {
 	case failure == "":
 	case final:
@@ -275,5 +305,5 @@ func (s *Service) awaitRoute(commit uint64) {
 
 // timeout is how long a commit waits for the service to reach its goal.
 func (s *Service) timeout() time.Duration {
-	return deadlineFactor * s.Asked.Service.RolloutDeadline()
+	return deadlineFactor * s.Newest().Service.RolloutDeadline()
 }

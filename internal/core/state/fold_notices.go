@@ -56,6 +56,9 @@ func (f *fold) failures(event Event, before start) (found []news) {
 			continue
 		}
 		outcome := f.state.Service(r.Result.Key()).failureOutcome(r.Result)
+		if r.Result.Waiting && f.state.Service(r.Result.Key()).halted() || f.commit(r.Commit).Halt != "" {
+			outcome = NoticeHalted
+		}
 		// A result that had failed already, and only has a new reason, leaves the tally as it was.
 		if was := f.state.open[r.Commit]; outcome != NoticeFailed || was == nil || f.commit(r.Commit).Tally.Failed > was.Tally.Failed {
 			found = append(found, news{r.Commit, r.Result.ProjectID, outcome})
@@ -85,6 +88,8 @@ func (s *Service) failureOutcome(result Result) NoticeOutcome {
 		return NoticeFailed
 	}
 }
+
+func (s *Service) halted() bool { return s.Wanted != nil && s.Wanted.Blocked.For == ForHalt }
 
 // successes are owed whatever a receiver's projects, since a commit's earlier results are no longer in memory.
 func (f *fold) successes() (found []news) {
@@ -138,7 +143,7 @@ func (s *State) Recovered(keys []manifest.Key, problems []manifest.Problem) bool
 
 // unsettled reports whether the service is in trouble, or has yet to show that it is not.
 func (s *Service) unsettled() bool {
-	if s.DiffersFromGit() || s.BlockedChange != nil || len(s.Awaited) > 0 {
+	if s.DiffersFromGit() || s.BlockedChange != nil || len(s.Awaited) > 0 || s.Wanted != nil || s.Baking() {
 		return true
 	}
 	if !s.InGit() {

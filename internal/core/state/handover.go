@@ -25,9 +25,10 @@ type Handover struct {
 	Failure string `json:"failure,omitempty"`
 }
 
-// DeletionWaits reports whether the service will be deleted as soon as the new services of its fetch are Ready.
+// DeletionWaits reports whether the service will be deleted as soon as the new services of its fetch are Ready, and the gate allows.
 func (s *Service) DeletionWaits() bool {
-	return s.Presence == Held && s.Handover != nil && s.Handover.Failure == ""
+	stillNeeded := s.Wanted != nil && s.Wanted.Blocked.For == ForNeeds
+	return s.Presence == Held && s.leaving() && !stillNeeded && (s.Handover == nil || s.Handover.Failure == "")
 }
 
 // DeletionHeld reports whether the service's deletion needs somebody to act.
@@ -35,13 +36,15 @@ func (s *Service) DeletionHeld() bool { return s.Presence == Held && !s.Deletion
 
 // leaving reports whether the service's goal is to be gone.
 func (s *Service) leaving() bool {
-	return s.Presence == Deleted || s.Presence == Held && s.Handover != nil
+	return s.Presence == Deleted || s.Presence == Held && (s.Handover != nil || s.Wanted.Deletes())
 }
 
-// holdDetail says why a held service is still there, and what would end that.
-func (s *Service) holdDetail() string {
+// HoldDetail says why a held service is still there, and what would end that. It is "" if only the gate holds it.
+func (s *Service) HoldDetail() string {
 	consent := fmt.Sprintf("add a new entry for %s to allowDelete in sorsa.yaml", s.Key)
 	switch h := s.Handover; {
+	case h == nil && s.Wanted.Deletes():
+		return ""
 	case h == nil:
 		return "deletion held: restore its descriptor, or " + consent
 	case h.Failure == "":
@@ -54,9 +57,9 @@ func (s *Service) holdDetail() string {
 }
 
 // trackPresence marks the services that a commit creates and deletes, for the end of its fetch.
-func (f *fold) trackPresence(service, before *Service) {
+func (f *fold) trackPresence(service, before *Service, change Change, sha string) {
 	fetch := f.state.Fetch.First
-	if service.Presence != before.Presence {
+	if service.Presence != before.Presence || change.Wanted.Deletes() {
 		service.Handover = nil
 	}
 	// A service that is deleted and restored within one fetch never stops serving.
@@ -65,15 +68,17 @@ func (f *fold) trackPresence(service, before *Service) {
 	case fetch == 0:
 	case !serving && (service.InGit() || service.Fault != nil && before.Fault == nil):
 		service.CreatedIn = fetch
-	case before.Deployed() && service.Presence == Deleted && service.CreatedIn != fetch:
-		service.Handover = &Handover{Fetch: fetch, DeletedBy: service.Commit, Written: before.Commit}
+	case before.Deployed() && (service.Presence == Deleted || change.Wanted.Deletes()) && service.CreatedIn != fetch && !service.Unreleased:
+		service.Handover = &Handover{Fetch: fetch, DeletedBy: sha, Written: before.Commit}
 		f.summary().Fetch.Deletes = true
 	}
 }
 
 // startHandover makes the deletions of a fetch wait, if it also has new services that are meant to run.
 func (f *fold) startHandover(fetch OpenFetch) {
-	deleted := func(s *Service) bool { return s.Presence == Deleted && s.Handover != nil }
+	deleted := func(s *Service) bool {
+		return s.Presence == Deleted && s.Handover != nil || s.Wanted.Deletes() && s.waitsFor(fetch.First)
+	}
 	var created []manifest.Key
 	if len(f.state.keysOf(deleted)) > 0 {
 		created = f.state.keysOf(func(s *Service) bool {
@@ -126,16 +131,16 @@ func (f *fold) followHandovers() {
 				if f.state.replacements[fetch] == 0 {
 					f.releaseDeletions(fetch)
 				}
-			case !service.Pending():
+			case !service.hasPending(every):
 				f.holdDeletions(fetch, fmt.Sprintf("the new service %s is not Ready: %s", key, service.whyNotServing()), false)
 			}
 		}
 	}
 }
 
-// serves reports whether the service is Ready and, if exposed, has its route.
+// serves reports whether the service is Ready, has baked and, if exposed, has its route.
 func (s *Service) serves() bool {
-	return s.InGit() && s.Current && Goal{Routed: s.State.Exposed}.metBy(s.Report)
+	return s.InGit() && s.Current && !s.Baking() && Goal{Routed: s.State.Exposed}.metBy(s.Report)
 }
 
 func (s *Service) whyNotServing() string {
@@ -160,23 +165,25 @@ func (f *fold) holdDeletions(fetch uint64, reason string, forGood bool) {
 		}
 		service.Handover = &handover
 		f.addHistory(service, KindDeletionHeld, handover.DeletedBy, selfActor, handover.Failure)
-		for i := range service.Awaited {
-			f.obstruct(&service.Awaited[i], handover.Failure)
-		}
+		f.obstructAll(service, every, handover.Failure)
 	})
 }
 
 func (f *fold) releaseDeletions(fetch uint64) {
 	f.editEach(func(s *Service) bool { return s.waitsFor(fetch) }, func(service *Service) {
+		if service.Wanted.Deletes() { // the gate has the last word
+			if service.Handover = nil; service.Wanted.Blocked == (Wait{}) {
+				f.unobstruct(service, every)
+			}
+			return
+		}
 		if service.DeletionHeld() {
 			f.addHistory(service, KindDeleted, service.Handover.DeletedBy, selfActor, "released: the new services of its commit are Ready")
 		}
 		service.Presence, service.Commit, service.Handover = Deleted, service.Handover.DeletedBy, nil
 		f.revise(service)
-		f.unobstruct(service)
-		for i := range service.Awaited {
-			service.Awaited[i].Deadline = f.stamp.Time.Add(service.Awaited[i].Timeout) // waiting used up none of it
-		}
+		f.unobstruct(service, every)
+		f.restartDeadlines(service)
 	})
 }
 

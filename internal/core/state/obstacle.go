@@ -43,19 +43,26 @@ func (e Obstructed) fold(f *fold) {
 	}
 	f.edit(e.Key, func(service *Service) {
 		if service.Blocked = e.Reason; e.Reason == "" {
-			f.unobstruct(service)
-			return
-		}
-		for i := range service.Awaited {
-			f.obstruct(&service.Awaited[i], e.Reason)
+			f.unobstruct(service, released)
+		} else {
+			f.obstructAll(service, released, e.Reason)
 		}
 	})
 }
 
-// unobstruct makes the results that failed for an obstacle say that it has gone.
-func (f *fold) unobstruct(service *Service) {
+// obstructAll fails the results that match, for an obstacle.
+func (f *fold) obstructAll(service *Service, matches func(Awaited) bool, reason string) {
 	for i := range service.Awaited {
-		if awaited := &service.Awaited[i]; awaited.Obstructed {
+		if awaited := &service.Awaited[i]; matches(*awaited) {
+			f.obstruct(awaited, reason)
+		}
+	}
+}
+
+// unobstruct makes the results that match, and that failed for an obstacle, say that it has gone.
+func (f *fold) unobstruct(service *Service, matches func(Awaited) bool) {
+	for i := range service.Awaited {
+		if awaited := &service.Awaited[i]; awaited.Obstructed && matches(*awaited) {
 			f.obstruct(awaited, obstacleGone+strings.TrimPrefix(awaited.Detail, obstacleGone))
 		}
 	}
@@ -106,7 +113,7 @@ func (s *Service) wrongRoute(c Circumstances) string {
 // Undecided reports whether some commit has yet to learn how the service's version fares.
 // An obstacle fails a result, but says nothing of that.
 func (s *Service) Undecided() bool {
-	return s.Pending() || s.Outcome() == "" && slices.ContainsFunc(s.Awaited, func(a Awaited) bool { return a.Obstructed })
+	return s.Pending() || s.Outcome() == "" && slices.ContainsFunc(s.Awaited, func(a Awaited) bool { return a.Obstructed && released(a) })
 }
 
 // awaitRoutes makes a commit that changes the base domain wait for the routes. It leaves out

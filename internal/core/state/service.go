@@ -15,7 +15,7 @@ const (
 	Present Presence = "present"
 	// Unreadable means that no file describes the service, but one that cannot be read might.
 	Unreadable Presence = "unreadable"
-	// Held means that Git removed the service and the deletion awaits consent, or a Handover.
+	// Held means that Git removed the service and the deletion awaits consent, a Handover or the gate.
 	Held Presence = "held"
 	// Deleted means that Git removed the service.
 	Deleted Presence = "deleted"
@@ -62,6 +62,13 @@ type Desired struct {
 	Refusal string `json:"refusal,omitempty"`
 	// Fault is why the service's files in Git are invalid.
 	Fault *manifest.Fault `json:"fault,omitempty"`
+
+	Release  manifest.Release   `json:"release,omitzero"`
+	Upstream *manifest.Upstream `json:"upstream,omitempty"`
+	// Urgent is the last value that urgent had, which outlives its removal.
+	Urgent string `json:"urgent,omitempty"`
+	// Unreleased says that the service is new and waits for the gate, so that it is to have no resource yet.
+	Unreleased bool `json:"unreleased,omitempty"`
 }
 
 // Rollback replaces the content that Git asks for until Git changes or restarts the service.
@@ -74,7 +81,7 @@ type Rollback struct {
 type Service struct {
 	Key manifest.Key `json:"key"`
 	Desired
-	// Asked is the last valid content in Git.
+	// Asked is the last valid content in Git that has been released. See Newest.
 	Asked    *Content  `json:"asked,omitempty"`
 	Rollback *Rollback `json:"rollback,omitempty"`
 	Override Override  `json:"override,omitempty"`
@@ -99,11 +106,21 @@ type Service struct {
 	Current    bool      `json:"current,omitempty"`
 	// FailedSince is when the current, unbroken run of Failed reports began.
 	FailedSince time.Time `json:"failedSince,omitzero"`
-	// LastReady is the content of the last generation that was Ready.
+	// LastReady is the content of the last generation that was Ready and, if it had to, baked.
 	LastReady     *Content `json:"lastReady,omitempty"`
 	LastReadyPast Past     `json:"lastReadyPast,omitzero"`
 	// EarlierReady is what a rollback returns to if LastReady went down: the last version before it that is safe.
 	EarlierReady *Content `json:"earlierReady,omitempty"`
+
+	// Wanted is the change that waits for the gate.
+	Wanted *Wanted `json:"wanted,omitempty"`
+	// Bake is set until a generation that came through the gate has baked. Place is that generation's.
+	Bake  *Bake `json:"bake,omitempty"`
+	Place Place `json:"place,omitzero"`
+	// Former is the digest of the version that had baked before the released one.
+	Former string `json:"former,omitempty"`
+	// ReleasedAsUrgent is the value of urgent that let this generation through.
+	ReleasedAsUrgent string `json:"releasedAsUrgent,omitempty"`
 
 	BlockedChange *BlockedChange `json:"blockedChange,omitempty"`
 	// FailedInFetch is a failure in the fetch that is being recorded, which no later commit has mended.
@@ -156,15 +173,25 @@ func (s *Service) Outcome() Outcome {
 	return s.FirstEntry.Outcome
 }
 
-// Pending reports whether the service has a pending result in some commit.
-func (s *Service) Pending() bool {
-	return slices.ContainsFunc(s.Awaited, func(a Awaited) bool { return a.State == Pending })
+// Refused reports whether the platform cannot run what Git asks for.
+func (s *Service) Refused() bool { return s.Refusal != "" && s.InGit() }
+
+// Pending reports whether the service has a pending result in some commit, other than one that waits for the gate.
+func (s *Service) Pending() bool { return s.hasPending(released) }
+
+func (s *Service) hasPending(matches func(Awaited) bool) bool {
+	return slices.ContainsFunc(s.Awaited, func(a Awaited) bool { return a.State == Pending && matches(a) })
+}
+
+// meets reports whether a report on the current revision gives a result its success.
+func (s *Service) meets(a Awaited, report *Report) bool {
+	return !a.Waiting && (a.Goal.Stopped || !s.Baking()) && a.Goal.metBy(report)
 }
 
 // WouldDecide reports whether a report would change any result, or the generation's outcome.
 func (s *Service) WouldDecide(report *Report) bool {
-	if report.Lifecycle == Ready && s.FirstEntry != nil && s.Outcome() != OutcomeReady {
+	if report.Lifecycle == Ready && !s.Baking() && s.FirstEntry != nil && s.Outcome() != OutcomeReady {
 		return true
 	}
-	return slices.ContainsFunc(s.Awaited, func(a Awaited) bool { return a.Goal.metBy(report) })
+	return slices.ContainsFunc(s.Awaited, func(a Awaited) bool { return s.meets(a, report) })
 }

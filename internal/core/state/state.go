@@ -86,6 +86,7 @@ type State struct {
 	differing int
 	// replacements counts, by fetch, the new services that its deletions still wait for.
 	replacements map[uint64]int
+	releases     releaseIndex
 }
 
 // New returns the state before any event.
@@ -101,6 +102,7 @@ func Resume(summary Summary, services []*Service, open []*Commit) *State {
 		missing:      map[manifest.Key]struct{}{},
 		openSHAs:     map[string]uint64{},
 		replacements: map[uint64]int{},
+		releases:     newReleaseIndex(),
 	}
 	for _, service := range services {
 		s.putService(service)
@@ -148,6 +150,7 @@ func (s *State) keysOf(matches func(*Service) bool) []manifest.Key {
 
 // count adds a service to the counters, or with -1 takes it out.
 func (s *State) count(service *Service, n int) {
+	s.releases.count(service, n)
 	if service.InGit() {
 		s.inGit[service.Key.Project] += n
 	}
@@ -170,8 +173,8 @@ func (s *State) putService(service *Service) {
 	switch {
 	case !service.InGit():
 		s.root.Delete(key)
-	case !before.InGit() || before.Asked != service.Asked || !before.State.Equal(service.State):
-		s.root.Set(key, service.Asked.Digest, service.State)
+	case !before.InGit() || before.Newest() != service.Newest() || !before.State.Equal(service.State):
+		s.root.Set(key, service.Newest().Digest, service.State)
 	}
 	if service.Presence == Unreadable || service.Presence == Held {
 		s.missing[key] = struct{}{}

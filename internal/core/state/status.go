@@ -5,8 +5,10 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/sorsa-gitops/sorsa/internal/core/manifest"
+	"github.com/sorsa-gitops/sorsa/internal/core/phrase"
 )
 
 // Status is what users read about a service. Every field is always printed.
@@ -46,6 +48,15 @@ type Status struct {
 	Hostnames []string `json:"hostnames"`
 	// LastRun is nil unless the service has a schedule, and has run.
 	LastRun *Run `json:"lastRun"`
+	// WaitingFor is what the change that Git asks for waits for, if anything. Waiting is that change.
+	WaitingFor Cause          `json:"waitingFor"`
+	Waiting    *WaitingChange `json:"waiting"`
+	// Bake is nil unless the released version is baking.
+	Bake *BakeStatus `json:"bake"`
+	// Urgent is the value of urgent that let this generation through.
+	Urgent string `json:"urgent"`
+	// FormerDigest names the version that had baked before this one. A return to it passes the gate.
+	FormerDigest string `json:"formerDigest"`
 
 	Route        string             `json:"route"`
 	RolledBack   bool               `json:"rolledBack"`
@@ -55,6 +66,27 @@ type Status struct {
 	Conditions   []Condition        `json:"conditions"`
 	Steps        []Step             `json:"steps"`
 	Problems     []manifest.Problem `json:"problems"`
+}
+
+// WaitingChange is a change that has not been released.
+type WaitingChange struct {
+	Commit string `json:"commit"`
+	Kinds  []Kind `json:"kinds"`
+	Reason string `json:"reason"`
+	// Blocked says that it waits for something that has failed, so that somebody must act.
+	Blocked bool `json:"blocked"`
+	// Wave counts from 1 to Waves. Both are 0 outside a rollout.
+	Wave  int `json:"wave"`
+	Waves int `json:"waves"`
+	// ReleasedDigest names the version that it would replace, and is empty for a new service.
+	ReleasedDigest string `json:"releasedDigest"`
+}
+
+// BakeStatus says how far a bake has come.
+type BakeStatus struct {
+	Seconds float64 `json:"seconds"`
+	// Until is when it will be over. It is nil while the service is not seen to be Ready.
+	Until *time.Time `json:"until"`
 }
 
 // Key returns the service's identity.
@@ -71,6 +103,8 @@ type Circumstances struct {
 	Trouble string
 	// OperatorProblem says that the service's operator has stopped, if it has.
 	OperatorProblem string
+	// Wait is what the gate says of the service's wanted change.
+	Wait Wait
 }
 
 // Status describes a listed service.
@@ -80,9 +114,9 @@ func (s *Service) Status(c Circumstances) Status {
 		Name: s.Key.Name, ProjectID: s.Key.Project, Generation: s.Generation,
 		Image: content.Service.Image, Hosting: content.Service.Hosting, Protocol: content.Service.Protocol,
 		Exposed: s.State.Exposed, Suspended: s.State.Suspended, Paused: s.State.Paused || s.Override == OverridePaused,
-		Commit: s.Commit, Digest: s.Asked.Digest, RunningDigest: s.LastReady.digest(),
+		Commit: s.Commit, Digest: s.Newest().Digest, RunningDigest: s.LastReady.digest(),
 		RolledBack: s.Rollback != nil, DeletionHeld: s.DeletionHeld(), Deleting: s.Presence == Deleted || s.DeletionWaits(), Override: s.Override,
-		AskedImage: s.Asked.Service.Image, DiffersFromGit: s.DiffersFromGit(), BlockedChange: s.BlockedChange,
+		AskedImage: s.Newest().Service.Image, DiffersFromGit: s.DiffersFromGit(), BlockedChange: s.BlockedChange,
 		Obstacle: s.Obstacle(c), Hostnames: append([]string{}, s.State.Hostnames...),
 		Conditions: []Condition{}, Steps: []Step{}, Problems: []manifest.Problem{},
 	}
@@ -110,10 +144,48 @@ func (s *Service) Status(c Circumstances) Status {
 		status.Conditions = append(status.Conditions, report.Conditions...)
 		status.Steps = append(status.Steps, report.Steps...)
 	}
+	s.describeRelease(&status, c)
 	status.Lifecycle = s.lifecycle(report)
 	status.Confirmed = s.confirmed(c)
 	status.Detail = s.detail(report, c)
 	return status
+}
+
+func (s *Service) describeRelease(status *Status, c Circumstances) {
+	status.Urgent, status.FormerDigest = s.ReleasedAsUrgent, s.Former
+	if s.Baking() {
+		status.Bake = &BakeStatus{Seconds: s.Bake.Length.Seconds()}
+		if ends := s.Bake.Ends(); !ends.IsZero() {
+			status.Bake.Until = &ends
+		}
+		if s.Bake.WasReady {
+			status.RunningDigest = s.Asked.Digest
+		}
+	}
+	if w := s.Wanted; w != nil {
+		wait := cmp.Or(c.Wait, w.Blocked)
+		status.WaitingFor = wait.For
+		status.Waiting = &WaitingChange{
+			Commit: w.Commit, Kinds: w.Kinds, Reason: wait.Reason, Blocked: w.Blocked != Wait{}, Wave: w.Place.Wave, Waves: w.Place.Waves,
+		}
+		if !s.Unreleased {
+			status.Waiting.ReleasedDigest = s.Content().Digest
+		}
+	}
+}
+
+// releaseDetails says what waits, what bakes, and what was urgent. Some entries are empty.
+func (s *Service) releaseDetails(c Circumstances) (parts []string) {
+	if s.Baking() && s.Bake.Phase == PhaseWell {
+		parts = append(parts, "baking until "+phrase.Clock(s.Bake.Ends()))
+	}
+	if s.ReleasedAsUrgent != "" {
+		parts = append(parts, "released as urgent: "+s.ReleasedAsUrgent)
+	}
+	if w := s.Wanted; w != nil && !s.Refused() && s.Handover == nil {
+		parts = append(parts, fmt.Sprintf("the change in %s is not released: %s", Short(w.Commit), cmp.Or(c.Wait.Reason, w.Blocked.Reason, "it waits for the gate")))
+	}
+	return parts
 }
 
 // lastReport is the operator's latest report, stored or not. It is nil if there has been none.
@@ -126,7 +198,7 @@ func (s *Service) lastReport(c Circumstances) *Report {
 
 // Unwritable is why the service's desired state will not reach the cluster as things stand.
 func (s *Service) Unwritable() string {
-	if s.Refusal != "" && s.InGit() {
+	if s.Refused() {
 		return s.Refusal
 	}
 	return s.Blocked
@@ -134,7 +206,7 @@ func (s *Service) Unwritable() string {
 
 func (s *Service) confirmed(c Circumstances) bool {
 	switch {
-	case s.Refusal != "" && s.InGit():
+	case s.Refused():
 		return true // it follows from Git alone
 	case c.ClusterProblem != "":
 		return false
@@ -152,6 +224,8 @@ func (s *Service) lifecycle(report *Report) Lifecycle {
 	case s.Unwritable() != "":
 		// Not even Paused: a pause that was never written has stopped nothing.
 		return Unavailable
+	case s.Unreleased:
+		return NotDeployed
 	case s.State.Paused || s.Override == OverridePaused:
 		return Paused
 	case s.State.Suspended:
@@ -167,7 +241,7 @@ func (s *Service) lifecycle(report *Report) Lifecycle {
 func (s *Service) detail(report *Report, c Circumstances) string {
 	parts := s.obstacles(c)
 	switch {
-	case s.Obstacle(c) != "" || s.Current || s.Presence == Deleted:
+	case s.Obstacle(c) != "" || s.Current || s.Presence == Deleted || s.Unreleased:
 	case s.HandsOffImage != "":
 		parts = append(parts, "no report counts while the resource is not what Git says")
 	default:
@@ -188,12 +262,13 @@ func (s *Service) detail(report *Report, c Circumstances) string {
 	if s.Rollback != nil {
 		parts = append(parts, fmt.Sprintf("rolled back: %s", s.Rollback.Reason))
 	}
+	parts = append(parts, s.releaseDetails(c)...)
 	if s.Override != "" {
 		parts = append(parts, "emergency override: "+string(s.Override))
 	}
 	switch s.Presence {
 	case Held:
-		parts = append(parts, s.holdDetail())
+		parts = append(parts, s.HoldDetail())
 	case Deleted:
 		parts = append(parts, "being deleted")
 	}

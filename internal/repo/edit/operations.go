@@ -58,20 +58,34 @@ func Urgent(reason string) Operation {
 		if err := e.begin("Urgently release"); err != nil {
 			return err
 		}
-		if strings.TrimSpace(reason) == "" {
-			return errors.New("an urgent release needs a reason, such as an incident's number")
-		}
-		value := reason
-		if rest, again := strings.CutPrefix(e.intended.Urgent, reason); again {
-			// Only a new value counts, and one incident may need a second fix.
-			count := 1
-			if _, err := fmt.Sscanf(rest, " (%d)", &count); rest == "" || err == nil {
-				value = fmt.Sprintf("%s (%d)", reason, count+1)
-			}
-		}
-		e.intended.Urgent = value
-		return e.setState("urgent", splice.Text(value))
+		return e.setUrgent(reason)
 	}
+}
+
+// Urgently is an operation and Urgent in one commit.
+func Urgently(operation Operation, reason string) Operation {
+	return func(e *editor) error {
+		if err := operation(e); err != nil {
+			return err
+		}
+		return e.setUrgent(reason)
+	}
+}
+
+func (e *editor) setUrgent(reason string) error {
+	if strings.TrimSpace(reason) == "" {
+		return errors.New("an urgent release needs a reason, such as an incident's number")
+	}
+	value := reason
+	if rest, again := strings.CutPrefix(e.intended.Urgent, reason); again {
+		// Only a new value counts, and one incident may need a second fix.
+		count := 1
+		if _, err := fmt.Sscanf(rest, " (%d)", &count); rest == "" || err == nil {
+			value = fmt.Sprintf("%s (%d)", reason, count+1)
+		}
+	}
+	e.intended.Urgent = value
+	return e.setState("urgent", splice.Text(value))
 }
 
 // Restart replaces a service's instances.

@@ -17,14 +17,15 @@ type baseline struct {
 	unknown map[manifest.Key]bool
 }
 
-func recordIn(s *state.State, plan state.Plan) {
-	s.Apply(state.Stamp{Sequence: s.Commits + 1}, state.CommitRecorded{Plan: plan}, &state.Effects{})
+// apply folds an event into the baseline. Only a rollout is known by its sequence, and a plan makes at most one.
+func (b *baseline) apply(event state.Event) {
+	b.state.Apply(state.Stamp{Sequence: plannedRollout}, event, &state.Effects{})
 }
 
 // baseline records the base in an empty state, and then adds what only a journal knows.
 func (c *computation) baseline() *baseline {
 	b := &baseline{state: state.New(), live: map[manifest.Key]*state.Status{}, unknown: map[manifest.Key]bool{}}
-	recordIn(b.state, decide.Plan(b.state, c.base, c.Scope))
+	b.apply(state.CommitRecorded{Plan: decide.PlanAtOnce(b.state, c.base, c.Scope)})
 	if c.base.Halted {
 		b.state.Settings = c.head.Settings
 	}
@@ -87,6 +88,7 @@ func (c *computation) learn(b *baseline, service *state.Service, status *state.S
 	if status.RolledBack {
 		service.Rollback = &state.Rollback{To: service.Asked}
 	}
+	c.learnRelease(service, status)
 }
 
 // assume deploys a service that the base has no valid version of. Whatever its
@@ -137,7 +139,7 @@ func (b *baseline) record(decided state.Plan, head manifest.Resolution, scope de
 	for _, c := range decided.Changes {
 		note(c)
 	}
-	recordIn(b.state, decided)
+	b.apply(state.CommitRecorded{Plan: decided})
 	for key, t := range transitions {
 		t.after = b.state.Service(key)
 	}

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/sorsa-gitops/sorsa/internal/core/decide"
 	"github.com/sorsa-gitops/sorsa/internal/core/manifest"
@@ -26,12 +27,16 @@ type Options struct {
 	Scope decide.Scope
 	// Live is nil unless Environment is set, and its journal has been asked.
 	Live *Live
+	// Now is when the change would be merged. Without it, the plan says nothing of windows and freezes.
+	Now time.Time
 }
 
 // Live is what a journal knows and Git does not.
 type Live struct {
 	// Services are all that the journal lists.
 	Services []state.Status
+	// Content returns the version that a digest names, or nil if it cannot. It may itself be nil.
+	Content func(digest string) *manifest.Service
 }
 
 // Compute plans changes to a base as one commit, with a plan for each environment
@@ -142,10 +147,11 @@ func (c *computation) plan() (*Plan, error) {
 	settings := b.state.Settings
 	decided := decide.Plan(b.state, c.head, c.Scope)
 	transitions := b.record(decided, c.head, c.Scope)
+	rollout := c.release(b, transitions, settings.Release)
 	noteCallers(transitions, b.state)
 
 	plan := &Plan{
-		Environment: c.Environment, Touched: c.head.Touched, Halted: c.head.Halted,
+		Environment: c.Environment, Touched: c.head.Touched, Halted: c.head.Halted, Rollout: rollout,
 		Settings: []manifest.FieldChange{}, Problems: maskProblems(decided.Problems), Warnings: maskProblems(c.warnings()),
 	}
 	if decided.Settings != nil {

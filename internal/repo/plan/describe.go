@@ -43,10 +43,10 @@ func (t *transition) describe(provenance manifest.Provenance, diffs fileDiffs) S
 		service.Generation = t.after.Generation
 	}
 	if t.before.Deployed() {
-		service.PreviousDigest = t.before.Asked.Digest
+		service.PreviousDigest = t.before.Newest().Digest
 	}
 	if t.after.InGit() {
-		service.Digest = t.after.Asked.Digest
+		service.Digest = t.after.Newest().Digest
 	}
 	for _, changed := range t.fields() {
 		field := Field{FieldChange: MaskChange(changed)}

@@ -38,6 +38,13 @@ const (
 	NewDatabase EffectKind = "new-database"
 	Waits       EffectKind = "waits"
 	StillNamed  EffectKind = "still-named"
+	StillNeeded EffectKind = "still-needed"
+	Follows     EffectKind = "follows"
+	Urgent      EffectKind = "urgent"
+	Returns     EffectKind = "returns"
+	Carries     EffectKind = "carries"
+	Withdraws   EffectKind = "withdraws"
+	Untested    EffectKind = "untested"
 )
 
 // wordings hold no text from a repository, so they need no escaping. PODS is replaced by the count.
@@ -69,6 +76,13 @@ var wordings = map[EffectKind]struct {
 	NewDatabase: {"wants a database, and gets an empty one unless a service of this name had one", false},
 	Waits:       {"is deleted only once the change's new services are Ready, and is held if one fails", false},
 	StillNamed:  {"is still named in another service's env", true},
+	StillNeeded: {"is held, and fails the commit, while a service that stays needs it", true},
+	Follows:     {"starts only once what it needs has baked", false},
+	Urgent:      {"is urgent, so all that waits for it goes now, past freezes, windows, waves, bakes and other environments", true},
+	Returns:     {"goes back to a version that has baked, so it does not wait", false},
+	Carries:     {"also carries a change that waits", true},
+	Withdraws:   {"withdraws the change that waits, and stays as it runs", false},
+	Untested:    {"has values that the environment before this one lacks, and so does not test", true},
 }
 
 // Text describes the effect, without its detail.
@@ -90,6 +104,8 @@ type transition struct {
 	oldDomain, newDomain string
 	// callers are the variables of other services that name this one, if it is deleted.
 	callers []string
+	// gate holds the effects that come from release blocks.
+	gate []Effect
 }
 
 func (t *transition) has(kind state.Kind) bool { return slices.Contains(t.Kinds, kind) }
@@ -104,7 +120,7 @@ func (t *transition) action() Action {
 		return Delete
 	case t.after.Deployed() && !t.before.Deployed():
 		return Create
-	case len(t.Kinds) > 0, t.unheld(), t.moves():
+	case len(t.Kinds) > 0, t.unheld(), t.moves(), t.Withdraws, len(t.releaseFields()) > 0:
 		return Update
 	default:
 		return None
@@ -123,13 +139,13 @@ func (t *transition) fields() []manifest.FieldChange {
 	case !t.after.InGit():
 		return nil
 	case !t.before.Deployed():
-		return append(manifest.Diff(nil, &t.after.Asked.Service), manifest.DiffState(manifest.State{}, t.after.State)...)
+		return slices.Concat(manifest.Diff(nil, &t.after.Asked.Service), manifest.DiffState(manifest.State{}, t.after.State), t.releaseFields())
 	}
-	return append(manifest.Diff(&t.before.Asked.Service, &t.after.Asked.Service), manifest.DiffState(t.before.State, t.after.State)...)
+	return slices.Concat(manifest.Diff(&t.before.Asked.Service, &t.after.Asked.Service), manifest.DiffState(t.before.State, t.after.State), t.releaseFields())
 }
 
 func (t *transition) effects() []Effect {
-	effects := t.podEffects()
+	effects := append(t.podEffects(), t.gate...)
 	when := func(applies bool, kind EffectKind, detail string) {
 		if applies {
 			effects = append(effects, Effect{Kind: kind, Detail: maskText(detail)})
@@ -144,7 +160,7 @@ func (t *transition) effects() []Effect {
 	when(t.has(state.KindUnexposed) || t.has(state.KindDeleted) && t.before.State.Exposed, GoesPrivate, manifest.Hostname(t.Key, t.oldDomain))
 	when(t.moves(), Moves, hostname)
 	when(t.has(state.KindDeletionHeld), Held, t.Failure)
-	when(t.has(state.KindDeleted) && t.after.DeletionWaits(), Waits, "")
+	when(t.has(state.KindDeleted) && t.after.DeletionWaits() && t.after.Handover != nil, Waits, "")
 	when(len(t.callers) > 0, StillNamed, listCallers(t.callers))
 	when(t.wantsDatabase(), NewDatabase, "")
 	when(t.unheld(), Unheld, "")
@@ -157,7 +173,7 @@ func (t *transition) effects() []Effect {
 	when(t.unknown && t.live == nil && t.before.Deployed() && t.after.Fault == nil, Uncertain, "")
 	when(t.before.Override != "", Emergency, string(t.before.Override))
 	if t.live != nil && !t.unknown {
-		when(t.live.Digest != t.before.Asked.Digest, Diverged, "last changed by "+state.Short(t.live.Commit))
+		when(t.live.Digest != t.before.Newest().Digest, Diverged, "last changed by "+state.Short(t.live.Commit))
 		if t.before.Rollback != nil && t.after.Rollback == nil {
 			// Where the same image ran well before, something else was to blame.
 			image := t.after.Asked.Service.Image

@@ -23,7 +23,7 @@ var actions = []struct {
 	{None, "No change to", ""},
 }
 
-// Summary says in one short line what the plan comes to. It holds no text from the repository.
+// Summary says in one short line what the plan comes to. It holds no text from the repository but the name of a time zone, which has been checked.
 func (p *Plan) Summary() string {
 	var parts []string
 	for _, a := range actions {
@@ -40,7 +40,10 @@ func (p *Plan) Summary() string {
 	if p.Halted {
 		parts = append(parts, "all change is stopped")
 	}
-	return cmp.Or(strings.Join(parts, ", "), "no changes")
+	if p.Rollout != nil && len(p.Rollout.Waves) > 0 {
+		parts = append(parts, "in "+phrase.Count(len(p.Rollout.Waves), "wave"))
+	}
+	return cmp.Or(strings.Join(parts, ", "), "no changes") + p.Rollout.timing()
 }
 
 // Group is a set of services that change in the same way.

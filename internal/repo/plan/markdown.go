@@ -37,6 +37,7 @@ func (p *Plan) Markdown(limit int) string {
 		room = 1 << 30
 	}
 	out := fmt.Sprintf("### Plan for %s: %s\n", code(phrase.Clip(p.Environment, 63)), p.Summary())
+	out += rolloutList(p.Rollout, (room-len(out))/3)
 	out += problemList("Problems", p.Problems, (room-len(out))/2)
 	out += problemList("Warnings", p.Warnings, (room-len(out))/4)
 	shortened := false
@@ -47,6 +48,23 @@ func (p *Plan) Markdown(limit int) string {
 		}
 	}
 	return out + fitGroups(p.Groups(), room-len(out), shortened)
+}
+
+func rolloutList(rollout *Rollout, room int) (out string) {
+	for _, step := range rollout.Steps() {
+		line := "- **" + step.Label + "** " + code(step.Text) + "\n"
+		if step.Warns {
+			line = "- ⚠️ " + step.Text + "\n"
+		}
+		if len(out)+len(line) >= room {
+			break
+		}
+		out += line
+	}
+	if out == "" {
+		return ""
+	}
+	return "\n" + out
 }
 
 func settingFields(p *Plan) []GroupField {

@@ -19,6 +19,8 @@ type Plan struct {
 	Halted bool `json:"halted"`
 	// Settings are the changed repository-wide values.
 	Settings []manifest.FieldChange `json:"settings"`
+	// Rollout is nil unless a gate would hold some of the change.
+	Rollout *Rollout `json:"rollout,omitempty"`
 	// Services is in key order.
 	Services []Service `json:"services"`
 	// Problems are those that the change brings in, or that block its edits. They would fail its commit.

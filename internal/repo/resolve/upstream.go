@@ -131,3 +131,11 @@ func (r *Resolver) UpstreamManifest(key manifest.Key) *manifest.Manifest {
 	outcome, _ := r.upstream.outcome(key)
 	return outcome.Manifest
 }
+
+// UpstreamPolicy returns the release block of the environment that this one comes after, if there is one.
+func (r *Resolver) UpstreamPolicy() manifest.Policy {
+	if r.upstream == nil {
+		return manifest.Policy{}
+	}
+	return r.upstream.context.policy.resolved()
+}

@@ -1,0 +1,168 @@
+package delivery
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/sorsa-gitops/sorsa/internal/core/manifest"
+	"github.com/sorsa-gitops/sorsa/internal/core/state"
+)
+
+func (g *Gate) inWaves() bool { return len(g.policy.Waves) > 0 }
+
+// wave lets a change go once every wave before its own has baked.
+func (g *Gate) wave(service *state.Service) Hold {
+	place := service.Wanted.Place
+	switch {
+	case !g.inWaves():
+		return Hold{}
+	case place.Rollout == 0:
+		return waitFor(state.ForWave, service.Key.Name+" waits to be given a wave")
+	case g.state.Rollout(place.Rollout).Current() < place.Wave:
+		return waitFor(state.ForWave, fmt.Sprintf("%s waits for wave %d of %d", service.Key.Name, place.Wave, place.Waves))
+	default:
+		return Hold{}
+	}
+}
+
+// halt stops a change that is in a rollout in which a service has failed, or that carries what that service got.
+func (g *Gate) halt(service *state.Service) Hold {
+	if !g.inWaves() || g.state.Count(state.Halting) == 0 {
+		return Hold{}
+	}
+	wanted, halting := service.Wanted, g.state.Members(state.Halting)
+	i := slices.IndexFunc(halting, func(culprit *state.Service) bool {
+		rollout := culprit.Place.Rollout
+		return rollout != 0 && (rollout == wanted.Place.Rollout || slices.Contains(wanted.Carries, rollout))
+	})
+	if i >= 0 {
+		return blockedBy(state.ForHalt, "halted: "+halting[i].HaltReason())
+	}
+	changes := wantedChanges(service)
+	for _, culprit := range halting {
+		for _, suspect := range g.suspectsOf(culprit) {
+			if slices.ContainsFunc(changes, func(c manifest.FieldChange) bool { return c.Path == suspect.Path && c.New == suspect.New }) {
+				return blockedBy(state.ForHalt, fmt.Sprintf("halted: %s after the same change to %s", culprit.HaltReason(), suspect.Path))
+			}
+		}
+	}
+	return Hold{}
+}
+
+func wantedChanges(service *state.Service) []manifest.FieldChange {
+	switch content := service.Wanted.Content; {
+	case content == nil:
+		return nil
+	case service.Unreleased:
+		return manifest.Diff(nil, &content.Service)
+	default:
+		return manifest.Diff(&service.Content().Service, &content.Service)
+	}
+}
+
+// suspectsOf returns what the failed version of a service changed. Any of it may be to blame.
+func (g *Gate) suspectsOf(culprit *state.Service) []manifest.FieldChange {
+	suspects, known := g.suspects[culprit]
+	if !known {
+		var before *manifest.Service
+		if culprit.Rollback != nil {
+			before = &culprit.Rollback.To.Service
+		} else if culprit.LastReady != nil {
+			before = &culprit.LastReady.Service
+		}
+		suspects = manifest.Diff(before, &culprit.Asked.Service)
+		g.suspects[culprit] = suspects
+	}
+	return suspects
+}
+
+// Plan returns the event that gives a wave to each change that needs one, or nil if none does.
+// The caller must know what Decide asks it to know.
+func (g *Gate) Plan() state.Event {
+	if g.state.NothingReleased() && g.state.Count(state.Unplaced) > 0 {
+		return state.RolloutPlanned{Waves: [][]manifest.Key{keysOf(g.state.Members(state.Unplaced))}, Recovery: true}
+	}
+	return g.PlanWaves()
+}
+
+// PlanWaves is Plan for a cluster that is known not to be empty.
+func (g *Gate) PlanWaves() state.Event {
+	if !g.inWaves() {
+		return nil
+	}
+	strays := g.state.Members(state.Strays)
+	waiting := g.toPlace(len(strays) > 0)
+	if len(strays)+len(waiting) == 0 {
+		return nil
+	}
+	return state.RolloutPlanned{Waves: g.divide(keysOf(strays), waiting)}
+}
+
+// toPlace returns the changes that are to begin from wave 1. With all, that is every one that belongs in
+// a wave: what was found in mid-rollout in the cluster may have been the start of any of them.
+func (g *Gate) toPlace(all bool) []*state.Service {
+	found := g.state.Members(state.Unplaced)
+	for id := range g.state.OpenRollouts() {
+		if all || mustRestart(g.state.Rollout(id)) {
+			found = append(found, g.state.WaitingIn(id)...)
+		}
+	}
+	// A halted change gets no wave until its halt ends, so that it holds up no other.
+	found = slices.DeleteFunc(found, func(s *state.Service) bool { return !all && s.Wanted.Place.Rollout == 0 && !g.halt(s).IsZero() })
+
+	// Waiting dependents come along. Two rollouts could otherwise each wait for the other.
+	taken := map[manifest.Key]bool{}
+	for _, service := range found {
+		taken[service.Key] = true
+	}
+	for i := 0; i < len(found); i++ {
+		for _, dependent := range g.state.Dependents(found[i].Key) {
+			if w := dependent.Wanted; w != nil && w.Place.Rollout != 0 && !w.Deletes() && !taken[dependent.Key] && g.halt(dependent).IsZero() {
+				found, taken[dependent.Key] = append(found, dependent), true
+			}
+		}
+	}
+	return found
+}
+
+// mustRestart reports whether a rollout has lost the evidence on which its next wave would go: Git has
+// ended its halt, or has taken every service out of the wave before.
+func mustRestart(rollout state.Rollout) bool {
+	total, current := rollout.Total(), rollout.Current()
+	switch {
+	case total.Halting > 0:
+		return false
+	case total.Mended > 0:
+		return true
+	default:
+		return current > 1 && rollout.Waves[current-2].Baked == 0 && rollout.Waves[current-1].Released() == 0
+	}
+}
+
+// divide cuts waiting services into waves. Those that have begun already are the first wave.
+func (g *Gate) divide(begun []manifest.Key, waiting []*state.Service) (waves [][]manifest.Key) {
+	ordered := g.order(waiting)
+	// What runs nothing proves nothing, so it goes after all the others.
+	running := slices.IndexFunc(ordered, provesNothing)
+	if running < 0 {
+		running = len(ordered)
+	}
+	keys, from := append(begun, keysOf(ordered)...), 0
+	totals := slices.DeleteFunc(g.policy.Waves.Totals(len(begun)+running), func(total int) bool { return total < len(begun) })
+	for _, to := range slices.Concat([]int{len(begun)}, totals, []int{len(keys)}) {
+		if to > from {
+			waves, from = append(waves, keys[from:to]), to
+		}
+	}
+	return waves
+}
+
+func provesNothing(service *state.Service) bool { return service.Stopped() || service.Wanted.Deletes() }
+
+func keysOf(services []*state.Service) []manifest.Key {
+	keys := make([]manifest.Key, len(services))
+	for i, service := range services {
+		keys[i] = service.Key
+	}
+	return keys
+}
