@@ -6,6 +6,7 @@ import (
 	"path/filepath"
 	"regexp"
 	"strings"
+	"syscall"
 	"testing"
 
 	"github.com/chromedp/chromedp"
@@ -29,11 +30,11 @@ func fileWith(t *testing.T, content string) string {
 }
 
 // TestTheBuiltProgram runs two control planes on a real cluster. Staging serves HTTPS to one
-// named token; prod reads it as a peer, and has a real identity provider.
+// named token; prod reads it as a peer, releases after it, and has a real identity provider.
 func TestTheBuiltProgram(t *testing.T) {
 	testenv.Program(t, "chromium")
 	cluster := rig.StartCluster(t, testbed.ClusterOptions{NoAudit: true})
-	rig.StartOperator(t, cluster)
+	operator := rig.StartOperator(t, cluster)
 	prod := rig.New(t, cluster)
 	staging := prod.Twin()
 	staging.Prefix += "-staging"
@@ -49,6 +50,7 @@ func TestTheBuiltProgram(t *testing.T) {
 		"--environment", "prod", "--token-file", fileWith(t, teamToken), "--public-url", prod.URL() + "/",
 		"--peer", "staging=" + stagingURL, "--peer-token-file", "staging=" + fileWith(t, peerToken), "--ca-file", cert,
 		"--peer", "prod=" + prod.URL(), "--peer-token-file", "prod=" + fileWith(t, teamToken),
+		"--upstream", stagingURL, "--upstream-token-file", fileWith(t, peerToken),
 		"--oidc-issuer", provider.Issuer, "--oidc-client-id", testbed.ProviderClientID, "--oidc-groups", "sre, platform",
 		"--oidc-client-secret-file", fileWith(t, testbed.ProviderClientSecret),
 	}
@@ -59,39 +61,24 @@ func TestTheBuiltProgram(t *testing.T) {
 	prod.API, err = api.NewClient(prod.URL(), teamToken)
 	testbed.Must(t, err)
 
-	prod.Repo.Write("sorsa.yaml", "environments: {staging: {}, prod: {}}\n")
+	prod.Repo.Write("sorsa.yaml", "environments: {staging: {}, prod: {release: {after: staging}}}\n")
+	prod.Repo.Write("projects/shop/environments/staging.yaml", "{}\n")
+	prod.Repo.Write("projects/shop/environments/prod.yaml", "{}\n")
 	prod.Deploy("shop/cart", "registry.example.com/cart:1")
-	setImage(prod, "staging", 1)
-	setImage(prod, "prod", 1)
 	prod.Push("Start")
 	staging.Start()
 	prod.Start()
 
 	t.Run("signs in a member and refuses an outsider", func(t *testing.T) { signingIn(t, prod) })
-	t.Run("shows a change move from staging to prod", func(t *testing.T) { promoting(t, staging, prod) })
+	t.Run("shows a change move from staging to prod", func(t *testing.T) { promoting(t, staging, prod, operator) })
 }
 
-func setImage(p *rig.Plane, environment string, version int) {
-	p.Repo.Write("projects/shop/environments/"+environment+".yaml", fmt.Sprintf("services: {cart: {service: {image: 'registry.example.com/cart:%d'}}}\n", version))
-}
-
-func promoting(t *testing.T, staging, prod *rig.Plane) {
+func promoting(t *testing.T, staging, prod *rig.Plane, operator *testbed.Process) {
 	b := openTab(t, prod.URL()+"/environments")
 	b.signIn("member")
 	cells := texts(".grid .cell .mark, .grid .cell code, .grid .tag")
 	b.await(cells, "Ready|1|Ready|1")
 	b.eval("window.sameDocument = true")
-	for i, width := range []int64{1280, 390} {
-		old, next := i+1, i+2
-		b.do(chromedp.EmulateViewport(width, 720))
-		setImage(prod, "staging", next)
-		prod.Push("Try it in staging")
-		b.await(cells, fmt.Sprintf("images differ|Ready|%d|Ready|%d", next, old))
-		b.await(legible(".grid td:nth-of-type(1)", fmt.Sprint(next))+"&&"+legible(".grid td:nth-of-type(2)", fmt.Sprint(old)), "true")
-		setImage(prod, "prod", next)
-		prod.Push("Promote it")
-		b.await(cells, fmt.Sprintf("Ready|%d|Ready|%[1]d", next))
-	}
 	list := func(want string) {
 		t.Helper()
 		output := prod.MustCommand("services", "list", "--all-environments", "--token-file", fileWith(t, teamToken))
@@ -99,12 +86,27 @@ func promoting(t *testing.T, staging, prod *rig.Plane) {
 			t.Errorf("want %s in:\n%s", want, output)
 		}
 	}
+	for i, width := range []int64{1280, 390} {
+		old, next := i+1, i+2
+		b.do(chromedp.EmulateViewport(width, 720))
+		operator.Signal(t, syscall.SIGSTOP) // so that the change stays in staging until the test has looked
+		prod.Deploy("shop/cart", fmt.Sprint("registry.example.com/cart:", next))
+		prod.Push("Release the cart")
+		b.await(texts(".grid .cell code"), fmt.Sprintf("%d|%d|%[1]d", next, old))
+		b.await(legible(".grid td:last-child", "waits for upstream")+"&&"+legible(".grid th[scope=row]", "images differ"), "true")
+		b.await(texts(".filters [href$=waiting] b"), "1")
+		b.photograph(fmt.Sprint("promoting-", width))
+		list(fmt.Sprintf("shop/cart %d updating.* %d ready.*; %[1]d waits for upstream image$", next, old))
+		operator.Signal(t, syscall.SIGCONT)
+		b.await(cells, fmt.Sprintf("Ready|%d|Ready|%[1]d", next))
+	}
 	list("^NAME STAGING PROD DIFFERS shop/cart 3 ready 3 ready -$")
 
 	staging.Process.Kill()
 	b.see(".planes", "staging does not answer")
 	b.await(texts(".grid .mark"), "Unknown|Ready")
 	list("^staging is unknown: .* shop/cart unknown 3 ready -$")
+	prod.Repo.Write("sorsa.yaml", "environments: {staging: {}, prod: {}}\n")
 	prod.Deploy("shop/web", "registry.example.com/web:1")
 	prod.Succeed("Deploy with a peer down")
 	b.await("window.sameDocument", "true")

@@ -18,7 +18,7 @@ func entryOf(s *api.Service) *api.Entry {
 	return &api.Entry{ProjectID: s.ProjectID, Name: s.Name, Cell: api.Cell{
 		Summary: health.Of(s), Image: s.Image, AskedImage: s.AskedImage, Digest: s.Digest, Commit: s.Commit,
 		ReadyInstances: s.ReadyInstances, DesiredInstances: s.DesiredInstances,
-		Detail: phrase.Clip(s.Detail, maxText),
+		WaitingFor: string(s.WaitingFor), Detail: phrase.Clip(s.Detail, maxText),
 	}}
 }
 
