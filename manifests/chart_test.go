@@ -8,7 +8,6 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -24,6 +23,7 @@ import (
 
 	"github.com/sorsa-gitops/sorsa/internal/resource"
 	"github.com/sorsa-gitops/sorsa/internal/testenv"
+	"github.com/sorsa-gitops/sorsa/internal/testenv/manual"
 )
 
 const (
@@ -91,14 +91,20 @@ func kustomize(t *testing.T, overlay string) objects {
 	return decode(t, string(output), err)
 }
 
-// examples returns the YAML blocks of the manual's page.
-func examples(t *testing.T) (blocks []string) {
-	page, err := os.ReadFile("../docs/install.md")
-	must(t, err)
-	for _, block := range regexp.MustCompile("(?s)```yaml\n(.*?)```").FindAllStringSubmatch(string(page), -1) {
-		blocks = append(blocks, block[1])
+// example returns the first block under a heading of the page on installing.
+func example(t *testing.T, heading string) string {
+	return manual.Read(t, "install.md").Under(t, heading)[0].Text
+}
+
+func TestEveryPagesValuesRender(t *testing.T) {
+	t.Parallel()
+	for _, page := range manual.Pages(t) {
+		for _, block := range page.Blocks {
+			if block.File == "values.yaml" {
+				chart(t, home, block.Text)
+			}
+		}
 	}
-	return blocks
 }
 
 func (o objects) pod(name string) *corev1.PodSpec {
@@ -139,9 +145,12 @@ func (o objects) expectSettings(t *testing.T, name string, want map[string]strin
 
 func TestTheChartEqualsTheKustomizeInstall(t *testing.T) {
 	t.Parallel()
-	blocks := examples(t)
-	values, overlay := blocks[0], blocks[len(blocks)-1]
+	values, overlay := example(t, "Install with Helm"), example(t, "Install with kustomize")
 	t.Run("as the manual has them", func(t *testing.T) { expectSame(t, values, overlay) })
+	t.Run("with TLS", func(t *testing.T) {
+		const tls = "flags: {tls-cert-file: {secret: sorsa-tls, key: tls.crt}, tls-key-file: {secret: sorsa-tls, key: tls.key}}"
+		expectSame(t, values+tls, overlay+"components: [../manifests/tls]")
+	})
 }
 
 func expectSame(t *testing.T, values, overlay string) {
@@ -180,10 +189,11 @@ func expectSame(t *testing.T, values, overlay string) {
 
 func TestFlagsReachThePrograms(t *testing.T) {
 	t.Parallel()
-	team := chart(t, home, examples(t)[1])
+	team := chart(t, home, example(t, "Give it credentials and other flags"))
 	team.expectSettings(t, "sorsa", map[string]string{
 		"SORSA_ENVIRONMENT": "prod", "SORSA_PROJECTS": "shop,team-*", "SORSA_TOKEN_FILE": "secret sorsa:token",
 		"SORSA_GIT_TOKEN_FILE": "secret forge:token", "SORSA_FORGE_TOKEN_FILE": "secret forge:token", "SORSA_TRUSTED_KEYS": "configMap signers:keys",
+		"SORSA_PEER": "staging=https://sorsa.staging.example.com", "SORSA_PEER_TOKEN_FILE": "staging=secret peers:staging",
 	})
 	team.expectSettings(t, "sorsa-operator", map[string]string{"--base-domain": "apps.example.com", "--age-key-file": "secret age:prod.key"})
 

@@ -15,9 +15,8 @@ import (
 	"github.com/sorsa-gitops/sorsa/e2e/internal/testbed"
 	"github.com/sorsa-gitops/sorsa/e2e/internal/testnode"
 	"github.com/sorsa-gitops/sorsa/internal/core/state"
+	"github.com/sorsa-gitops/sorsa/internal/testenv/manual"
 )
-
-const databasePage = "databases.md"
 
 // sql has a service run a statement in a database, with the credentials that its pod was given.
 func (s shop) sql(service, database, statement string) string {
@@ -73,7 +72,8 @@ func testARowOutlastsEverything(s shop) {
 	s.expectRow("an eviction of the database and a restart")
 
 	first := s.get("cart", "/env/ANKKA_DB_PASSWORD")
-	s.shell(s.commands(databasePage, "Rotate a password")[0])
+	page := manual.Read(s.t, "databases.md")
+	s.shell(page.Under(s.t, "Rotate a password").Script())
 	s.awaitOnlyPods(2)
 	if s.get("cart", "/env/ANKKA_DB_PASSWORD") == first {
 		s.t.Error("the pod still has the first password")
@@ -87,12 +87,12 @@ func testARowOutlastsEverything(s shop) {
 	s.awaitDatabase("Recovered", "")
 	s.expectRow("being deleted and made again")
 
-	restore := s.commands(databasePage, "Restore from a backup")
-	s.shell(s.commands(databasePage, "Back up a database")[0] + restore[0])
+	restore := page.Under(s.t, "Restore from a backup")
+	s.shell(page.Under(s.t, "Back up a database").Script() + restore[0].Text)
 	s.awaitDatabase("Failed", "Cluster ankka-db is gone")
 	if clusters := s.kubectl("get", "clusters", "--output=name"); clusters != "" {
 		s.t.Fatalf("got %s, want no empty one", clusters)
 	}
-	s.shell(restore[1])
+	s.shell(restore[1].Text)
 	s.expectRow("a restore")
 }

@@ -15,6 +15,7 @@ import (
 	"github.com/sorsa-gitops/sorsa/e2e/internal/testbed"
 	"github.com/sorsa-gitops/sorsa/e2e/internal/testnode"
 	"github.com/sorsa-gitops/sorsa/internal/resource"
+	"github.com/sorsa-gitops/sorsa/internal/testenv/manual"
 )
 
 // TestGettingStarted follows that page's install with Helm, and then the manual's check, upgrade
@@ -45,9 +46,11 @@ func TestGettingStarted(t *testing.T) {
 	shortNames := func() string {
 		return node.Kubectl(t, "get", "crd", resource.CRDName, "--output=jsonpath={.spec.names.shortNames}")
 	}
-	u.run(blocks(t, "getting-started.md", "### 2.", "\n## ")+"\nkubectl get pods --all-namespaces\nkill %1\n",
+	install := manual.Read(t, "install.md")
+	steps := manual.Read(t, "getting-started.md").Under(t, "2. Describe a service", "3. Install", "4. See the commit turn green", "5. Release")
+	u.run("echo "+gitToken+" >git-token\n"+steps.Script()+"\nkubectl get pods --all-namespaces\nkill %1\n",
 		`shop/cart +Ready +1/1 +1 `, `applied +2 +registry.example.com/cart:1.0.1 .*ready`, `ankka-shop +cart-\S+ +1/1 +Running`)
-	u.run(blocks(t, "install.md", "## Check the installation", "\n## "), `git +ok`, `rbac +ok`, `operator +ok`, `0 faults`)
+	u.run(install.Under(t, "Check the installation").Script(), `git +ok`, `rbac +ok`, `operator +ok`, `0 faults`)
 	if !strings.Contains(shortNames(), "older") {
 		t.Fatal("the first CRD lacks its mark")
 	}
@@ -71,7 +74,7 @@ func TestGettingStarted(t *testing.T) {
 	}
 
 	testbed.Must(t, os.WriteFile(crd, current, 0o644))
-	u.run(blocks(t, "install.md", "## Upgrade", "\n## "))
+	u.run(install.Under(t, "Upgrade").Script())
 	// A commit that turns green shows that both new programs have been over the service.
 	u.run(afterTheUpgrade, `shop/cart +Ready +1/1 +2 `, `sorsa:v2`)
 	testbed.Must(t, undisturbed())
@@ -82,7 +85,7 @@ func TestGettingStarted(t *testing.T) {
 		t.Errorf("the upgrade left the CRD's short names as %s", names)
 	}
 
-	u.run(blocks(t, "install.md", "## Uninstall", "\n### ")+"kubectl -n sorsa-system get deployments,pvc -o name; kubectl -n ankka-shop get asvc",
+	u.run(install.Under(t, "Uninstall").Script()+"kubectl -n sorsa-system get deployments,pvc -o name; kubectl -n ankka-shop get asvc",
 		`-o name\npersistentvolumeclaim/sorsa\n\+`, `cart +Ready`)
 	testbed.Consistently(t, 2*time.Second, "the service's pods", undisturbed)
 }
@@ -99,7 +102,9 @@ sorsa services list
 kill %1
 `
 
-// installer is someone with a clone of sorsa, and an empty repository on a server.
+const gitToken = "a-token-that-reads"
+
+// installer is someone with a clone of sorsa, and an empty private repository on a server.
 type installer struct {
 	t             *testing.T
 	clone, remote string
@@ -108,13 +113,14 @@ type installer struct {
 
 func newInstaller(t *testing.T, node *testnode.Node) installer {
 	repo := testbed.NewRepo(t)
-	u := installer{t: t, clone: filepath.Join(t.TempDir(), "sorsa"), remote: repo.Serve(testbed.GitServerOptions{Host: testnode.HostIP}).URL}
+	options := testbed.GitServerOptions{Host: testnode.HostIP, Username: "x-access-token", Password: gitToken}
+	u := installer{t: t, clone: filepath.Join(t.TempDir(), "sorsa"), remote: repo.Serve(options).URL}
 	testbed.Must(t, os.CopyFS(filepath.Join(u.clone, "manifests"), os.DirFS(testbed.Path("manifests"))))
 	u.env = append(testbed.GitEnv(), "KUBECONFIG="+node.Kubeconfig, "HOME="+t.TempDir(),
 		"PATH="+filepath.Dir(testbed.Binary(t, "sorsa"))+":"+os.Getenv("PATH"),
 		"GIT_AUTHOR_NAME=Author", "GIT_AUTHOR_EMAIL=author@example.com", "GIT_COMMITTER_NAME=Author", "GIT_COMMITTER_EMAIL=author@example.com",
-		// The test's Git server only serves fetches.
-		"GIT_CONFIG_COUNT=1", "GIT_CONFIG_KEY_0=url."+repo.Remote+".pushInsteadOf", "GIT_CONFIG_VALUE_0="+u.remote)
+		// The test's Git server only serves fetches, so the user's git goes to its folder.
+		"GIT_CONFIG_COUNT=1", "GIT_CONFIG_KEY_0=url."+repo.Remote+".insteadOf", "GIT_CONFIG_VALUE_0="+u.remote)
 	return u
 }
 
@@ -132,28 +138,4 @@ func (u installer) run(script string, patterns ...string) {
 			u.t.Errorf("the output has nothing like %q", want)
 		}
 	}
-}
-
-// blocks joins the code of one part of a page into a script. A YAML block is written to the file that the text last named.
-func blocks(t *testing.T, page, from, to string) string {
-	text, err := os.ReadFile(testbed.Path("docs/" + page))
-	testbed.Must(t, err)
-	_, steps, _ := strings.Cut(string(text), from)
-	steps, _, _ = strings.Cut(steps, to)
-	var script strings.Builder
-	file := ""
-	for _, found := range regexp.MustCompile("(?s)```(\\w*)\n(.*?)```|`([^` ]+\\.yaml)`").FindAllStringSubmatch(steps, -1) {
-		switch language, block, name := found[1], found[2], found[3]; language {
-		case "sh":
-			script.WriteString(block)
-		case "yaml":
-			fmt.Fprintf(&script, "mkdir -p %s\ncat >%s <<'END'\n%sEND\n", filepath.Dir(file), file, block)
-		default:
-			file = name
-		}
-	}
-	if script.Len() == 0 {
-		t.Fatalf("%s has no commands under %q", page, from)
-	}
-	return script.String()
 }

@@ -19,6 +19,7 @@ import (
 	"github.com/sorsa-gitops/sorsa/e2e/internal/testbed"
 	"github.com/sorsa-gitops/sorsa/internal/resource"
 	"github.com/sorsa-gitops/sorsa/internal/testenv"
+	"github.com/sorsa-gitops/sorsa/internal/testenv/manual"
 )
 
 func TestTheOperatorRenewsItsHeartbeat(t *testing.T) {
@@ -89,14 +90,7 @@ func TestTheShippedInstallation(t *testing.T) {
 		t.Error("a resource outside the prefix was run")
 	}
 
-	page, err := os.ReadFile(testbed.Path("docs/install.md"))
-	testbed.Must(t, err)
-	_, section, _ := strings.Cut(string(page), "### Remove every trace")
-	_, recipe, found := strings.Cut(section, "```sh\n")
-	if !found {
-		t.Fatal("the manual has no recipe")
-	}
-	recipe, _, _ = strings.Cut(recipe, "```")
+	recipe := manual.Read(t, "install.md").Under(t, "Remove every trace, or a kustomize install").Script()
 	serving := s.podNames()
 	operator.Stop(t) // The recipe stops the shipped pod, which this process stands in for.
 	shell(recipe)

@@ -2,7 +2,6 @@ package operator
 
 import (
 	"fmt"
-	"os"
 	"strings"
 	"testing"
 
@@ -18,6 +17,7 @@ import (
 
 	"github.com/sorsa-gitops/sorsa/e2e/internal/testbed"
 	"github.com/sorsa-gitops/sorsa/internal/resource"
+	"github.com/sorsa-gitops/sorsa/internal/testenv/manual"
 )
 
 // everything asks for every kind of object that a service can own.
@@ -68,10 +68,7 @@ func TestOrphanedObjectsServeOnAndAreAdopted(t *testing.T) {
 
 func TestTheManualsExampleRuns(t *testing.T) {
 	t.Parallel()
-	page, err := os.ReadFile(testbed.Path("docs/reference/operator.md"))
-	testbed.Must(t, err)
-	_, example, _ := strings.Cut(string(page), "```yaml\n")
-	example, _, _ = strings.Cut(example, "```")
+	example := manual.Read(t, "reference/operator.md").Blocks[0].Text
 	s := shared.service(t, "site")
 	shared.Apply(t, strings.Replace(example, "ankka-shop", s.namespace, 1))
 	s.awaitReady(1)

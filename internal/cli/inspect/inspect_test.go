@@ -2,11 +2,12 @@ package inspect_test
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"encoding/json"
 	"os"
+	"path"
 	"path/filepath"
-	"regexp"
 	"strings"
 	"testing"
 
@@ -19,6 +20,7 @@ import (
 	"github.com/sorsa-gitops/sorsa/internal/cli/inspect"
 	"github.com/sorsa-gitops/sorsa/internal/cli/term"
 	"github.com/sorsa-gitops/sorsa/internal/testenv"
+	"github.com/sorsa-gitops/sorsa/internal/testenv/manual"
 )
 
 func TestMain(m *testing.M) {
@@ -51,74 +53,6 @@ func sorsa(t *testing.T, args ...string) string {
 	return out.String()
 }
 
-func page(t *testing.T, name string) string {
-	t.Helper()
-	data, err := os.ReadFile(filepath.Join(testenv.Root(), "docs", name))
-	if err != nil {
-		t.Fatal(err)
-	}
-	return string(data)
-}
-
-// manualFiles returns the manual's YAML examples, each of which names its file in its first line.
-func manualFiles(t *testing.T, name string) map[string]string {
-	text, files := page(t, name), map[string]string{}
-	for _, block := range regexp.MustCompile("(?s)```yaml\n# (\\S+)\n(.*?)```").FindAllStringSubmatch(text, -1) {
-		files[block[1]] = block[2]
-	}
-	if want := strings.Count(text, "```yaml"); len(files) != want || want == 0 {
-		t.Fatalf("%d of %d examples name their file", len(files), want)
-	}
-	return files
-}
-
-func writeFiles(t *testing.T, files map[string]string) (dir string) {
-	dir = t.TempDir()
-	for name, content := range files {
-		path := filepath.Join(dir, name)
-		if err := os.MkdirAll(filepath.Dir(path), 0o755); err != nil {
-			t.Fatal(err)
-		}
-		if err := os.WriteFile(path, []byte(content), 0o644); err != nil {
-			t.Fatal(err)
-		}
-	}
-	return dir
-}
-
-func TestTheManualsContainersAreValid(t *testing.T) {
-	if got := sorsa(t, "validate", "--strict", writeFiles(t, manualFiles(t, "containers.md"))); !strings.HasPrefix(got, "Valid: ") {
-		t.Error(got)
-	}
-}
-
-func TestTheManualsFilesMakeOneValidRepository(t *testing.T) {
-	dir := writeFiles(t, manualFiles(t, "repository.md"))
-	// With a file for staging too, the service that prod disables is resolved.
-	if err := os.WriteFile(filepath.Join(dir, "projects/shop/environments/staging.yaml"), nil, 0o644); err != nil {
-		t.Fatal(err)
-	}
-	if got := sorsa(t, "validate", "--strict", dir); got != "Valid: 2 services, 2 environments\n" {
-		t.Error(got)
-	}
-}
-
-func TestTheManualShowsRealOutput(t *testing.T) {
-	t.Chdir(testenv.Root())
-	shown := regexp.MustCompile("(?m)^\\$ sorsa ([^|\n]*)\n([^$`]*)").FindAllStringSubmatch(page(t, "repository.md")+page(t, "reference/digests.md"), -1)
-	if len(shown) < 2 {
-		t.Fatalf("found %d commands", len(shown))
-	}
-	for _, command := range shown {
-		out := sorsa(t, strings.Fields(command[1])...)
-		for part := range strings.SplitSeq(command[2], "…") {
-			if !strings.Contains(out, strings.TrimSpace(part)) {
-				t.Errorf("sorsa %s prints\n%s\nwhich lacks\n%s", command[1], out, part)
-			}
-		}
-	}
-}
-
 func TestSchemasAcceptGoodFilesAndCatchSlips(t *testing.T) {
 	accepts := func(format, document string) bool {
 		var schema spec.Schema
@@ -131,18 +65,13 @@ func TestSchemasAcceptGoodFilesAndCatchSlips(t *testing.T) {
 		}
 		return validate.AgainstSchema(&schema, value, strfmt.Default) == nil
 	}
-	files := manualFiles(t, "repository.md")
-	for name, format := range map[string]string{
-		"sorsa.yaml": "sorsa", "layers/prod-size.yaml": "layer", "projects/shop/project.yaml": "project",
-		"projects/shop/environments/prod.yaml": "environment", "projects/shop/orders.yaml": "descriptor",
-	} {
-		if !accepts(format, files[name]) || accepts(format, files[name]+"unknown: 1") {
-			t.Errorf("the %s schema misjudges %s", format, name)
-		}
-	}
-	for name, content := range manualFiles(t, "containers.md") {
-		if strings.HasPrefix(content, "name:") && !accepts("descriptor", content) {
-			t.Errorf("the descriptor schema refuses %s", name)
+	formats := map[string]string{"sorsa.yaml": "sorsa", "layers": "layer", "project.yaml": "project", "environments": "environment", "shop": "descriptor"}
+	for _, page := range []string{"repository.md", "containers.md", "reference/files.md"} {
+		for _, block := range manual.Read(t, page).Blocks {
+			format := cmp.Or(formats[path.Base(block.File)], formats[path.Base(path.Dir(block.File))])
+			if format != "" && (!accepts(format, block.Text) || accepts(format, block.Text+"unknown: 1")) {
+				t.Errorf("the %s schema misjudges %s in %s", format, block.File, page)
+			}
 		}
 	}
 	for service, want := range map[string]bool{

@@ -1,0 +1,121 @@
+// Package manual reads the manual's pages, for the tests that run and check their examples.
+package manual
+
+import (
+	"io/fs"
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/sorsa-gitops/sorsa/internal/testenv"
+)
+
+// Page is one Markdown file.
+type Page struct {
+	// Path is from the root of the repository.
+	Path string
+	// Prose is the text outside the blocks.
+	Prose    string
+	Headings []string
+	Blocks   Blocks
+}
+
+// Block is fenced code.
+type Block struct {
+	Language, Text string
+	Line           int
+	// Heading is the last one above the block.
+	Heading string
+	// File is what a YAML block's first line names, as in "# sorsa.yaml". That line stays in Text.
+	File string
+}
+
+// Blocks are in the page's order.
+type Blocks []Block
+
+// Pages returns the README and all of docs/.
+func Pages(t testing.TB) []Page {
+	t.Helper()
+	pages := []Page{read(t, "README.md")}
+	if err := fs.WalkDir(os.DirFS(testenv.Root()), "docs", func(name string, _ fs.DirEntry, err error) error {
+		if strings.HasSuffix(name, ".md") {
+			pages = append(pages, read(t, name))
+		}
+		return err
+	}); err != nil {
+		t.Fatal(err)
+	}
+	return pages
+}
+
+// Read returns the page at a path under docs/.
+func Read(t testing.TB, name string) Page {
+	t.Helper()
+	return read(t, "docs/"+name)
+}
+
+var fileComment = regexp.MustCompile(`^# (\S+\.ya?ml)\n`)
+
+func read(t testing.TB, path string) Page {
+	t.Helper()
+	text, err := os.ReadFile(filepath.Join(testenv.Root(), path))
+	if err != nil {
+		t.Fatal(err)
+	}
+	page := Page{Path: path}
+	var open *Block
+	var heading, indent string
+	for i, line := range slices.Collect(strings.Lines(string(text))) {
+		switch before, language, isFence := strings.Cut(line, "```"); {
+		case isFence && strings.TrimSpace(before) == "" && open == nil:
+			open, indent = &Block{Language: strings.TrimSpace(language), Line: i + 1, Heading: heading}, before
+		case isFence && before == indent && open != nil:
+			if name := fileComment.FindStringSubmatch(open.Text); name != nil && open.Language == "yaml" {
+				open.File = name[1]
+			}
+			page.Blocks, open = append(page.Blocks, *open), nil
+		case open != nil:
+			open.Text += strings.TrimPrefix(line, indent)
+		case strings.HasPrefix(line, "#"):
+			heading = strings.TrimSpace(strings.TrimLeft(line, "#"))
+			page.Headings = append(page.Headings, heading)
+		default:
+			page.Prose += line
+		}
+	}
+	return page
+}
+
+// Under returns the blocks directly under some headings. Each must have one.
+func (p Page) Under(t testing.TB, headings ...string) (blocks Blocks) {
+	t.Helper()
+	for _, heading := range headings {
+		found := p.Blocks.Where(func(b Block) bool { return b.Heading == heading })
+		if len(found) == 0 {
+			t.Fatalf("%s has no example under %q", p.Path, heading)
+		}
+		blocks = append(blocks, found...)
+	}
+	return blocks
+}
+
+// Where returns the blocks that match.
+func (blocks Blocks) Where(match func(Block) bool) Blocks {
+	return slices.DeleteFunc(slices.Clone(blocks), func(b Block) bool { return !match(b) })
+}
+
+// Script is what a reader would do: it runs each sh block, and saves each block that names a file.
+func (blocks Blocks) Script() string {
+	var script strings.Builder
+	for _, b := range blocks {
+		if b.Language == "sh" {
+			script.WriteString(b.Text)
+		} else if b.File != "" {
+			script.WriteString("mkdir -p " + filepath.Dir(b.File) + "\ncat >" + b.File + " <<'END'\n" + b.Text + "END\n")
+		}
+	}
+	return script.String()
+}
