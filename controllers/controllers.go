@@ -16,6 +16,7 @@ import (
 	"k8s.io/client-go/rest"
 
 	"github.com/sorsa-gitops/sorsa/controllers/internal/cluster"
+	"github.com/sorsa-gitops/sorsa/controllers/internal/judge"
 	"github.com/sorsa-gitops/sorsa/controllers/internal/observer"
 	"github.com/sorsa-gitops/sorsa/controllers/internal/projector"
 	"github.com/sorsa-gitops/sorsa/controllers/internal/pruner"
@@ -29,6 +30,7 @@ import (
 	"github.com/sorsa-gitops/sorsa/internal/core/state"
 	"github.com/sorsa-gitops/sorsa/internal/metrics"
 	"github.com/sorsa-gitops/sorsa/internal/notify"
+	"github.com/sorsa-gitops/sorsa/internal/prometheus"
 	"github.com/sorsa-gitops/sorsa/internal/statestore"
 )
 
@@ -65,6 +67,9 @@ type Config struct {
 
 	// Upstream is the control plane of the environment that this one comes after, or nil.
 	Upstream *api.Client
+
+	// Prometheus counts the requests by which canaries are judged. Without one, they fail.
+	Prometheus *prometheus.Client
 
 	// Forge is nil where no commit status is to be posted.
 	Forge *Forge
@@ -151,6 +156,11 @@ func (c Config) serve(session *cluster.Session, retry <-chan struct{}) error {
 	}
 	run("observer", func() error { return observing.Run(session) })
 	run("releaser", func() error { return releaser.Run(session, c.Store, c.Logger) })
+	judging := judge.Judge{Store: c.Store, Now: time.Now}
+	if c.Prometheus != nil {
+		judging.Samples = c.Prometheus.Samples
+	}
+	run("judge", func() error { return judging.Run(session) })
 	run("projector", func() error {
 		return projector.New(c.Store, session, c.Scope, c.FailureGrace, c.Logger).Run(retry, func(depth func() int) { c.Metrics.Queue("projector", depth) })
 	})

@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
@@ -21,6 +22,7 @@ import (
 	"github.com/sorsa-gitops/sorsa/e2e/internal/testbed"
 	"github.com/sorsa-gitops/sorsa/internal/cli/doctor"
 	"github.com/sorsa-gitops/sorsa/internal/resource"
+	"github.com/sorsa-gitops/sorsa/internal/testenv"
 )
 
 // patient is an installation that doctor examines.
@@ -88,6 +90,7 @@ func TestDoctorNamesEachFault(t *testing.T) {
 	p.Repo.CommitAndPush("Deploy the cart")
 	operator := p.mendCluster()
 	p.mendGateway()
+	p.mendPrometheus()
 	p.passes()
 	for _, write := range own.Requests(t, testbed.RequestFilter{User: p.Identity.User, WritesOnly: true}) {
 		if !strings.HasPrefix(write.Resource, "selfsubject") {
@@ -121,6 +124,15 @@ func TestDoctorNamesEachFault(t *testing.T) {
 	p.finds("operator", "it has stopped", "logs deployment/sorsa-operator")
 	own.Stop()
 	p.finds("cluster", "connection refused", "--kubeconfig")
+}
+
+// mendPrometheus names one that is not running, and then starts it.
+func (p *patient) mendPrometheus() {
+	address, config := testbed.FreeAddress(p.t), filepath.Join(p.t.TempDir(), "prometheus.yaml")
+	p.Flags = append(p.Flags, "--prometheus-url", "http://"+address, "--prometheus-token-file", p.secretFile("prometheus-token-value"))
+	p.finds("prometheus", "connection refused", "--prometheus-url")
+	testbed.Must(p.t, os.WriteFile(config, nil, 0o600))
+	testbed.Start(p.t, testenv.Program(p.t, "prometheus"), "--config.file="+config, "--storage.tsdb.path="+p.t.TempDir(), "--web.listen-address="+address)
 }
 
 // mendCluster installs sorsa, first wrongly, and returns the operator.

@@ -73,6 +73,7 @@ func (c consoleAPI) fleet(r *http.Request) (view.Fleet, error) {
 // serviceView has either a Service, or the reason for its Absence and the Problems behind that.
 type serviceView struct {
 	*view.Service
+	Canary   *api.Canary        `json:"canary,omitempty"`
 	Absence  string             `json:"absence,omitempty"`
 	Problems []manifest.Problem `json:"problems,omitempty"`
 	Next     advice.Step        `json:"next"`
@@ -81,7 +82,8 @@ type serviceView struct {
 func (c consoleAPI) service(r *http.Request) (serviceView, error) {
 	store := c.server.config.Store
 	if service := c.views.Service(keyOf(r)); service != nil {
-		return serviceView{Service: service, Next: advice.ForService(service.Status, store.Summary().Source)}, nil
+		canary, err := store.Canary(keyOf(r))
+		return serviceView{Service: service, Canary: canary, Next: advice.ForService(service.Status, store.Summary().Source)}, err
 	}
 	record := store.Service(keyOf(r))
 	absent := serviceView{Absence: absence(record).Error()}

@@ -27,6 +27,7 @@ func (s *Server) routes() []route {
 		{"GET /api/v1/services", readers, serveJSON(s, s.services)},
 		{service, readers, serveJSON(s, s.service)},
 		{service + "/history", readers, serveJSON(s, s.history)},
+		{service + "/canary", readers, serveJSON(s, s.canary)},
 		{service + "/moments", readers, serveJSON(s, s.moments)},
 		{"GET /api/v1/contents/{digest}", readers, serveJSON(s, s.content)},
 		{"GET /api/v1/commits", readers, serveJSON(s, s.commits)},

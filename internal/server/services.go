@@ -76,6 +76,17 @@ func (s *Server) moments(r *http.Request) ([]api.Moment, error) {
 	return s.config.Store.Moments(keyOf(r), limit)
 }
 
+func (s *Server) canary(r *http.Request) (*api.Canary, error) {
+	if service := s.config.Store.Service(keyOf(r)); !service.Listed() {
+		return nil, absence(service)
+	}
+	report, err := s.config.Store.Canary(keyOf(r))
+	if err == nil && report == nil {
+		return nil, refuse(http.StatusNotFound, "the latest release of %s had no canary", keyOf(r))
+	}
+	return report, err
+}
+
 func (s *Server) content(r *http.Request) (*manifest.Service, error) {
 	return s.config.Store.Content(r.PathValue("digest"))
 }

@@ -15,6 +15,7 @@ type serviceView struct {
 	Asked        *contentRef   `json:"asked,omitempty"`
 	LastReady    *contentRef   `json:"lastReady,omitempty"`
 	EarlierReady *contentRef   `json:"earlierReady,omitempty"`
+	Stable       *contentRef   `json:"stable,omitempty"`
 	Rollback     *rollbackView `json:"rollback,omitempty"`
 	Wanted       *wantedView   `json:"wanted,omitempty"`
 }
@@ -37,6 +38,7 @@ type contentRef struct {
 
 func viewOf(service *state.Service) *serviceView {
 	view := &serviceView{Service: *service, Asked: refTo(service.Asked), LastReady: refTo(service.LastReady), EarlierReady: refTo(service.EarlierReady)}
+	view.Stable = refTo(service.Stable)
 	if rollback := service.Rollback; rollback != nil {
 		view.Rollback = &rollbackView{*rollback, refTo(rollback.To)}
 	}
@@ -89,6 +91,9 @@ func loadServices(snapshot viewReader) ([]*state.Service, error) {
 			return nil, err
 		}
 		if service.EarlierReady, err = view.EarlierReady.load(snapshot, service.Asked); err != nil {
+			return nil, err
+		}
+		if service.Stable, err = view.Stable.load(snapshot, service.LastReady); err != nil {
 			return nil, err
 		}
 		if view.Rollback != nil {

@@ -23,6 +23,7 @@ const (
 	resultPrefix  = "result/"  // number/project/name
 	historyPrefix = "history/" // project/name/sequence/index
 	momentPrefix  = "moment/"  // project/name/sequence/time: in order even if the clock steps back
+	lookPrefix    = "look/"    // project/name/index: those of the service's latest canary
 	contentPrefix = "content/" // digest
 	valuePrefix   = "value/"   // hash: a long string that contents refer to
 	prunedKey     = "pruned"   // the time of the last event that was pruned
@@ -49,6 +50,7 @@ func views(summary *state.Summary, effects *state.Effects, through uint64) iter.
 		_ = yieldAll(yield, commits, commitKey, encode) &&
 			yieldAll(yield, effects.Contents, contentKey, values.encodeContent) &&
 			yieldAll(yield, effects.History, historyKey, encodeRecord) &&
+			yieldAll(yield, effects.Looks, lookKey, encodeLook) &&
 			yieldAll(yield, effects.Moments, momentKey, encodeRecord) &&
 			yieldAll(yield, commits, openKey, encodeIfOpen) &&
 			yieldAll(yield, effects.Results, resultKey, func(r state.CommitResult) []byte { return encode(r.Result) }) &&

@@ -38,12 +38,8 @@ func Run(session *cluster.Session, store *statestore.Store, logger *slog.Logger)
 	}); err != nil {
 		return err
 	}
-	for changed := store.Changed(); !store.Live().Compared; changed = store.Changed() {
-		select {
-		case <-ctx.Done():
-			return nil
-		case <-changed:
-		}
+	if !wake.AwaitComparison(ctx, store) {
+		return nil
 	}
 	go wake.OnCatchUp(ctx, store, func() { queue.Add(nobody) })
 

@@ -2,6 +2,7 @@ package simulation
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -12,6 +13,7 @@ import (
 
 	"github.com/cockroachdb/pebble/v2/vfs"
 
+	"github.com/sorsa-gitops/sorsa/controllers/internal/judge"
 	"github.com/sorsa-gitops/sorsa/controllers/internal/observer"
 	"github.com/sorsa-gitops/sorsa/controllers/internal/projector"
 	"github.com/sorsa-gitops/sorsa/controllers/internal/recorder"
@@ -102,7 +104,8 @@ type plane struct {
 	gate     *gateLoop
 	asker    *releaser.Asker
 	memory   map[manifest.Key]projection.Memory
-	// timers holds when the observer or the timekeeper next wants to run.
+	evidence map[manifest.Key]*judge.Memory
+	// timers holds when the observer, the judge or the timekeeper next wants to run.
 	timers []time.Time
 }
 
@@ -138,6 +141,7 @@ func (p *plane) start() {
 	p.must(p.store.Follow(source, false))
 	p.recorder = &recorder.Recorder{Git: &p.git, Store: p.store, Source: source, Scope: p.scope, Logger: quiet, FetchFailed: func() {}}
 	p.gate, p.memory = newGateLoop(p.store), map[manifest.Key]projection.Memory{}
+	p.evidence = map[manifest.Key]*judge.Memory{}
 	p.store.ServeGate(func(key manifest.Key) *resource.AnkkaService { return p.cluster.resources[key] }, p.gate.Wake)
 	p.asker = &releaser.Asker{Store: p.store, Logger: quiet}
 	if upstream := p.planes["staging"]; upstream != nil {
@@ -182,6 +186,10 @@ func (p *plane) turn() (moved bool) {
 			tx.Record(events...)
 			p.timers = append(p.timers, again, deadline)
 		}))
+		p.evidence[key] = cmp.Or(p.evidence[key], &judge.Memory{})
+		again, err := p.prometheus.judge(p.store, p.cluster, p.clock).Turn(context.Background(), target, key, p.cluster.resources[key], p.evidence[key])
+		p.must(err)
+		p.timers = append(p.timers, again)
 	}
 	p.asker.Ask(context.Background())
 	p.must(p.gate.run(p.now))
@@ -200,7 +208,7 @@ func (p *plane) project(key manifest.Key) (acted bool) {
 		p.cluster.delete(key)
 	case move.Write != nil:
 		p.cluster.apply(key, move.Write)
-		if spec := move.Write.Spec; live == nil || p.cluster.resources[key].Generation != live.Generation {
+		if spec := move.Write.Spec; live == nil || p.cluster.resources[key].Generation != live.Generation && !extends(live.Spec, spec) {
 			p.say("wrote %s generation %d: %s", key, spec.Generation, describeSpec(spec))
 		}
 	default:
@@ -208,6 +216,11 @@ func (p *plane) project(key manifest.Key) (acted bool) {
 	}
 	p.must(decider.Done(service, move, projection.Attempt{Stored: p.cluster.resources[key]}, &memory))
 	return true
+}
+
+// extends reports whether a write only gives a canary more time.
+func extends(before, after resource.Spec) bool {
+	return after.Canary != nil && before.Generation == after.Generation && describeSpec(before) == describeSpec(after)
 }
 
 func describeSpec(spec resource.Spec) string {
@@ -220,6 +233,9 @@ func describeSpec(spec resource.Spec) string {
 	}
 	if spec.Restarts > 0 {
 		text += fmt.Sprint(", restart ", spec.Restarts)
+	}
+	if c := spec.Canary; c != nil {
+		text += fmt.Sprintf(", and a canary of generation %d at %d%%: %s", c.Spec.Generation, c.Weight, describeSpec(c.Spec))
 	}
 	return text
 }

@@ -46,19 +46,26 @@ var commands = map[string]func(*story, *datadriven.TestData){
 	"given": (*story).given,
 	// commit: each line of input is "PATH: TEXT", or "PATH: -" to remove a file. A path with no extension is a service.
 	// An image whose tag starts with bad fails, as does a service with the variable BAD. One that starts with slow is never Ready.
+	// CANARY stands for a release block that asks for one.
 	"commit": (*story).commit,
 	// wait DURATION: time passes. Nothing runs but at the times that the loops have asked for.
 	"wait": (*story).wait,
 	// report SERVICE LIFECYCLE [detail=TEXT]: the operator says this of the present generation from now on.
 	"report": (*story).report,
-	// operator stops|starts: meanwhile each resource keeps the status that it has.
-	"operator": func(s *story, d *datadriven.TestData) { s.operatorStopped = d.HasArg("stops") },
+	// operator stops|starts|old: while it is stopped, each resource keeps the status that it has. An old one knows nothing of canaries.
+	"operator": func(s *story, d *datadriven.TestData) {
+		s.operatorStopped, s.operatorOld = d.HasArg("stops"), d.HasArg("old")
+	},
 	// kill, start [journal=lost|old]: the process dies, and starts. The old journal is the one that back-up saw.
 	"kill":    func(s *story, d *datadriven.TestData) { s.plane(d).store = nil },
 	"start":   (*story).start,
 	"back-up": (*story).backUp,
 	// empty: the cluster loses every resource.
 	"empty": func(s *story, d *datadriven.TestData) { clear(s.plane(d).cluster.resources) },
+	// prometheus [rate=1000] [outage] [down] [absent]: sets the requests a second of each service, and what is wrong. See the type.
+	"prometheus": (*story).setTraffic,
+	// canary SERVICE: prints what the operator and the journal say of its canary.
+	"canary": (*story).showCanary,
 	// status SERVICE..., history SERVICE: print what users read. sequence prints how many events the journal has.
 	"status":   (*story).status,
 	"history":  (*story).history,
@@ -72,8 +79,9 @@ type story struct {
 	git    git
 	planes map[string]*plane
 
-	operatorStopped bool
-	reported        map[*cluster]map[version]resource.Status
+	operatorStopped, operatorOld bool
+	prometheus                   prometheus
+	reported                     map[*cluster]map[version]resource.Status
 
 	out strings.Builder
 	// printed holds the last line shown for each commit, so that only changes are shown.
@@ -120,7 +128,7 @@ func (s *story) given(d *datadriven.TestData) {
 	s.must(err)
 	*s = story{
 		t: s.t, now: now, git: git{commits: map[string]*commit{}}, planes: map[string]*plane{},
-		reported: map[*cluster]map[version]resource.Status{}, printed: map[string]string{},
+		reported: map[*cluster]map[version]resource.Status{}, printed: map[string]string{}, prometheus: prometheus{perSecond: 1000},
 	}
 	shared := &cluster{resources: map[manifest.Key]*resource.AnkkaService{}}
 	for _, name := range strings.Fields(option(d, "planes", "default")) {
@@ -151,6 +159,7 @@ func (s *story) commit(d *datadriven.TestData) {
 	for line := range strings.Lines(strings.TrimSpace(d.Input)) {
 		path, text, _ := strings.Cut(strings.TrimSpace(line), ": ")
 		removed := text == "-"
+		text = strings.ReplaceAll(text, "CANARY", canaryBlock)
 		if key, err := manifest.ParseKey(path); err == nil && !strings.Contains(path, ".") {
 			path, text = "projects/"+path+".yaml", "name: "+key.Name+", "+text
 		}
@@ -186,11 +195,15 @@ func (s *story) report(d *datadriven.TestData) {
 func (s *story) operate(c *cluster, key manifest.Key) {
 	if !s.operatorStopped {
 		c.edit(key, func(live *resource.AnkkaService) {
-			live.Status = s.reported[c][versionOf(live.Spec)]
-			live.Status.Generation, live.Status.ObservedGeneration = live.Spec.Generation, live.Generation
-			if live.Status.Lifecycle == "" || live.Spec.Paused {
-				live.Status.Lifecycle = fate(live.Spec)
+			status := s.reported[c][versionOf(live.Spec)]
+			status.Generation, status.ObservedGeneration = live.Spec.Generation, live.Generation
+			if status.Lifecycle == "" || live.Spec.Paused {
+				status.Lifecycle = fate(live.Spec)
 			}
+			if !s.operatorOld {
+				status.Canary = canaryOf(live, status.Lifecycle, s.now)
+			}
+			live.Status = status
 		})
 	}
 }

@@ -79,3 +79,15 @@ func OnCatchUp(ctx context.Context, store *statestore.Store, wakeAll func()) {
 		}
 	}
 }
+
+// AwaitComparison waits until the journal has learnt from the cluster what is released. It reports false if ctx ends first.
+func AwaitComparison(ctx context.Context, store *statestore.Store) bool {
+	for changed := store.Changed(); !store.Live().Compared; changed = store.Changed() {
+		select {
+		case <-ctx.Done():
+			return false
+		case <-changed:
+		}
+	}
+	return true
+}

@@ -36,6 +36,7 @@ func Examine(ctx context.Context, s Subject, timeout time.Duration) Report {
 	checks := []check{
 		{"git", s.checkGit},
 		{"forge", s.checkForge},
+		{"prometheus", s.checkPrometheus},
 		{"cluster", c.checkConnection},
 		{"crd", c.ifConnected(c.checkCRD)},
 		{"rbac", c.ifConnected(c.checkRights)},

@@ -11,6 +11,7 @@ import (
 
 	"github.com/sorsa-gitops/sorsa/internal/api"
 	"github.com/sorsa-gitops/sorsa/internal/cli/term"
+	"github.com/sorsa-gitops/sorsa/internal/core/canary"
 	"github.com/sorsa-gitops/sorsa/internal/core/manifest"
 	"github.com/sorsa-gitops/sorsa/internal/core/state"
 	"github.com/sorsa-gitops/sorsa/internal/repo/plan"
@@ -67,6 +68,7 @@ func getService() *cobra.Command {
 		}
 		return show(cmd.OutOrStdout(), format, described,
 			serviceFields(service),
+			canaryTable(service.Canary),
 			configurationTable(described.Fields),
 			tabulate("CONDITION STATUS REASON MESSAGE", service.Conditions, func(c *state.Condition) []term.Cell {
 				return term.Cells(c.Type, c.Status, c.Reason, c.Message)
@@ -87,6 +89,24 @@ type describedService struct {
 func configurationTable(fields []manifest.FieldChange) table {
 	fields = slices.DeleteFunc(slices.Clone(fields), func(f manifest.FieldChange) bool { return f.Path == "image" || f.Path == "hosting" })
 	return tabulate("FIELD VALUE", fields, func(f *manifest.FieldChange) []term.Cell { return term.Cells(f.Path, f.New) })
+}
+
+// canaryTable lists the steps that have ended.
+func canaryTable(c *canary.Summary) table {
+	var steps []canary.Outcome
+	if c != nil && c.Verdict != canary.Skipped {
+		steps = c.Outcomes
+	}
+	return tabulate("CANARY VERDICT COUNTS", steps, func(o *canary.Outcome) []term.Cell {
+		return term.Cells(fmt.Sprintf("step %d, at %d%%", o.Step, o.Weight), string(o.Verdict), counted(o.Sides))
+	})
+}
+
+func counted(sides canary.Sides) string {
+	if sides.Canary.Requests == 0 {
+		return "no requests"
+	}
+	return fmt.Sprintf("%s, in %d and %d requests", sides.Rates(), sides.Canary.Requests, sides.Stable.Requests)
 }
 
 func serviceAt(ctx context.Context, client *api.Client, key manifest.Key, at *instant) (*api.Service, error) {
@@ -112,6 +132,11 @@ func serviceFields(service *api.Service) (fields table) {
 	fields.field("Detail", strings.TrimPrefix(strings.TrimPrefix(service.Detail, service.Obstacle), "; "))
 	if blocked := service.BlockedChange; blocked != nil {
 		fields.painted("Blocked change", term.Cell{Text: fmt.Sprintf("commit %s by %s: %s", state.Short(blocked.Commit), blocked.Author, blocked.Reason), Colour: term.Yellow})
+	}
+	if c := service.Canary; c != nil && c.Verdict == canary.Running {
+		fields.field("Canary", fmt.Sprintf("step %d of %d, at %d%%: %s", c.Step, len(c.Steps), c.Weight, counted(c.Sides)))
+	} else if c != nil {
+		fields.field("Canary", fmt.Sprintf("generation %d: %s", c.Generation, c.Reason))
 	}
 	fields.field("Instances", instances(service))
 	fields.painted("Generation", integer(service.Generation))

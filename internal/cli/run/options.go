@@ -52,9 +52,10 @@ type options struct {
 	logFormat    string
 	notifyFile   string
 
-	access accessOptions
-	peers  peerOptions
-	forge  forgeOptions
+	access     accessOptions
+	peers      peerOptions
+	prometheus prometheusOptions
+	forge      forgeOptions
 }
 
 func (o *options) addFlags(flags *pflag.FlagSet) {
@@ -95,6 +96,7 @@ func (o *options) addFlags(flags *pflag.FlagSet) {
 	flags.BoolVar(&o.publicBadges, "public-badges", false, "serve badges to anyone")
 	o.peers.addFlags(flags)
 	o.forge.addFlags(flags)
+	o.prometheus.addFlags(flags)
 	flags.StringVar(&o.notifyFile, "notify-file", "", "file that lists the chats and webhooks to send notices to")
 	flags.StringVar(&o.logLevel, "log-level", "info", "debug, info, warn or error")
 	flags.StringVar(&o.logFormat, "log-format", "text", "text or json")

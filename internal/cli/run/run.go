@@ -129,6 +129,9 @@ func (o *options) configure(ctx context.Context) (*process, error) {
 	if err := o.access.configure(ctx, &p.server, trust); err != nil {
 		return nil, err
 	}
+	if p.loops.Prometheus, err = o.prometheus.client(); err != nil {
+		return nil, err
+	}
 	if p.loops.Upstream, err = o.connectUpstream(trust); err != nil {
 		return nil, err
 	}

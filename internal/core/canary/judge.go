@@ -18,6 +18,8 @@ const (
 	// A side is silent once it has counted nothing while its share would have been
 	// silentRequests. Chance does that less than once in 100 times.
 	silentRequests = 5
+	// longestNote bounds a note, since a query that it quotes names every pod.
+	longestNote = 500
 )
 
 // Reading is what was counted in one interval.
@@ -63,13 +65,13 @@ func NewJudge(rules *manifest.Canary, number int, deadline time.Duration) *Judge
 // Look weighs one reading. It returns the step's outcome if that ends it. After
 // an outcome other than Failed, the judge is at the start of the next step.
 func (j *Judge) Look(at time.Time, reading Reading) (Look, *Outcome) {
-	look := Look{At: at, Step: j.step.number, Weight: j.rules.Steps[j.step.number-1], Note: reading.Skipped}
+	look := Look{At: at, Step: j.step.number, Weight: j.rules.Steps[j.step.number-1], Share: reading.Share, Note: reading.Skipped}
 	starting := reading.Pending != ""
 	if reading.Skipped == "" {
 		look.Sides, look.Note = j.weigh(reading)
 		starting = starting || look.Note == warmingUp
 	}
-	look.Note = cmp.Or(reading.Pending, look.Note)
+	look.Note = phrase.Clip(cmp.Or(reading.Pending, look.Note), longestNote)
 	switch {
 	case look.Note == "":
 		j.step.looks++
@@ -83,9 +85,14 @@ func (j *Judge) Look(at time.Time, reading Reading) (Look, *Outcome) {
 	if verdict == Running {
 		return look, nil
 	}
-	outcome := &Outcome{At: at, Step: look.Step, Weight: look.Weight, Verdict: verdict, Reason: reason, Sides: j.step.sums}
-	j.step = step{number: j.step.number + 1}
-	return look, outcome
+	return look, j.End(at, verdict, reason)
+}
+
+// End ends the step with a verdict. It is also for one that does not come from the counts, as when the pods cannot start.
+func (j *Judge) End(at time.Time, verdict Verdict, reason string) *Outcome {
+	ended := j.step
+	j.step = step{number: ended.number + 1}
+	return &Outcome{At: at, Step: ended.number, Weight: j.rules.Steps[ended.number-1], Verdict: verdict, Reason: reason, Sides: ended.sums}
 }
 
 const warmingUp = "warming up"

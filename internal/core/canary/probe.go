@@ -3,6 +3,7 @@ package canary
 import (
 	"errors"
 	"fmt"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -43,6 +44,9 @@ type Probe struct {
 // Traefik's series have the label service. Prometheus renames that where its scrape sets one too.
 var serviceLabels = []string{"service", "exported_service"}
 
+// hyphens matches what Traefik writes as one hyphen in a name.
+var hyphens = regexp.MustCompile(`--+`)
+
 // NewProbe returns the probe for a canary as its operator last described it.
 func NewProbe(rules *manifest.Canary, namespace string, status *resource.CanaryStatus) (*Probe, error) {
 	p := &Probe{window: max(2*rules.Interval.Length(), 2*time.Minute), status: status}
@@ -79,7 +83,7 @@ func (p *Probe) askTraefik(rules *manifest.Canary, namespace string) error {
 	var names []string
 	for _, port := range backends.Ports {
 		for _, backend := range []string{backends.Canary, backends.Stable} {
-			name := fmt.Sprintf("%s-%s-http-%d@kubernetesgateway", namespace, backend, port)
+			name := hyphens.ReplaceAllString(fmt.Sprintf("%s-%s-http-%d@kubernetesgateway", namespace, backend, port), "-")
 			names, p.backends[name] = append(names, name), backend == backends.Canary
 		}
 	}

@@ -19,7 +19,7 @@ const (
 	Unproven Verdict = "unproven"
 	// Failed was shown to be worse, or could not be judged. It is removed.
 	Failed Verdict = "failed"
-	// Skipped had no stable to be compared with, so the version was released without a canary.
+	// Skipped was not tried, as when it has no stable to be compared with. The version was released without it.
 	Skipped Verdict = "skipped"
 )
 
@@ -78,6 +78,8 @@ type Look struct {
 	// Step counts from 1, and Weight is the percentage of traffic that it asks for.
 	Step   int `json:"step"`
 	Weight int `json:"weight"`
+	// Share is the percentage that the canary really had. It is 0 if the look has no counts.
+	Share int `json:"share"`
 	Sides
 	// Note is why the look did not move the step on, if it did not: a warm-up, say, or no answer from Prometheus.
 	Note string `json:"note,omitempty"`
@@ -112,8 +114,7 @@ type Summary struct {
 	Outcomes []Outcome `json:"outcomes"`
 }
 
-// Report is a Summary with the looks behind it, oldest first. Looks are kept in memory,
-// so those from before the control plane's last start are missing.
+// Report is a Summary with the looks behind it, oldest first.
 type Report struct {
 	Summary
 	Looks []Look `json:"looks"`

@@ -17,7 +17,7 @@ func Time(service *state.Service, watched bool) state.Event {
 		return nil
 	}
 	var phase state.Phase
-	if watched && service.Current && !service.Stopped() {
+	if watched && service.Current && !service.Stopped() && !service.CanaryRuns() {
 		phase = phaseOf(service.Report, service.Bake.WasReady)
 	}
 	if phase == service.Bake.Phase {

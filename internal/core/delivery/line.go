@@ -80,6 +80,9 @@ func waitCount(n int) string {
 
 // progress describes released services. It is "" where there is no more to say than that they are not Ready yet.
 func progress(baking []*state.Service, inWaves bool) (text, topic string) {
+	if i := slices.IndexFunc(baking, (*state.Service).CanaryIsJudged); i >= 0 {
+		return baking[i].Key.Name + ": " + baking[i].Canary.Reason, baking[i].Key.String() + baking[i].Canary.Topic()
+	}
 	var ends time.Time
 	for _, service := range baking {
 		switch end := service.Bake.Ends(); {

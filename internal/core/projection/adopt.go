@@ -85,7 +85,7 @@ func (a *adoption) gitUnusable() bool {
 func (a *adoption) liveMayBeNewer() bool {
 	changedUnseen := a.diverged() && (!a.sameContent() || !a.sameState())
 	notOlderAndDifferent := !a.liveBehind() && (!a.sameContent() || !a.restarted())
-	return changedUnseen || notOlderAndDifferent
+	return changedUnseen || notOlderAndDifferent || a.pastStable()
 }
 
 // liveAhead and liveBehind compare the resource's generation with the journal's.
@@ -136,7 +136,7 @@ func (a *adoption) liveContent() *state.Content { return contentOf(a.Service, a.
 // contentOf returns what a live resource runs: as the journal has it, or else recovered from its spec.
 func contentOf(service *state.Service, live *resource.AnkkaService) *state.Content {
 	digest := live.Annotations[AnnotationDigest]
-	for _, known := range []*state.Content{service.LastReady, service.Content(), service.Newest()} {
+	for _, known := range []*state.Content{service.LastReady, service.Stable, service.Content(), service.Newest()} {
 		if known != nil && known.Digest == digest {
 			return known
 		}
@@ -162,7 +162,7 @@ func (t Target) runs(live *resource.AnkkaService, key manifest.Key, content *sta
 	intent, _ := t.Intent(&state.Service{Key: key, Asked: content}, live)
 	want, has := intent.Spec, live.Spec
 	want.Generation, want.Restarts, want.Paused, want.Exposed, want.Database = has.Generation, has.Restarts, has.Paused, has.Exposed, has.Database
-	want.CustomHostnames = has.CustomHostnames
+	want.CustomHostnames, want.Canary = has.CustomHostnames, has.Canary
 	return sameSpec(want, has)
 }
 

@@ -23,13 +23,11 @@ import (
 // one if there is any, and lists the fields that the installed CRD lacks for it.
 // It shares memory with the service's content, and must not be modified.
 func (t Target) Intent(service *state.Service, live *resource.AnkkaService) (intent *resource.AnkkaService, lacking []string) {
+	if service.CanaryRuns() {
+		return t.besideStable(service, live)
+	}
 	content := service.Content()
-	spec := SpecOf(service.Key, &content.Service)
-	spec.Generation, spec.Restarts = service.Generation, int(service.Restarts)
-	spec.Paused, spec.Exposed = service.Stopped(), service.State.Exposed
-	spec.CustomHostnames = service.State.Hostnames
-	lacking = t.Schema.fit(&spec)
-
+	spec, lacking := t.specOf(service)
 	intent = &resource.AnkkaService{
 		TypeMeta: metav1.TypeMeta{APIVersion: resource.GroupVersion.String(), Kind: resource.Kind},
 		ObjectMeta: metav1.ObjectMeta{
@@ -62,6 +60,16 @@ func (t Target) Intent(service *state.Service, live *resource.AnkkaService) (int
 		}
 	}
 	return intent, lacking
+}
+
+// specOf returns the spec of a service's generation, and the fields that the installed CRD lacks for it.
+func (t Target) specOf(service *state.Service) (spec resource.Spec, lacking []string) {
+	spec = SpecOf(service.Key, &service.Content().Service)
+	spec.Generation, spec.Restarts = service.Generation, int(service.Restarts)
+	spec.Paused, spec.Exposed = service.Stopped(), service.State.Exposed
+	spec.CustomHostnames = service.State.Hostnames
+	lacking = t.Schema.fit(&spec)
+	return spec, lacking
 }
 
 // Records reports whether a history entry describes the generation that a resource has.

@@ -52,7 +52,7 @@ func (s *Situation) gated() bool { return s.Service.Gated(s.Policy) }
 // releasedElsewhere reports whether the resource has a version or a generation that this journal did not release.
 func (a *adoption) releasedElsewhere() bool {
 	sameRollback := (a.marks[AnnotationRejectedDigest] != "") == (a.Service.Rollback != nil)
-	return a.Service.Unreleased || a.liveAhead() || !a.awaitsWrite() && (a.liveBehind() || !a.sameContent() || !a.restarted() || !sameRollback)
+	return a.Service.Unreleased || a.liveAhead() || a.pastStable() || !a.awaitsWrite() && (a.liveBehind() || !a.sameContent() || !a.restarted() || !sameRollback)
 }
 
 // keepReleased makes the live version the released one. Whatever Git has beyond it then waits for the gate.

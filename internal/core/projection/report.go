@@ -37,6 +37,9 @@ func (t Target) Report(service *state.Service, live *resource.AnkkaService, base
 			return state.Step{Name: s.Name, State: string(s.State), Detail: clip(s.Detail)}
 		}),
 	}
+	if service.CanaryRuns() {
+		ofCanary(report)
+	}
 	if status.Database != nil {
 		report.Database = string(status.Database.Phase)
 		// Ready pods say nothing of their database.

@@ -253,6 +253,9 @@ var eventTypes = map[reflect.Type]string{
 	reflect.TypeFor[ReleaseBlocked]():   "release-blocked",
 	reflect.TypeFor[BakeTimed]():        "bake-timed",
 	reflect.TypeFor[Baked]():            "baked",
+	reflect.TypeFor[CanaryExtended]():   "canary-extended",
+	reflect.TypeFor[CanaryLooked]():     "canary-looked",
+	reflect.TypeFor[CanaryAssessed]():   "canary-assessed",
 }
 
 // EventTypes lists the names of all events, in order.

@@ -28,6 +28,7 @@ type Effects struct {
 	Results  []CommitResult
 	History  []Of[HistoryEntry]
 	Moments  []Of[Moment]
+	Looks    []Of[CanaryLook]
 	Contents []GivenContent
 }
 

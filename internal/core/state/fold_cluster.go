@@ -47,7 +47,7 @@ func (f *fold) succeed(service *Service, report *Report) {
 	f.finish(service, func(a Awaited) bool {
 		return service.meets(a, report) && a.Goal.Stopped && slices.ContainsFunc(a.Kinds, unproven)
 	}, Succeeded, storedNotRun)
-	detail := ""
+	detail := service.caveat()
 	if service.Rollback != nil {
 		detail = "still rolled back"
 	} else if service.Asked.Service.Scheduled() && report.Lifecycle == Ready {
@@ -125,13 +125,16 @@ func (e RolledBack) fold(f *fold) {
 	if reason == "" || to == nil {
 		return
 	}
-	f.edit(e.Key, func(service *Service) {
-		f.rollBack(service, &Rollback{To: to, Reason: reason})
-		service.Generation++
-		f.revise(service)
-		detail := fmt.Sprintf("generation %d failed: %s", e.Generation, service.Rollback.Reason)
-		service.FirstEntry = f.addHistory(service, KindRolledBack, service.Commit, selfActor, detail)
-	})
+	f.edit(e.Key, func(service *Service) { f.returnTo(service, &Rollback{To: to, Reason: reason}) })
+}
+
+// returnTo replaces a failed generation with a new one that has earlier content.
+func (f *fold) returnTo(service *Service, rollback *Rollback) {
+	detail := fmt.Sprintf("generation %d failed: %s", service.Generation, rollback.Reason)
+	f.rollBack(service, rollback)
+	service.Generation++
+	f.revise(service)
+	service.FirstEntry = f.addHistory(service, KindRolledBack, service.Commit, selfActor, detail)
 }
 
 func (f *fold) rollBack(service *Service, rollback *Rollback) {
@@ -196,6 +199,9 @@ func (e Adopted) fold(f *fold) {
 		}
 		if e.Rollback != nil && (service.Rollback == nil || before.Wanted != nil) {
 			f.rollBack(service, e.Rollback)
+		}
+		if e.Kept != nil || e.Rollback != nil && service.CanaryRuns() {
+			service.Canary, service.Stable = nil, nil
 		}
 		service.Rollback = e.Rollback
 		service.Commit = cmp.Or(e.Commit, service.Commit)

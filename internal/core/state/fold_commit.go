@@ -151,6 +151,7 @@ func (f *fold) change(service *Service, change Change, origin HistoryEntry, rule
 	f.want(service, &before, change, origin)
 	f.storeContents(service, &before)
 	f.followBake(service, &before)
+	f.followCanary(service, &before)
 	newGeneration := service.Generation != before.Generation
 	if newGeneration || service.Unreleased {
 		service.Rollback = nil

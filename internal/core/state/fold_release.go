@@ -169,6 +169,7 @@ func (e ReleaseBegan) fold(f *fold) {
 		f.addChangeToHistory(service, change, origin, !wanted.Deletes())
 		if !wanted.Deletes() {
 			f.beginBake(service, &before)
+			f.beginCanary(service, &before)
 		}
 	})
 }

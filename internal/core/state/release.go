@@ -4,6 +4,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/sorsa-gitops/sorsa/internal/core/canary"
 	"github.com/sorsa-gitops/sorsa/internal/core/manifest"
 )
 
@@ -182,6 +183,8 @@ func (s *Service) HaltReason() string {
 	reason := s.Key.Name + " failed"
 	if s.Bake.WasReady {
 		reason = s.Key.Name + " crashed"
+	} else if s.Canary != nil && s.Canary.Verdict == canary.Failed {
+		reason += " its canary"
 	}
 	if s.Rollback != nil {
 		reason += " and was rolled back"

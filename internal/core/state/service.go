@@ -117,6 +117,9 @@ type Service struct {
 	// Bake is set until a generation that came through the gate has baked. Place is that generation's.
 	Bake  *Bake `json:"bake,omitempty"`
 	Place Place `json:"place,omitzero"`
+	// Canary is that of the latest release, if it had one. Stable is the content that it runs beside, and is nil once it has ended.
+	Canary *Canary  `json:"canary,omitempty"`
+	Stable *Content `json:"stable,omitempty"`
 	// Former is the digest of the version that had baked before the released one.
 	Former string `json:"former,omitempty"`
 	// ReleasedAsUrgent is the value of urgent that let this generation through.

@@ -7,6 +7,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/sorsa-gitops/sorsa/internal/core/canary"
 	"github.com/sorsa-gitops/sorsa/internal/core/manifest"
 	"github.com/sorsa-gitops/sorsa/internal/core/phrase"
 )
@@ -53,6 +54,8 @@ type Status struct {
 	Waiting    *WaitingChange `json:"waiting"`
 	// Bake is nil unless the released version is baking.
 	Bake *BakeStatus `json:"bake"`
+	// Canary is that of the latest release. It is nil if that had none.
+	Canary *canary.Summary `json:"canary"`
 	// Urgent is the value of urgent that let this generation through.
 	Urgent string `json:"urgent"`
 	// FormerDigest names the version that had baked before this one. A return to it passes the gate.
@@ -153,6 +156,9 @@ func (s *Service) Status(c Circumstances) Status {
 
 func (s *Service) describeRelease(status *Status, c Circumstances) {
 	status.Urgent, status.FormerDigest = s.ReleasedAsUrgent, s.Former
+	if s.Canary != nil {
+		status.Canary = &s.Canary.Summary
+	}
 	if s.Baking() {
 		status.Bake = &BakeStatus{Seconds: s.Bake.Length.Seconds()}
 		if ends := s.Bake.Ends(); !ends.IsZero() {
@@ -176,6 +182,7 @@ func (s *Service) describeRelease(status *Status, c Circumstances) {
 
 // releaseDetails says what waits, what bakes, and what was urgent. Some entries are empty.
 func (s *Service) releaseDetails(c Circumstances) (parts []string) {
+	parts = append(parts, s.canaryDetail())
 	if s.Baking() && s.Bake.Phase == PhaseWell {
 		parts = append(parts, "baking until "+phrase.Clock(s.Bake.Ends()))
 	}

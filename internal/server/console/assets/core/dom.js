@@ -57,13 +57,16 @@ function patchChildren(parent, children) {
   }
 }
 
+const svg = "http://www.w3.org/2000/svg";
+const drawingTags = new Set(["svg", "g", "line", "circle", "text", "title"]);
+
 function patch(node, description) {
   if (typeof description === "string") {
     node ??= document.createTextNode("");
     if (node.data !== description) node.data = description;
     return node;
   }
-  node ??= document.createElement(description.tag);
+  node ??= drawingTags.has(description.tag) ? document.createElementNS(svg, description.tag) : document.createElement(description.tag);
   const before = described.get(node)?.props ?? {};
   for (const name of Object.keys({ ...before, ...description.props })) {
     if (before[name] !== description.props[name]) setProp(node, name, description.props[name]);

@@ -4,6 +4,7 @@ import { get } from "../core/api.js";
 import { h } from "../core/dom.js";
 import { capital, count, person } from "../core/format.js";
 import { address } from "../core/router.js";
+import { canary } from "../parts/canary.js";
 import { timeline } from "../parts/timeline.js";
 import { commitLink, diff, digest, facts, image, mark, nextStep, none, panel, problems, qualifiers, table, time } from "../parts/widgets.js";
 
@@ -32,6 +33,7 @@ export function view(service, { segments: [, project, name] }) {
     status?.obstacle && panel("Obstacle", h("p.note.obstacle", status.obstacle)),
     status?.blockedChange && panel("Blocked change", blocked(status.blockedChange)),
     faults.length > 0 && panel("Problems in Git", problems(faults)),
+    service.canary && canary(service.canary),
     status && present(service),
     panel("Timeline", timeline(history, service.moments, limit), history.length === limit && h("p.note", "For older events: ", h("code", `sorsa services history ${project}/${name}`))),
     status && configuration(service.desired.fields),
