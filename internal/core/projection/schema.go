@@ -88,7 +88,7 @@ func (r *rule) read(t reflect.Type, schema *apiextensions.JSONSchemaProps) {
 	for _, choice := range schema.Enum {
 		r.choices = append(r.choices, strings.Trim(string(choice.Raw), `"`))
 	}
-	if t.Kind() == reflect.Struct && schema.Type == "object" { // a time is a struct that is written as text
+	if t.Kind() == reflect.Struct && schema.Type != "string" { // a time is a struct that is written as text
 		r.inner = rulesFor(r.path, t, schema)
 	}
 }
