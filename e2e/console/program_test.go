@@ -96,7 +96,7 @@ func promoting(t *testing.T, staging, prod *rig.Plane, operator *testbed.Process
 		b.await(legible(".grid td:last-child", "waits for upstream")+"&&"+legible(".grid th[scope=row]", "images differ"), "true")
 		b.await(texts(".filters [href$=waiting] b"), "1")
 		b.photograph(fmt.Sprint("promoting-", width))
-		list(fmt.Sprintf("shop/cart %d updating.* %d ready.*; %[1]d waits for upstream image$", next, old))
+		list(fmt.Sprintf("shop/cart %d updating.* %d -> %[1]d ready, .*waits for upstream image$", next, old))
 		operator.Signal(t, syscall.SIGCONT)
 		b.await(cells, fmt.Sprintf("Ready|%d|Ready|%[1]d", next))
 	}

@@ -50,14 +50,11 @@ func gridRow(service *api.GridRow) []term.Cell {
 			row = append(row, text(""))
 			continue
 		}
-		words := joined(" ", version(cell.Image), strings.Join(append([]string{cell.Word}, cell.Qualifiers...), ", "))
-		if cell.WaitingFor != "" {
-			change := "a change"
-			if cell.AskedImage != "" && cell.AskedImage != cell.Image {
-				change = version(cell.AskedImage)
-			}
-			words += "; " + change + " waits for " + cell.WaitingFor
+		images := version(cell.Image)
+		if cell.AskedImage != "" && cell.AskedImage != cell.Image {
+			images += " -> " + version(cell.AskedImage)
 		}
+		words := joined(" ", images, strings.Join(append([]string{cell.Word}, cell.Qualifiers...), ", "))
 		row = append(row, term.Cell{Text: words, Colour: cmp.Or(toneColours[cell.Tone], term.Yellow)})
 	}
 	return append(row, text(string(service.Differs)))

@@ -13,15 +13,15 @@ func TestARowOfTheGridShortensImagesOnlyWhereThatHidesNothing(t *testing.T) {
 	ready := func(image string) *api.Cell {
 		return &api.Cell{Summary: health.Summary{Tone: health.Healthy, Word: "ready"}, Image: image, AskedImage: image}
 	}
-	waiting, restarting := ready("cart:1"), ready("cart:1")
-	waiting.AskedImage, waiting.WaitingFor, restarting.WaitingFor = "cart:2", "upstream", "freeze"
+	waiting := ready("cart:1")
+	waiting.AskedImage, waiting.Qualifiers = "cart:2", []string{"frozen"}
 	unknown := &api.Cell{Summary: health.Summary{Tone: api.Unknown, Word: "unknown"}}
 	for want, cells := range map[string][]*api.Cell{
 		"2 ready|1 ready|-|unknown":     {ready("host:5000/cart:2"), ready("host:5000/cart:1"), nil, unknown},
 		"a/cart:1 ready|b/cart:1 ready": {ready("a/cart:1"), ready("b/cart:1")},
 		"host:5000/cart ready":          {ready("host:5000/cart")},
 		"cart@sha256:ab ready":          {ready("cart@sha256:ab")},
-		"1 ready; 2 waits for upstream|1 ready; a change waits for freeze": {waiting, restarting},
+		"1 -> 2 ready, frozen":          {waiting},
 	} {
 		var got []string
 		for i, cell := range gridRow(&api.GridRow{Cells: cells})[1 : len(cells)+1] {

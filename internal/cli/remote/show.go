@@ -114,6 +114,7 @@ func statusCell(service *api.Service) term.Cell {
 	mark(len(service.Problems) > 0, "change rejected")
 	mark(service.BlockedChange != nil, "change blocked")
 	mark(health.LastRunFailed(service), health.RunFailed)
+	mark(service.Waiting != nil, health.Waiting(service))
 
 	switch {
 	case status == string(state.Ready):

@@ -3,6 +3,7 @@
 package health
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/sorsa-gitops/sorsa/internal/core/state"
@@ -40,6 +41,20 @@ const (
 	RunFailed    = "last run failed"
 	NotRouted    = "not routed"
 )
+
+// waits holds the qualifier for each thing that a change can wait for.
+var waits = map[state.Cause]string{
+	state.ForNeeds: "waits for a dependency", state.ForWave: "waits for its wave", state.ForHalt: "halted",
+	state.ForWindow: "waits for a window", state.ForFreeze: "frozen", state.ForUpstream: "waits for upstream",
+}
+
+// Waiting returns the qualifier of a service that has a change which is not released, or "".
+func Waiting(status *state.Status) string {
+	if status.Waiting == nil {
+		return ""
+	}
+	return cmp.Or(waits[status.WaitingFor], "waiting")
+}
 
 // Summary is a service at a glance.
 type Summary struct {
@@ -80,6 +95,11 @@ func Of(status *state.Status) Summary {
 	s.qualify(status.BlockedChange != nil, Blocked, Attention)
 	s.qualify(LastRunFailed(status), RunFailed, Attention)
 	s.qualify(status.Lifecycle == state.Ready && status.Exposed && status.Route != state.RouteAccepted, NotRouted, Attention)
+	if status.Waiting != nil && status.Waiting.Blocked {
+		s.qualify(true, Waiting(status), Attention)
+	} else {
+		s.qualify(status.Waiting != nil, Waiting(status), Updating)
+	}
 	return s
 }
 

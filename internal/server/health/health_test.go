@@ -18,6 +18,7 @@ func TestOnlyAConfirmedReadyWithNothingElseToSayIsHealthy(t *testing.T) {
 		func(s *state.Status) { s.BlockedChange = &state.BlockedChange{} },
 		func(s *state.Status) { s.LastRun = &state.Run{State: "failed"} },
 		func(s *state.Status) { s.Route = "rejected" },
+		func(s *state.Status) { s.Waiting = &state.WaitingChange{} },
 	}
 	for _, lifecycle := range append(state.Lifecycles(), "", "Unheard") {
 		for chosen := range 1 << len(spoilers) {
@@ -31,6 +32,15 @@ func TestOnlyAConfirmedReadyWithNothingElseToSayIsHealthy(t *testing.T) {
 			if (tone == health.Healthy) != (lifecycle == state.Ready && chosen == 0) || lifecycle == state.Failed && tone != health.Failing {
 				t.Errorf("%+v is %s", status, tone)
 			}
+		}
+	}
+}
+
+func TestAWaitNeedsAttentionOnlyIfSomeoneMustAct(t *testing.T) {
+	for blocked, want := range map[bool]health.Tone{false: health.Updating, true: health.Attention} {
+		status := state.Status{Lifecycle: state.Ready, Confirmed: true, WaitingFor: state.ForUpstream, Waiting: &state.WaitingChange{Blocked: blocked}}
+		if got := health.Of(&status); got.Tone != want || len(got.Qualifiers) != 1 || got.Qualifiers[0] != "waits for upstream" {
+			t.Errorf("blocked is %t: got %+v", blocked, got)
 		}
 	}
 }

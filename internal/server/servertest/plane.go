@@ -12,6 +12,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/sorsa-gitops/sorsa/internal/core/manifest"
 	"github.com/sorsa-gitops/sorsa/internal/core/state"
 	"github.com/sorsa-gitops/sorsa/internal/server"
 	"github.com/sorsa-gitops/sorsa/internal/statestore"
@@ -26,6 +27,8 @@ type Plane struct {
 	*statestore.Store
 	// Author makes the next commits, and BaseDomain is among their settings.
 	Author, BaseDomain string
+	// Release is among their settings too.
+	Release manifest.Policy
 	// MergedAuthors wrote what the next commits merge.
 	MergedAuthors []string
 	// MidFetch says that the next commits are not the last of their fetch.

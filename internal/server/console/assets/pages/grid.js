@@ -85,7 +85,6 @@ function contents(cell, link, version) {
     "div",
     h("a.cell", link, mark(cell.tone, cell.word), " ", image && name(image), " ", wanted, " ", readyInstances < desiredInstances && h("span.faint", `${readyInstances}/${desiredInstances}`)),
     qualifiers(cell),
-    cell.waitingFor && tag(`waits for ${cell.waitingFor}`, "updating"),
     briefDetail(detail),
   );
 }

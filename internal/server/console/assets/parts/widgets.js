@@ -13,7 +13,7 @@ export const verdict = (state) => mark(verdictTones[state], state);
 
 export const tag = (words, tone) => h("span.tag", { class: tone }, words);
 
-export const qualifiers = (health) => health.qualifiers.map((words) => tag(words, words === "unconfirmed" ? words : "attention"));
+export const qualifiers = (health) => health.qualifiers.map((words) => tag(words, words === "unconfirmed" ? words : health.tone === "updating" ? "updating" : "attention"));
 
 /** A service's detail for a row, less the words that its qualifiers have said already. */
 export const briefDetail = (detail) => detail && h("p.detail", { title: detail }, detail.replace(/^(rolled back|last change rejected|deletion held|the change in \w+ is not released): /, ""));
