@@ -99,7 +99,7 @@ func Run(ctx context.Context, c Config) error {
 	group.Go(func() error { return timekeeper.Run(ctx, c.Store, c.FailureGrace) })
 	group.Go(func() error {
 		target := projection.Target{Owner: projection.Owner(c.Source), Prefix: c.Source.NamespacePrefix, Adopt: c.Adopt}
-		keeper := cluster.Keeper{Config: c.Cluster, Target: target, Store: c.Store, Logger: c.Logger}
+		keeper := cluster.Keeper{Config: c.Cluster, Target: target, Scope: c.Scope, Store: c.Store, Logger: c.Logger}
 		return keeper.Run(ctx, func(session *cluster.Session) error { return c.serve(session, retry) })
 	})
 	if c.Retain > 0 {

@@ -83,7 +83,7 @@ func (o Once) Run(ctx context.Context, manifests []*manifest.Manifest) (results 
 	}
 	store.SetLive(func(live *statestore.Live) { live.Fresh = true })
 
-	session, err := cluster.Open(ctx, o.Cluster, projection.Target{Owner: renderedOwner, Prefix: o.NamespacePrefix, Adopt: o.Adopt})
+	session, err := cluster.Open(ctx, o.Cluster, projection.Target{Owner: renderedOwner, Prefix: o.NamespacePrefix, Adopt: o.Adopt}, nil)
 	if err != nil {
 		return nil, fmt.Errorf("could not reach the cluster: %w", err)
 	}

@@ -149,3 +149,22 @@ func rollOut(tx *Tx, key manifest.Key, random *rand.Rand) {
 	}
 	tx.Record(state.StatusDelivered{Commit: tx.State.Commits, Verdict: state.Succeeded})
 }
+
+func TestAServiceThatIsGoneKeepsOnlyItsCounts(t *testing.T) {
+	t.Parallel()
+	disk := vfs.NewMem()
+	store := open(t, disk)
+	release(t, store, "v1", state.Ready, fleet...)
+	release(t, store, "v2", state.Ready, fleet[:2]...)
+	prune(t, store, store.Now())
+	must(t, store.journal.Close())
+
+	store = open(t, disk)
+	if held := store.Services(func(*state.Service) bool { return true }); len(held) != 2 || store.Service(fleet[2]).Asked != nil {
+		t.Errorf("%d services are held in full, and the deleted one is %+v", len(held), store.Service(fleet[2]))
+	}
+	must(t, deploy(store, "v1", fleet...))
+	if got := store.Service(fleet[2]).Generation; got != 2 {
+		t.Errorf("it came back as generation %d", got)
+	}
+}

@@ -81,14 +81,22 @@ func (s *Store) StatusesAt(project string, at time.Time) ([]state.Status, error)
 	if now := s.now(); at.After(now) {
 		at = now // nanoseconds overflow in the year 2262
 	}
-	services := s.Services(func(service *state.Service) bool { return project == "" || service.Key.Project == project })
+	var services []manifest.Key
+	s.Read(func(current *state.State) {
+		services = slices.Collect(current.Gone())
+		for service := range current.Services() {
+			services = append(services, service.Key)
+		}
+	})
+	services = slices.DeleteFunc(services, func(key manifest.Key) bool { return project != "" && key.Project != project })
+	slices.SortFunc(services, manifest.Key.Compare)
 	statuses, latest := []state.Status{}, timeKey(at)
 	err := s.journal.Read(func(snapshot *journal.Snapshot) error {
 		if pruned, _, err := get[time.Time](snapshot, prunedKey); err != nil || at.Before(pruned) {
 			return cmp.Or(err, notFound(snapshot, "the state at "+at.UTC().Format(time.RFC3339)))
 		}
 		for _, service := range services {
-			err := snapshot.Scan(journal.Range{Prefix: under(momentPrefix, service.Key), Reverse: true}, func(key string, value []byte) (bool, error) {
+			err := snapshot.Scan(journal.Range{Prefix: under(momentPrefix, service), Reverse: true}, func(key string, value []byte) (bool, error) {
 				if key[len(key)-len(latest):] > latest {
 					return true, nil
 				}

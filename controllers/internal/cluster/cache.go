@@ -1,7 +1,12 @@
 package cluster
 
 import (
+	"context"
+	"slices"
+
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/watch"
 	toolscache "k8s.io/client-go/tools/cache"
 
 	"github.com/sorsa-gitops/sorsa/internal/core/manifest"
@@ -21,8 +26,46 @@ func trim(object any) (any, error) {
 	return object, nil
 }
 
+// dropOthers keeps other projects' resources out of the cache, so that an instance's memory
+// follows its own share of the fleet. No selector can say that: projects are given by patterns.
+func (s *Session) dropOthers(source *toolscache.ListWatch) {
+	other := func(live *resource.AnkkaService) bool {
+		key, ours := s.Target.Key(live.Namespace, live.Name)
+		return !ours || !s.projects.Has(key.Project)
+	}
+	list, begin := source.ListWithContextFunc, source.WatchFuncWithContext
+	source.ListWithContextFunc = func(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
+		listed, err := list(ctx, options)
+		if all, ok := listed.(*resource.AnkkaServiceList); ok {
+			all.Items = slices.Clone(slices.DeleteFunc(all.Items, func(live resource.AnkkaService) bool { return other(&live) }))
+		}
+		return listed, err
+	}
+	source.WatchFuncWithContext = func(ctx context.Context, options metav1.ListOptions) (watch.Interface, error) {
+		changes, err := begin(ctx, options)
+		if err != nil {
+			return nil, err
+		}
+		return watch.Filter(changes, func(event watch.Event) (watch.Event, bool) {
+			live, isResource := event.Object.(*resource.AnkkaService)
+			return event, !isResource || event.Type == watch.Bookmark || !other(live)
+		}), nil
+	}
+}
+
+// unwatchedError ends a session that was asked about a project whose resources it drops.
+type unwatchedError struct{ project string }
+
+func (e unwatchedError) Error() string {
+	return "it is starting again, to include project " + e.project
+}
+
 // Live returns a service's cached resource, or nil if there is none. It must not be modified.
+// To ask about a project that the session does not cache ends it.
 func (s *Session) Live(key manifest.Key) *resource.AnkkaService {
+	if !s.projects.Has(key.Project) {
+		s.end(unwatchedError{key.Project})
+	}
 	// A store in memory has no errors to give.
 	object, _, _ := s.services.GetStore().GetByKey(s.Target.Namespace(key.Project) + "/" + key.Name)
 	live, _ := object.(*resource.AnkkaService)

@@ -8,8 +8,10 @@ import (
 	"net/url"
 	"time"
 
+	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/client-go/rest"
 
+	"github.com/sorsa-gitops/sorsa/internal/core/manifest"
 	"github.com/sorsa-gitops/sorsa/internal/core/projection"
 	"github.com/sorsa-gitops/sorsa/internal/core/state"
 	"github.com/sorsa-gitops/sorsa/internal/statestore"
@@ -25,17 +27,22 @@ const (
 type Keeper struct {
 	Config *rest.Config
 	Target projection.Target
+	Scope  manifest.Scope
 	Store  *statestore.Store
 	Logger *slog.Logger
 }
 
 // Run calls serve with each session, until ctx ends. Serve must return once its session has ended.
 func (k Keeper) Run(ctx context.Context, serve func(*Session) error) error {
+	var asked []string
 	for wait := firstRetry; ; wait = min(2*wait, lastRetry) {
-		session, err := Open(ctx, k.Config, k.Target)
+		session, err := Open(ctx, k.Config, k.Target, k.projects(asked))
 		if err == nil {
 			began := time.Now()
 			k.hold(session, serve)
+			if unwatched, ok := errors.AsType[unwatchedError](context.Cause(session.ctx)); ok {
+				asked = append(asked, unwatched.project)
+			}
 			if time.Since(began) > lastRetry {
 				wait = firstRetry
 			}
@@ -51,6 +58,22 @@ func (k Keeper) Run(ctx context.Context, serve func(*Session) error) error {
 		case <-time.After(wait):
 		}
 	}
+}
+
+// projects returns those whose resources are read: the ones in scope, those that the journal
+// still has services of, those that its services need, and any that a session was asked about.
+func (k Keeper) projects(asked []string) manifest.Scope {
+	if k.Scope == nil {
+		return nil
+	}
+	others := sets.New(asked...)
+	for _, service := range k.Store.Services((*state.Service).Listed) {
+		others.Insert(service.Key.Project)
+		for _, need := range service.Release.Needs {
+			others.Insert(need.Project)
+		}
+	}
+	return func(project string) bool { return others.Has(project) || k.Scope.Has(project) }
 }
 
 // hold serves a session to its end. That alone is not recorded: it is an outage only if the next cannot be opened.

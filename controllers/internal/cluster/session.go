@@ -28,6 +28,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/client/apiutil"
 
+	"github.com/sorsa-gitops/sorsa/internal/core/manifest"
 	"github.com/sorsa-gitops/sorsa/internal/core/projection"
 	"github.com/sorsa-gitops/sorsa/internal/resource"
 )
@@ -56,6 +57,7 @@ type Session struct {
 	end      context.CancelCauseFunc
 	config   *rest.Config
 	http     *http.Client
+	projects manifest.Scope
 	services toolscache.SharedInformer
 
 	heartbeats heartbeats
@@ -63,9 +65,9 @@ type Session struct {
 	blindToOperator bool
 }
 
-// Open returns a session whose cache is full. The caller must end it.
-func Open(ctx context.Context, config *rest.Config, target projection.Target) (*Session, error) {
-	s := &Session{Target: target, config: rest.CopyConfig(config)}
+// Open returns a session whose cache is full, with the resources of some projects. The caller must end it.
+func Open(ctx context.Context, config *rest.Config, target projection.Target, projects manifest.Scope) (*Session, error) {
+	s := &Session{Target: target, projects: projects, config: rest.CopyConfig(config)}
 	s.ctx, s.end = context.WithCancelCause(ctx)
 	s.heartbeats = heartbeats{changed: make(chan struct{}, 1), leases: map[toolscache.ObjectName]*heartbeat{}}
 	for _, step := range []func() error{s.connect, s.watchCRD, s.watchHeartbeats, s.watchServices} {
@@ -112,6 +114,9 @@ func (s *Session) inform(kind schema.GroupVersionKind, example runtime.Object, n
 	}
 	plural, _ := meta.UnsafeGuessKindToResource(kind)
 	source := toolscache.NewFilteredListWatchFromClient(api, plural.Resource, metav1.NamespaceAll, narrow)
+	if kind == resource.GroupVersionKind && s.projects != nil {
+		s.dropOthers(source)
+	}
 	// An informer counts as synced once it has a list, even if its watch is then refused.
 	watching, begin := make(chan struct{}), source.WatchFuncWithContext
 	began := sync.OnceFunc(func() { close(watching) })

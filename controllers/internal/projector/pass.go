@@ -42,7 +42,11 @@ func (p *Projector) reconcile(t task) time.Time {
 	if err != nil {
 		p.session.End(err) // the journal cannot be read or written
 	}
-	p.remember(t.key, pass.knowledge)
+	if gone := pass.live == nil && pass.service != nil && pass.service.Gone && !pass.service.Listed(); gone && again.IsZero() {
+		p.forget(t.key)
+	} else {
+		p.remember(t.key, pass.knowledge)
+	}
 	return again
 }
 

@@ -100,6 +100,12 @@ func (p *Projector) looked(key manifest.Key) {
 	}
 }
 
+func (p *Projector) forget(key manifest.Key) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	delete(p.known, key)
+}
+
 // synced ends every backoff, and returns the services that were in one.
 func (p *Projector) synced() (waiting []manifest.Key) {
 	p.mu.Lock()

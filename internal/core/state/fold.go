@@ -87,7 +87,7 @@ func (f *fold) edit(key manifest.Key, change func(*Service)) {
 	if id := after.Place.Rollout; after.Halts() && !before.Halts() && f.state.Rollout(id).Total().Halting == 1 {
 		f.noteHalt(id, before.Awaited)
 	}
-	f.effects.Services[key] = &after
+	f.effects.Services[key] = f.state.Service(key)
 	if len(after.Replaces) > 0 {
 		f.replacements = append(f.replacements, key)
 	}

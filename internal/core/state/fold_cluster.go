@@ -158,7 +158,7 @@ func (e DriftRepaired) fold(f *fold) {
 func (e Overridden) fold(f *fold) {
 	f.edit(e.Key, func(service *Service) {
 		detail := cmp.Or(string(e.Override), "override removed")
-		if e.Image != "" && e.Image != cmp.Or(service.HandsOffImage, service.Content().Service.Image) {
+		if content := service.Content(); e.Image != "" && (content == nil || e.Image != cmp.Or(service.HandsOffImage, content.Service.Image)) {
 			detail += ": the image is now " + e.Image
 		}
 		if service.Override == OverrideHandsOff && e.Override != OverrideHandsOff {

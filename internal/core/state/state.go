@@ -75,6 +75,7 @@ type State struct {
 	Summary
 
 	services map[manifest.Key]*Service
+	gone     map[manifest.Key]tombstone
 	// open holds the commits whose verdict may change or has yet to be delivered.
 	open map[uint64]*Commit
 
@@ -96,7 +97,8 @@ func New() *State { return Resume(Summary{}, nil, nil) }
 func Resume(summary Summary, services []*Service, open []*Commit) *State {
 	s := &State{
 		Summary:      summary,
-		services:     make(map[manifest.Key]*Service, len(services)),
+		services:     map[manifest.Key]*Service{},
+		gone:         map[manifest.Key]tombstone{},
 		open:         map[uint64]*Commit{},
 		inGit:        map[string]int{},
 		missing:      map[manifest.Key]struct{}{},
@@ -118,10 +120,13 @@ func (s *State) Service(key manifest.Key) *Service {
 	if service, ok := s.services[key]; ok {
 		return service
 	}
+	if remains, ok := s.gone[key]; ok {
+		return remains.service(key)
+	}
 	return &Service{Key: key}
 }
 
-// Services yields every service ever seen, in no order.
+// Services yields, in no order, every service but those that were deleted and are gone.
 func (s *State) Services() iter.Seq[*Service] { return maps.Values(s.services) }
 
 // OpenCommits yields, in no order, the commits whose verdict may change or has yet to be delivered.
@@ -166,7 +171,13 @@ func (s *State) count(service *Service, n int) {
 
 func (s *State) putService(service *Service) {
 	key, before := service.Key, s.Service(service.Key)
-	s.services[key] = service
+	if remains, gone := service.tombstone(); gone {
+		s.gone[key], service = remains, remains.service(key)
+		delete(s.services, key)
+	} else {
+		s.services[key] = service
+		delete(s.gone, key)
+	}
 
 	s.count(before, -1)
 	s.count(service, 1)
