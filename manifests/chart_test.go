@@ -264,6 +264,14 @@ func TestWrongValuesAreRefusedByName(t *testing.T) {
 	}
 }
 
+func TestAnOldKubernetesIsRefused(t *testing.T) {
+	t.Parallel()
+	for version, refused := range map[string]bool{"v1.29.4-eks-1": true, "v1.30.0": false} {
+		output, err := helm(t, repo, "template", "--kube-version="+version)
+		equal(t, "the refusal of "+version, err != nil && strings.Contains(output, "1.30 or later"), refused)
+	}
+}
+
 func TestTheNotesSayWhatToDoNext(t *testing.T) {
 	t.Parallel()
 	output, err := helm(t, repo+"flags: {token-file: {secret: mine, key: api.txt}}", "install", "--dry-run=client", "--namespace=staging")

@@ -1,6 +1,10 @@
 {{- if regexMatch "^[a-z]+://[^/]*:[^/]*@" .Values.repo }}
 {{- fail "repo must hold no password, since anyone who may read the Deployment would see it: put it in a Secret, and name that in flags.git-token-file" }}
 {{- end }}
+{{- /* Not Chart.yaml's kubeVersion, which also refuses an API server that was built without its version. */}}
+{{- if regexMatch "^v1\\.[12]?[0-9]\\." .Capabilities.KubeVersion.Version }}
+{{- fail "sorsa needs Kubernetes 1.30 or later" }}
+{{- end }}
 {{- $volumes := dict }}
 {{- $ownToken := not (hasKey .Values.flags "token-file") }}
 {{- $scheme := hasKey .Values.flags "tls-cert-file" | ternary ", scheme: HTTPS" "" }}
