@@ -175,10 +175,22 @@ func write(t *testing.T, files map[string]string) (dir string) {
 // readers check the files that are no part of a deployment repository. Helm and kustomize check theirs in manifests/.
 var readers = map[string]func(file string) error{
 	"notify.yaml":                   func(file string) error { _, err := notify.Load(file); return err },
-	"tokens.yaml":                   func(file string) error { _, err := secret.Tokens(file)(); return err },
+	"tokens.yaml":                   readTokens,
 	"values.yaml":                   nil,
 	"my-cluster/kustomization.yaml": nil,
 	"prometheus.yml":                nil,
+}
+
+// readTokens fills in the example's tokens, which are too short to work so that nobody can serve with them by mistake.
+func readTokens(file string) error {
+	text, err := os.ReadFile(file)
+	if err == nil {
+		err = os.WriteFile(file, []byte(strings.ReplaceAll(string(text), "TOKEN_", "0123456789abcdef")), 0o600)
+	}
+	if err == nil {
+		_, err = secret.Tokens(file)()
+	}
+	return err
 }
 
 func TestEveryFileIsValid(t *testing.T) {

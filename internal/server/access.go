@@ -68,7 +68,8 @@ func (s *Server) checkOrigin(r *http.Request) error {
 		return refuse(http.StatusForbidden, "the host name %q is refused: use localhost or 127.0.0.1, or start sorsa with --token-file", r.Host)
 	}
 	// No other site's page can make a browser send a token.
-	if _, given := bearer(r); !(given && s.config.guarded()) && crossOrigin.Check(r) != nil {
+	_, given := bearer(r)
+	if judgedByToken := given && s.config.guarded(); !judgedByToken && crossOrigin.Check(r) != nil {
 		return refuse(http.StatusForbidden, "a request from another site's page is refused")
 	}
 	return nil

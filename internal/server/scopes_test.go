@@ -87,7 +87,10 @@ func TestNamedTokensChangeWithNoRestartAndFailClosed(t *testing.T) {
 	equal(t, "at first", codes(), []int{200, 401, 200})
 	request := must(http.NewRequestWithContext(t.Context(), http.MethodGet, plane.URL+"/api/v1/events", nil))
 	request.Header.Set("Authorization", "Bearer "+tokenOf("old"))
-	stream := must(http.DefaultClient.Do(request))
+	stream, err := http.DefaultClient.Do(request)
+	if err != nil {
+		t.Fatal(err)
+	}
 	defer stream.Body.Close()
 
 	write(entry("new", "read"))

@@ -42,11 +42,12 @@ func CheckScopes(t testing.TB, url string, header http.Header, scopes []api.Scop
 	t.Helper()
 	for _, route := range Routes(t) {
 		method, path, _ := strings.Cut(wildcard.ReplaceAllString(route.Pattern, "x"), " ")
-		if path == "/auth/sign-out" {
+		switch {
+		case path == "/auth/sign-out":
 			defer checkRoute(t, route, method, url+path, header, 0) // last, since it ends the session
-		} else if route.Scope == "" || slices.Contains(scopes, route.Scope) {
+		case route.Scope == "" || slices.Contains(scopes, route.Scope):
 			checkRoute(t, route, method, url+path, header, 0)
-		} else {
+		default:
 			checkRoute(t, route, method, url+path, header, refusal)
 		}
 	}
