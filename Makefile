@@ -7,6 +7,8 @@ RACE ?=
 
 modules := . e2e/cluster hack/release
 tags := node,soak
+# The compiler then collects garbage only when it must, which saves much of a first build's time.
+build := GOGC=off GOMEMLIMIT=1GiB go build
 release := go -C hack/release run .
 # No cached results: go test cannot see that a program which a test builds has changed.
 # No vet: lint runs all of it, and here it would analyze every dependency again.
@@ -17,10 +19,11 @@ test := go test -count=1 -vet=off -timeout=30m -parallel=6
 .PHONY: build demo unit test test-node soak bench pictures lint generate tidy image dist cluster help
 
 build: ## Build sorsa and sorsa-operator into bin/
-	go build -o bin/ ./cmd/...
+	$(build) -o bin/ ./cmd/...
 
 demo: ## Run sorsa on a local cluster, until Ctrl-C
-	go run ./e2e/demo $(ARGS)
+	$(build) -o bin/ ./cmd/... ./e2e/demo
+	bin/demo $(ARGS)
 
 unit: ## Run the tests that need no cluster
 	go test -vet=off $(RACE) $(ARGS) $$(go list ./... | grep -v /e2e/)

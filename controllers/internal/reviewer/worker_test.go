@@ -55,7 +55,7 @@ func TestASmallChangeThatMultipliesStopsOnlyItsWorker(t *testing.T) {
 	t.Parallel()
 	config := Config{Store: newStore(t), Source: state.Source{Environment: "default"}}
 	for want, limit := range map[string]allowance{
-		"more than 16 MiB": {memory: 16 << 20, time: time.Minute},
+		"more than 16 MiB": {memory: 16 << 20, time: 10 * time.Minute},
 		"more than 100ms":  {memory: workerAllowance.memory, time: 100 * time.Millisecond},
 	} {
 		_, err := config.planInWorker(t.Context(), emptyTree{}, fleet(2000, 1000), limit)

@@ -127,6 +127,7 @@ func goBuild(t T, what, dir, target string, args ...string) {
 	var output bytes.Buffer
 	cmd := exec.CommandContext(t.Context(), "go", slices.Concat([]string{"build", "-o", target}, args)...)
 	cmd.Dir, cmd.Stdout, cmd.Stderr = dir, &output, &output
+	cmd.Env = append(os.Environ(), "GOGC=off", "GOMEMLIMIT=1GiB") // as in the Makefile, which says why
 	if err := cmd.Run(); err != nil {
 		t.Fatalf("go build in %s: %v\n%s", dir, err, &output)
 	}
