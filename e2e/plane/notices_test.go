@@ -140,3 +140,23 @@ func TestAFailedCommitGivesOneNoticeThroughAnOutageAndAKill(t *testing.T) {
 	same(t, "the exit code", refused.Wait(t), 1)
 	mentions(t, "the refusal", refused.Output(), "notify.yaml:1:10: there is no such kind: choose from")
 }
+
+func TestAHaltedRolloutGivesOneNotice(t *testing.T) {
+	t.Parallel()
+	c, services := newChat(t), []string{"shop/a", "shop/b", "shop/c"}
+	p := rig.New(t, cluster).Start("--notify-file", c.file)
+	deploy(p, "1", services...)
+	p.Succeed("Open the shop")
+	p.Repo.Write("sorsa.yaml", "release: {waves: [1], bake: 1s}\n")
+	p.Succeed("Release in waves")
+
+	deploy(p, "crash", services...)
+	bad := p.Push("Ship them all")
+	notice := c.heard(t, p, "Rollout halted in default: "+bad[:7])
+	mentions(t, "the reason", notice.Reason, "halted in wave 1")
+	same(t, "whether it has a next step", notice.NextStep.Command != "", true)
+
+	deploy(p, "1", services...)
+	p.Succeed("Revert")
+	c.heard(t, p, "Rollout halted", "Recovered in default: "+bad[:7])
+}
