@@ -157,7 +157,7 @@ func eachWord(value *document.Node, take func(string) (mistake string)) *documen
 }
 
 func (r *Receiver) setKind(text string) (mistake string) {
-	if r.Kind = Kind(text); formats[r.Kind] == nil {
+	if r.Kind = Kind(strings.ToLower(text)); formats[r.Kind] == nil {
 		return "there is no such kind: choose from " + kinds()
 	}
 	return ""

@@ -207,7 +207,7 @@ func TestAReceiverKeepsItsNameHoweverTheFileIsWritten(t *testing.T) {
 	want := one(t, "- {kind: slack, url: '"+url+"'}")
 	for _, text := range []string{
 		"\ufeff# Chat\r\n- kind: slack\r\n  url: " + url + "  \r\n",
-		"---\n- url: >\n    " + url + "\n  kind: slack\n---\n",
+		"---\n- url: >\n    " + url + "\n  kind: Slack\n---\n",
 		`[{"kind": "slack", "url": "` + url + `"}]`,
 	} {
 		if got := one(t, text); !got.Equal(want.Subscription) || got.address().String() != url {
