@@ -57,6 +57,33 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: "{{ $value }} services are marked {{ $labels.flag }}, and stay so until someone acts."
+      # Waiting for a window, a freeze or a bake is as planned, and sets off nothing.
+      - alert: SorsaReleaseBlocked
+        expr: sorsa_services_flagged{flag="blocked"} > 0 and ignoring (flag) sorsa_standby == 0
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: "The changes of {{ $value }} services wait for something that has failed, as in a halt. See 'sorsa services list'."
+      - alert: SorsaReleaseStuck
+        expr: >-
+          sum without (for) (sorsa_services_waiting{for=~"needs|wave"}) > 0 and sorsa_services_baking == 0 and sorsa_standby == 0
+          and sum without (for) (sorsa_services_waiting{for=~"upstream|window|freeze"}) == 0
+        for: 1h
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $value }} services have waited an hour for others, and nothing is baking. See 'sorsa commits list'."
+      - alert: SorsaUpstreamUnreachable
+        expr: sorsa_upstream_failed == 1
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: Changes wait because the environment before this one cannot be asked. 'sorsa status' says why.
+      - alert: SorsaPromotionSlow
+        expr: sorsa_services_waiting{for="upstream"} > 0 and ignoring (for) sorsa_standby == 0
+        for: 24h
+        labels: {severity: info}
+        annotations:
+          summary: Changes have waited a day for the environment before this one. See 'sorsa commits list'.
       - alert: SorsaRepositoryHasProblems
         expr: sorsa_problems > 0 and sorsa_standby == 0
         for: 30m

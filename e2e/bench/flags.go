@@ -10,7 +10,7 @@ import (
 	"time"
 )
 
-const allParts = "fleets,operator,shared,shards"
+const allParts = "fleets,gates,operator,shared,shards"
 
 func runs(part string) bool { return slices.Contains(strings.Split(*parts, ","), part) }
 

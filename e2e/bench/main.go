@@ -27,6 +27,9 @@ func main() {
 	}
 	// These take the size that their targets name, unless every size is smaller.
 	largest := fleets[len(fleets)-1]
+	if runs("gates") {
+		within(func(t testbed.T) { newBench(t, min(largest, 1000)).gates() })
+	}
 	if runs("operator") {
 		throughOperator(min(largest, 1000))
 	}

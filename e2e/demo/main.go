@@ -65,6 +65,7 @@ func demo(t testbed.T, listen string) {
 	show(p, "plan", "--base", "HEAD")
 	p.Push("Release cart 2.0.0")
 	show(p, "wait", "HEAD")
+	showHalt(p)
 	show(p, "commits", "list")
 
 	step("Your turn")
@@ -86,6 +87,20 @@ Ctrl-C stops everything.
 	case <-p.Process.Done():
 		t.Errorf("sorsa stopped")
 	}
+}
+
+// showHalt gives every service an image that crashes, and then takes that back.
+func showHalt(p *rig.Plane) {
+	step("Pushing a layer that breaks every service. The first wave fails, and the others are never touched")
+	p.Repo.Write("layers/oops.yaml", "precedence: 200\nservice: {image: registry.example.com/app:crash, rollout: {failureThreshold: 1}}\n")
+	show(p, "plan", "--base", "HEAD")
+	p.Verdict(p.Push("Break every service"), state.Failure)
+	show(p, "commits", "get", "HEAD")
+
+	step("Reverting it")
+	p.Repo.Remove("layers/oops.yaml")
+	p.Push("Revert the layer")
+	show(p, "wait", "HEAD")
 }
 
 var began = time.Now()

@@ -27,7 +27,7 @@ func TestTheDemoDeploysAChangeAndLeavesNothingBehind(t *testing.T) {
 	cmd.Env = append(os.Environ(), "RUN_DEMO=1", "TMPDIR="+temp)
 	demo := testbed.StartCommand(t, cmd)
 	demo.AwaitOutput(t, "Ctrl-C stops everything")
-	for _, want := range []string{`shop/cart +Ready`, `succeeded .*Release cart 2\.0\.0`, `KUBECONFIG=/`, `node is simulated`} {
+	for _, want := range []string{`shop/cart +Ready`, `succeeded .*Release cart 2\.0\.0`, `halted in wave 1: \w+ failed and was rolled back\. 0 changed, 3 untouched`, `KUBECONFIG=/`, `node is simulated`} {
 		if !regexp.MustCompile(want).MatchString(demo.Output()) {
 			t.Errorf("the output has nothing like %q", want)
 		}

@@ -67,6 +67,7 @@ func (g *gauges) process(s scrape) {
 	s.flag("sorsa_stalled", "1 while commits that Git has are not being recorded.", live.Stalled != "")
 	s.flag("sorsa_cluster_reachable", "1 while the cluster is being watched.", g.store.ClusterProblem() == "")
 	s.flag("sorsa_pruning_failed", "1 while old events cannot be pruned or archived.", live.PruneProblem != "")
+	s.flag("sorsa_upstream_failed", "1 while a change waits for an upstream that cannot be asked.", live.UpstreamProblem != "")
 	s.flag("sorsa_operator_stopped", "1 while sorsa's operator has stopped renewing its Lease.", live.OperatorProblem != "")
 	s.gauge("sorsa_commits_backlog", "Commits fetched and not yet recorded.", float64(live.Backlog), nil)
 	s.gauge("sorsa_problems", "Problems in the repository at its head.", float64(len(g.store.Problems())), nil)
@@ -88,8 +89,15 @@ func (g *gauges) services(s scrape) {
 		n := count(func(status *state.Status) bool { return status.Lifecycle == lifecycle })
 		s.gauge("sorsa_services", "Services, by lifecycle.", n, prometheus.Labels{"lifecycle": string(lifecycle)})
 	}
+	for _, cause := range state.Causes()[1:] { // a halt always blocks
+		n := count(func(status *state.Status) bool { return status.WaitingFor == cause && !blocked(status) })
+		s.gauge("sorsa_services_waiting", "Services whose change waits its turn at the gate, by what for.", n, prometheus.Labels{"for": string(cause)})
+	}
+	baking := count(func(status *state.Status) bool { return status.Bake != nil && status.Bake.Until != nil })
+	s.gauge("sorsa_services_baking", "Services whose new version is Ready, and is baking.", baking, nil)
 	for flag, set := range map[string]func(*state.Status) bool{
-		"unconfirmed":   func(status *state.Status) bool { return !status.Confirmed },
+		"unconfirmed":   func(status *state.Status) bool { return !status.Confirmed && status.Generation > 0 },
+		"blocked": blocked,
 		"obstructed":    func(status *state.Status) bool { return status.Obstacle != "" },
 		"rolled-back":   func(status *state.Status) bool { return status.RolledBack },
 		"deletion-held": func(status *state.Status) bool { return status.DeletionHeld },
@@ -99,6 +107,8 @@ func (g *gauges) services(s scrape) {
 		s.gauge("sorsa_services_flagged", "Services that may not run what Git says, by reason.", count(set), prometheus.Labels{"flag": flag})
 	}
 }
+
+func blocked(status *state.Status) bool { return status.Waiting != nil && status.Waiting.Blocked }
 
 func (g *gauges) commits(s scrape) {
 	var pending, owed float64

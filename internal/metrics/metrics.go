@@ -97,7 +97,7 @@ func (m *Metrics) count(effects *state.Effects) {
 			continue // old history must not set off alerts
 		}
 		m.verdicts.WithLabelValues(string(commit.Verdict())).Inc()
-		if commit.Verdict() == state.Succeeded && commit.Tally.Total() > commit.Stored {
+		if commit.Verdict() == state.Succeeded && commit.Tally.Total() > commit.Stored && !commit.Gated {
 			m.toReady.Observe(commit.AnsweredAt.Sub(commit.RecordedAt).Seconds())
 		}
 	}

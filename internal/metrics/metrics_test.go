@@ -138,3 +138,12 @@ func TestManualListsEveryMetric(t *testing.T) {
 		t.Errorf("docs/monitoring.md (-served +listed):\n%s", diff)
 	}
 }
+
+func TestMetricsTellWaitingFromBlocked(t *testing.T) {
+	plane, m := start(t)
+	plane.RollOut(40)
+	wantSeries(t, m, `sorsa_services_waiting{for="wave"} 36`, `sorsa_services_flagged{flag="blocked"} 0`)
+	plane.RollBack("shop/s01", "CrashLoopBackOff")
+	plane.RunGate()
+	wantSeries(t, m, `sorsa_services_waiting{for="wave"} 0`, `sorsa_services_flagged{flag="blocked"} 36`)
+}

@@ -111,7 +111,9 @@ func (c consoleAPI) commit(r *http.Request) (commitView, error) {
 	}
 	changes, err := c.views.Changes(results, query)
 	problems := commit.Problems[:min(len(commit.Problems), api.DefaultLimit)]
-	return commitView{c.server.describe(commit, []api.Result{}, problems), c.views.Next(commit, results), changes}, err
+	described := c.server.describe(commit, []api.Result{}, problems)
+	described.Waves = api.WavesOf(results)
+	return commitView{described, c.views.Next(commit, results), changes}, err
 }
 
 func pageQuery(r *http.Request, size int) (listing.Query, error) {

@@ -4,6 +4,8 @@ import (
 	"encoding/json"
 	"fmt"
 	"maps"
+	"slices"
+	"time"
 
 	"k8s.io/apimachinery/pkg/types"
 
@@ -28,6 +30,12 @@ type audit struct {
 	byResource map[types.UID]resource.Spec
 	byJournal  map[manifest.Key]resource.Spec
 	recorded   map[manifest.Key]int64
+	// released holds when each generation was first released or rolled back to, and wasReady the images that have been Ready.
+	released map[ran]time.Time
+	wasReady map[ran]bool
+	// head and services are what the present journal has, as of its last batch.
+	head     *commit
+	services map[manifest.Key]*state.Service
 	// seen counts what happened, to show that the runs reach what the invariants are about.
 	seen map[state.Kind]int
 	met  map[string]int
@@ -45,6 +53,7 @@ func newAudit() audit {
 	return audit{
 		removed: map[manifest.Key]bool{}, cause: map[manifest.Key]bool{}, restartDue: map[manifest.Key]bool{},
 		reported: map[ran]bool{}, byResource: map[types.UID]resource.Spec{}, seen: map[state.Kind]int{}, met: map[string]int{},
+		released: map[ran]time.Time{}, wasReady: map[ran]bool{}, services: map[manifest.Key]*state.Service{},
 	}
 }
 
@@ -71,8 +80,7 @@ func (w *world) auditPush(before, after *commit) {
 // auditRest clears a service's account once the cluster is plainly what the tip says.
 func (w *world) auditRest(service *state.Service, live *resource.AnkkaService) {
 	tip, key := w.git.tip, service.Key
-	meant, exists := tip.services[key]
-	if !exists || meant.damage != sound || tip.halted || w.store.Summary().Head != tip.sha || !w.store.Live().Fresh || live == nil {
+	if !tip.usable(key) || service.Wanted != nil || service.Unreleased || w.store.Summary().Head != tip.sha || !w.store.Live().Fresh || live == nil {
 		return
 	}
 	if intent, _ := target.Intent(service, live); projection.Matches(intent, live) {
@@ -102,7 +110,7 @@ func (w *world) auditWrite(key manifest.Key, before, after *resource.AnkkaServic
 	w.audit.byResource[after.UID], w.audit.byJournal[key] = spec, spec
 
 	// With no valid descriptor in Git, a missing resource is made from the journal's last good state, which may be old.
-	if meant := w.git.tip.services[key]; before == nil && (meant.damage != sound || w.git.tip.halted) {
+	if _, exists := w.git.tip.services[key]; before == nil && (exists && !w.git.tip.usable(key) || w.git.tip.halted || w.store.Service(key).Wanted != nil) {
 		w.audit.cause[key] = true
 	}
 	if before != nil && before.Spec.Restarts != spec.Restarts && w.audit.restartDue[key] {
@@ -158,7 +166,9 @@ func (w *world) auditEnd() {
 	commits, err := w.store.Commits(0, 0)
 	w.must(err)
 	for _, commit := range commits {
-		if commit.Verdict() == state.Pending {
+		results, err := w.store.Results(commit.Number, 0)
+		w.must(err)
+		if slices.ContainsFunc(results, func(r state.Result) bool { return r.State == state.Pending && !r.Waiting && !w.excused(r.Key()) }) {
 			w.violate("commit %s stays pending", commit.SHA)
 		}
 	}
@@ -167,9 +177,16 @@ func (w *world) auditEnd() {
 	}
 	// A held service's resource is left alone, so it may lack changes that the journal has.
 	// The first look after a start may then take the resource's spec, once.
-	w.auditRestart(func(key manifest.Key) bool { return w.store.Service(key).Presence == state.Held })
-	w.auditRestart(func(manifest.Key) bool { return false })
+	w.auditRestart(func(key manifest.Key) bool { return w.store.Service(key).Presence == state.Held || w.excused(key) })
+	w.auditRestart(func(key manifest.Key) bool { return w.store.Service(key).Baking() && w.excused(key) })
 	w.checkReplay()
+}
+
+// excused reports whether a released change may go without a verdict: it waits for a new service that the gate
+// holds, or its bake cannot end while sorsa.yaml does not say how long that is.
+func (w *world) excused(key manifest.Key) bool {
+	service, tip := w.store.Service(key), w.git.tip
+	return w.gated && (service.DeletionWaits() || service.Baking() && (tip.halted || tip.rules.unreadable))
 }
 
 // auditRestart checks that a restart at rest writes no resource, and records nothing but corrections to the services that may have them.
@@ -185,7 +202,8 @@ func (w *world) auditRestart(mayBeCorrected func(manifest.Key) bool) {
 	w.must(w.journal.Read(func(snapshot *journal.Snapshot) error {
 		return snapshot.Events(sequence+1, func(event journal.Event) error {
 			var about struct{ Key manifest.Key }
-			if err := json.Unmarshal(event.Data, &about); err != nil || mayBeCorrected(about.Key) {
+			stillTimed := event.Type == state.TypeOf(state.ClockStepped{}) && slices.ContainsFunc(keys, w.excused)
+			if err := json.Unmarshal(event.Data, &about); err != nil || mayBeCorrected(about.Key) || stillTimed {
 				return err
 			}
 			return fmt.Errorf("the journal grew after a restart at rest: %s %s", event.Type, event.Data)
@@ -199,12 +217,14 @@ func (w *world) auditConverged(key manifest.Key) {
 	meant, exists := tip.services[key]
 	status, _ := w.store.Status(key)
 	switch {
-	case tip.halted || exists && meant.damage != sound || !exists && tip.unreadableIn(key.Project):
+	case status.Waiting != nil:
+		w.auditWait(key)
+	case tip.halted || exists && !tip.usable(key) || !exists && tip.unreadableIn(key.Project):
 		if len(w.store.Problems()) == 0 {
 			w.violate("%s is held back by a problem that is not shown", key)
 		}
 	case !exists:
-		if live != nil && !status.DeletionHeld {
+		if live != nil && !status.DeletionHeld && !w.excused(key) {
 			w.violate("the cluster differs from Git: %s is still there, and not shown as held", key)
 		}
 	case live == nil:

@@ -28,6 +28,8 @@ type described struct {
 	restartedAt string
 	damage      damage
 	folder      string
+	needs       manifest.Key
+	urgent      string
 }
 
 // commit is a whole repository as its author means it. The invariants read this, never the files.
@@ -37,6 +39,7 @@ type commit struct {
 	services map[manifest.Key]described
 	consent  string
 	halted   bool
+	rules    rules
 	// written, if set, is the repository as a transcript gives it.
 	written map[string]string
 }
@@ -49,13 +52,16 @@ func (c *commit) files() map[string]string {
 	} else if c.written != nil {
 		return maps.Clone(c.written)
 	}
-	files := map[string]string{"sorsa.yaml": fmt.Sprintf("deletionLimit: %d\nallowDelete: [%s]\n", deletionLimit, c.consent)}
+	files := map[string]string{"sorsa.yaml": fmt.Sprintf("deletionLimit: %d\nallowDelete: [%s]\n", deletionLimit, c.consent) + c.rules.text()}
 	if c.halted {
 		files["sorsa.yaml"] = "deletionLimit: ["
 	}
 	for _, key := range slices.SortedFunc(maps.Keys(c.services), manifest.Key.Compare) {
 		service := c.services[key]
 		text := fmt.Sprintf("name: %s\nservice: {image: %q}\n", key.Name, service.image)
+		if service.needs != (manifest.Key{}) && service.needs != key {
+			text += fmt.Sprintf("release: {needs: [%s]}\n", service.needs)
+		}
 		switch service.damage {
 		case invalid:
 			text = strings.Replace(text, "}", ", port: 0}", 1)
@@ -68,9 +74,28 @@ func (c *commit) files() map[string]string {
 		if files[environment] == "" {
 			files[environment] = "services:\n"
 		}
-		files[environment] += fmt.Sprintf("  %s: {paused: %t, restartedAt: %q}\n", key.Name, service.paused, service.restartedAt)
+		files[environment] += fmt.Sprintf("  %s: {paused: %t, restartedAt: %q, urgent: %q}\n", key.Name, service.paused, service.restartedAt, service.urgent)
+		files["projects/"+key.Project+"/environments/staging.yaml"] = "services: {}\n"
 	}
 	return files
+}
+
+// usable reports whether a commit gives a service a valid descriptor: one that is sound, and whose need is declared and does not lead back to it.
+func (c *commit) usable(key manifest.Key) bool {
+	service, exists := c.services[key]
+	if need := service.needs; need != (manifest.Key{}) && need != key {
+		if _, declared := c.services[need]; !declared && !c.unreadableIn(need.Project) {
+			return false
+		}
+		for range keys {
+			if c.services[need].damage == unparseable {
+				break
+			} else if need = c.services[need].needs; need == key {
+				return false
+			}
+		}
+	}
+	return exists && service.damage == sound && !c.halted
 }
 
 // unreadableIn reports whether a project has a file too broken to show which service it describes.

@@ -191,7 +191,7 @@ func (w *world) auditCleared(key manifest.Key) {
 		w.violate("%s still shows an obstacle that has gone: %s", key, status.Obstacle)
 	}
 	// A deletion may still wait for another service, which replaces this one.
-	serving := status.Confirmed && status.Lifecycle == state.Ready && !status.Deleting && !status.DeletionHeld
+	serving := status.Confirmed && status.Lifecycle == state.Ready && !status.Deleting && !status.DeletionHeld && status.Waiting == nil && status.Bake == nil
 	if awaited := w.store.Service(key).Awaited; serving && len(awaited) > 0 {
 		w.violate("%s is Ready, and its commit has not turned green: %+v", key, awaited)
 	}

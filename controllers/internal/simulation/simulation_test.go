@@ -30,9 +30,12 @@ func simulate(seed uint64, broken sabotage) (w *world, broke violation) {
 		root.services[key] = described{image: "app:v1"}
 	}
 	w = &world{
-		random: rand.New(rand.NewPCG(seed, 0)), sabotage: broken, now: time.Date(2026, 1, 1, 0, 0, 0, 0, time.UTC),
+		random: rand.New(rand.NewPCG(seed, 0)), gated: seed%2 == 0, sabotage: broken, now: time.Date(2026, 1, 1, 0, 0, 0, 0, time.UTC),
 		git: git{commits: map[string]*commit{}, tip: root}, audit: newAudit(), obstacles: noObstacles(),
 		cluster: cluster{resources: map[manifest.Key]*resource.AnkkaService{}, crashed: map[version]bool{}},
+	}
+	if w.gated {
+		root.rules = rules{waves: true, bake: true}
 	}
 	if broken.unreadableIsAbsent {
 		w.git.hide = func(content string) bool { return strings.HasPrefix(content, "{") }
@@ -90,7 +93,9 @@ func simulateMany(t *testing.T, first, count uint64) {
 	}
 	t.Logf("history written by %d seeds: %v", count, seen)
 	t.Logf("obstacles met: %v", met)
-	for _, obstacle := range []string{denial, timeout, pinned, finalizer, rival} {
+	for _, obstacle := range []string{
+		denial, timeout, pinned, finalizer, rival, "a need", "a later wave", "a bake", "a return", "an urgent release", "a wait for freeze",
+	} {
 		if met[obstacle] == 0 {
 			t.Errorf("no run met %q", obstacle)
 		}
@@ -128,6 +133,9 @@ func TestABrokenRuleIsCaught(t *testing.T) {
 		{sabotage{trustDeadOperator: true}, "but the operator is dead"},
 		{sabotage{dropFailures: true}, "is not named"},
 		{sabotage{hideFinalizers: true}, "is not named"},
+		{sabotage{releaseBlind: true}, "released against the gate"},
+		{sabotage{skipComparison: true}, "released against the gate"},
+		{sabotage{missWakes: true}, "waits without a true reason"},
 	} {
 		caught := false
 		for seed := uint64(1); seed <= 200 && !caught; seed++ {

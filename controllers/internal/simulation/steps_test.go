@@ -20,6 +20,9 @@ var steps = []struct {
 }{
 	{12, "push", func(w *world, key manifest.Key) { w.push(w.git.tip, key) }},
 	{2, "force-push", (*world).forcePush},
+	{5, "push to the gate", (*world).pushGate},
+	{6, "release", func(w *world, _ manifest.Key) { w.release() }},
+	{1, "staging goes down, or up", func(w *world, _ manifest.Key) { w.stagingDown = w.random.IntN(3) == 0 }},
 	{12, "poll", func(w *world, _ manifest.Key) { w.poll() }},
 	{10, "project", (*world).project},
 	{8, "observe", (*world).observe},
@@ -63,7 +66,9 @@ var steps = []struct {
 	{2, "a finalizer comes or goes", func(w *world, key manifest.Key) { w.setFinalizer(key, w.random.IntN(2) == 0) }},
 	{2, "a rival comes or goes", func(w *world, key manifest.Key) { w.rivals[key] = w.random.IntN(4) == 0 }},
 	{1, "the operator dies, or is back", func(w *world, _ manifest.Key) { w.operatorDead = w.random.IntN(4) == 0 }},
-	{1, "the clock steps", func(w *world, _ manifest.Key) { w.skew = pick(w, 0, 0, 24*time.Hour, -24*time.Hour) }},
+	{1, "the clock steps", func(w *world, _ manifest.Key) {
+		w.skew, w.steppedAt = pick(w, 0, 0, 24*time.Hour, -36*time.Hour), w.now
+	}},
 	{1, "a Ready version crashes", func(w *world, key manifest.Key) { w.cluster.crash(key) }},
 	{1, "the process will crash after a request", func(w *world, _ manifest.Key) { w.crashesLate = true }},
 	{1, "a finalizer holds up a deletion by hand", func(w *world, key manifest.Key) {
@@ -110,9 +115,14 @@ func (w *world) override(key manifest.Key, value string) {
 	w.cluster.edit(key, func(live *resource.AnkkaService) { live.Annotations[projection.AnnotationOverride] = value })
 }
 
+// child returns a commit that changes nothing yet, but for mending sorsa.yaml.
+func (w *world) child(parent *commit) *commit {
+	return &commit{sha: fmt.Sprintf("%040d", len(w.trace)), parent: parent, services: maps.Clone(parent.services), consent: parent.consent, rules: parent.rules}
+}
+
 // push commits one random edit on top of parent, and makes that the tip.
 func (w *world) push(parent *commit, key manifest.Key) {
-	next := &commit{sha: fmt.Sprintf("%040d", len(w.trace)), parent: parent, services: maps.Clone(parent.services), consent: parent.consent}
+	next := w.child(parent)
 	service, exists := next.services[key]
 	switch edit := w.random.IntN(20); {
 	case !exists || edit < 7:
@@ -161,7 +171,7 @@ func (w *world) forcePush(key manifest.Key) {
 }
 
 func (w *world) moveTip(tip *commit) {
-	w.note("  tip %s: %v halted=%t consent=%s", tip.sha[36:], tip.services, tip.halted, tip.consent)
+	w.note("  tip %s: %v halted=%t consent=%s %+v", tip.sha[36:], tip.services, tip.halted, tip.consent, tip.rules)
 	w.auditPush(w.git.tip, tip)
 	w.git.commits[tip.sha], w.git.tip = tip, tip
 }
@@ -174,7 +184,7 @@ func (w *world) endFaults() {
 		w.override(key, "")
 		w.setFinalizer(key, false)
 	}
-	if w.cache == nil {
+	if w.stagingDown = false; w.cache == nil {
 		w.connect()
 	}
 	for range 4 { // at 0, 20, 40 and 60 seconds
@@ -184,8 +194,15 @@ func (w *world) endFaults() {
 	for _, key := range keys {
 		w.auditCleared(key)
 	}
-	for range 3 {
+	// Each wave and each need may take a bake and a rollback, so it goes on until a few hours have brought nothing.
+	for calm, hours := 0, 0; calm < 3; calm, hours = calm+1, hours+1 {
+		before := w.journal.Sequence()
 		w.pass(time.Hour)
-		w.runAll()
+		if w.runAll(); w.journal.Sequence() != before && w.gated {
+			calm = 0
+		}
+		if hours == 200 {
+			w.violate("the loops do not come to rest")
+		}
 	}
 }

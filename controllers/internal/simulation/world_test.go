@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"log/slog"
 	"maps"
 	"math/rand/v2"
 	"reflect"
@@ -17,6 +16,7 @@ import (
 	"github.com/sorsa-gitops/sorsa/controllers/internal/observer"
 	"github.com/sorsa-gitops/sorsa/controllers/internal/projector"
 	"github.com/sorsa-gitops/sorsa/controllers/internal/recorder"
+	"github.com/sorsa-gitops/sorsa/controllers/internal/releaser"
 	"github.com/sorsa-gitops/sorsa/internal/core/decide"
 	"github.com/sorsa-gitops/sorsa/internal/core/manifest"
 	"github.com/sorsa-gitops/sorsa/internal/core/projection"
@@ -45,6 +45,8 @@ type sabotage struct {
 	trustLostWatch     bool
 	dropFailures       bool
 	hideFinalizers     bool
+	releaseBlind       bool
+	missWakes          bool
 }
 
 // world is one control plane between one branch and one cluster.
@@ -52,14 +54,17 @@ type world struct {
 	random   *rand.Rand
 	sabotage sabotage
 	// now never steps. The wall clock is ahead of it by skew.
-	now   time.Time
-	skew  time.Duration
-	trace []string
+	now       time.Time
+	skew      time.Duration
+	steppedAt time.Time
+	trace     []string
 
 	git     git
 	cluster cluster
 	obstacles
 	audit audit
+	// gated says that the run has release blocks.
+	gated, stagingDown bool
 
 	journal *journal.Journal
 	backups [][]byte
@@ -70,6 +75,12 @@ type world struct {
 	// cache lags behind the cluster. It is nil while the cluster cannot be reached.
 	cache  map[manifest.Key]*resource.AnkkaService
 	memory map[manifest.Key]projection.Memory
+	// unseen holds the resources that the watch began with. The releaser waits for the projector to look at them.
+	unseen map[manifest.Key]bool
+	gate   *gateLoop
+	asker  *releaser.Asker
+	// releasing is set while the releaser runs.
+	releasing bool
 	// crashesLate kills the process between its next request and the answer.
 	crashesLate bool
 }
@@ -118,6 +129,7 @@ func (w *world) restart() {
 	store, err := statestore.OpenWith(w.journal, statestore.Clock{Wall: func() time.Time { return w.now.Add(w.skew) }, Steady: w.steady})
 	w.must(err)
 	if old := w.store; old != nil {
+		old.SetAnswers(nil)
 		old.SetLive(func(live *statestore.Live) { *live = statestore.Live{} })
 		for _, key := range keys {
 			old.SetLatest(old.Service(key), nil)
@@ -129,10 +141,15 @@ func (w *world) restart() {
 		}
 	}
 	store.Watch(w.auditEffects)
-	w.store = store
+	store.Watch(w.auditGate)
+	w.store, w.gate, w.asker = store, newGateLoop(store), &releaser.Asker{Store: store, Upstream: staging{w}, Logger: quiet}
+	w.audit.head = w.git.commits[store.Summary().Head]
+	for _, key := range keys {
+		w.audit.services[key] = store.Service(key)
+	}
 	w.recorder = &recorder.Recorder{
 		Git: &w.git, Store: store, Source: state.Source{Path: ".", Environment: "default"},
-		Logger: slog.New(slog.DiscardHandler), FetchFailed: func() {},
+		Logger: quiet, FetchFailed: func() {},
 	}
 	if w.cache != nil {
 		w.connect()
@@ -141,6 +158,11 @@ func (w *world) restart() {
 
 func (w *world) connect() {
 	w.cache, w.memory = maps.Clone(w.cluster.resources), map[manifest.Key]projection.Memory{}
+	w.gate.Releaser, w.unseen = releaser.Releaser{Store: w.store, Wake: w.gate.Wake, Logger: quiet}, map[manifest.Key]bool{}
+	w.gate.Wake(manifest.Key{})
+	for key := range w.cache {
+		w.unseen[key] = true
+	}
 	w.must(w.store.Update(func(tx *statestore.Tx) {
 		for _, key := range keys {
 			w.observer().FirstLook(tx, target, key, w.cache[key])
@@ -151,6 +173,7 @@ func (w *world) connect() {
 
 func (w *world) disconnect() {
 	w.cache = nil
+	w.must(w.observer().StopBakes())
 	w.store.SetLive(func(live *statestore.Live) { live.Watching = w.sabotage.trustLostWatch })
 	for _, key := range keys {
 		w.auditConfirmed(key)
@@ -167,6 +190,7 @@ func (w *world) observer() observer.Observer {
 
 func (w *world) poll() {
 	w.must(w.recorder.Poll(context.Background()))
+	w.gate.Wake(manifest.Key{}) // as the end of a catch-up does
 	if stalled := w.store.Live().Stalled; stalled != "" {
 		w.violate("recording stalled: %s", stalled)
 	}
@@ -236,6 +260,7 @@ func (w *world) carryOut(key manifest.Key, move projection.Move) projection.Atte
 	case move.Write != nil && w.cluster.apply(key, move.Write):
 		w.note("  wrote %s: generation %d, %s", key, move.Write.Spec.Generation, template(move.Write.Spec))
 		w.auditWrite(key, live, w.cluster.resources[key])
+		w.auditGatedWrite(key, live, w.cluster.resources[key])
 	case move.SetPaused != nil && same:
 		w.cluster.edit(key, func(live *resource.AnkkaService) {
 			live.Spec.Paused = *move.SetPaused
@@ -292,6 +317,9 @@ func (w *world) report(i int) {
 				live.ManagedFields = append(live.ManagedFields, metav1.ManagedFieldsEntry{Manager: resource.OperatorFieldManager, Subresource: "status"})
 			}
 			w.audit.reported[ran{keyOf(report), report.Spec.Generation, build(report.Spec.Image), report.Status.Lifecycle}] = true
+			if report.Status.Lifecycle == resource.LifecycleReady {
+				w.audit.wasReady[ran{key: keyOf(report), image: build(report.Spec.Image)}] = true
+			}
 		}
 	})
 }
@@ -299,6 +327,7 @@ func (w *world) report(i int) {
 // round gives every loop a turn at one service, with a prompt operator.
 func (w *world) round(key manifest.Key) {
 	w.catchUp(key)
+	w.release()
 	w.project(key)
 	w.rivalActs(key)
 	if !w.operatorDead && w.cluster.resources[key] != nil {

@@ -119,6 +119,9 @@ func commitFields(commit *api.Commit) (fields table) {
 		cell.Text = fmt.Sprintf("%d commits, %s: %s", commit.Number-overall.First+1, overall.State, overall.Reason)
 		fields.painted("Whole fetch", cell)
 	}
+	for _, wave := range commit.Waves {
+		fields.field(fmt.Sprint("Wave ", wave.Number), waveCounts(wave))
+	}
 	fields.field("Author", commit.Author)
 	fields.field("Merged authors", strings.Join(commit.MergedAuthors, ", "))
 	if commit.Committer != commit.Author {
@@ -143,6 +146,16 @@ func commitFields(commit *api.Commit) (fields table) {
 		fields.field("Forge", "told "+string(delivery.Delivered))
 	}
 	return fields
+}
+
+func waveCounts(wave api.Wave) string {
+	count := func(n int, words string) string {
+		if n == 0 {
+			return ""
+		}
+		return fmt.Sprint(n, " ", words)
+	}
+	return joined(", ", count(wave.Succeeded, "done"), count(wave.Failed, "failed"), count(wave.Underway, "under way"), count(wave.Superseded, "superseded"), count(wave.Untouched, "untouched"))
 }
 
 func resultRow(result *api.Result) []term.Cell {

@@ -51,7 +51,7 @@ func (p *progress) report(ctx context.Context, client *api.Client, commits span)
 	for _, result := range results {
 		line := serviceLine{result.State, result.Detail}
 		switch {
-		case tooMany && result.State != state.Failure:
+		case tooMany && (result.State != state.Failure || result.Waiting):
 			continue
 		case result.State == state.Pending:
 			line.detail = rollout(ctx, client, result.Key())
@@ -64,8 +64,11 @@ func (p *progress) report(ctx context.Context, client *api.Client, commits span)
 	if err := term.Table(p.out, changed); err != nil || !tooMany {
 		return err
 	}
-	return p.note(fmt.Sprintf("%d services: %d succeeded, %d pending, %d failed, %d superseded",
-		counts.Services, counts.Succeeded, counts.Pending, counts.Failed, counts.Superseded))
+	note := fmt.Sprintf("%d services: %d succeeded, %d pending, %d failed, %d superseded", counts.Services, counts.Succeeded, counts.Pending, counts.Failed, counts.Superseded)
+	if tip := commits[0]; tip.Overall.State == state.Pending && (tip.WaitingFor != "" || len(tip.Waves) > 0) {
+		note += "; " + tip.Overall.Reason
+	}
+	return p.note(note)
 }
 
 // rollout says how a pending service is doing. This is only extra detail, so an error here does not end the wait.

@@ -138,6 +138,7 @@ func serviceFields(service *api.Service) (fields table) {
 	} else if c != nil {
 		fields.field("Canary", fmt.Sprintf("generation %d: %s", c.Generation, c.Reason))
 	}
+	fields.field("Waiting for", string(service.WaitingFor))
 	fields.field("Instances", instances(service))
 	fields.painted("Generation", integer(service.Generation))
 	fields.field("Image", service.Image)

@@ -54,6 +54,7 @@ func statusFields(server string, status *api.Status) (fields table) {
 	}
 	fields.painted("Cluster", reachability(status.Cluster.Reachable, status.Cluster.Error))
 	fields.painted("Operator", term.Cell{Text: status.Operator.Error, Colour: term.Red})
+	fields.painted("Upstream", term.Cell{Text: status.Upstream.Error, Colour: term.Red})
 	fields.painted("Pruning", term.Cell{Text: status.Pruning.Error, Colour: term.Red})
 	switch n := status.Differing; {
 	case n == 1:

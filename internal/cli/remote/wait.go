@@ -35,7 +35,10 @@ The last commit of a fetch covers all that came with it, so one wait covers a pu
 A..B covers every commit that was recorded after A, up to B.
 
 It exits with 0 if all succeeded, and with 1 if one failed, was superseded by a
-commit outside them, or had no verdict in time.` + revisionHelp,
+commit outside them, or had no verdict in time.
+
+A commit that waits for a freeze, a window, a wave or another environment is not
+stuck, and the line says what it waits for. To go on waiting for one, raise --timeout.` + revisionHelp,
 		Example: `  git push && sorsa wait HEAD
   sorsa wait v1.4.0..HEAD
   sorsa wait "$GITHUB_SHA" --server https://sorsa.example.com --timeout 15m`,
@@ -112,6 +115,9 @@ func (w *waiter) wait(cmd *cobra.Command, timeout time.Duration) error {
 	case w.commit != nil && w.commit.Overall.State != state.Pending:
 		return nil
 	case errors.Is(ctx.Err(), context.DeadlineExceeded):
+		if w.commit != nil && w.commit.WaitingFor != "" {
+			return fmt.Errorf("commit %s has no verdict after %s, since it still waits its turn: %s", state.Short(w.sha), timeout, w.obstacle)
+		}
 		return fmt.Errorf("commit %s has no verdict after %s: %s", state.Short(w.sha), timeout, w.obstacle)
 	default:
 		return err

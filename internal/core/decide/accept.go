@@ -104,6 +104,9 @@ func want(change *state.Change, service *state.Service, m *manifest.Manifest, re
 		if wanted.Restarts() {
 			change.Kinds = append(change.Kinds, state.KindRestarted)
 		}
+		if change.Unreleased {
+			wanted.Content = nil // it is the service's Asked, and one copy in the event will do
+		}
 	}
 }
 

@@ -18,6 +18,8 @@ type Question struct {
 	Image, Proof string
 	// Digest is the version that Git now gives the service there.
 	Digest string
+	// Recovery says that the change is one of those that fill an empty cluster.
+	Recovery bool
 }
 
 // Answer is what upstream said. It counts only for the very question that was asked.
@@ -32,7 +34,9 @@ func QuestionOf(policy manifest.Policy, service *state.Service) (q Question, ask
 	if policy.After == "" || wanted == nil || wanted.Content == nil || upstream != nil && upstream.Absent {
 		return Question{}, false
 	}
-	return Question{Key: service.Key, Environment: policy.After, Image: wanted.Content.Service.Image, Proof: wanted.Proof, Digest: upstream.Version()}, true
+	return Question{
+		Key: service.Key, Environment: policy.After, Image: wanted.Content.Service.Image, Proof: wanted.Proof, Digest: upstream.Version(), Recovery: wanted.Recovery,
+	}, true
 }
 
 // upstream lets a change go only on an answer that proves it. Silence is never proof.
@@ -82,8 +86,10 @@ func (q Question) Judge(status *state.Status, history []state.HistoryEntry, now 
 		}
 	}
 	retrying := status.Digest == q.Digest && (status.Bake != nil || status.Waiting != nil) && (q.Proof == "" || q.Proof == q.Digest)
+	// An empty cluster does not wait for an image that upstream has moved on from, and knows nothing against.
+	movedOn := q.Recovery && status.Digest == q.Digest && status.AskedImage != q.Image && (image == "" || image == state.OutcomeReady)
 	switch {
-	case image == state.OutcomeReady && version == state.OutcomeReady:
+	case image == state.OutcomeReady && version == state.OutcomeReady, movedOn:
 		return Answer{Question: q}
 	case version == state.OutcomeRolledBack, version == state.OutcomeReady && image == state.OutcomeRolledBack && !retrying:
 		return Answer{q, q.blocked("was rolled back there")}

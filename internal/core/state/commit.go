@@ -110,6 +110,8 @@ type Commit struct {
 	// the first result that failed and may still recover; it is cleared if that one does.
 	Failure string `json:"failure,omitempty"`
 	Setback string `json:"setback,omitempty"`
+	// Gated says that some of its changes went through the gate.
+	Gated bool `json:"gated,omitempty"`
 	// Halt sums up the halt of a rollout that the commit's services are in. Note is what its success should say first.
 	Halt string `json:"halt,omitempty"`
 	Note string `json:"note,omitempty"`

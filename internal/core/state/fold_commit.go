@@ -89,6 +89,7 @@ func (f *fold) plan(plan Plan, behind bool, apply func(*Service, Change)) {
 		summary.Settings = *plan.Settings
 	}
 	for _, change := range plan.Changes {
+		f.storeContents(change)
 		f.edit(change.Key, func(service *Service) { apply(service, change) })
 	}
 	if haltEnds {
@@ -149,7 +150,6 @@ func (f *fold) change(service *Service, change Change, origin HistoryEntry, rule
 	service.Desired = change.Desired
 	service.Asked = cmp.Or(change.Asked, service.Asked)
 	f.want(service, &before, change, origin)
-	f.storeContents(service, &before)
 	f.followBake(service, &before)
 	f.followCanary(service, &before)
 	newGeneration := service.Generation != before.Generation
@@ -193,10 +193,14 @@ func (f *fold) change(service *Service, change Change, origin HistoryEntry, rule
 	}
 }
 
-// storeContents hands out the contents that a change has brought.
-func (f *fold) storeContents(service, before *Service) {
-	for _, content := range slices.Compact([]*Content{service.Asked, service.Newest()}) {
-		if content != before.Asked && content != before.Newest() {
+// storeContents hands out the contents that a change brings.
+func (f *fold) storeContents(change Change) {
+	contents := []*Content{change.Asked}
+	if change.Wanted != nil {
+		contents = append(contents, change.Wanted.Content)
+	}
+	for _, content := range contents {
+		if content != nil {
 			f.effects.Contents = append(f.effects.Contents, GivenContent{f.stamp.Sequence, content})
 		}
 	}
@@ -272,6 +276,7 @@ func (f *fold) await(service *Service, change Change, commit *Commit, before *Se
 	if before.Presence != Deleted {
 		awaited.PreviousDigest = before.Newest().digest()
 	}
+	commit.Gated = commit.Gated || awaited.Waiting
 	f.open(service, awaited)
 
 	obstacle := service.Unwritable()

@@ -56,6 +56,9 @@ func (f *fold) want(service, before *Service, change Change, origin HistoryEntry
 		if change.Wanted != nil {
 			wanted.Commit, wanted.Author, wanted.MergedAuthors = origin.Commit, origin.Actor, origin.MergedAuthors
 			wanted.Carries = f.carriedBy(before)
+			if service.Unreleased {
+				wanted.Content = service.Asked
+			}
 			if old != nil {
 				wanted.Proof, wanted.Recovery = old.Proof, old.Recovery
 			}

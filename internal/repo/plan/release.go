@@ -125,7 +125,7 @@ func (c *computation) gateEffects(current *state.State, gate *delivery.Gate, t *
 	wanted, urgent := t.after.Wanted, t.after.InGit() && t.after.Urgent != t.before.Urgent
 	when(t.Withdraws, Withdraws, "")
 	when(urgent, Urgent, t.after.Urgent)
-	if t.live != nil && t.live.Waiting != nil && (t.Wanted != nil || urgent) && !wanted.Deletes() {
+	if t.live != nil && t.live.Waiting != nil && (t.Wanted != nil || urgent) && !wanted.Deletes() && !t.after.Returning() {
 		when(true, Carries, "from "+state.Short(t.live.Waiting.Commit))
 	}
 	switch {

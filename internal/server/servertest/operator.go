@@ -60,3 +60,43 @@ func (p *Plane) Report(name string, lifecycle state.Lifecycle, detail string) {
 		}
 	}))
 }
+
+// RunGate records all that the gate decides at present, and ends each bake that has lasted long enough.
+func (p *Plane) RunGate() {
+	p.check(p.Update(func(tx *statestore.Tx) {
+		record := func(event state.Event) {
+			if event != nil {
+				tx.Record(event)
+			}
+		}
+		for service := range tx.State.Services() {
+			record(delivery.Time(service, true))
+			baked, _ := delivery.Finish(tx.State, tx.State.Service(service.Key), tx.Now)
+			record(baked)
+		}
+		gate := p.Gate(tx.State, tx.Now)
+		record(gate.Plan())
+		for _, service := range tx.State.Members(state.Waiting) {
+			record(gate.Decide(service))
+		}
+	}))
+}
+
+// RollOut deploys n services of the project shop, and then begins to give them a new image in waves
+// of 1, 10% and 50%. It stops as the second wave is released, and returns the commit's SHA.
+func (p *Plane) RollOut(n int) string {
+	all := func(image string) (services []manifest.Outcome) {
+		for i := range n {
+			services = append(services, Service(fmt.Sprintf("shop/s%02d", i), image))
+		}
+		return services
+	}
+	p.Commit("Start", all("app:1")...)
+	p.Settle()
+	p.Policy.Waves = manifest.Waves{{Amount: 1}, {Amount: 10, Percent: true}, {Amount: 50, Percent: true}}
+	sha := p.Commit("Release 2", all("app:2")...)
+	p.RunGate()
+	p.Settle()
+	p.RunGate()
+	return sha
+}

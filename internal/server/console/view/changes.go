@@ -34,6 +34,7 @@ var verdictRanks = map[state.Verdict]int{state.Failure: 0, state.Pending: 1, sta
 
 // Changes returns a page of a commit's results, and works out the diffs of that page alone. The query shows a verdict.
 func (v *Views) Changes(results []state.Result, q listing.Query) (Changes, error) {
+	v.store.NameWaits(results)
 	page, matches := Changes{Counts: map[state.Verdict]int{}, Changes: []Change{}}, q.Matcher()
 	var shown []*state.Result
 	for i := range results {
@@ -75,7 +76,7 @@ func (v *Views) Next(commit *state.Commit, results []state.Result) advice.Step {
 		if result.State != state.Failure {
 			continue
 		}
-		if status, listed := v.store.Status(result.Key()); listed && status.Commit == commit.SHA {
+		if status, listed := v.store.Status(result.Key()); listed && (status.Commit == commit.SHA || status.Waiting != nil && status.Waiting.Commit == commit.SHA) {
 			if step := advice.ForService(status, source); step != (advice.Step{}) {
 				return step
 			}

@@ -49,16 +49,19 @@ func (v *Views) Service(key manifest.Key) *Service {
 		return nil
 	}
 	record := v.store.Service(key)
-	asked := &record.Asked.Service
+	asked := &record.Newest().Service
 	service := &Service{Status: status, Health: health.Of(&status), Desired: desired(asked, record.State)}
 	if record.Report != nil {
 		service.Observed = Observed{Lifecycle: record.Report.Lifecycle, Generation: record.ReportedOn, At: record.ReportedAt}
 	}
 	if ready := record.LastReady; ready != nil {
 		service.Observed.Image = ready.Service.Image
-		if ready.Digest != record.Asked.Digest {
+		if ready.Digest != record.Newest().Digest {
 			service.Unproven = plan.MaskedDiff(&ready.Service, asked)
 		}
+	}
+	if record.Baking() && record.Bake.WasReady {
+		service.Observed.Image = record.Asked.Service.Image
 	}
 	return service
 }

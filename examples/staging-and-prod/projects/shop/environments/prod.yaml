@@ -7,3 +7,4 @@ services:
         autoscaling: {minInstances: 3}
   storefront:
     exposed: true
+    release: {needs: [cart]}

@@ -4,6 +4,7 @@ import { get } from "../core/api.js";
 import { h } from "../core/dom.js";
 import { duration, exact, shortSHA } from "../core/format.js";
 import { list } from "../parts/list.js";
+import { waves } from "../parts/waves.js";
 import { commitLink, diff, digest, empty, facts, nextStep, panel, problems, serviceLink, tag, time, verdict, verdictTones } from "../parts/widgets.js";
 
 export const title = ({ segments }) => `Commit ${shortSHA(segments[1])}`;
@@ -29,6 +30,7 @@ export function view(page, place) {
     h("div.verdict", { class: verdictTones[commit.state] }, verdict(commit.state), h("p", commit.reason)),
     wholeFetch(commit),
     nextStep(page.next),
+    commit.waves.length > 0 && panel("Waves", waves(commit)),
     facts([
       ["Commit", h("code", { title: commit.sha }, commit.sha.slice(0, 12))],
       ["Author", commit.author],
@@ -76,6 +78,8 @@ function changes(page, place) {
   return list({ page, place, choices }, page.matched ? h("ul.changes", page.changes.map(change)) : nothing);
 }
 
+const progress = ({ waiting, generation }) => (waiting || generation > 0) && h("span.faint", waiting ? "not released" : `generation ${generation}`);
+
 const change = (result) =>
   h(
     "li.row",
@@ -83,7 +87,7 @@ const change = (result) =>
     verdict(result.state),
     h(
       "div",
-      h("div.line", serviceLink(result.projectId, result.name), result.kinds.map((kind) => tag(kind.replaceAll("-", " "))), result.generation > 0 && h("span.faint", `generation ${result.generation}`)),
+      h("div.line", serviceLink(result.projectId, result.name), result.kinds.map((kind) => tag(kind.replaceAll("-", " "))), result.wave && tag(`wave ${result.wave}`), progress(result)),
       result.detail && h("p.detail", result.detail),
       result.fields.length > 0 && diff(result.fields),
       result.incomparable && h("p.detail", "The journal does not hold the version before this one, so there is no diff."),

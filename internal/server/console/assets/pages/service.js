@@ -29,9 +29,10 @@ export function view(service, { segments: [, project, name] }) {
     ),
     h("p.lead", status ? status.detail : capital(service.absence)),
     nextStep(service.next),
-    status && facts([["Last commit", commitLink(status.commit)], ["Hosting", status.hosting], ["Protocol", status.protocol], ["Override", status.override]]),
+    status && facts([["Last commit", commitLink(status.commit)], ["Hosting", status.hosting], ["Protocol", status.protocol], ["Override", status.override], ["Urgent", status.urgent]]),
     status?.obstacle && panel("Obstacle", h("p.note.obstacle", status.obstacle)),
     status?.blockedChange && panel("Blocked change", blocked(status.blockedChange)),
+    status?.waiting && panel("Waiting change", waiting(status.waiting)),
     faults.length > 0 && panel("Problems in Git", problems(faults)),
     service.canary && canary(service.canary),
     status && present(service),
@@ -42,6 +43,9 @@ export function view(service, { segments: [, project, name] }) {
 
 const blocked = ({ commit, author, reason }) =>
   h("p.note.blocked", commitLink(commit), ` by ${person(author)} changes this service, and is not deployed. What Git asks for below is from before it. The cause: ${reason}`);
+
+const waiting = ({ commit, reason, wave, waves }) =>
+  h("p.note.blocked", commitLink(commit), waves > 1 ? ` has this service in wave ${wave} of ${waves}.` : " changes this service.", ` It is not released${reason ? `: ${reason}` : " yet."}`);
 
 function present(service) {
   const { status, unproven } = service;

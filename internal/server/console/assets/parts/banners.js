@@ -33,7 +33,7 @@ function fetching({ error, empty }) {
   return error && banner("git", "failing", "Cannot fetch from Git", "New commits are not being deployed. ", reason(error));
 }
 
-function outages({ standby, stalled, disk, git, cluster, operator, forge }) {
+function outages({ standby, stalled, disk, git, cluster, operator, upstream, forge }) {
   if (standby) return banner("standby", "unconfirmed", "On standby", "Another instance holds the Lease. This one's journal may be old.");
   return [
     disk.error && banner("disk", "failing", "Cannot write to disk", "New commits are not being deployed. ", reason(disk.error)),
@@ -41,6 +41,7 @@ function outages({ standby, stalled, disk, git, cluster, operator, forge }) {
     operator.error && banner("operator", "failing", "Operator not running", "Nothing new is started, and every state is unconfirmed. ", reason(operator.error)),
     fetching(git),
     stalled && banner("stalled", "failing", "Commits are held back", reason(stalled)),
+    upstream.error && banner("upstream", "attention", "Upstream out of reach", "Changes wait until it answers. ", reason(upstream.error)),
     forge.error && banner("forge", "attention", "Forge out of reach", `Deployments go on, and ${count(forge.owed, "verdict")} will be sent later. `, reason(forge.error)),
   ];
 }
@@ -55,6 +56,8 @@ function badFiles({ problemCount: total, problems: first }) {
 const exceptions = [
   { show: "deletion held", title: (n) => `${count(n, "deletion")} held`, advice: "Add to allowDelete in sorsa.yaml, or restore the files." },
   { show: "rolled back", title: (n) => `${count(n, "service")} rolled back`, advice: "Git still asks for the version that failed: push a fix, or revert." },
+  { show: "halted", title: (n) => `${count(n, "change")} halted`, advice: "A service failed in an earlier wave: push a fix, or revert." },
+  { show: "release blocked", title: (n) => `${count(n, "release")} blocked`, advice: "What they wait for has failed. Each one's page names it." },
   { show: "change blocked", title: (n) => `${count(n, "change")} blocked`, advice: "A broken file is in the way. Mend it, and the change deploys." },
   { show: "overridden", title: (n) => count(n, "emergency override"), advice: "Git does not decide until sorsa/override is removed." },
 ];
