@@ -234,7 +234,7 @@ func TestAFreezeHoldsUntilAChangeIsUrgent(t *testing.T) {
 		p.Ready("shop/search", 1)
 		same(t, "the reason with a new journal", p.Verdict(sha, state.Pending).Reason, frozen)
 	})
-	mentions(t, "the list", p.MustCommand("services", "list"), "waits for freeze")
+	mentions(t, "the list", p.MustCommand("services", "list"), "Ready, frozen")
 
 	plan := p.MustCommand("services", "release", "shop/cart", "--urgent", "INC-4711", "--push")
 	mentions(t, "the plan", plan, "is urgent", app+"1 -> "+app+"2")

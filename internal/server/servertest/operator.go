@@ -1,9 +1,12 @@
 package servertest
 
 import (
+	"fmt"
 	"time"
 
 	"github.com/sorsa-gitops/sorsa/internal/core/decide"
+	"github.com/sorsa-gitops/sorsa/internal/core/delivery"
+	"github.com/sorsa-gitops/sorsa/internal/core/manifest"
 	"github.com/sorsa-gitops/sorsa/internal/core/state"
 	"github.com/sorsa-gitops/sorsa/internal/statestore"
 )
@@ -93,7 +96,7 @@ func (p *Plane) RollOut(n int) string {
 	}
 	p.Commit("Start", all("app:1")...)
 	p.Settle()
-	p.Policy.Waves = manifest.Waves{{Amount: 1}, {Amount: 10, Percent: true}, {Amount: 50, Percent: true}}
+	p.Release.Waves = manifest.Waves{{Amount: 1}, {Amount: 10, Percent: true}, {Amount: 50, Percent: true}}
 	sha := p.Commit("Release 2", all("app:2")...)
 	p.RunGate()
 	p.Settle()

@@ -57,7 +57,6 @@ const exceptions = [
   { show: "deletion held", title: (n) => `${count(n, "deletion")} held`, advice: "Add to allowDelete in sorsa.yaml, or restore the files." },
   { show: "rolled back", title: (n) => `${count(n, "service")} rolled back`, advice: "Git still asks for the version that failed: push a fix, or revert." },
   { show: "halted", title: (n) => `${count(n, "change")} halted`, advice: "A service failed in an earlier wave: push a fix, or revert." },
-  { show: "release blocked", title: (n) => `${count(n, "release")} blocked`, advice: "What they wait for has failed. Each one's page names it." },
   { show: "change blocked", title: (n) => `${count(n, "change")} blocked`, advice: "A broken file is in the way. Mend it, and the change deploys." },
   { show: "overridden", title: (n) => count(n, "emergency override"), advice: "Git does not decide until sorsa/override is removed." },
 ];
