@@ -99,7 +99,7 @@ func verdictCell(verdict state.Verdict) term.Cell {
 // statusCell is green only for a service that is known to run what Git says.
 func statusCell(service *api.Service) term.Cell {
 	status := string(service.Lifecycle)
-	if isNew := service.Waiting != nil && service.Waiting.ReleasedDigest == ""; !service.Confirmed && !isNew {
+	if !service.Confirmed {
 		status += " (unconfirmed)"
 	}
 	mark := func(set bool, words string) {
@@ -113,9 +113,6 @@ func statusCell(service *api.Service) term.Cell {
 	mark(service.Override != "", "overridden")
 	mark(len(service.Problems) > 0, "change rejected")
 	mark(service.BlockedChange != nil, "change blocked")
-	mark(service.WaitingFor == state.ForHalt, health.Halted)
-	mark(service.WaitingFor != "" && service.WaitingFor != state.ForHalt, "waits for "+string(service.WaitingFor))
-	mark(service.Bake != nil && service.Bake.Until != nil, health.Baking)
 	mark(health.LastRunFailed(service), health.RunFailed)
 	mark(service.Waiting != nil, health.Waiting(service))
 
