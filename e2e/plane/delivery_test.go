@@ -27,13 +27,6 @@ func waitsFor(p *rig.Plane, service string, cause state.Cause) *api.Service {
 	return p.Service(service, "waits for "+string(cause), func(s *api.Service) bool { return s.WaitingFor == cause })
 }
 
-func loseJournal(t *testing.T, p *rig.Plane) {
-	t.Helper()
-	p.Process.Kill()
-	testbed.Must(t, os.RemoveAll(p.DataDir))
-	p.Start()
-}
-
 // shop returns the resources of that project that keep accepts.
 func shop(t *testing.T, p *rig.Plane, keep func(*resource.AnkkaService) bool) (kept []*resource.AnkkaService) {
 	t.Helper()
@@ -110,6 +103,7 @@ func TestABadLayerReachesOneOfFortyServices(t *testing.T) {
 	p.Start()
 	stillHalted("a kill")
 	loseJournal(t, p)
+	p.Start()
 	stillHalted("a lost journal")
 	deploy(p, "2", "shop/s07")
 	mentions(t, "the reason", p.Verdict(p.Push("unrelated"), state.Failure).Reason, "halted")
@@ -230,6 +224,7 @@ func TestAFreezeHoldsUntilAChangeIsUrgent(t *testing.T) {
 		same(t, "the calls while it waits", len(p.Calls()), calls)
 
 		loseJournal(t, p)
+		p.Start()
 		p.Ready("shop/cart", 1)
 		p.Ready("shop/search", 1)
 		same(t, "the reason with a new journal", p.Verdict(sha, state.Pending).Reason, frozen)

@@ -7,6 +7,7 @@ import (
 
 	"github.com/prometheus/client_golang/prometheus"
 
+	"github.com/sorsa-gitops/sorsa/internal/core/canary"
 	"github.com/sorsa-gitops/sorsa/internal/core/state"
 	"github.com/sorsa-gitops/sorsa/internal/statestore"
 	"github.com/sorsa-gitops/sorsa/internal/version"
@@ -93,11 +94,13 @@ func (g *gauges) services(s scrape) {
 		n := count(func(status *state.Status) bool { return status.WaitingFor == cause && !blocked(status) })
 		s.gauge("sorsa_services_waiting", "Services whose change waits its turn at the gate, by what for.", n, prometheus.Labels{"for": string(cause)})
 	}
-	baking := count(func(status *state.Status) bool { return status.Bake != nil && status.Bake.Until != nil })
-	s.gauge("sorsa_services_baking", "Services whose new version is Ready, and is baking.", baking, nil)
+	baking := count(func(status *state.Status) bool {
+		return status.Bake != nil && (status.Bake.Until != nil || status.Canary != nil && status.Canary.Verdict == canary.Running)
+	})
+	s.gauge("sorsa_services_baking", "Services whose new version is baking, or runs as a canary.", baking, nil)
 	for flag, set := range map[string]func(*state.Status) bool{
 		"unconfirmed":   func(status *state.Status) bool { return !status.Confirmed && status.Generation > 0 },
-		"blocked": blocked,
+		"blocked":       blocked,
 		"obstructed":    func(status *state.Status) bool { return status.Obstacle != "" },
 		"rolled-back":   func(status *state.Status) bool { return status.RolledBack },
 		"deletion-held": func(status *state.Status) bool { return status.DeletionHeld },

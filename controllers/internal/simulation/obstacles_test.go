@@ -180,7 +180,7 @@ func (w *world) auditConfirmed(key manifest.Key) {
 		doubt = "the operator reports " + string(live.Status.Lifecycle)
 	}
 	if doubt != "" {
-		w.violate("%s reads as confirmed %s with %s, but %s", key, status.Lifecycle, status.Image, doubt)
+		w.violate("%s reads as confirmed %s with %s, but %s (%s)", key, status.Lifecycle, status.Image, doubt, status.Detail)
 	}
 }
 

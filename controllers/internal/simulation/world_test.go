@@ -143,6 +143,7 @@ func (w *world) restart() {
 	store.Watch(w.auditEffects)
 	store.Watch(w.auditGate)
 	w.store, w.gate, w.asker = store, newGateLoop(store), &releaser.Asker{Store: store, Upstream: staging{w}, Logger: quiet}
+	store.ServeGate(nil, w.gate.Wake)
 	w.audit.head = w.git.commits[store.Summary().Head]
 	for _, key := range keys {
 		w.audit.services[key] = store.Service(key)

@@ -99,7 +99,7 @@ func verdictCell(verdict state.Verdict) term.Cell {
 // statusCell is green only for a service that is known to run what Git says.
 func statusCell(service *api.Service) term.Cell {
 	status := string(service.Lifecycle)
-	if !service.Confirmed {
+	if isNew := service.Waiting != nil && service.Waiting.ReleasedDigest == ""; !service.Confirmed && !isNew {
 		status += " (unconfirmed)"
 	}
 	mark := func(set bool, words string) {
@@ -114,6 +114,7 @@ func statusCell(service *api.Service) term.Cell {
 	mark(len(service.Problems) > 0, "change rejected")
 	mark(service.BlockedChange != nil, "change blocked")
 	mark(health.LastRunFailed(service), health.RunFailed)
+	mark(health.IsBaking(service), health.Baking)
 	mark(service.Waiting != nil, health.Waiting(service))
 
 	switch {

@@ -40,10 +40,10 @@ func (e BakeTimed) fold(f *fold) {
 				bake.Ill += lasted
 			}
 			bake.Phase, bake.Since, bake.WasReady = e.Phase, f.stamp.Time, bake.WasReady || e.Phase == PhaseWell
-			switch e.Phase {
-			case PhaseIll:
+			if e.Phase == PhaseIll || service.FailedToBake() {
 				bake.Well = 0 // it must stay well for the whole length
-			case "":
+			}
+			if e.Phase == "" {
 				bake.Since = time.Time{}
 			}
 		})

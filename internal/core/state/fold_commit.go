@@ -173,6 +173,8 @@ func (f *fold) change(service *Service, change Change, origin HistoryEntry, rule
 	case slices.ContainsFunc(change.immediate(), Kind.writes), service.RestartedAt != before.RestartedAt, service.Unreleased && change.Wanted != nil:
 		service.Commit = origin.Commit
 		f.revise(service)
+	case service.Admission != nil && service.Asked != before.Asked:
+		f.revise(service) // what was admitted is a spec that was recovered from the cluster, and may hold an edit by hand
 	case service.InGit() != before.InGit(), service.Refusal != before.Refusal:
 		service.Revision = f.stamp.Sequence // writing stops or starts again, with the same intent
 	case service.Urgent != before.Urgent:

@@ -40,6 +40,7 @@ const (
 	Blocked      = "change blocked"
 	RunFailed    = "last run failed"
 	NotRouted    = "not routed"
+	Baking       = "baking"
 )
 
 // waits holds the qualifier for each thing that a change can wait for.
@@ -95,6 +96,7 @@ func Of(status *state.Status) Summary {
 	s.qualify(status.BlockedChange != nil, Blocked, Attention)
 	s.qualify(LastRunFailed(status), RunFailed, Attention)
 	s.qualify(status.Lifecycle == state.Ready && status.Exposed && status.Route != state.RouteAccepted, NotRouted, Attention)
+	s.qualify(IsBaking(status), Baking, Updating)
 	if status.Waiting != nil && status.Waiting.Blocked {
 		s.qualify(true, Waiting(status), Attention)
 	} else {
@@ -102,6 +104,9 @@ func Of(status *state.Status) Summary {
 	}
 	return s
 }
+
+// IsBaking reports whether the service's new version is Ready, and must stay so for longer.
+func IsBaking(status *state.Status) bool { return status.Bake != nil && status.Bake.Until != nil }
 
 // LastRunFailed reports whether a scheduled service's last run failed.
 func LastRunFailed(status *state.Status) bool {
