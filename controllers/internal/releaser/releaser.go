@@ -66,6 +66,7 @@ type Releaser struct {
 // conditions concern every change that waits.
 type conditions struct {
 	policy  manifest.Policy
+	faults  state.Faults
 	closed  delivery.Hold
 	halting map[manifest.Key]int64
 }
@@ -115,7 +116,7 @@ func (r *Releaser) decide(tx *statestore.Tx, gate *delivery.Gate, key manifest.K
 
 // wakeOthers wakes the waiting services of each rollout that has come to another wave, or all of them if the conditions have changed.
 func (r *Releaser) wakeOthers(current *state.State, gate *delivery.Gate) {
-	now := &conditions{policy: current.Settings.Release, closed: gate.Closed(), halting: map[manifest.Key]int64{}}
+	now := &conditions{policy: current.Settings.Release, faults: current.Faults, closed: gate.Closed(), halting: map[manifest.Key]int64{}}
 	for _, service := range current.Members(state.Halting) {
 		now.halting[service.Key] = service.Generation
 	}

@@ -181,6 +181,8 @@ func (w *world) auditRelease(before, after *state.Service, effects *state.Effect
 	if need := head.services[key].needs; need != (manifest.Key{}) && need != key && !wanted.Deletes() && before.Fault == nil && !head.halted {
 		w.audit.met["a need"]++
 		dependency := w.audit.services[need]
+		_, declared := head.services[need]
+		against(!declared, "what it needs is not known")
 		adopted := dependency.FirstEntry != nil && dependency.FirstEntry.Kind == state.KindAdopted
 		against(!adopted && !w.audit.wasReady[ran{key: need, image: head.services[need].image}], "what it needs has never been Ready")
 	}
@@ -263,7 +265,8 @@ func (w *world) auditWait(key manifest.Key, path ...manifest.Key) {
 		if backwards := wanted.Deletes() || service.Returning(); backwards {
 			truthful = service.Handover != nil || len(w.store.Services(func(s *state.Service) bool { return s.Listed() && slices.Contains(s.Release.Needs, key) })) > 0
 		} else {
-			truthful = someOther(func(s *state.Service) bool { return slices.Contains(service.Release.Needs, s.Key) && unwell(s) })
+			truthful = someOther(func(s *state.Service) bool { return slices.Contains(service.Release.Needs, s.Key) && unwell(s) }) ||
+				slices.ContainsFunc(service.Release.Needs, func(need manifest.Key) bool { return tip.unreadableIn(need.Project) })
 		}
 	}
 	if w.audit.met["a wait for "+string(status.WaitingFor)]++; !truthful {

@@ -60,6 +60,8 @@ func (g *Gate) standingOf(key manifest.Key) standing {
 	switch s := g.state.Service(key); {
 	case s.Fault != nil:
 		return failed("has an invalid descriptor")
+	case !s.InGit() && g.state.Faults.UnreadableIn(key.Project) != nil && !g.state.Faults.Halted:
+		return failed("may be in a file that cannot be read")
 	case !s.InGit() || !s.Unproven():
 		return standing{}
 	case s.Refused():

@@ -49,7 +49,7 @@ func (t *transition) rolls() bool {
 	if t.asksForWhatRuns() {
 		return t.has(state.KindRestarted)
 	}
-	runsAnotherVersion := t.unknown || t.before.Rollback != nil || t.before.Refusal != ""
+	runsAnotherVersion := t.unknown || t.before.Asked.Recovered || t.before.Rollback != nil || t.before.Refusal != ""
 	return t.has(state.KindRestarted) || runsAnotherVersion || templateID(t.before) != templateID(t.after)
 }
 

@@ -26,10 +26,14 @@ func (c *computation) learnRelease(service *state.Service, status *state.Status)
 	}
 	service.Wanted = &state.Wanted{Kinds: []state.Kind{state.KindApplied}, Content: service.Asked, Place: state.Place{Rollout: earlierRollout, Wave: 1, Waves: 1}}
 	// Only an urgent change is shown against the released version: it ships, unreviewed, whatever waits.
-	service.Asked = &state.Content{Digest: waiting.ReleasedDigest, Service: service.Asked.Service}
-	if urgent := head.Urgent != "" && head.Urgent != service.Urgent; urgent && c.Live.Content != nil {
+	service.Asked = &state.Content{Digest: waiting.ReleasedDigest, Service: service.Asked.Service, Recovered: true}
+	if urgent := head.Urgent != "" && head.Urgent != service.Urgent; !urgent {
+		return
+	}
+	service.Asked.Service.Image = status.Image // all that is known of a version that the journal found in the cluster
+	if c.Live.Content != nil {
 		if released := c.Live.Content(waiting.ReleasedDigest); released != nil {
-			service.Asked.Service = *released
+			service.Asked.Service, service.Asked.Recovered = *released, false
 		}
 	}
 }
@@ -126,7 +130,11 @@ func (c *computation) gateEffects(current *state.State, gate *delivery.Gate, t *
 	when(t.Withdraws, Withdraws, "")
 	when(urgent, Urgent, t.after.Urgent)
 	if t.live != nil && t.live.Waiting != nil && (t.Wanted != nil || urgent) && !wanted.Deletes() && !t.after.Returning() {
-		when(true, Carries, "from "+state.Short(t.live.Waiting.Commit))
+		detail := "from " + state.Short(t.live.Waiting.Commit)
+		if urgent && t.before.Deployed() && t.before.Asked.Recovered {
+			detail += "; of what runs, only the image could be compared"
+		}
+		when(true, Carries, detail)
 	}
 	switch {
 	case t.Wanted == nil:
