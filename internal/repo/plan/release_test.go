@@ -104,7 +104,7 @@ func TestAPlanKnowsWhatWaits(t *testing.T) {
 		"1 to update", "Update shop/cart (generation 5)", "image: cart:0 > cart:1 @"+cartFile+":2", "urgent:  > INC-4711 @"+prodFile+":1",
 		"rolls 1", "urgent 0 INC-4711", "carries 0 from 3f2a9c1")
 	wantTold(t, compute(t, gated, gated.With(tree{cartFile: cart("image: cart:0")}), options),
-		"1 to update", "Update shop/cart (generation 4)", "withdraws 0")
+		"1 to update", "Update shop/cart (generation 4)", "image: cart:1 > cart:0 @"+cartFile+":2", "withdraws 0")
 	wantTold(t, compute(t, gated, gated.With(tree{cartFile: cart("image: cart:old")}), options),
 		"1 to update", "Update shop/cart (generation 5)", "image: cart:1 > cart:old @"+cartFile+":2", "rolls 1", "returns 0")
 }

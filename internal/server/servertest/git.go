@@ -83,7 +83,7 @@ func (p *Plane) Push(sha, subject string, edits ...string) {
 
 func (p *Plane) commit(sha, subject string, services []manifest.Outcome) {
 	services = slices.SortedFunc(slices.Values(services), func(a, b manifest.Outcome) int { return a.Key.Compare(b.Key) })
-	p.Resolved(sha, subject, manifest.Resolution{Touched: true, Settings: manifest.Settings{BaseDomain: p.BaseDomain, DeletionLimit: 5}, Services: services})
+	p.Resolved(sha, subject, manifest.Resolution{Touched: true, Settings: manifest.Settings{BaseDomain: p.BaseDomain, DeletionLimit: 5, Release: p.Release}, Services: services})
 }
 
 // Resolved records a commit from what a resolver made of it.
