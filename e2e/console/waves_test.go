@@ -19,9 +19,9 @@ func TestARolloutIsDrawnAsItsWaves(t *testing.T) {
 	b.await(count(".waves .dots .updating"), "3")
 	b.onEveryScreen("waves", func() { b.await(legible(".waves", "16 untouched"), "true") })
 
-	f.RollBack("shop/s01", "CrashLoopBackOff")
+	f.Fail("shop/s01", "CrashLoopBackOff")
 	f.RunGate()
-	b.see(".verdict", "halted in wave 2: s01 failed and was rolled back. 3 changed, 36 untouched")
+	b.see(".verdict", "halted in wave 2: s01 failed. 3 changed, 36 untouched")
 	b.see(".waves", "1 failed, 2 under way", "Stopped")
 	b.see("[data-banner='halted']", "36 changes halted")
 	b.photograph("halt")

@@ -328,12 +328,12 @@ func TestANewReceiverHearsNothingOld(t *testing.T) {
 func TestAHaltIsOneNotice(t *testing.T) {
 	inWorld(t, "", func(w *world) {
 		w.RollOut(40)
-		w.RollBack("shop/s01", "CrashLoopBackOff")
+		w.Fail("shop/s01", "CrashLoopBackOff")
 		w.RunGate()
 		w.wait(time.Minute)
 		w.mu.Lock()
 		defer w.mu.Unlock()
-		const reason = "halted in wave 2: s01 failed and was rolled back. 3 changed, 36 untouched"
+		const reason = "halted in wave 2: s01 failed. 3 changed, 36 untouched"
 		if len(w.taken) != 1 || w.taken[0].Outcome != state.NoticeHalted || w.taken[0].Reason != reason {
 			w.t.Errorf("the notices are %+v", w.taken)
 		}
