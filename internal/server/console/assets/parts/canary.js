@@ -1,7 +1,7 @@
 // A service's latest canary: both sides' rates over time, and how each step ended.
 
 import { h } from "../core/dom.js";
-import { capital, number, utc } from "../core/format.js";
+import { capital, exact, number } from "../core/format.js";
 import { mark, panel, table } from "./widgets.js";
 
 const tones = { running: "updating", passed: "healthy", unproven: "attention", failed: "failing", skipped: "void" };
@@ -43,7 +43,7 @@ function chart(report, measure) {
     const points = looks.map((look) => ({ look, rate: rateOf(look[side], measure) })).filter(({ rate }) => rate !== null);
     return h("g", { class: side }, points.map(({ look, rate }, i) => [
       i > 0 && h("line", { x1: x(points[i - 1].look), y1: y(points[i - 1].rate), x2: x(look), y2: y(rate) }),
-      h("circle", { cx: x(look), cy: y(rate), r: 2.5 }, h("title", `${utc(look.at)}: ${number(look[side][measure.bad])} of ${number(look[side][measure.all])} on the ${side}. ${capital(look.note ?? "")}`)),
+      h("circle", { cx: x(look), cy: y(rate), r: 2.5 }, h("title", `${exact(look.at)}: ${number(look[side][measure.bad])} of ${number(look[side][measure.all])} on the ${side}. ${capital(look.note ?? "")}`)),
     ]));
   }
 
@@ -64,8 +64,8 @@ function chart(report, measure) {
       ended && h("line.verdict", { class: tones[report.verdict], x1: "100%", x2: "100%", y1: 0, y2: "100%" }),
       line("stable"),
       line("canary"),
-      h("text", { x: 0, y: "100%", dy: 18 }, utc(first).slice(11)),
-      h("text", { x: "100%", y: "100%", dy: 18, "text-anchor": "end" }, ended && `${report.verdict} at `, utc(last).slice(11), " UTC"),
+      h("text", { x: 0, y: "100%", dy: 18 }, exact(first).slice(11, 19)),
+      h("text", { x: "100%", y: "100%", dy: 18, "text-anchor": "end" }, ended && `${report.verdict} at `, exact(last).slice(11)),
     ),
   );
 }
