@@ -245,7 +245,7 @@ func TestWrongValuesAreRefusedByName(t *testing.T) {
 	for values, place := range map[string]string{
 		"branch: main": "'repo'",
 		"repo: https://me:hunter2@example.com/deploy.git": "flags.git-token-file",
-		repo + "enviroment: prod":                         "enviroment",
+		repo + "environmental: prod":                      "environmental",
 		repo + "namespacePrefix: Team":                    "/namespacePrefix",
 		repo + "image: {tag: 1.10}":                       "/image/tag",
 		repo + "operator: {enabled: 'no'}":                "/operator/enabled",

@@ -195,7 +195,7 @@ func (p *patient) breakGit() {
 	p.finds("git", `no environment "prod", only default`, "--environment", "--environment", "prod")
 
 	repo := testbed.NewRepo(p.t)
-	repo.Write("sorsa.yaml", "enviroments: {}\n")
+	repo.Write("sorsa.yaml", "environment: {}\n")
 	repo.CommitAndPush("Misspell a key")
 	private := repo.Serve(testbed.GitServerOptions{Username: "x-access-token", Password: "the-right-password"})
 	right := p.secretFile("the-right-password")

@@ -1,10 +1,12 @@
 package notify
 
 import (
+	"bytes"
 	"crypto/hmac"
 	"crypto/sha256"
 	"encoding/base64"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"io"
 	"net/http"
@@ -19,6 +21,7 @@ import (
 	"github.com/sorsa-gitops/sorsa/internal/core/advice"
 	"github.com/sorsa-gitops/sorsa/internal/core/state"
 	"github.com/sorsa-gitops/sorsa/internal/forge"
+	"github.com/sorsa-gitops/sorsa/internal/testenv/manual"
 )
 
 // password stands for the secret part of a URL.
@@ -130,6 +133,18 @@ func TestAWebhookIsSignedAsTheStandardSays(t *testing.T) {
 		if want := "v1," + base64.StdEncoding.EncodeToString(mac.Sum(nil)); got.Header.Get("Webhook-Signature") != want || got.Header.Get("Webhook-Id") != "n1" {
 			t.Errorf("got %v, want the signature %s", got.Header, want)
 		}
+	}
+}
+
+func TestTheManualShowsAWebhooksWholeBody(t *testing.T) {
+	shown := []byte(manual.Read(t, "notices.md").Under(t, "Call your own program")[1].Text)
+	var notice Notice
+	var want bytes.Buffer
+	if err := errors.Join(json.Unmarshal(shown, &notice), json.Compact(&want, shown)); err != nil {
+		t.Fatal(err)
+	}
+	if got, err := send(t, "kind: webhook", notice, accept); err != nil || string(got.body) != want.String() {
+		t.Errorf("got %v and\n%s\nwant\n%s", err, got.body, &want)
 	}
 }
 

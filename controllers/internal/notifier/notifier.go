@@ -80,7 +80,7 @@ func (n *notifier) attempt(ctx context.Context, m *move) (pause time.Duration, e
 	}
 	failure := n.send(ctx, m.notice)
 	if failure != nil && ctx.Err() != nil {
-		return 0, nil
+		return 0, nil //nolint:nilerr // the stop cut the attempt short, and the notice stays owed
 	}
 	n.Show(failure)
 	if failure == nil {
