@@ -134,8 +134,8 @@ func TestManualListsEveryMetric(t *testing.T) {
 		return found
 	}
 	_, m := start(t)
-	if diff := cmp.Diff(names(`# TYPE (sorsa_\w+)`, scrape(t, m)), names("(?m)^\\| `(sorsa_\\w+)", read(t, "../../docs/monitoring.md"))); diff != "" {
-		t.Errorf("docs/monitoring.md (-served +listed):\n%s", diff)
+	if diff := cmp.Diff(names(`# TYPE (sorsa_\w+)`, scrape(t, m)), names("(?m)^\\| `(sorsa_\\w+)", read(t, "../../docs/reference/metrics.md"))); diff != "" {
+		t.Errorf("docs/reference/metrics.md (-served +listed):\n%s", diff)
 	}
 }
 
