@@ -2,6 +2,7 @@ package console
 
 import (
 	"testing"
+	"time"
 
 	"github.com/chromedp/chromedp"
 
@@ -11,9 +12,10 @@ import (
 
 func TestARolloutIsDrawnAsItsWaves(t *testing.T) {
 	f := servertest.New(t)
+	f.Ago(2 * time.Minute)
 	sha := f.RollOut(40)
 	url := serve(f, server.Config{})
-	b := openTab(t, url+"/commits/"+sha)
+	b := openTab(t, url+"/commits/"+sha+"?q=s01")
 	b.see(".verdict", "wave 2 of 4: 4 of 40 released")
 	b.await(count(".waves .dots i"), "40")
 	b.await(count(".waves .dots .updating"), "3")

@@ -4,6 +4,7 @@ package releaser
 import (
 	"log/slog"
 	"reflect"
+	"slices"
 	"time"
 
 	"github.com/sorsa-gitops/sorsa/controllers/internal/cluster"
@@ -57,7 +58,7 @@ type Releaser struct {
 	Wake   func(manifest.Key)
 	Logger *slog.Logger
 
-	// What the last pass saw of the things that concern more than a service and its neighbours in the graph of needs.
+	// What the last pass saw of the things that concern more than a service and its relatives.
 	seen    *conditions
 	waves   map[uint64]int
 	commits uint64
@@ -81,16 +82,10 @@ func (r *Releaser) Pass(tx *statestore.Tx, keys []manifest.Key) (again time.Time
 	gate := r.Store.Gate(tx.State, tx.Now)
 	if event := gate.Plan(); event != nil {
 		tx.Record(event)
+		gate = r.Store.Gate(tx.State, tx.Now)
 	}
-	for _, key := range keys {
-		service := tx.State.Service(key)
+	for _, key := range withRelatives(tx.State, keys) {
 		r.decide(tx, gate, key)
-		for _, dependent := range tx.State.Dependents(key) {
-			r.decide(tx, gate, dependent.Key)
-		}
-		for _, need := range service.Release.Needs {
-			r.decide(tx, gate, need)
-		}
 	}
 	r.wakeOthers(tx.State, gate)
 	if gate.Closed().IsZero() {
@@ -100,6 +95,19 @@ func (r *Releaser) Pass(tx *statestore.Tx, keys []manifest.Key) (again time.Time
 		return opens
 	}
 	return tx.Now.Add(calendarPeriod)
+}
+
+// withRelatives returns, each once and in order, some services, those that they need, and those that need them.
+func withRelatives(current *state.State, keys []manifest.Key) []manifest.Key {
+	all := slices.Clone(keys)
+	for _, key := range keys {
+		all = append(all, current.Service(key).Release.Needs...)
+		for _, dependent := range current.Dependents(key) {
+			all = append(all, dependent.Key)
+		}
+	}
+	slices.SortFunc(all, manifest.Key.Compare)
+	return slices.Compact(all)
 }
 
 func (r *Releaser) decide(tx *statestore.Tx, gate *delivery.Gate, key manifest.Key) {

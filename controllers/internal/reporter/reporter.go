@@ -22,6 +22,8 @@ const (
 	// maxRefusals is how often the forge must refuse a commit for it to be given up. That
 	// takes half a minute, which is enough for a forge's replicas to learn of a new commit.
 	maxRefusals = 5
+	// maxPendingPosts leaves room for the verdict: GitHub takes only 1,000 statuses of one name on a commit.
+	maxPendingPosts = 200
 	// longestPause caps the backoff that all commits share, for an outage.
 	longestPause = 30 * time.Second
 	// longestRetry caps the backoff of a single commit that keeps failing.
@@ -54,11 +56,17 @@ type reporter struct {
 	// outage is why no pending commit can make progress, or "".
 	outage string
 	lines  lines
-	// named holds, by number, the topic of each pending status that says more than a count.
-	named map[uint64]string
+	// named holds, by number, what the status of each pending commit was last about.
+	named map[uint64]topics
 	// streak counts the failures since the last success. It sets pausedUntil, the shared backoff.
 	streak      int
 	pausedUntil time.Time
+}
+
+// topics is the record of one commit's pending statuses.
+type topics struct {
+	last  string
+	posts int
 }
 
 // attempts is the record of one commit's failed posts.
@@ -71,7 +79,7 @@ type attempts struct {
 
 // Run posts commit statuses until ctx ends. It fails only if the journal does.
 func Run(ctx context.Context, config Config) error {
-	r := &reporter{Config: config, lastBeforeStart: config.Store.Summary().Commits, failing: map[uint64]attempts{}, named: map[uint64]string{}}
+	r := &reporter{Config: config, lastBeforeStart: config.Store.Summary().Commits, failing: map[uint64]attempts{}, named: map[uint64]topics{}}
 	for ctx.Err() == nil {
 		changed := r.Store.Changed()
 		commit, at := r.next(time.Now())
@@ -130,7 +138,8 @@ func (r *reporter) describe(commit *state.Commit) (description, topic string) {
 // topicChanged reports whether a pending commit's status is out of date, although its verdict is not.
 func (r *reporter) topicChanged(commit *state.Commit) bool {
 	_, topic := r.describe(commit)
-	return commit.Report && commit.Overall() == state.Pending && r.named[commit.Number] != topic
+	named := r.named[commit.Number]
+	return commit.Report && commit.Overall() == state.Pending && named.last != topic && named.posts < maxPendingPosts
 }
 
 // dueAt returns when a commit may next be posted. A new verdict on the branch head skips
@@ -159,7 +168,8 @@ func (r *reporter) attempt(ctx context.Context, commit *state.Commit) error {
 		if delete(r.failing, commit.Number); len(r.failing) == 0 {
 			r.Show(nil)
 		}
-		if _, r.named[commit.Number] = r.describe(commit); r.named[commit.Number] == "" {
+		_, topic := r.describe(commit)
+		if r.named[commit.Number] = (topics{topic, r.named[commit.Number].posts + 1}); commit.Overall() != state.Pending {
 			delete(r.named, commit.Number)
 		}
 		if !commit.NeedsPosting() {

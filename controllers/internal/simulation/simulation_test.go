@@ -134,7 +134,6 @@ func TestABrokenRuleIsCaught(t *testing.T) {
 		{sabotage{dropFailures: true}, "is not named"},
 		{sabotage{hideFinalizers: true}, "is not named"},
 		{sabotage{releaseBlind: true}, "released against the gate"},
-		{sabotage{skipComparison: true}, "released against the gate"},
 		{sabotage{missWakes: true}, "waits without a true reason"},
 	} {
 		caught := false

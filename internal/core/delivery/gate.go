@@ -20,7 +20,7 @@ type Outside interface {
 	Neighbour(manifest.Key) (Neighbour, bool)
 }
 
-// Gate decides for one instant. Its state may change between calls, but not its policy.
+// Gate decides for one instant. It stays true while the events from Decide are recorded. After any other, make a new one.
 type Gate struct {
 	state   *state.State
 	policy  manifest.Policy
@@ -29,13 +29,12 @@ type Gate struct {
 
 	// closed is why nothing may start at present, if that is so.
 	closed Hold
-	// suspects holds what each halting service changed, once that has been worked out.
-	suspects map[*state.Service][]manifest.FieldChange
+	halts  halts
 }
 
 // New returns the gate as it stands at a time.
 func New(current *state.State, now time.Time, outside Outside) *Gate {
-	g := &Gate{state: current, policy: current.Settings.Release, now: now, outside: outside, suspects: map[*state.Service][]manifest.FieldChange{}}
+	g := &Gate{state: current, policy: current.Settings.Release, now: now, outside: outside, halts: haltsIn(current)}
 	if g.closed = g.unreadable(); g.closed.IsZero() {
 		g.closed = g.calendar()
 	}
@@ -115,7 +114,8 @@ func (g *Gate) Decide(service *state.Service) state.Event {
 	if !hold.Blocked {
 		hold = Hold{}
 	}
-	if hold.Wait == service.Wanted.Blocked {
+	// A halt is recorded once, however many more services of its wave fail.
+	if blocked := service.Wanted.Blocked; hold.Wait == blocked || hold.For == state.ForHalt && blocked.For == state.ForHalt {
 		return nil
 	}
 	return state.ReleaseBlocked{Key: service.Key, Wait: hold.Wait}

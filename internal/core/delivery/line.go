@@ -38,6 +38,7 @@ func (g *Gate) Line(commit uint64) Line {
 			if service.Baking() {
 				baking, place = append(baking, service), newer(place, service.Place)
 			}
+		case hold.For == state.ForWave && service.Wanted.Place.Rollout == 0: // it is about to get one
 		case hold.For != "":
 			if held, place = append(held, service), newer(place, service.Wanted.Place); first.IsZero() || rank(hold) < rank(first) {
 				first = hold

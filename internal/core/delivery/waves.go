@@ -25,57 +25,6 @@ func (g *Gate) wave(service *state.Service) Hold {
 	}
 }
 
-// halt stops a change that is in a rollout in which a service has failed, or that carries what that service got.
-func (g *Gate) halt(service *state.Service) Hold {
-	if !g.inWaves() || g.state.Count(state.Halting) == 0 {
-		return Hold{}
-	}
-	wanted, halting := service.Wanted, g.state.Members(state.Halting)
-	i := slices.IndexFunc(halting, func(culprit *state.Service) bool {
-		rollout := culprit.Place.Rollout
-		return rollout != 0 && (rollout == wanted.Place.Rollout || slices.Contains(wanted.Carries, rollout))
-	})
-	if i >= 0 {
-		return blockedBy(state.ForHalt, "halted: "+halting[i].HaltReason())
-	}
-	changes := wantedChanges(service)
-	for _, culprit := range halting {
-		for _, suspect := range g.suspectsOf(culprit) {
-			if slices.ContainsFunc(changes, func(c manifest.FieldChange) bool { return c.Path == suspect.Path && c.New == suspect.New }) {
-				return blockedBy(state.ForHalt, fmt.Sprintf("halted: %s after the same change to %s", culprit.HaltReason(), suspect.Path))
-			}
-		}
-	}
-	return Hold{}
-}
-
-func wantedChanges(service *state.Service) []manifest.FieldChange {
-	switch content := service.Wanted.Content; {
-	case content == nil:
-		return nil
-	case service.Unreleased:
-		return manifest.Diff(nil, &content.Service)
-	default:
-		return manifest.Diff(&service.Content().Service, &content.Service)
-	}
-}
-
-// suspectsOf returns what the failed version of a service changed. Any of it may be to blame.
-func (g *Gate) suspectsOf(culprit *state.Service) []manifest.FieldChange {
-	suspects, known := g.suspects[culprit]
-	if !known {
-		var before *manifest.Service
-		if culprit.Rollback != nil {
-			before = &culprit.Rollback.To.Service
-		} else if culprit.LastReady != nil {
-			before = &culprit.LastReady.Service
-		}
-		suspects = manifest.Diff(before, &culprit.Asked.Service)
-		g.suspects[culprit] = suspects
-	}
-	return suspects
-}
-
 // Plan returns the event that gives a wave to each change that needs one, or nil if none does.
 // The caller must know what Decide asks it to know.
 func (g *Gate) Plan() state.Event {

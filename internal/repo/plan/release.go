@@ -54,6 +54,7 @@ func (c *computation) release(b *baseline, transitions []*transition, oldPolicy 
 	}
 	if event := plan(); event != nil {
 		b.apply(event)
+		gate = delivery.New(b.state, c.Now, nowhere{})
 	}
 
 	var waiting []*transition
