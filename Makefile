@@ -43,11 +43,12 @@ bench: ## Measure the built programs
 
 pictures: ## Retake the manual's pictures of the console (needs chromium)
 	@set -e; dir=$$(mktemp -d); \
-	$(test) ./e2e/console -run 'TestEveryPage|TestTheGrid|TestARollout' -args -pictures $$dir; \
+	$(test) ./e2e/console -run 'TestEveryPage|TestTheGrid|TestARollout|TestACanary' -args -pictures $$dir; \
 	cp $$dir/fleet-1200-light.png docs/images/console.png; \
 	cp $$dir/commit-1200-light.png docs/images/console-commit.png; \
 	cp $$dir/environments-1200-light.png docs/images/console-environments.png; \
 	cp $$dir/waves-1280-light.png docs/images/console-waves.png; \
+	cp $$dir/canary-1280-light.png docs/images/console-canary.png; \
 	rm -r $$dir
 
 lint: ## Run go vet and golangci-lint on every module and build tag

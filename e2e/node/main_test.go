@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	"github.com/sorsa-gitops/sorsa/e2e/internal/testnode"
+	"github.com/sorsa-gitops/sorsa/internal/resource"
 )
 
 func TestMain(m *testing.M) {
@@ -15,5 +16,5 @@ func TestMain(m *testing.M) {
 	if err := flag.Set("test.parallel", "16"); err != nil {
 		panic(err)
 	}
-	testnode.Main(m)
+	testnode.Main(m, resource.AddToScheme)
 }

@@ -16,7 +16,7 @@ import (
 const (
 	// gatewayLag is how long a gateway is given to learn of a change. It fails the requests for a backend that
 	// has no pod, so a canary gets weight this long after it has one, and keeps its pods this long after it has none.
-	gatewayLag = 3 * time.Second
+	gatewayLag = 5 * time.Second
 	// sizeHold outlasts the metrics from the time when a canary took some of the stable's load.
 	sizeHold = 2 * time.Minute
 )
