@@ -33,6 +33,11 @@ type audit struct {
 	// released holds when each generation was first released or rolled back to, and wasReady the images that have been Ready.
 	released map[ran]time.Time
 	wasReady map[ran]bool
+	// judged holds when each service's canary was last looked at, and extended when each end of a canary's time was set.
+	judged   map[manifest.Key]time.Time
+	extended map[int64]time.Time
+	// letThrough holds the images whose canaries ended in anything but failure.
+	letThrough map[ran]bool
 	// head and services are what the present journal has, as of its last batch.
 	head     *commit
 	services map[manifest.Key]*state.Service
@@ -54,6 +59,7 @@ func newAudit() audit {
 		removed: map[manifest.Key]bool{}, cause: map[manifest.Key]bool{}, restartDue: map[manifest.Key]bool{},
 		reported: map[ran]bool{}, byResource: map[types.UID]resource.Spec{}, seen: map[state.Kind]int{}, met: map[string]int{},
 		released: map[ran]time.Time{}, wasReady: map[ran]bool{}, services: map[manifest.Key]*state.Service{},
+		judged: map[manifest.Key]time.Time{}, extended: map[int64]time.Time{}, letThrough: map[ran]bool{},
 	}
 }
 
@@ -80,7 +86,7 @@ func (w *world) auditPush(before, after *commit) {
 // auditRest clears a service's account once the cluster is plainly what the tip says.
 func (w *world) auditRest(service *state.Service, live *resource.AnkkaService) {
 	tip, key := w.git.tip, service.Key
-	if !tip.usable(key) || service.Wanted != nil || service.Unreleased || w.store.Summary().Head != tip.sha || !w.store.Live().Fresh || live == nil {
+	if !tip.usable(key) || service.Wanted != nil || service.Unreleased || service.CanaryRuns() || w.store.Summary().Head != tip.sha || !w.store.Live().Fresh || live == nil {
 		return
 	}
 	if intent, _ := target.Intent(service, live); projection.Matches(intent, live) {
@@ -97,6 +103,7 @@ func (w *world) auditDelete(key manifest.Key) {
 func byHand(spec resource.Spec) bool { return build(spec.Image) == handImage }
 
 func (w *world) auditWrite(key manifest.Key, before, after *resource.AnkkaService) {
+	w.auditCanaryWrite(key, after)
 	spec := after.Spec
 	for _, last := range []resource.Spec{w.audit.byResource[after.UID], w.audit.byJournal[key]} {
 		if spec.Generation < last.Generation {
@@ -216,6 +223,9 @@ func (w *world) auditConverged(key manifest.Key) {
 	tip, live := w.git.tip, w.cluster.resources[key]
 	meant, exists := tip.services[key]
 	status, _ := w.store.Status(key)
+	if live != nil && live.Status.Canary != nil && live.Status.Canary.Weight > 0 {
+		w.violate("the canary of %s is left serving unjudged, in a world at rest", key)
+	}
 	switch {
 	case status.Waiting != nil:
 		w.auditWait(key)

@@ -1,142 +1,105 @@
 package simulation
 
 import (
+	"cmp"
 	"context"
-	"errors"
-	"fmt"
-	"strconv"
+	"slices"
 	"strings"
 	"time"
 
-	"github.com/cockroachdb/datadriven"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-
 	"github.com/sorsa-gitops/sorsa/controllers/internal/judge"
-	"github.com/sorsa-gitops/sorsa/internal/core/series"
+	"github.com/sorsa-gitops/sorsa/internal/core/canary"
+	"github.com/sorsa-gitops/sorsa/internal/core/manifest"
+	"github.com/sorsa-gitops/sorsa/internal/core/state"
 	"github.com/sorsa-gitops/sorsa/internal/resource"
-	"github.com/sorsa-gitops/sorsa/internal/statestore"
 )
 
-// canaryBlock asks for a canary with every default.
-const canaryBlock = "release: {canary: {requests: requests, errors: errors}}"
+// In a run with canaries, every service has one.
+const (
+	canaryLayer    = "precedence: 10\nrelease: {canary: {requests: requests, errors: errors, steps: [10, 50], interval: 5s, warmup: 0s}}\n"
+	canaryInterval = 5 * time.Second
+	// longestUnjudged is what the manual promises.
+	longestUnjudged = 2*time.Minute + 4*canaryInterval
+	flakyImage      = "app:flaky"
+)
 
-// canaryOf is the operator's report on a resource's canary, given that on its stable. Each side has one pod, named after its image.
-func canaryOf(live *resource.AnkkaService, stable resource.Lifecycle, now time.Time) *resource.CanaryStatus {
-	asked := live.Spec.Canary
-	if asked == nil {
-		return nil
-	}
-	status := &resource.CanaryStatus{Digest: asked.Digest, Generation: asked.Spec.Generation, State: resource.CanaryPending}
-	switch fate := fate(asked.Spec); {
-	case !now.Before(asked.Until.Time):
-		status.Detail = "nothing has judged it"
-	case stable != resource.LifecycleReady:
-		status.Detail = "waiting for the stable"
-	case asked.Spec.Hosting != live.Spec.Hosting:
-		status.State, status.Detail = resource.CanaryImpossible, "the two versions differ in hosting"
-	case fate == resource.LifecycleFailed:
-		status.State, status.Detail = resource.CanaryFailed, "CrashLoopBackOff"
-	case fate == resource.LifecycleReady:
-		status.State, status.Weight = resource.CanaryServing, asked.Weight
-		status.Pods = []resource.PodStatus{{Name: podName(asked.Spec), ReadySince: &metav1.Time{Time: now}}}
-		if was := live.Status.Canary; was.Describes(asked) && was.Pods != nil {
-			status.Pods = was.Pods
-		}
-		status.StablePods = []resource.PodStatus{{Name: podName(live.Spec)}}
-	default:
-		status.Detail = "0 of 1 new instances are ready"
-	}
-	return status
-}
-
-func podName(spec resource.Spec) string {
-	_, tag, _ := strings.Cut(build(spec.Image), ":")
-	return fmt.Sprint(spec.ServiceName, "-", tag, "-", spec.Generation)
-}
-
-// prometheus counts the requests of a cluster's canaries and their stables. A pod fails 0.1% of them, or 5% if its
-// image's tag starts with flaky. If that starts with hung, it counts none.
-type prometheus struct {
-	perSecond float64
-	// outage makes every pod fail 30%. With down there is no answer, and with absent no Prometheus.
-	outage, down, absent bool
-	pods                 map[string]*counters
-}
-
-type counters struct {
-	at               time.Time
-	requests, errors float64
-}
-
-// judge returns a judge that reads this Prometheus.
-func (p *prometheus) judge(store *statestore.Store, c *cluster, now func() time.Time) judge.Judge {
-	j := judge.Judge{Store: store, Now: now}
-	if !p.absent {
-		j.Samples = func(_ context.Context, query string) ([]series.Series, error) { return p.answer(c, query, now()) }
-	}
-	return j
-}
-
-func (p *prometheus) answer(c *cluster, query string, now time.Time) (answer []series.Series, err error) {
-	if p.down {
-		return nil, errors.New("connection refused")
-	}
-	for _, live := range c.resources {
-		status := live.Status.Canary
-		if status == nil || status.Pods == nil || !strings.Contains(query, live.Namespace) || !strings.Contains(query, status.Pods[0].Name) {
-			continue
-		}
-		for pod, share := range map[string]int{status.Pods[0].Name: status.Weight, status.StablePods[0].Name: 100 - status.Weight} {
-			counted := p.scrape(live.Namespace+"/"+pod, share, now)
-			value := map[bool]float64{true: counted.errors, false: counted.requests}[strings.HasPrefix(query, "errors")]
-			answer = append(answer, series.Series{ID: pod, Labels: map[string]string{series.Pod: pod}, Samples: []series.Sample{{At: now, Value: value}}})
-		}
-	}
-	return answer, nil
-}
-
-func (p *prometheus) scrape(pod string, share int, now time.Time) *counters {
-	if p.pods == nil {
-		p.pods = map[string]*counters{}
-	}
-	if p.pods[pod] == nil {
-		p.pods[pod] = &counters{at: now}
-	}
-	c, rate := p.pods[pod], 0.001
-	requests := p.perSecond * now.Sub(c.at).Seconds() * float64(share) / 100
-	switch {
-	case strings.Contains(pod, "-hung"):
-		requests = 0
-	case p.outage:
-		rate = 0.3
-	case strings.Contains(pod, "-flaky"):
-		rate = 0.05
-	}
-	*c = counters{now, c.requests + requests, c.errors + requests*rate}
-	return c
-}
-
-func (s *story) setTraffic(d *datadriven.TestData) {
-	var err error
-	s.prometheus.perSecond, err = strconv.ParseFloat(option(d, "rate", "1000"), 64)
-	s.must(err)
-	s.prometheus.outage, s.prometheus.down, s.prometheus.absent = d.HasArg("outage"), d.HasArg("down"), d.HasArg("absent")
-}
-
-func (s *story) showCanary(d *datadriven.TestData) {
-	p, key := s.plane(d), services(d)[0]
-	s.operate(p.cluster, key)
-	if status := p.cluster.resources[key].Status.Canary; status != nil {
-		fmt.Fprintf(&s.out, "the operator says %s at %d%% %q\n", status.State, status.Weight, status.Detail)
-	}
-	if p.store == nil {
+// operatorDecides has the operator form a report on a resource and its canary, and checks that no canary is left serving unjudged.
+func (w *world) operatorDecides(key manifest.Key, lifecycle func(resource.Spec) resource.Lifecycle) {
+	live := w.cluster.resources[key]
+	if w.cluster.decide(key, lifecycle); live == nil {
 		return
 	}
-	report, err := p.store.Canary(key)
-	if s.must(err); report != nil {
-		fmt.Fprintf(&s.out, "generation %d is %s after %d looks: %s\n", report.Generation, report.Verdict, len(report.Looks), report.Reason)
-		for _, o := range report.Outcomes {
-			fmt.Fprintf(&s.out, "  step %d %s: %d of %d against %d of %d\n", o.Step, o.Verdict, o.Canary.Errors, o.Canary.Requests, o.Stable.Errors, o.Stable.Requests)
+	report, now := w.cluster.reports[len(w.cluster.reports)-1], w.now.Add(w.skew)
+	if w.sabotage.ignoreCanaryTime {
+		now = time.Time{}
+	}
+	report.Status.Canary = canaryOf(live, report.Status.Lifecycle, now)
+	// A step of the clock moves the end of the time that a canary was given before it.
+	serving, judged := report.Status.Canary != nil && report.Status.Canary.Weight > 0, w.audit.judged[key]
+	if unjudged := w.now.Sub(judged); serving && unjudged > longestUnjudged && !w.audit.givenBeforeStep(live, w.steppedAt) {
+		w.violate("the canary of %s is left serving unjudged for %s", key, unjudged)
+	}
+}
+
+func (a *audit) givenBeforeStep(live *resource.AnkkaService, steppedAt time.Time) bool {
+	return !steppedAt.IsZero() && !a.extended[live.Spec.Canary.Until.Unix()].After(steppedAt)
+}
+
+// judge gives the judge its turn at one service, if it may have one.
+func (w *world) judge(key manifest.Key) {
+	if !w.compared() {
+		return
+	}
+	w.evidence[key] = cmp.Or(w.evidence[key], &judge.Memory{})
+	_, err := w.prometheus.judge(w.store, &w.cluster, w.steady).Turn(context.Background(), target, key, w.cache[key], w.evidence[key])
+	w.must(err)
+}
+
+// watchCanaries lets some intervals pass with every loop at work, so that canaries come to an end.
+func (w *world) watchCanaries(intervals int) {
+	for range intervals {
+		running := slices.DeleteFunc(slices.Clone(keys), func(key manifest.Key) bool { return !w.store.Service(key).CanaryIsJudged() })
+		if len(running) == 0 {
+			return
 		}
+		w.pass(canaryInterval)
+		for _, key := range running {
+			w.round(key)
+		}
+	}
+}
+
+// auditCanaries follows the looks and the verdicts that a batch holds.
+func (w *world) auditCanaries(effects *state.Effects) {
+	for _, look := range effects.Looks {
+		w.audit.judged[look.Key] = w.now
+	}
+	for key, service := range effects.Services {
+		c := service.Canary
+		if c == nil {
+			continue
+		}
+		if _, known := w.audit.extended[c.Until.Unix()]; !known && !c.Until.IsZero() {
+			w.audit.extended[c.Until.Unix()], w.audit.judged[key] = w.now, w.now
+		}
+		if c.Verdict == canary.Running || c.Digest != service.Asked.Digest {
+			continue
+		}
+		w.audit.met["a canary that is "+string(c.Verdict)]++
+		image := service.Asked.Service.Image
+		if c.Verdict != canary.Failed {
+			w.audit.letThrough[ran{key: key, image: image}] = true
+		}
+		if c.Verdict == canary.Passed && c.Canary.ErrorRate() > 10*c.Stable.ErrorRate() {
+			w.violate("the canary of %s passed with %s", key, c.Rates())
+		}
+	}
+}
+
+// auditCanaryWrite checks that an image takes the stable's place only if it has run before, or its canary has let it through.
+func (w *world) auditCanaryWrite(key manifest.Key, after *resource.AnkkaService) {
+	image := build(after.Spec.Image)
+	if w.canaries && strings.HasPrefix(image, "app:") && !byHand(after.Spec) && !w.audit.letThrough[ran{key: key, image: image}] {
+		w.violate("%s runs %s, which no canary has let through", key, image)
 	}
 }

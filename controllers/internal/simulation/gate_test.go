@@ -96,11 +96,15 @@ func (s staging) History(_ context.Context, key manifest.Key, _ int) ([]api.Hist
 	return []api.HistoryEntry{entry}, nil
 }
 
+// compared reports whether the cluster is watched, and the projector has looked at every resource that the watch began with.
+func (w *world) compared() bool {
+	return w.cache != nil && !slices.ContainsFunc(keys, func(key manifest.Key) bool { return w.unseen[key] && !w.memory[key].Looked })
+}
+
 // release gives the releaser its turn, if it may have one, and checks that it leaves nothing undone.
 func (w *world) release() {
 	w.asker.Ask(context.Background())
-	looked := !slices.ContainsFunc(keys, func(key manifest.Key) bool { return w.unseen[key] && !w.memory[key].Looked })
-	if w.cache == nil || !looked && !w.sabotage.releaseBlind || !w.store.Live().Fresh {
+	if w.cache == nil || !w.compared() && !w.sabotage.releaseBlind || !w.store.Live().Fresh {
 		return
 	}
 	if w.sabotage.missWakes {

@@ -40,6 +40,7 @@ type commit struct {
 	consent  string
 	halted   bool
 	rules    rules
+	canaries bool
 	// written, if set, is the repository as a transcript gives it.
 	written map[string]string
 }
@@ -53,6 +54,9 @@ func (c *commit) files() map[string]string {
 		return maps.Clone(c.written)
 	}
 	files := map[string]string{"sorsa.yaml": fmt.Sprintf("deletionLimit: %d\nallowDelete: [%s]\n", deletionLimit, c.consent) + c.rules.text()}
+	if c.canaries {
+		files["layers/canary.yaml"] = canaryLayer
+	}
 	if c.halted {
 		files["sorsa.yaml"] = "deletionLimit: ["
 	}

@@ -8,6 +8,7 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/sorsa-gitops/sorsa/internal/core/canary"
 	"github.com/sorsa-gitops/sorsa/internal/core/manifest"
 	"github.com/sorsa-gitops/sorsa/internal/core/projection"
 	"github.com/sorsa-gitops/sorsa/internal/core/state"
@@ -172,6 +173,10 @@ func (w *world) auditConfirmed(key manifest.Key) {
 		doubt = "the operator is dead"
 	case live == nil || live.DeletionTimestamp != nil:
 		doubt = "its resource is deleted"
+	case status.Canary != nil && status.Canary.Verdict == canary.Running:
+		if live.Status.ObservedGeneration != live.Generation || status.Lifecycle == state.Ready {
+			doubt = "only its canary runs, or no report is on the resource"
+		}
 	case live.Status.ObservedGeneration != live.Generation || live.Spec.Generation != status.Generation:
 		doubt = "no report is on that generation"
 	case build(live.Spec.Image) != build(status.Image) || live.Spec.Paused != status.Paused:

@@ -36,6 +36,8 @@ func simulate(seed uint64, broken sabotage) (w *world, broke violation) {
 	}
 	if w.gated {
 		root.rules = rules{waves: true, bake: true}
+		w.canaries, w.prometheus.perSecond = seed%4 == 0, 1e4
+		root.canaries = w.canaries
 	}
 	if broken.unreadableIsAbsent {
 		w.git.hide = func(content string) bool { return strings.HasPrefix(content, "{") }
@@ -95,6 +97,7 @@ func simulateMany(t *testing.T, first, count uint64) {
 	t.Logf("obstacles met: %v", met)
 	for _, obstacle := range []string{
 		denial, timeout, pinned, finalizer, rival, "a need", "a later wave", "a bake", "a return", "an urgent release", "a wait for freeze",
+		"a canary that is passed", "a canary that is failed", "a canary that is skipped",
 	} {
 		if met[obstacle] == 0 {
 			t.Errorf("no run met %q", obstacle)
@@ -135,6 +138,7 @@ func TestABrokenRuleIsCaught(t *testing.T) {
 		{sabotage{hideFinalizers: true}, "is not named"},
 		{sabotage{releaseBlind: true}, "released against the gate"},
 		{sabotage{missWakes: true}, "waits without a true reason"},
+		{sabotage{ignoreCanaryTime: true}, "left serving unjudged"},
 	} {
 		caught := false
 		for seed := uint64(1); seed <= 200 && !caught; seed++ {

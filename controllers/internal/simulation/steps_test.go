@@ -23,6 +23,11 @@ var steps = []struct {
 	{5, "push to the gate", (*world).pushGate},
 	{6, "release", func(w *world, _ manifest.Key) { w.release() }},
 	{1, "staging goes down, or up", func(w *world, _ manifest.Key) { w.stagingDown = w.random.IntN(3) == 0 }},
+	{2, "judge", (*world).judge},
+	{4, "canaries are watched", func(w *world, _ manifest.Key) { w.watchCanaries(pick(w, 2, 6, 15)) }},
+	{1, "the traffic changes", func(w *world, _ manifest.Key) {
+		w.prometheus.perSecond, w.prometheus.down, w.prometheus.outage = pick(w, 0, 1e4, 1e4), w.random.IntN(4) == 0, w.random.IntN(6) == 0
+	}},
 	{12, "poll", func(w *world, _ manifest.Key) { w.poll() }},
 	{10, "project", (*world).project},
 	{8, "observe", (*world).observe},
@@ -31,7 +36,7 @@ var steps = []struct {
 	{4, "everything runs", func(w *world, _ manifest.Key) { w.runAll() }},
 	{5, "operator decides", func(w *world, key manifest.Key) {
 		if !w.operatorDead {
-			w.cluster.decide(key, w.passingState)
+			w.operatorDecides(key, w.passingState)
 		}
 	}},
 	{5, "operator reports", func(w *world, _ manifest.Key) {
@@ -117,7 +122,7 @@ func (w *world) override(key manifest.Key, value string) {
 
 // child returns a commit that changes nothing yet, but for mending sorsa.yaml.
 func (w *world) child(parent *commit) *commit {
-	return &commit{sha: fmt.Sprintf("%040d", len(w.trace)), parent: parent, services: maps.Clone(parent.services), consent: parent.consent, rules: parent.rules}
+	return &commit{sha: fmt.Sprintf("%040d", len(w.trace)), parent: parent, services: maps.Clone(parent.services), consent: parent.consent, rules: parent.rules, canaries: parent.canaries}
 }
 
 // push commits one random edit on top of parent, and makes that the tip.
@@ -127,6 +132,9 @@ func (w *world) push(parent *commit, key manifest.Key) {
 	switch edit := w.random.IntN(20); {
 	case !exists || edit < 7:
 		service.image, service.damage = "app:"+pick(w, "v1", "v2", "v3", "bad1", "bad2", "slow"), sound
+		if w.canaries && edit < 2 {
+			service.image = flakyImage
+		}
 	case edit < 9:
 		service.paused = !service.paused
 	case edit < 11:
@@ -184,6 +192,7 @@ func (w *world) endFaults() {
 		w.override(key, "")
 		w.setFinalizer(key, false)
 	}
+	w.prometheus.down, w.prometheus.outage = false, false
 	if w.stagingDown = false; w.cache == nil {
 		w.connect()
 	}
@@ -198,7 +207,8 @@ func (w *world) endFaults() {
 	for calm, hours := 0, 0; calm < 3; calm, hours = calm+1, hours+1 {
 		before := w.journal.Sequence()
 		w.pass(time.Hour)
-		if w.runAll(); w.journal.Sequence() != before && w.gated {
+		w.runAll()
+		if w.watchCanaries(300); w.journal.Sequence() != before && w.gated {
 			calm = 0
 		}
 		if hours == 200 {

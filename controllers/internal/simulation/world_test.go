@@ -13,6 +13,7 @@ import (
 	"github.com/cockroachdb/pebble/v2/vfs"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/sorsa-gitops/sorsa/controllers/internal/judge"
 	"github.com/sorsa-gitops/sorsa/controllers/internal/observer"
 	"github.com/sorsa-gitops/sorsa/controllers/internal/projector"
 	"github.com/sorsa-gitops/sorsa/controllers/internal/recorder"
@@ -47,6 +48,7 @@ type sabotage struct {
 	hideFinalizers     bool
 	releaseBlind       bool
 	missWakes          bool
+	ignoreCanaryTime   bool
 }
 
 // world is one control plane between one branch and one cluster.
@@ -63,8 +65,9 @@ type world struct {
 	cluster cluster
 	obstacles
 	audit audit
-	// gated says that the run has release blocks.
-	gated, stagingDown bool
+	// gated says that the run has release blocks, and canaries that those ask for canaries.
+	gated, canaries, stagingDown bool
+	prometheus                   prometheus
 
 	journal *journal.Journal
 	backups [][]byte
@@ -76,9 +79,10 @@ type world struct {
 	cache  map[manifest.Key]*resource.AnkkaService
 	memory map[manifest.Key]projection.Memory
 	// unseen holds the resources that the watch began with. The releaser waits for the projector to look at them.
-	unseen map[manifest.Key]bool
-	gate   *gateLoop
-	asker  *releaser.Asker
+	unseen   map[manifest.Key]bool
+	gate     *gateLoop
+	asker    *releaser.Asker
+	evidence map[manifest.Key]*judge.Memory
 	// releasing is set while the releaser runs.
 	releasing bool
 	// crashesLate kills the process between its next request and the answer.
@@ -142,6 +146,7 @@ func (w *world) restart() {
 	}
 	store.Watch(w.auditEffects)
 	store.Watch(w.auditGate)
+	store.Watch(w.auditCanaries)
 	w.store, w.gate, w.asker = store, newGateLoop(store), &releaser.Asker{Store: store, Upstream: staging{w}, Logger: quiet}
 	store.ServeGate(nil, w.gate.Wake)
 	w.audit.head = w.git.commits[store.Summary().Head]
@@ -161,6 +166,7 @@ func (w *world) connect() {
 	w.cache, w.memory = maps.Clone(w.cluster.resources), map[manifest.Key]projection.Memory{}
 	w.gate.Releaser, w.unseen = releaser.Releaser{Store: w.store, Wake: w.gate.Wake, Logger: quiet}, map[manifest.Key]bool{}
 	w.gate.Wake(manifest.Key{})
+	w.evidence = map[manifest.Key]*judge.Memory{}
 	for key := range w.cache {
 		w.unseen[key] = true
 	}
@@ -332,10 +338,11 @@ func (w *world) round(key manifest.Key) {
 	w.project(key)
 	w.rivalActs(key)
 	if !w.operatorDead && w.cluster.resources[key] != nil {
-		w.cluster.decide(key, w.cluster.fate)
+		w.operatorDecides(key, w.cluster.fate)
 		w.report(len(w.cluster.reports) - 1)
 	}
 	w.catchUp(key)
 	w.observe(key)
+	w.judge(key)
 	w.expire(key)
 }
