@@ -19,6 +19,7 @@ import (
 	"github.com/sorsa-gitops/sorsa/e2e/internal/testbed"
 	"github.com/sorsa-gitops/sorsa/e2e/internal/testnode"
 	"github.com/sorsa-gitops/sorsa/internal/core/canary"
+	"github.com/sorsa-gitops/sorsa/internal/core/manifest"
 	"github.com/sorsa-gitops/sorsa/internal/core/state"
 	"github.com/sorsa-gitops/sorsa/internal/resource"
 )
@@ -88,10 +89,17 @@ func TestCanaries(t *testing.T) {
 				t.Errorf("callers got other answers than the service's own: %v", codes)
 			}
 
-			got := p.Service(service, "has a canary", func(s *state.Status) bool { return s.Canary != nil }).Canary
-			t.Logf("%s\n%s", commit.Reason, p.MustCommand("services", "get", service))
-			step := got.Outcomes[0]
-			if share := float64(step.Canary.Requests) / float64(step.Canary.Requests+step.Stable.Requests); c.failure != "slow " && math.Abs(share-0.25) > 0.15 {
+			got, err := p.API.Canary(t.Context(), manifest.Key{Project: project, Name: "web"})
+			testbed.Must(t, err)
+			t.Log(commit.Reason)
+			var split canary.Sides
+			for _, look := range got.Looks {
+				if look.Step == 1 && look.Note == "" {
+					split = split.Plus(look.Sides)
+				}
+			}
+			// Prometheus scrapes the two sides at different moments.
+			if share := float64(split.Canary.Requests) / float64(split.Canary.Requests+split.Stable.Requests); math.Abs(share-0.25) > 0.1 {
 				t.Errorf("the canary had %.2f of the first step's requests", share)
 			}
 			if rate := got.Stable.ErrorRate(); math.Abs(1000*rate-float64(c.stable.errors)) > 10 {

@@ -157,7 +157,12 @@ func (w *world) auditEffects(effects *state.Effects) {
 		if service.Presence == state.Deleted && w.cache[key] != nil {
 			w.violate("the deletion of %s succeeded while it was there", key)
 		}
-		if service.Presence != state.Deleted && !w.audit.reported[ran{key, a.Result.Generation, build(service.Content().Service.Image), goal}] {
+		generation := a.Result.Generation
+		if service.CanaryRuns() && service.Stopped() { // what has stopped is the stable
+			service = service.AsStable()
+			generation = service.Generation
+		}
+		if service.Presence != state.Deleted && !w.audit.reported[ran{key, generation, build(service.Content().Service.Image), goal}] {
 			w.violate("success for generation %d of %s with no report on it", a.Result.Generation, key)
 		}
 	}
