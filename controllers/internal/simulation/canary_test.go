@@ -23,6 +23,14 @@ const (
 	flakyImage      = "app:flaky"
 )
 
+var canarySteps = []step{
+	{2, "judge", (*world).judge},
+	{4, "canaries are watched", func(w *world, _ manifest.Key) { w.watchCanaries(pick(w, 2, 6, 15)) }},
+	{1, "the traffic changes", func(w *world, _ manifest.Key) {
+		w.prometheus.perSecond, w.prometheus.down, w.prometheus.outage = pick(w, 0, 1e4, 1e4), w.random.IntN(4) == 0, w.random.IntN(6) == 0
+	}},
+}
+
 // operatorDecides has the operator form a report on a resource and its canary, and checks that no canary is left serving unjudged.
 func (w *world) operatorDecides(key manifest.Key, lifecycle func(resource.Spec) resource.Lifecycle) {
 	live := w.cluster.resources[key]

@@ -36,7 +36,8 @@ func simulate(seed uint64, broken sabotage) (w *world, broke violation) {
 	}
 	if w.gated {
 		root.rules = rules{waves: true, bake: true}
-		w.canaries, w.prometheus.perSecond = seed%4 == 0, 1e4
+		// Runs with canaries are longer, and a broken rule that has nothing to do with them shows as well without.
+		w.canaries, w.prometheus.perSecond = seed%4 == 0 && broken == sabotage{ignoreCanaryTime: broken.ignoreCanaryTime}, 1e4
 		root.canaries = w.canaries
 	}
 	if broken.unreadableIsAbsent {

@@ -12,22 +12,19 @@ import (
 	"github.com/sorsa-gitops/sorsa/internal/resource"
 )
 
-// steps are what can happen next, each to one service, with their relative odds.
-var steps = []struct {
+// step is something that can happen next, to one service, with its relative odds.
+type step struct {
 	odds int
 	name string
 	take func(*world, manifest.Key)
-}{
+}
+
+var steps = []step{
 	{12, "push", func(w *world, key manifest.Key) { w.push(w.git.tip, key) }},
 	{2, "force-push", (*world).forcePush},
 	{5, "push to the gate", (*world).pushGate},
 	{6, "release", func(w *world, _ manifest.Key) { w.release() }},
 	{1, "staging goes down, or up", func(w *world, _ manifest.Key) { w.stagingDown = w.random.IntN(3) == 0 }},
-	{2, "judge", (*world).judge},
-	{4, "canaries are watched", func(w *world, _ manifest.Key) { w.watchCanaries(pick(w, 2, 6, 15)) }},
-	{1, "the traffic changes", func(w *world, _ manifest.Key) {
-		w.prometheus.perSecond, w.prometheus.down, w.prometheus.outage = pick(w, 0, 1e4, 1e4), w.random.IntN(4) == 0, w.random.IntN(6) == 0
-	}},
 	{12, "poll", func(w *world, _ manifest.Key) { w.poll() }},
 	{10, "project", (*world).project},
 	{8, "observe", (*world).observe},
@@ -90,7 +87,10 @@ const handImage = "app:by-hand"
 func pick[T any](w *world, choices ...T) T { return choices[w.random.IntN(len(choices))] }
 
 func (w *world) step() {
-	total := 0
+	total, steps := 0, steps
+	if w.canaries {
+		steps = slices.Concat(steps, canarySteps)
+	}
 	for _, step := range steps {
 		total += step.odds
 	}

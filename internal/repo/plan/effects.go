@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"fmt"
 	"slices"
 	"strings"
 
@@ -44,6 +45,7 @@ const (
 	Returns     EffectKind = "returns"
 	Carries     EffectKind = "carries"
 	Withdraws   EffectKind = "withdraws"
+	Canaried    EffectKind = "canary"
 	Untested    EffectKind = "untested"
 )
 
@@ -82,6 +84,7 @@ var wordings = map[EffectKind]struct {
 	Returns:     {"goes back to a version that has baked, so it does not wait", false},
 	Carries:     {"also carries a change that waits", true},
 	Withdraws:   {"withdraws the change that waits, and stays as it runs", false},
+	Canaried:    {"is first tried as a canary, on these percentages of the traffic", false},
 	Untested:    {"has values that the environment before this one lacks, and so does not test", true},
 }
 
@@ -150,6 +153,9 @@ func (t *transition) effects() []Effect {
 		if applies {
 			effects = append(effects, Effect{Kind: kind, Detail: maskText(detail)})
 		}
+	}
+	if t.after.CanaryRuns() {
+		when(slices.ContainsFunc(effects, func(e Effect) bool { return e.Kind == Rolls }), Canaried, fmt.Sprint(t.after.Canary.Steps))
 	}
 	hostname := manifest.Hostname(t.Key, t.newDomain)
 	newHostnames := t.newHostnames()

@@ -71,6 +71,16 @@ func TestAPlanSaysFirstThatAChangeLiftsAGate(t *testing.T) {
 	}
 }
 
+func TestAPlanNamesACanaryOnlyWherePodsRoll(t *testing.T) {
+	base := tree{cartFile: cart("image: cart:1"), "layers/canary.yaml": "precedence: 10\nrelease: {canary: {requests: a, errors: b}}"}
+	for service, want := range map[string]bool{"image: cart:2": true, "image: cart:1, resources: {autoscaling: {minInstances: 2}}": false} {
+		markdown := compute(t, base, base.With(tree{cartFile: cart(service)}), plan.Options{}).Markdown(0)
+		if strings.Contains(markdown, "as a canary, on these percentages of the traffic: `[10 25 50]`") != want {
+			t.Errorf("for %s, the plan says:\n%s", service, markdown)
+		}
+	}
+}
+
 func TestAPlanWarnsOfADeletionThatIsStillNeeded(t *testing.T) {
 	p := compute(t, gated, gated.With(tree{prodFile: "services: {cart: {enabled: false}}"}), plan.Options{Environment: "prod"})
 	if lines := strings.Join(digest(p), "\n"); !strings.Contains(lines, string(plan.StillNeeded)) {
