@@ -186,6 +186,19 @@ func TestACanaryThatCannotServeSaysWhyAndLeavesTheStableReady(t *testing.T) {
 	}
 }
 
+func TestACanaryThatWasReadyFailsOnceItKeepsRestarting(t *testing.T) {
+	s := cart(t).create()
+	s.awaitReady(1)
+	pod := s.set(canaryOf("manual", 10)).awaitPods("manual", 1)[0]
+	s.playKubelet(pod, readiness(corev1.ConditionTrue))
+	s.awaitCanary(resource.CanaryServing, 50)
+	s.playKubelet(pod, func(status *corev1.PodStatus) {
+		status.ContainerStatuses = []corev1.ContainerStatus{{Name: "cart", Ready: true, RestartCount: 3, LastTerminationState: exited(137, "")}}
+	})
+	s.awaitCanary(resource.CanaryFailed, 0, "restarted 3 times", "code 137")
+	s.awaitPods("manual", 0)
+}
+
 func TestACanaryStopsUnlessItsTimeIsMovedOn(t *testing.T) {
 	until := func(d time.Duration) edit {
 		return func(spec *resource.Spec) { spec.Canary.Until = new(metav1.NewTime(time.Now().Add(d))) }
