@@ -33,6 +33,7 @@ func TestTheManualsCommandsRun(t *testing.T) {
 		"day-to-day.md": {"staging", `Opened pull request.*Roll back shop/cart.*Restart shop/cart and shop/web.*Dry run.*Delete shop/web.*succeeded`},
 		"repository.md": {"default", `Valid: 2 services.*cart:1\.4\.1.*layers/prod-size\.yaml`},
 		"plans.md":      {"default", `no changes.*"environments"`},
+		"releasing.md":  {"prod", `Pushed .*cart:1\.4\.3.*Pushed .*Urgently release shop/cart`},
 		"verdicts.md":   {"default", `succeeded.*applied`},
 		"obstacles.md":  {"default", `succeeded.*Ready`},
 		"operating.md":  {"default", `shop/cart is paused.*shop/cart follows Git again.*annotated`},
