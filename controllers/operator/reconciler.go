@@ -9,6 +9,7 @@ import (
 	"strings"
 	"time"
 
+	"golang.org/x/time/rate"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -29,6 +30,8 @@ const (
 	staleRetry = time.Second
 	// pollPeriod applies while a service waits on an object that is not watched.
 	pollPeriod = 5 * time.Second
+	// These bound the reports of progress, over all services.
+	progressPerSecond, progressBurst = 3, 30
 )
 
 type reconciler struct {
@@ -42,6 +45,8 @@ type reconciler struct {
 	databases       *optionalAPI
 	gateway         *gateway
 	overruled       overruled
+	// progress paces the reports that only say how far a rollout is.
+	progress *rate.Limiter
 }
 
 func newReconciler(mgr manager.Manager, platform *render.Platform, opts options) *reconciler {
@@ -52,6 +57,7 @@ func newReconciler(mgr manager.Manager, platform *render.Platform, opts options)
 		platform:        platform,
 		namespacePrefix: opts.namespacePrefix,
 		keyFile:         opts.keyFile,
+		progress:        rate.NewLimiter(progressPerSecond, progressBurst),
 		databases:       databaseAPI(),
 		gateway:         newGateway(mgr.GetAPIReader(), platform),
 	}
@@ -235,6 +241,11 @@ func (p *pass) report(ctx context.Context) error {
 	}
 	previous := p.service.Status
 	if equality.Semantic.DeepEqual(previous, result.Status) {
+		return nil
+	}
+	// In a change to the whole fleet, reports of progress would take the API server's time from the rollouts.
+	if p.found.Obstacle == nil && report.OnlyProgress(&previous, &result.Status) && !p.progress.Allow() {
+		p.poll()
 		return nil
 	}
 	// An update names the version that it replaces, so a report on an older spec is refused.

@@ -9,6 +9,7 @@ import (
 	"testing"
 	"time"
 
+	"golang.org/x/time/rate"
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -59,6 +60,7 @@ func newWorld(t *testing.T) *world {
 	cluster := builder.Build()
 	w := &world{t: t, cluster: cluster}
 	w.reconciler = &reconciler{
+		progress:  rate.NewLimiter(rate.Inf, 0),
 		cached:    interceptor.NewClient(cluster, w.interceptors()),
 		direct:    cluster,
 		events:    &events.FakeRecorder{},

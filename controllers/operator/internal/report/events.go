@@ -2,7 +2,11 @@ package report
 
 import (
 	"fmt"
+	"slices"
 	"strings"
+
+	"k8s.io/apimachinery/pkg/api/equality"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/sorsa-gitops/sorsa/internal/resource"
 )
@@ -50,6 +54,17 @@ func Events(previous *resource.Status, report Report) []Event {
 		})
 	}
 	return events
+}
+
+// OnlyProgress tells whether two statuses describe one rollout that is going well, and differ only in how far it is.
+func OnlyProgress(previous, next *resource.Status) bool {
+	same := *previous
+	same.ReadyInstances, same.DesiredInstances, same.Detail, same.Conditions = next.ReadyInstances, next.DesiredInstances, next.Detail, next.Conditions
+	sameReason := func(a, b metav1.Condition) bool {
+		return a.Type == b.Type && a.Status == b.Status && a.Reason == b.Reason
+	}
+	return next.Lifecycle == resource.LifecycleUpdateInProgress && equality.Semantic.DeepEqual(&same, next) &&
+		slices.EqualFunc(previous.Conditions, next.Conditions, sameReason)
 }
 
 // AtRest tells whether a service's present spec has already been carried out.
