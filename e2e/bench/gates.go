@@ -13,7 +13,7 @@ import (
 
 // The release blocks that are measured. The first has waves, a window and a freeze, and holds nothing at present.
 const (
-	openGates   = "release:\n  waves: [1, 10%, 50%]\n  windows: [{from: \"00:00\", to: \"24:00\"}]\n  freezes: [{from: \"2020-01-01T00:00\", to: \"2020-01-02T00:00\"}]\n"
+	openGates   = "release:\n  waves: [1, 10%, 50%]\n  windows: [{from: \"00:00\", to: \"00:00\"}]\n  freezes: [{from: \"2020-01-01T00:00\", to: \"2020-01-02T00:00\"}]\n"
 	frozenGates = "release:\n  freezes: [{from: \"2020-01-01T00:00\", to: \"2200-01-01T00:00\"}]\n"
 )
 
@@ -43,6 +43,9 @@ func (b *bench) push(files edit) (commit *api.Commit) {
 		commit, err = b.plane.API.Commit(b.t.Context(), sha)
 		return err == nil
 	})
+	if commit.State == state.Failure {
+		b.t.Fatalf("the commit failed: %s", commit.Reason)
+	}
 	return commit
 }
 
