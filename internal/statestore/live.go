@@ -2,6 +2,7 @@ package statestore
 
 import (
 	"cmp"
+	"iter"
 	"time"
 
 	"github.com/sorsa-gitops/sorsa/internal/core/manifest"
@@ -127,16 +128,38 @@ func (live Live) clusterProblem(summary *state.Summary) string {
 	}
 }
 
+// Basis is all that a service's status is derived from, so equal ones give equal statuses.
+type Basis struct {
+	Service       *state.Service
+	Circumstances state.Circumstances
+}
+
+// Status describes the service.
+func (b Basis) Status() state.Status { return b.Service.Status(b.Circumstances) }
+
+// bases locks for one service at a time, because the loops that deploy wait for the same lock.
+func (s *Store) bases(services []*state.Service) iter.Seq[Basis] {
+	return func(yield func(Basis) bool) {
+		summary, waits := s.Summary(), s.waits(services)
+		for _, service := range services {
+			s.liveMu.RLock()
+			circumstances := s.circumstances(&summary, service)
+			s.liveMu.RUnlock()
+			if circumstances.Wait = waits[service.Key]; !yield(Basis{service, circumstances}) {
+				return
+			}
+		}
+	}
+}
+
+// Bases yields the basis of each listed service, in key order.
+func (s *Store) Bases() iter.Seq[Basis] { return s.bases(s.Services((*state.Service).Listed)) }
+
 // statuses describes services as they are now.
-func (s *Store) statuses(summary *state.Summary, services []*state.Service) []state.Status {
-	waits := s.waits(services)
-	s.liveMu.RLock()
-	defer s.liveMu.RUnlock()
-	statuses := make([]state.Status, len(services))
-	for i, service := range services {
-		circumstances := s.circumstances(summary, service)
-		circumstances.Wait = waits[service.Key]
-		statuses[i] = service.Status(circumstances)
+func (s *Store) statuses(services []*state.Service) []state.Status {
+	statuses := make([]state.Status, 0, len(services))
+	for basis := range s.bases(services) {
+		statuses = append(statuses, basis.Status())
 	}
 	return statuses
 }
@@ -152,17 +175,16 @@ func (s *Store) circumstances(summary *state.Summary, service *state.Service) st
 
 // Status describes one service, if it is listed.
 func (s *Store) Status(key manifest.Key) (state.Status, bool) {
-	service, summary := s.Service(key), s.Summary()
+	service := s.Service(key)
 	if !service.Listed() {
 		return state.Status{}, false
 	}
-	return s.statuses(&summary, []*state.Service{service})[0], true
+	return s.statuses([]*state.Service{service})[0], true
 }
 
 // Statuses describes the listed services of a project, or of all with "", in key order.
 func (s *Store) Statuses(project string) []state.Status {
-	summary := s.Summary()
-	return s.statuses(&summary, s.Services(func(service *state.Service) bool {
+	return s.statuses(s.Services(func(service *state.Service) bool {
 		return service.Listed() && (project == "" || service.Key.Project == project)
 	}))
 }

@@ -4,6 +4,7 @@ import (
 	"crypto/rand"
 	"reflect"
 	"sync"
+	"time"
 
 	"github.com/sorsa-gitops/sorsa/internal/api"
 	"github.com/sorsa-gitops/sorsa/internal/core/phrase"
@@ -22,6 +23,13 @@ func entryOf(s *api.Service) *api.Entry {
 	}}
 }
 
+// After a pass over the fleet, the feed rests feedRestFactor times as long as that took, up
+// to longestFeedRest. So however many peers ask, it takes about a tenth of one core.
+const (
+	feedRestFactor  = 9
+	longestFeedRest = time.Second
+)
+
 // feed holds a control plane's own cells, and when each last changed. It never holds a
 // peer's, so control planes that name each other pass nothing round.
 type feed struct {
@@ -29,13 +37,21 @@ type feed struct {
 
 	mu sync.Mutex
 	// stale is closed once the state store has moved on.
-	stale  <-chan struct{}
-	cursor api.Cursor
-	// entries are in key order and never modified. changedAt holds the version at which each last changed.
-	entries   []*api.Entry
-	changedAt []uint64
+	stale <-chan struct{}
+	// began is when the last pass began, and rested when the next one may.
+	began, rested time.Time
+	cursor        api.Cursor
+	// entries are in key order and never modified. Each has its origin at the same index.
+	entries []*api.Entry
+	origins []*origin
 	// removedAt is the last version at which a service went. An older cursor gets the whole list, so nothing need be kept of it.
 	removedAt uint64
+}
+
+// origin is what an entry was made from, and the version at which the entry last changed.
+type origin struct {
+	basis     statestore.Basis
+	changedAt uint64
 }
 
 func newFeed(store *statestore.Store) *feed {
@@ -44,49 +60,57 @@ func newFeed(store *statestore.Store) *feed {
 
 // since returns what has changed since a cursor, or all if the cursor is of no use.
 func (f *feed) since(cursor api.Cursor) (api.CellsHeader, []*api.Entry) {
+	asked := time.Now()
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	f.refresh()
+	// All who asked before a pass began share it.
+	if !f.began.After(asked) && f.stale != f.store.Changed() {
+		time.Sleep(time.Until(f.rested))
+		f.began = time.Now()
+		f.refresh()
+		f.rested = time.Now().Add(min(feedRestFactor*time.Since(f.began), longestFeedRest))
+	}
 	if cursor.Instance != f.cursor.Instance || cursor.Version < f.removedAt {
 		return api.CellsHeader{Cursor: f.cursor, Count: len(f.entries)}, f.entries
 	}
 	var changed []*api.Entry
-	for i, version := range f.changedAt {
-		if version > cursor.Version {
+	for i, origin := range f.origins {
+		if origin.changedAt > cursor.Version {
 			changed = append(changed, f.entries[i])
 		}
 	}
 	return api.CellsHeader{Cursor: f.cursor, Partial: true, Count: len(changed)}, changed
 }
 
-// refresh describes the fleet once for each change, however many ask.
+// refresh passes over the fleet, and describes again only the services whose basis has changed.
 func (f *feed) refresh() {
-	stale := f.store.Changed()
-	if stale == f.stale {
-		return
-	}
-	f.stale = stale
+	f.stale = f.store.Changed()
 	f.cursor.Version++
-	statuses := f.store.Statuses("")
-	entries, changedAt := make([]*api.Entry, len(statuses)), make([]uint64, len(statuses))
+	entries, origins := make([]*api.Entry, 0, len(f.entries)), make([]*origin, 0, len(f.origins))
 	old, kept := 0, 0
-	for i := range statuses {
-		entries[i], changedAt[i] = entryOf(&statuses[i]), f.cursor.Version
-		key := entries[i].Key()
-		for old < len(f.entries) && f.entries[old].Key().Compare(key) < 0 {
+	for basis := range f.store.Bases() {
+		for old < len(f.entries) && f.entries[old].Key().Compare(basis.Service.Key) < 0 {
 			old++
 		}
-		if old < len(f.entries) && f.entries[old].Key() == key {
-			kept++
-			if sameEntry(f.entries[old], entries[i]) {
-				entries[i], changedAt[i] = f.entries[old], f.changedAt[old]
+		var entry *api.Entry
+		var from *origin
+		if old < len(f.entries) && f.entries[old].Key() == basis.Service.Key {
+			entry, from, kept = f.entries[old], f.origins[old], kept+1
+		} else {
+			from = &origin{}
+		}
+		if from.basis != basis {
+			from.basis = basis
+			if now := entryOf(new(basis.Status())); !sameEntry(entry, now) {
+				entry, from.changedAt = now, f.cursor.Version
 			}
 		}
+		entries, origins = append(entries, entry), append(origins, from)
 	}
 	if kept < len(f.entries) {
 		f.removedAt = f.cursor.Version
 	}
-	f.entries, f.changedAt = entries, changedAt
+	f.entries, f.origins = entries, origins
 }
 
 func sameEntry(a, b *api.Entry) bool { return a == b || reflect.DeepEqual(a, b) }
