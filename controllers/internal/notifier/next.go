@@ -13,6 +13,23 @@ import (
 type trouble struct {
 	keys     []manifest.Key
 	problems []manifest.Problem
+	// stuck is the index of the key that was last found not to have recovered.
+	stuck int
+}
+
+// isOver is asked at every change, with the state locked. It begins where it last stopped,
+// so that a commit to the whole fleet does not cost a pass over the fleet each time.
+func (t *trouble) isOver(recovered func([]manifest.Key, []manifest.Problem) bool) bool {
+	if !recovered(nil, t.problems) {
+		return false
+	}
+	for range t.keys {
+		if !recovered(t.keys[t.stuck:t.stuck+1], nil) {
+			return false
+		}
+		t.stuck = (t.stuck + 1) % len(t.keys)
+	}
+	return true
 }
 
 // next returns the move that is due, if any. Otherwise it returns when one will be, or the zero time.
@@ -55,7 +72,7 @@ func (n *notifier) pending(number uint64) (pending bool) {
 
 // recovered returns those of the receiver's failed commits whose trouble is over, oldest first.
 func (n *notifier) recovered(receiver state.Receiver) (numbers []uint64, err error) {
-	maps.DeleteFunc(n.troubles, func(number uint64, _ trouble) bool { return !slices.Contains(receiver.Unrecovered, number) })
+	maps.DeleteFunc(n.troubles, func(number uint64, _ *trouble) bool { return !slices.Contains(receiver.Unrecovered, number) })
 	for _, number := range receiver.Unrecovered {
 		if _, known := n.troubles[number]; !known {
 			if n.troubles[number], err = n.troubleOf(number); err != nil {
@@ -63,7 +80,7 @@ func (n *notifier) recovered(receiver state.Receiver) (numbers []uint64, err err
 			}
 		}
 		n.Store.Read(func(s *state.State) {
-			if t := n.troubles[number]; !s.Behind && s.Recovered(t.keys, t.problems) {
+			if !s.Behind && n.troubles[number].isOver(s.Recovered) {
 				numbers = append(numbers, number)
 			}
 		})
@@ -72,12 +89,12 @@ func (n *notifier) recovered(receiver state.Receiver) (numbers []uint64, err err
 }
 
 // troubleOf includes the services that are still pending, since their failure would get no notice of its own.
-func (n *notifier) troubleOf(number uint64) (trouble, error) {
+func (n *notifier) troubleOf(number uint64) (*trouble, error) {
 	commit, err := n.read(number)
 	if err != nil {
-		return trouble{}, err
+		return nil, err
 	}
-	t := trouble{problems: commit.problems}
+	t := &trouble{problems: commit.problems}
 	for _, result := range commit.having(state.Failure, state.Pending) {
 		t.keys = append(t.keys, result.Key())
 	}

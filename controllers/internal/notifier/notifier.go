@@ -41,7 +41,7 @@ type Config struct {
 type notifier struct {
 	Config
 	// troubles holds what each of the receiver's unrecovered commits broke.
-	troubles map[uint64]trouble
+	troubles map[uint64]*trouble
 	// failures counts the attempts since the last success, and refusals those in which the notice itself was refused.
 	failures, refusals int
 }
@@ -54,7 +54,7 @@ type move struct {
 
 // Run sends notices until ctx ends. It fails only if the journal does.
 func Run(ctx context.Context, config Config) error {
-	n := &notifier{Config: config, troubles: map[uint64]trouble{}}
+	n := &notifier{Config: config, troubles: map[uint64]*trouble{}}
 	for ctx.Err() == nil {
 		changed := n.Store.Changed()
 		next, at, err := n.next()
