@@ -36,6 +36,9 @@ var (
 // Load reads a file of receivers. A mistake is reported as file:line:column: message, and
 // no message quotes the file: a URL or a secret may be in the wrong place.
 func Load(path string) ([]*Receiver, error) {
+	if strings.Contains(path, "://") {
+		return nil, fmt.Errorf("give the name of a file, and put the URL in that: %s", example)
+	}
 	file, err := os.Open(path)
 	if err != nil {
 		return nil, err

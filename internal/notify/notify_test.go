@@ -233,3 +233,9 @@ func TestAReceiverKeepsItsNameHoweverTheFileIsWritten(t *testing.T) {
 		t.Errorf("printing a receiver gives %s", printed)
 	}
 }
+
+func TestAURLInPlaceOfTheFileIsNotRepeated(t *testing.T) {
+	if _, err := Load("https://hooks.example.com/hunter2"); err == nil || strings.Contains(err.Error(), "hunter2") {
+		t.Errorf("the error is %v", err)
+	}
+}
