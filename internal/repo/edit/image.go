@@ -22,6 +22,10 @@ func SetImage(image string) Operation {
 		return image, nil
 	})
 	return func(e *editor) error {
+		// In set-image cart -p shop, the image has been forgotten, and cart would be taken for it.
+		if e.matched && image == repositoryOf(image) {
+			return fmt.Errorf("%s has no tag, which an image for a project or a pattern needs: end with the image and its tag, or use --tag", image)
+		}
 		// Whoever names two services and forgets the tag must not get some stranger's image.
 		if key, err := manifest.ParseKey(image); err == nil && key != e.Key && !strings.ContainsAny(image, ":@") {
 			if other, err := e.editor(key); err == nil && len(other.explanations) > 0 {
