@@ -202,7 +202,7 @@ repo: "git@example.com:acme/deploy.git"
 branch: 2027
 path: "a: b #c"
 namespacePrefix: team
-flags: {reviews: false, github-app-id: 12345678, token-file: {secret: my.tokens, key: api}, log-format: text}
+flags: {reviews: false, github-app-id: 12345678, token-file: {secret: my.tokens, key: api}, log-format: text, oidc-groups: ["cn=ops,dc=example", dev]}
 env: {HTTPS_PROXY: "http://proxy:3128", SORSA_WEBHOOK_SECRET: {secret: hooks, key: secret}}
 storage: {existingClaim: journal}
 podSecurityContext: {runAsUser: null, runAsGroup: null, fsGroup: null}
@@ -210,7 +210,7 @@ operator: {nodeSelector: {pool: system}, tolerations: [{operator: Exists}], podL
 	odd.expectSettings(t, "sorsa", map[string]string{
 		"SORSA_REPO": "git@example.com:acme/deploy.git", "SORSA_BRANCH": "2027", "SORSA_PATH": "a: b #c", "SORSA_NAMESPACE_PREFIX": "team",
 		"SORSA_REVIEWS": "false", "SORSA_GITHUB_APP_ID": "12345678", "SORSA_TOKEN_FILE": "secret my.tokens:api", "SORSA_LOG_FORMAT": "text",
-		"HTTPS_PROXY": "http://proxy:3128", "GOMEMLIMIT": "400MiB",
+		"HTTPS_PROXY": "http://proxy:3128", "GOMEMLIMIT": "400MiB", "SORSA_OIDC_GROUPS": `"cn=ops,dc=example",dev`,
 	})
 	odd.expectSettings(t, "sorsa-operator", map[string]string{"--namespace-prefix": "team"})
 	equal(t, "the token and the claim", []metav1.Object{odd["Secret/sorsa"], odd["PersistentVolumeClaim/sorsa"]}, []metav1.Object{nil, nil})

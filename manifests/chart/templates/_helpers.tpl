@@ -24,7 +24,9 @@ its volume is added to .volumes, by folder. Files, so that a rotated credential 
 {{- else if kindIs "slice" $v -}}
   {{- range $i, $item := $v -}}
     {{- if $i }},{{ end -}}
-    {{- include "sorsa.text" (dict "value" $item "volumes" $.volumes) -}}
+    {{- $text := include "sorsa.text" (dict "value" $item "volumes" $.volumes) -}}
+    {{- /* A flag reads its list as CSV, and an LDAP group has commas in its name. */ -}}
+    {{- if regexMatch `[,"]` $text }}"{{ replace `"` `""` $text }}"{{ else }}{{ $text }}{{ end -}}
   {{- end -}}
 {{- else if not (kindIs "map" $v) -}}
   {{- /* Printed plainly, a long number would get an exponent. */ -}}

@@ -82,7 +82,7 @@ definitions:
   integer: {type: integer}
   duration: {type: string, pattern: "^([0-9]+(\\.[0-9]+)?(ns|us|ms|s|m|h))+$"}
   # Items are joined with commas.
-  list: {type: array, items: {type: [string, integer], pattern: "^[^,]+$"}}
+  list: {type: array, items: {type: [string, integer]}}
   pairs: {type: object, additionalProperties: {type: string, pattern: "^[^,]+$"}}
   file:
     type: object
