@@ -5,9 +5,11 @@ import (
 	"cmp"
 	"fmt"
 	"os"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
 
 	"github.com/sorsa-gitops/sorsa/internal/cli"
 )
@@ -26,24 +28,103 @@ commands, flags and service names. [The operator's flags](operator.md) are on it
 |---|---|
 `
 
+// A group is help that many commands have, and that the page gives once. It is taken from one of them.
+type group struct {
+	title, command string
+	// own names that command's flags which are not the group's.
+	own []string
+	// withText makes the command's paragraphs, after its first, part of the group.
+	withText bool
+
+	flags *pflag.FlagSet
+	text  []string
+}
+
+var groups = []*group{
+	{title: "Commands that commit", command: "services expose", withText: true},
+	{title: "Commands that ask a server", command: "status", own: []string{"output"}},
+}
+
 func main() {
-	var index, sections strings.Builder
-	walk(cli.Root(), func(cmd *cobra.Command) {
-		path := cmd.CommandPath()
-		fmt.Fprintf(&index, "| [`%s`](#%s) | %s |\n", path, strings.ReplaceAll(path, " ", "-"), cmd.Short)
-		fmt.Fprintf(&sections, "\n## %s\n\n```\n%s\n\n%s\n", path, cmd.UseLine(), strings.TrimSpace(cmp.Or(cmd.Long, cmd.Short+".")))
-		for _, part := range []string{cmd.Example, cmd.Flags().FlagUsages()} {
-			if part = strings.TrimRight(part, "\n"); part != "" {
-				fmt.Fprintf(&sections, "\n%s\n", part)
-			}
-		}
-		sections.WriteString("```\n")
-	})
-	if err := os.WriteFile(os.Args[1], []byte(preface+index.String()+sections.String()), 0o644); err != nil {
+	if err := write(os.Args[1]); err != nil {
 		fmt.Fprintln(os.Stderr, "reference:", err)
 		os.Exit(1)
 	}
 }
+
+func write(file string) error {
+	var index, sections strings.Builder
+	root := cli.Root()
+	for _, g := range groups {
+		cmd, _, err := root.Find(strings.Fields(g.command))
+		if err != nil {
+			return err
+		}
+		g.flags = without(cmd.Flags(), func(flag *pflag.Flag) bool { return slices.Contains(g.own, flag.Name) })
+		if g.withText {
+			g.text = paragraphs(cmd)[1:]
+		}
+		fmt.Fprintf(&sections, "\n## %s\n\n%s", g.title, block(slices.Concat(g.text, []string{g.flags.FlagUsages()})))
+	}
+	walk(root, func(cmd *cobra.Command) {
+		path := cmd.CommandPath()
+		fmt.Fprintf(&index, "| [`%s`](#%s) | %s |\n", path, anchor(path), cmd.Short)
+		fmt.Fprintf(&sections, "\n## %s\n\n%s", path, section(cmd))
+	})
+	return os.WriteFile(file, []byte(preface+index.String()+sections.String()), 0o644)
+}
+
+func section(cmd *cobra.Command) string {
+	text, flags, link := paragraphs(cmd), cmd.Flags(), ""
+	if i := slices.IndexFunc(groups, func(g *group) bool { return g.includes(cmd) }); i >= 0 {
+		g := groups[i]
+		text = slices.DeleteFunc(text, func(paragraph string) bool { return slices.Contains(g.text, paragraph) })
+		link = fmt.Sprintf("\nAlso the flags of [%s](#%s)", strings.ToLower(g.title), anchor(g.title))
+		flags.VisitAll(func(flag *pflag.Flag) {
+			if flag.Hidden && g.has(flag) {
+				link += ", but not `--" + flag.Name + "`"
+			}
+		})
+		flags, link = without(flags, g.has), link+".\n"
+	}
+	return block(slices.Concat([]string{cmd.UseLine()}, text, []string{cmd.Example, flags.FlagUsages()})) + link
+}
+
+// includes reports whether a command has all of the group's flags. It may word one differently, and then shows that itself.
+func (g *group) includes(cmd *cobra.Command) bool {
+	return !without(g.flags, func(flag *pflag.Flag) bool { return cmd.Flags().Lookup(flag.Name) != nil }).HasFlags()
+}
+
+func (g *group) has(flag *pflag.Flag) bool {
+	shared := g.flags.Lookup(flag.Name)
+	return shared != nil && shared.Usage == flag.Usage
+}
+
+func without(flags *pflag.FlagSet, drop func(*pflag.Flag) bool) *pflag.FlagSet {
+	rest := &pflag.FlagSet{SortFlags: flags.SortFlags}
+	flags.VisitAll(func(flag *pflag.Flag) {
+		if !drop(flag) {
+			rest.AddFlag(flag)
+		}
+	})
+	return rest
+}
+
+func paragraphs(cmd *cobra.Command) []string {
+	return strings.Split(strings.TrimSpace(cmp.Or(cmd.Long, cmd.Short+".")), "\n\n")
+}
+
+func block(parts []string) string {
+	var out strings.Builder
+	for _, part := range parts {
+		if part = strings.TrimRight(part, "\n"); part != "" {
+			fmt.Fprintf(&out, "\n%s\n", part)
+		}
+	}
+	return "```" + out.String() + "```\n"
+}
+
+func anchor(heading string) string { return strings.ToLower(strings.ReplaceAll(heading, " ", "-")) }
 
 // walk visits the commands that do something themselves.
 func walk(cmd *cobra.Command, visit func(*cobra.Command)) {
