@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 	"time"
 
 	"k8s.io/apimachinery/pkg/types"
@@ -244,6 +245,7 @@ func (w *world) auditConverged(key manifest.Key) {
 		}
 	case live == nil:
 		w.violate("the cluster differs from Git: %s is missing", key)
+	case meant.paused && live.Spec.Paused && strings.Contains(status.Detail, "its canary waits"):
 	case live.Spec.Paused != meant.paused, build(live.Spec.Image) != meant.image && !status.RolledBack:
 		w.violate("the cluster differs from Git: %s is %+v, not %+v", key, live.Spec, meant)
 	case status.RolledBack && fate(resource.Spec{Image: live.Spec.Image}) != resource.LifecycleReady:

@@ -28,6 +28,8 @@ func (t Target) adopt(s Situation, firstLook bool) *state.Adopted {
 		return nil
 	case !s.Service.Deployed():
 		a.keepUnknown()
+	case a.atStable():
+		// The resource has the stable's counters, which say nothing of the generation that is being tried.
 	case s.gated() && !a.gitUnusable() && a.releasedElsewhere():
 		a.keepReleased()
 	default:

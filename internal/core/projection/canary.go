@@ -46,8 +46,13 @@ func ofCanary(report *state.Report) {
 // pastStable reports whether the resource has gone beyond the stable of the journal's canary, as it has if the journal is an old copy.
 func (a *adoption) pastStable() bool {
 	stable := a.Service.AsStable()
-	otherVersion := a.spec.Generation == stable.Generation && a.marks[AnnotationDigest] != stable.Content().Digest
-	return a.Service.CanaryRuns() && (a.spec.Generation > stable.Generation || otherVersion)
+	differs := a.marks[AnnotationDigest] != stable.Content().Digest || int64(a.spec.Restarts) != stable.Restarts
+	return a.Service.CanaryRuns() && (a.spec.Generation > stable.Generation || a.spec.Generation == stable.Generation && differs)
+}
+
+// atStable reports whether the resource is the stable of the journal's canary, or only lacks the write that makes it so.
+func (a *adoption) atStable() bool {
+	return a.Service.CanaryRuns() && !a.pastStable() && (a.spec.Generation == a.Service.Canary.Beside.Generation || a.awaitsWrite())
 }
 
 // Sight is what a resource shows of a running canary.
