@@ -229,7 +229,7 @@ func (w *world) auditConverged(key manifest.Key) {
 	tip, live := w.git.tip, w.cluster.resources[key]
 	meant, exists := tip.services[key]
 	status, _ := w.store.Status(key)
-	if live != nil && live.Status.Canary != nil && live.Status.Canary.Weight > 0 {
+	if live != nil && live.Status.Canary != nil && live.Status.Canary.Weight > 0 && !w.audit.givenBeforeStep(live, w.steppedAt) {
 		w.violate("the canary of %s is left serving unjudged, in a world at rest", key)
 	}
 	switch {

@@ -144,6 +144,9 @@ func (w *world) letObstaclesLast(key manifest.Key) {
 	if w.met != nil && w.admission[key.Project] == hang {
 		w.met = append(w.met, timeout) // even a request that was carried out got no answer
 	}
+	if service.CanaryRuns() && slices.Contains(w.met, rival) {
+		return // A rival is named after five edits to one revision. At one edit a round, the canary's time is extended first.
+	}
 	names := func(text string) bool {
 		return slices.ContainsFunc(w.met, func(obstacle string) bool { return strings.Contains(text, obstacle) })
 	}
