@@ -19,7 +19,6 @@ func TestAPullRequestIsPlannedMendedMergedAndAnswered(t *testing.T) {
 	first := h.Repo.CommitAndPush("Add the cart")
 	h.Start()
 	h.status(first, verdictStatus, gitea.StatusSuccess)
-	operator.Stop(t)
 
 	h.Deploy("shop/cart", "cart:2")
 	number, head := h.open("release", "Release cart 2")
@@ -38,6 +37,7 @@ func TestAPullRequestIsPlannedMendedMergedAndAnswered(t *testing.T) {
 	has(t, mended.Body, "8080", "!prot")
 	expect(t, "history before the merge", h.Story("shop/cart"), []string{"applied 1"})
 
+	operator.Stop(t) // no sooner, or its Lease may run out, and that gets a status of its own
 	merged := h.merge(number, gitea.MergeStyleSquash)
 	h.status(merged, verdictStatus, gitea.StatusPending)
 	rig.StartOperator(t, cluster, "--namespace-prefix", h.Prefix)
