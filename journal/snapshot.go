@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"math"
 
 	"github.com/cockroachdb/pebble/v2"
 )
@@ -65,7 +66,10 @@ func (s *Snapshot) Events(from uint64, visit func(Event) error) error {
 
 // VerifyChain recomputes every hash. Its error matches ErrCorrupt and names the first
 // event that is missing, unreadable or altered.
-func (s *Snapshot) VerifyChain() error {
+func (s *Snapshot) VerifyChain() error { return s.VerifyThrough(math.MaxUint64) }
+
+// VerifyThrough is VerifyChain for the events up to a sequence.
+func (s *Snapshot) VerifyThrough(through uint64) error {
 	pruned, err := s.Pruned()
 	if err == nil {
 		_, err = s.Base()
@@ -75,12 +79,17 @@ func (s *Snapshot) VerifyChain() error {
 	}
 	last := head{pruned.Through, pruned.Hash}
 	err = s.records(1, func(sequence uint64, hash, body []byte) error {
+		if sequence > through {
+			return errEnough
+		}
 		if last = last.next(body); last.hash != string(hash) {
 			return badEvent(sequence, "does not match its hash")
 		}
 		return nil
 	})
-	if err == nil && last != s.head {
+	if errors.Is(err, errEnough) {
+		return nil
+	} else if err == nil && last != s.head {
 		return badEvent(last.sequence, "is not the last event that was written")
 	}
 	return err

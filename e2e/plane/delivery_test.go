@@ -210,6 +210,38 @@ func TestProdFollowsStaging(t *testing.T) {
 	}
 }
 
+// The shop's instance begins with no need of the bank, and so with none of its resources in its cache.
+func TestAChangeWaitsForWhatItNeedsOfAnotherInstance(t *testing.T) {
+	t.Parallel()
+	p := rig.NewUnoperated(t, cluster)
+	bank := p.Twin()
+	deploy(p, "1", "shop/cart", "bank/ledger")
+	first := p.Push("first")
+	p.Start("--projects", "shop").Report(p.Written("shop/cart", 1), resource.LifecycleReady, "")
+	bank.Start("--projects", "bank").Report(p.Written("bank/ledger", 1), resource.LifecycleReady, "")
+	p.Verdict(first, state.Succeeded)
+	bank.Verdict(first, state.Succeeded)
+
+	deploy(p, "2", "bank/ledger")
+	p.Repo.Write(rig.File("shop/cart"), rig.Descriptor("cart", app+"2")+"release: {needs: [bank/ledger]}\n")
+	second := p.Push("second")
+	waits := func() {
+		p.Service("shop/cart", "waits for the ledger", func(s *api.Service) bool {
+			return strings.Contains(s.Detail, "bank/ledger, which another instance is rolling out")
+		})
+		p.Polls(1)
+		same(t, "the cart's generation", p.Live("shop/cart").Spec.Generation, 1)
+	}
+	waits()
+	p.Process.Kill()
+	p.Start("--projects", "shop")
+	waits()
+
+	p.Report(p.Written("bank/ledger", 2), resource.LifecycleReady, "")
+	p.Report(p.Written("shop/cart", 2), resource.LifecycleReady, "")
+	p.Verdict(second, state.Succeeded)
+}
+
 func TestAFreezeHoldsUntilAChangeIsUrgent(t *testing.T) {
 	t.Parallel()
 	p := running(t, "shop/cart", "shop/search")

@@ -1,6 +1,7 @@
 package plane
 
 import (
+	"bytes"
 	"os"
 	"path/filepath"
 	"strings"
@@ -48,7 +49,29 @@ func TestOldEventsAreArchivedAndPrunedWhileDeploymentsGoOn(t *testing.T) {
 	if output := p.MustCommand("journal", "verify", "--archive-dir", archive); !strings.Contains(output, "the archive holds those from 1 on") {
 		t.Errorf("verify says: %s", output)
 	}
-	if output, code := p.Command("run", "--repo=.", "--retain=ninety"); code != 2 || !strings.Contains(output, "--retain") {
+	if output, code := p.Command("run", "--repo=.", "--retain=ninety"); code != 2 || !strings.Contains(output, "such as 36h, 90d") {
 		t.Errorf("a bad duration gave exit code %d: %s", code, output)
 	}
+}
+
+func TestEventsLostFromTheEndOfTheJournalAreSaidAndMadeUpFor(t *testing.T) {
+	t.Parallel()
+	p := running(t, "shop/cart")
+	deploy(p, "2", "shop/cart")
+	second := p.Succeed("second")
+	p.Process.Kill()
+	logs, err := filepath.Glob(filepath.Join(p.DataDir, "journal", "*.log"))
+	testbed.Must(t, err)
+	log, err := os.ReadFile(logs[len(logs)-1])
+	testbed.Must(t, err)
+	testbed.Must(t, os.Truncate(logs[len(logs)-1], int64(bytes.Index(log, []byte(second)))))
+
+	output, code := p.Command("journal", "verify", "--data-dir", p.DataDir)
+	same(t, "verify's exit code", code, 1)
+	mentions(t, "verify", output, "journal is damaged: it ends at event", "sorsa will start from it")
+
+	quietly(t, p, func() { p.Start().Verdict(second, state.Succeeded) })
+	p.Ready("shop/cart", 2)
+	mentions(t, "the log", p.Process.Output(), "its last events are lost")
+	mentions(t, "verify", p.MustCommand("journal", "verify"), "intact", "to damage in the past")
 }

@@ -129,6 +129,8 @@ type Status struct {
 	// Upstream is the control plane of the environment that this one comes after. It is asked only while a change waits for it.
 	Upstream Part `json:"upstream"`
 
+	// PrunedUpTo is the time of the last event that was pruned, if any was.
+	PrunedUpTo *time.Time `json:"prunedUpTo,omitempty"`
 	// Standby says that the instance waits for the Lease, and so does nothing.
 	Standby bool `json:"standby"`
 	// Stalled is why commits that Git has are not being recorded.

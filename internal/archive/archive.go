@@ -39,6 +39,9 @@ func Write(dir string, snapshot *journal.Snapshot, last journal.Link) error {
 // Verify checks that a folder holds an unbroken chain that ends with last, and returns the
 // sequence of its first event. That is above 1 if the oldest events were never archived, or have been removed.
 func Verify(dir string, last journal.Link) (first uint64, err error) {
+	if last.Sequence == 0 {
+		return 0, nil // the folder is made only when something is pruned
+	}
 	files, err := os.ReadDir(dir)
 	if err != nil {
 		return 0, err

@@ -42,7 +42,7 @@ func absence(service *state.Service) error {
 	case service.Fault != nil && len(service.Fault.Problems) > 0:
 		return refuse(http.StatusNotFound, "service %s is not deployed, because it was rejected: %s", service.Key, service.Fault.Problems[0])
 	case service.Presence == state.Deleted:
-		return refuse(http.StatusNotFound, "service %s was deleted by commit %s; its history remains", service.Key, state.Short(service.Commit))
+		return refuse(http.StatusNotFound, "service %s was deleted by commit %s; its history remains until it is pruned", service.Key, state.Short(service.Commit))
 	case service.Presence == state.Released:
 		return refuse(http.StatusNotFound, "service %s now belongs to another instance of sorsa", service.Key)
 	default:

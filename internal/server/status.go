@@ -37,7 +37,9 @@ func (s *Server) status(*http.Request) (api.Status, error) {
 		}
 	})
 	status.Problems, status.Receivers = store.Problems(), store.Receivers()
-	return status, nil
+	pruned, err := store.PrunedUpTo()
+	status.PrunedUpTo = timeOrNull(pruned)
+	return status, err
 }
 
 func gitStatus(live statestore.Live) api.Git {

@@ -60,6 +60,10 @@ func planPruning(snapshot *journal.Snapshot, before, now time.Time) (*pruneStep,
 	if err != nil || last.Sequence == 0 {
 		return nil, err
 	}
+	// An altered event would otherwise go into the base, where no later check could find it.
+	if err := snapshot.VerifyThrough(last.Sequence); err != nil {
+		return nil, err
+	}
 	next, pruned, err := readBase(snapshot)
 	if err != nil {
 		return nil, err

@@ -1,20 +1,24 @@
 package statestore
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"log/slog"
 	"math/rand/v2"
+	"os"
 	"slices"
 	"strings"
 	"sync"
 	"testing"
 	"time"
 
+	"github.com/cockroachdb/pebble/v2"
 	"github.com/cockroachdb/pebble/v2/vfs"
 	"github.com/cockroachdb/pebble/v2/vfs/errorfs"
 	"github.com/google/go-cmp/cmp"
 
+	"github.com/sorsa-gitops/sorsa/internal/core/decide"
 	"github.com/sorsa-gitops/sorsa/internal/core/manifest"
 	"github.com/sorsa-gitops/sorsa/internal/core/state"
 	"github.com/sorsa-gitops/sorsa/internal/testenv/crashtest"
@@ -52,7 +56,7 @@ func prune(t *testing.T, store *Store, before time.Time) uint64 {
 func outlook(t *testing.T, store *Store, key manifest.Key) string {
 	t.Helper()
 	service := store.Service(key)
-	text := fmt.Sprint(service.Generation, service.Presence, service.Outcome())
+	text := fmt.Sprintf("%d %s %s", service.Generation, service.Presence, service.Outcome())
 	if !service.Listed() {
 		return text
 	}
@@ -174,6 +178,91 @@ func TestNothingIsPrunedUnlessItIsArchived(t *testing.T) {
 		t.Errorf("%d events were pruned, with error %v", events, err)
 	}
 	must(t, deploy(store, "v2", fleet...))
+}
+
+func TestAnAlteredEventIsNotPruned(t *testing.T) {
+	t.Parallel()
+	disk := vfs.NewMem()
+	store := open(t, disk)
+	release(t, store, "v1", state.Ready, fleet...)
+	must(t, store.journal.Close())
+	db, err := pebble.Open("journal", &pebble.Options{FS: disk})
+	must(t, err)
+	key := []byte("e\x00\x00\x00\x00\x00\x00\x00\x01")
+	record, closer, err := db.Get(key)
+	must(t, err)
+	must(t, errors.Join(db.Set(key, bytes.Replace(record, []byte("author@"), []byte("nobody@"), 1), pebble.Sync), closer.Close(), db.Close()))
+
+	store = open(t, disk)
+	if events, err := store.Prune(t.Context(), epoch.Add(time.Hour), nil); events != 0 || !errors.Is(err, journal.ErrCorrupt) {
+		t.Errorf("%d events were pruned, with error %v", events, err)
+	}
+	must(t, deploy(store, "v2", fleet...))
+}
+
+func TestAServiceComesBackFromAnotherInstanceWhileItsPastIsPruned(t *testing.T) {
+	t.Parallel()
+	store := open(t, vfs.NewMem())
+	must(t, deploy(store, "v1", fleet...))
+	must(t, store.Update(func(tx *Tx) {
+		tx.Record(state.HeadReread{Plan: decide.Plan(tx.State, manifest.Resolution{Full: true}, func(string) bool { return false })})
+	}))
+	if presence := store.Service(fleet[0]).Presence; presence != state.Released {
+		t.Fatalf("the service is %s", presence)
+	}
+	away := store.Now()
+	must(t, deploy(store, "v2", fleet...))
+	prune(t, store, away)
+}
+
+func TestTheFirstReleasesJournalCanBePruned(t *testing.T) {
+	t.Parallel()
+	whole, pruned := open(t, leftByFirstRelease(t)), open(t, leftByFirstRelease(t))
+	pruned.now = func() time.Time { return epoch.AddDate(50, 0, 0) }
+	if events := prune(t, pruned, pruned.Now()); events != whole.journal.Sequence() {
+		t.Errorf("%d events of %d were pruned", events, whole.journal.Sequence())
+	}
+	must(t, pruned.load())
+	if diff := cmp.Diff(whole.Statuses(""), pruned.Statuses("")); diff != "" {
+		t.Errorf("the statuses (-whole +pruned):\n%s", diff)
+	}
+	for _, service := range whole.Services((*state.Service).Listed) {
+		if want, got := outlook(t, whole, service.Key), outlook(t, pruned, service.Key); got != want {
+			t.Errorf("%s has\n%s, and unpruned\n%s", service.Key, got, want)
+		}
+	}
+}
+
+// A base cannot be made again from events, so this journal must open for good.
+func TestAJournalThatWasPrunedByVersion6GoesOn(t *testing.T) {
+	t.Parallel()
+	backup, err := os.ReadFile("testdata/pruned-6/journal.backup")
+	must(t, err)
+	j := openJournal(t, restored(t, backup))
+	must(t, j.ResetViews(ViewsVersion))
+	store, err := Open(j, func() time.Time { return epoch.Add(time.Hour) })
+	must(t, err)
+	_, err = Verify(j)
+	must(t, err)
+
+	commits, err := store.Commits(0, 0)
+	must(t, err)
+	var got []string
+	for _, commit := range commits {
+		got = append(got, fmt.Sprint(commit.Number, " ", commit.Verdict()))
+	}
+	for _, key := range fleet {
+		got = append(got, strings.ReplaceAll(outlook(t, store, key), strings.Repeat("x", 2000), "+"))
+	}
+	want := []string{"7 pending", "6 succeeded", "7 present ready back to v6+{true false 0}", "7 present  back to v6+{true false 0} safe v6+", "5 deleted "}
+	if diff := cmp.Diff(want, got); diff != "" {
+		t.Errorf("the commits and services (-want +got):\n%s", diff)
+	}
+
+	release(t, store, "v8", state.Ready, fleet...)
+	if prune(t, store, epoch.Add(2*time.Hour)); store.Service(fleet[2]).Generation != 6 {
+		t.Errorf("the service that was deleted at generation 5 came back at %d", store.Service(fleet[2]).Generation)
+	}
 }
 
 func TestAnEventFromTheFutureDoesNotStopPruning(t *testing.T) {

@@ -28,6 +28,15 @@ func notFound(snapshot *journal.Snapshot, what string) error {
 	return cmp.Or(err, fmt.Errorf("%s is %w", what, ErrNotFound))
 }
 
+// PrunedUpTo returns the time of the last event that was pruned, or zero.
+func (s *Store) PrunedUpTo() (pruned time.Time, err error) {
+	err = s.journal.Read(func(snapshot *journal.Snapshot) error {
+		pruned, _, err = get[time.Time](snapshot, prunedKey)
+		return err
+	})
+	return pruned, err
+}
+
 // Services returns the records that keep accepts, in key order.
 func (s *Store) Services(keep func(*state.Service) bool) []*state.Service {
 	var services []*state.Service

@@ -75,13 +75,8 @@ type Asker struct {
 
 	answers map[manifest.Key]delivery.Answer
 	// evidence is what upstream had when its journal was at sequence. It is read again only when that has grown.
-	evidence map[manifest.Key]evidence
+	evidence map[manifest.Key]delivery.Evidence
 	sequence uint64
-}
-
-type evidence struct {
-	status  *state.Status
-	history []state.HistoryEntry
 }
 
 // Ask makes one round. It reports whether some change still lacks its proof, and whether anything had changed upstream.
@@ -96,7 +91,7 @@ func (a *Asker) Ask(ctx context.Context) (open, moved bool) {
 	for _, q := range questions {
 		switch last := a.answers[q.Key]; {
 		case err == nil:
-			answers[q.Key] = q.Judge(a.evidence[q.Key].status, a.evidence[q.Key].history, a.Store.Now())
+			answers[q.Key] = q.Judge(a.evidence[q.Key], a.Store.Service(q.Key).LastReady, a.Store.Now())
 		case last.Question == q && last.Hold.Blocked:
 			answers[q.Key] = last // an outage mends nothing
 		default:
@@ -145,7 +140,7 @@ func (a *Asker) read(ctx context.Context, questions []delivery.Question) (moved 
 		return false, fmt.Errorf("--upstream names the control plane of %q", status.Source.Environment)
 	}
 	moved = status.Sequence != a.sequence
-	fresh, projects := map[manifest.Key]evidence{}, map[string]map[string]*state.Status{}
+	fresh, projects := map[manifest.Key]delivery.Evidence{}, map[string]map[string]*state.Status{}
 	for _, q := range questions {
 		known, isKnown := a.evidence[q.Key]
 		if fresh[q.Key] = known; isKnown && !moved {
@@ -156,10 +151,10 @@ func (a *Asker) read(ctx context.Context, questions []delivery.Question) (moved 
 				return moved, err
 			}
 		}
-		now := evidence{status: projects[q.Key.Project][q.Key.Name], history: known.history}
+		now := delivery.Evidence{Status: projects[q.Key.Project][q.Key.Name], History: known.History, Pruned: status.PrunedUpTo != nil}
 		// The status is read first, so the history is at least as new.
-		if now.status != nil && !reflect.DeepEqual(now.status, known.status) {
-			now.history, err = within(ctx, func(ctx context.Context) ([]api.HistoryEntry, error) {
+		if now.Status != nil && !reflect.DeepEqual(now.Status, known.Status) {
+			now.History, err = within(ctx, func(ctx context.Context) ([]api.HistoryEntry, error) {
 				return a.Upstream.History(ctx, q.Key, historyDepth)
 			})
 			if err != nil {

@@ -79,8 +79,8 @@ func exportCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "export [FILE]",
 		Short: "Write every event as a line of JSON",
-		Long: `Write every event as a line of JSON, oldest first, to FILE or to standard output.
-An export is for audits and searches; to restore, use a backup.`,
+		Long: `Write every event that is not pruned as a line of JSON, oldest first, to FILE or
+to standard output. An export is for audits and searches; to restore, use a backup.`,
 		Example: `  sorsa journal export | jq -c 'select(.type == "rolled-back")'
   sorsa journal export events.jsonl --data-dir /var/lib/sorsa`,
 		Args: cobra.MaximumNArgs(1),

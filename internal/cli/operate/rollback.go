@@ -125,11 +125,11 @@ func chooseEntry(history []api.HistoryEntry, key manifest.Key, currentDigest str
 				return i, nil
 			}
 		}
-		return 0, fmt.Errorf("%s has no generation %d: see 'sorsa services history %[1]s'", key, generation)
+		return 0, fmt.Errorf("the history of %s has no generation %d: see 'sorsa services history %[1]s'", key, generation)
 	}
 	i, found := state.RollbackTarget(history, currentDigest)
 	if !found {
-		return 0, fmt.Errorf("no other version of %s was ever Ready and stayed up: choose one with --to-generation", key)
+		return 0, fmt.Errorf("no other version in the history of %s was ever Ready and stayed up: choose one with --to-generation", key)
 	}
 	// Whoever asks to leave the present version knows of its init steps, and is only warned. Those of a version in between are easy to forget.
 	for _, between := range history[:i] {

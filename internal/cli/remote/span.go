@@ -14,31 +14,39 @@ import (
 // A span is the commits that a wait covers, newest first. All but the newest list only an excerpt of their services.
 type span []api.Commit
 
-// readSpan returns a commit and the others of its fetch or, if after is a SHA, all that were recorded since that one.
-func readSpan(ctx context.Context, client *api.Client, tip *api.Commit, after string) (span, error) {
-	commits := span{*tip}
-	if after != "" && strings.HasPrefix(tip.SHA, after) {
-		after = "" // a push that added nothing leaves its tip to wait for
-	}
-	isComplete := func() bool { return after == "" && commits.oldest().Number <= tip.Overall.First }
-	for !isComplete() {
-		size := api.DefaultLimit
-		if after == "" {
-			size = int(min(commits.oldest().Number-tip.Overall.First, api.MaxLimit))
-		}
-		page, err := client.Commits(ctx, commits.oldest().Number, size)
-		if err != nil {
-			return nil, err
-		}
-		if len(page) == 0 {
-			return nil, fmt.Errorf("commit %s was not recorded before %s, so the range has no start: name one that 'sorsa commits list' shows", state.Short(after), state.Short(tip.SHA))
-		}
-		if i := slices.IndexFunc(page, func(c api.Commit) bool { return after != "" && strings.HasPrefix(c.SHA, after) }); i >= 0 {
-			return append(commits, page[:i]...), nil
+// readFetch returns a commit and the others of its fetch, less any that are pruned. Its overall verdict covers those too.
+func readFetch(ctx context.Context, client *api.Client, tip *api.Commit) (span, error) {
+	commits, first := span{*tip}, tip.Overall.First
+	for commits.oldest().Number > first {
+		page, err := client.Commits(ctx, commits.oldest().Number, int(min(commits.oldest().Number-first, api.MaxLimit)))
+		if page = slices.DeleteFunc(page, func(c api.Commit) bool { return c.Number < first }); err != nil || len(page) == 0 {
+			return commits, err
 		}
 		commits = append(commits, page...)
 	}
 	return commits, nil
+}
+
+// readRange returns a commit and all that were recorded since an earlier one. It fails if any is pruned, since that one may have failed.
+func readRange(ctx context.Context, client *api.Client, after string, tip *api.Commit) (span, error) {
+	commits := span{*tip}
+	for page := []api.Commit(nil); commits.oldest().Number > 1; page = page[1:] {
+		oldest := commits.oldest()
+		if len(page) == 0 {
+			var err error
+			if page, err = client.Commits(ctx, oldest.Number, api.DefaultLimit); err != nil {
+				return nil, err
+			}
+		}
+		if len(page) == 0 || page[0].Number != oldest.Number-1 {
+			return nil, fmt.Errorf("the range has no verdict, since it does not start at or after commit %s, and the one before that is pruned", state.Short(oldest.SHA))
+		}
+		if strings.HasPrefix(page[0].SHA, after) {
+			return commits, nil
+		}
+		commits = append(commits, page[0])
+	}
+	return nil, fmt.Errorf("commit %s was not recorded before %s, so the range has no start: name one that 'sorsa commits list' shows", state.Short(after), state.Short(tip.SHA))
 }
 
 func (s span) oldest() *api.Commit { return &s[len(s)-1] }
@@ -53,7 +61,7 @@ func (s span) find(sha string) *api.Commit {
 
 var severity = map[state.Verdict]int{state.Superseded: 1, state.Pending: 2, state.Failure: 3}
 
-// overall is the worst verdict in the span. A whole fetch counts as one, as the server judges
+// overall is the worst verdict in a span with no gap. A whole fetch counts as one, as the server judges
 // it. Of a fetch that the span cuts through, each commit counts by itself.
 func (s span) overall() api.Overall {
 	var worst api.Overall

@@ -55,6 +55,9 @@ func statusFields(server string, status *api.Status) (fields table) {
 	fields.painted("Cluster", reachability(status.Cluster.Reachable, status.Cluster.Error))
 	fields.painted("Operator", term.Cell{Text: status.Operator.Error, Colour: term.Red})
 	fields.painted("Upstream", term.Cell{Text: status.Upstream.Error, Colour: term.Red})
+	if status.PrunedUpTo != nil {
+		fields.field("Pruned up to", when(*status.PrunedUpTo))
+	}
 	fields.painted("Pruning", term.Cell{Text: status.Pruning.Error, Colour: term.Red})
 	switch n := status.Differing; {
 	case n == 1:

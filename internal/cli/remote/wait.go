@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -190,7 +191,10 @@ func (w *waiter) look(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
-		const unrecorded = "it is not recorded yet"
+		unrecorded := "it is not recorded yet"
+		if status.PrunedUpTo != nil {
+			unrecorded += ", or was pruned with the events up to " + when(*status.PrunedUpTo)
+		}
 		trouble := recordingTrouble(status)
 		// Every commit is unrecorded at first, so the likely causes are shown only if the wait times out.
 		guess := fmt.Sprintf("it may not be pushed, may not be a first-parent commit of branch %s, or may be older than the journal", status.Source.Branch)
@@ -199,11 +203,16 @@ func (w *waiter) look(ctx context.Context) error {
 	} else if err != nil {
 		return err
 	}
-	commits, err := readSpan(ctx, w.client, commit, w.after)
+	var commits span
+	// A push that added nothing leaves its tip to wait for.
+	if w.after == "" || strings.HasPrefix(commit.SHA, w.after) {
+		commits, err = readFetch(ctx, w.client, commit)
+	} else if commits, err = readRange(ctx, w.client, w.after, commit); err == nil {
+		commit.Overall = commits.overall()
+	}
 	if err != nil {
 		return err
 	}
-	commit.Overall = commits.overall()
 	w.sha, w.commit, w.problems = commit.SHA, commit, nil
 	if culprit := commits.find(commit.Overall.Culprit); culprit != nil {
 		w.problems = culprit.Problems

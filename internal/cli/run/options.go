@@ -1,6 +1,7 @@
 package run
 
 import (
+	"errors"
 	"fmt"
 	"os"
 	"path"
@@ -22,6 +23,25 @@ import (
 
 const prefixUsage = "each project's namespace is PREFIX-PROJECT"
 
+// retention is the value of --retain. Unlike a time.Duration, it may be written in days, weeks and years.
+type retention model.Duration
+
+func (r *retention) Type() string { return "duration" }
+
+func (r *retention) String() string {
+	if *r == 0 {
+		return "" // or the help would name 0s as the default
+	}
+	return model.Duration(*r).String()
+}
+
+func (r *retention) Set(text string) error {
+	if (*model.Duration)(r).Set(text) != nil {
+		return errors.New("write a whole number and a unit, such as 36h, 90d, 12w or 1y")
+	}
+	return nil
+}
+
 // options are the flags of run.
 type options struct {
 	git          gitsource.Options
@@ -33,7 +53,7 @@ type options struct {
 	since        string
 	acceptCommit string
 	dataDir      string
-	retain       model.Duration
+	retain       retention
 	archiveDir   string
 
 	kubeconfig      string
@@ -68,7 +88,7 @@ func (o *options) addFlags(flags *pflag.FlagSet) {
 	flags.DurationVar(&o.interval, "interval", 10*time.Second, "time between fetches")
 	flags.StringVar(&o.since, "since", "", "revision from which an empty journal imports history (default: the tip)")
 	flags.StringVar(&o.dataDir, "data-dir", ".sorsa", "folder for the journal and the clone")
-	flags.Var(&o.retain, "retain", "how long the journal keeps events, such as 90d (default: for ever)")
+	flags.Var(&o.retain, "retain", "how long the journal keeps events, such as 90d, 12w or 1y (default: for ever)")
 	flags.StringVar(&o.archiveDir, "archive-dir", "", "folder to which events are copied before they are pruned")
 
 	flags.StringVar(&o.git.Username, "git-username", "", "user name for Git over HTTPS")

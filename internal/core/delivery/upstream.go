@@ -69,14 +69,28 @@ func (q Question) blocked(what string) Hold {
 	return blockedBy(state.ForUpstream, fmt.Sprintf("blocked by %s: %s %s", q.Environment, q.Key.Name, what))
 }
 
-// Judge answers a question from the service's status upstream, which is nil if it is not listed there, and its history, newest first.
-func (q Question) Judge(status *state.Status, history []state.HistoryEntry, now time.Time) Answer {
+// Evidence is what upstream says of a service.
+type Evidence struct {
+	// Status is nil if it is not listed there.
+	Status *state.Status
+	// History is newest first. Pruned says that it may lack old versions.
+	History []state.HistoryEntry
+	Pruned  bool
+}
+
+// Judge answers a question. lastReady is the version that was last Ready in this environment, or nil.
+func (q Question) Judge(evidence Evidence, lastReady *state.Content, now time.Time) Answer {
+	status, history := evidence.Status, evidence.History
 	if status == nil {
 		return Answer{q, q.waiting("is not there yet")}
 	}
 	image := outcomeOf(history, func(e state.HistoryEntry) bool { return e.Image == q.Image })
 	if slices.ContainsFunc(history, func(e state.HistoryEntry) bool { return e.Image == q.Image && e.Outcome == state.OutcomeReady }) {
 		image = state.OutcomeReady // another version's failure says nothing against an image that has baked
+	}
+	// Upstream may have pruned its record of an image that it left long ago. One that runs here needs no second proof.
+	if evidence.Pruned && status.AskedImage != q.Image && lastReady != nil && lastReady.Service.Image == q.Image {
+		image = state.OutcomeReady
 	}
 	version := state.OutcomeReady
 	if q.Proof != "" {
@@ -96,15 +110,14 @@ func (q Question) Judge(status *state.Status, history []state.HistoryEntry, now 
 	case version != "" && version != state.OutcomeReady, version == state.OutcomeReady && image != "" && !retrying:
 		return Answer{q, q.blocked("failed there")}
 	default:
-		return Answer{q, q.progress(status, now)}
+		return Answer{q, q.progress(evidence, now)}
 	}
 }
 
-// outcomeOf returns how the newest generation that matches ended, leaving out those that were replaced before they had.
-// A rollback's own generation is left out too: it is Ready without baking.
+// outcomeOf returns how the newest generation that matches ended, of those that say something of their version.
 func outcomeOf(history []state.HistoryEntry, matches func(state.HistoryEntry) bool) state.Outcome {
 	for _, entry := range history {
-		if matches(entry) && entry.Outcome != "" && entry.Outcome != state.OutcomeSuperseded && entry.Kind != state.KindRolledBack {
+		if matches(entry) && entry.Judges() {
 			return entry.Outcome
 		}
 	}
@@ -120,7 +133,8 @@ func outcomeOfVersion(status *state.Status, history []state.HistoryEntry, digest
 }
 
 // progress says how far upstream is with a version that has not failed there.
-func (q Question) progress(status *state.Status, now time.Time) Hold {
+func (q Question) progress(evidence Evidence, now time.Time) Hold {
+	status := evidence.Status
 	switch bake, waiting := status.Bake, status.Waiting; {
 	case status.Digest != q.Digest:
 		return q.waiting("does not have this version there yet")
@@ -130,6 +144,8 @@ func (q Question) progress(status *state.Status, now time.Time) Hold {
 		return q.waiting("is not released there yet")
 	case status.Paused || status.Suspended:
 		return q.waiting("is paused there")
+	case status.Image != q.Image && evidence.Pruned:
+		return q.waiting("has never baked the image %s there, or the record of that is pruned", q.Image)
 	case status.Image != q.Image:
 		return q.waiting("has never baked the image %s there", q.Image)
 	case bake != nil && bake.Until != nil:

@@ -77,6 +77,12 @@ type HistoryEntry struct {
 	ReplacedDown string `json:"replacedDown,omitempty"`
 }
 
+// Judges reports whether the entry's outcome says something of its version. That of a generation which was
+// replaced before it had one does not. Nor does a rollback's own generation: it is Ready without baking.
+func (e HistoryEntry) Judges() bool {
+	return e.Outcome != "" && e.Outcome != OutcomeSuperseded && e.Kind != KindRolledBack
+}
+
 // Moment is a service's status from one event until its next moment.
 type Moment struct {
 	Sequence uint64    `json:"sequence"`

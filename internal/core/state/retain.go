@@ -6,6 +6,8 @@ const (
 	// keptTargets is how many versions that are safe to return to stay in a history. One may be
 	// the current version, and another may go down later.
 	keptTargets = 3
+	// keptFailures is how many failed versions stay, however old. An environment that comes after this one may be blocked by one.
+	keptFailures = 10
 	// maxKeptEntries bounds what stays of a service that has had no such version for a long time.
 	maxKeptEntries = 100
 )
@@ -27,8 +29,8 @@ func (s *State) NeededCommits() map[uint64]bool {
 	return needed
 }
 
-// NeededHistory marks the entries of the service's history, which is newest first, that RollbackTarget
-// and PastOf need in order to answer as before. Of entries that tell them the same, the newest will do.
+// NeededHistory marks the entries of the service's history, which is newest first, that RollbackTarget,
+// PastOf and the gate need in order to answer as before. Of entries that tell them the same, the newest will do.
 func (s *Service) NeededHistory(history []HistoryEntry) []bool {
 	type fact struct {
 		kind                 Kind
@@ -36,7 +38,8 @@ func (s *Service) NeededHistory(history []HistoryEntry) []bool {
 		digest, replacedDown string
 	}
 	needed, seen, targets := make([]bool, len(history)), map[fact]bool{}, map[string]bool{}
-	if !s.Listed() && s.Fault == nil {
+	// A service that went to another instance may come back, and its first entry may then still change.
+	if !s.Listed() && s.Fault == nil && s.FirstEntry == nil {
 		return needed
 	}
 	for i, entry := range history {
@@ -50,5 +53,22 @@ func (s *Service) NeededHistory(history []HistoryEntry) []bool {
 			targets[entry.Digest] = true
 		}
 	}
+	for _, i := range lastFailures(history) {
+		needed[i] = true
+	}
 	return needed
+}
+
+// lastFailures returns the places in a history of the newest versions whose last attempt failed.
+func lastFailures(history []HistoryEntry) (failures []int) {
+	judged := map[string]bool{}
+	for i, entry := range history {
+		if !entry.Judges() || judged[entry.Digest] {
+			continue
+		}
+		if judged[entry.Digest] = true; entry.Outcome != OutcomeReady && len(failures) < keptFailures {
+			failures = append(failures, i)
+		}
+	}
+	return failures
 }

@@ -114,6 +114,17 @@ func (p *Plane) Ago(d time.Duration) { p.elapsed.Store(int64(time.Since(Start) -
 // Record appends events.
 func (p *Plane) Record(events ...state.Event) { p.check(p.Store.Record(events...)) }
 
+// Prune posts every commit status, and prunes every event so far.
+func (p *Plane) Prune() {
+	p.check(p.Update(func(tx *statestore.Tx) {
+		for _, commit := range slices.Collect(tx.State.OpenCommits()) {
+			tx.Record(state.StatusDelivered{Commit: commit.Number, Verdict: commit.Overall()})
+		}
+	}))
+	_, err := p.Store.Prune(context.Background(), p.Now().Add(time.Second), nil)
+	p.check(err)
+}
+
 // Tamper writes a view that no event made, which only a replay can notice.
 func (p *Plane) Tamper() {
 	p.check(p.Store.Journal().Append(journal.Batch{Views: slices.Values([]journal.View{{Key: "content/stray", Value: []byte("{}")}})}))

@@ -20,6 +20,7 @@ import (
 //	report SERVICE LIFECYCLE [DETAIL]    see Plane.Report
 //	removed SERVICE                      a deleted service's resource is gone
 //	outage REASON                        neither Git nor the cluster answers
+//	prune                                every event so far is pruned
 //	tamper                               see Plane.Tamper
 func RunScripts(t *testing.T) {
 	type slot struct{}
@@ -54,6 +55,7 @@ func RunScripts(t *testing.T) {
 					live.Watching, live.ClusterProblem, live.GitProblem = false, args[0], args[0]
 				})
 			}),
+			"prune":  on(func(p *Plane, _ []string) { p.Prune() }),
 			"tamper": on(func(p *Plane, _ []string) { p.Tamper() }),
 		},
 	})
