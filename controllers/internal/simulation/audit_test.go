@@ -39,6 +39,8 @@ type audit struct {
 	extended map[int64]time.Time
 	// letThrough holds the images whose canaries ended in anything but failure.
 	letThrough map[ran]bool
+	// readyByHand holds the digests of resources that were Ready with an edit by hand.
+	readyByHand map[string]bool
 	// head and services are what the present journal has, as of its last batch.
 	head     *commit
 	services map[manifest.Key]*state.Service
@@ -59,7 +61,7 @@ func newAudit() audit {
 	return audit{
 		removed: map[manifest.Key]bool{}, cause: map[manifest.Key]bool{}, restartDue: map[manifest.Key]bool{},
 		reported: map[ran]bool{}, byResource: map[types.UID]resource.Spec{}, seen: map[state.Kind]int{}, met: map[string]int{},
-		released: map[ran]time.Time{}, wasReady: map[ran]bool{}, services: map[manifest.Key]*state.Service{},
+		released: map[ran]time.Time{}, wasReady: map[ran]bool{}, readyByHand: map[string]bool{}, services: map[manifest.Key]*state.Service{},
 		judged: map[manifest.Key]time.Time{}, extended: map[int64]time.Time{}, letThrough: map[ran]bool{},
 	}
 }

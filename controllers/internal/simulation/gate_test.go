@@ -179,7 +179,8 @@ func (w *world) auditRelease(before, after *state.Service, effects *state.Effect
 		return
 	case before.Returning():
 		w.audit.met["a return"]++
-		against(!w.audit.wasReady[ran{key: key, image: image}], "it returns to an image that was never Ready")
+		// A new journal cannot tell an edit by hand from the version whose digest the resource has.
+		against(!w.audit.wasReady[ran{key: key, image: image}] && !w.audit.readyByHand[wanted.Content.Digest], "it returns to an image that was never Ready")
 		return
 	}
 	if need := head.services[key].needs; need != (manifest.Key{}) && need != key && !wanted.Deletes() && before.Fault == nil && !head.halted {

@@ -326,6 +326,9 @@ func (w *world) report(i int) {
 			w.audit.reported[ran{keyOf(report), report.Spec.Generation, build(report.Spec.Image), report.Status.Lifecycle}] = true
 			if report.Status.Lifecycle == resource.LifecycleReady {
 				w.audit.wasReady[ran{key: keyOf(report), image: build(report.Spec.Image)}] = true
+				if byHand(report.Spec) {
+					w.audit.readyByHand[report.Annotations[projection.AnnotationDigest]] = true
+				}
 			}
 		}
 	})

@@ -20,7 +20,7 @@ func Time(service *state.Service, watched bool) state.Event {
 	if watched && service.Current && !service.Stopped() && !service.CanaryRuns() {
 		phase = phaseOf(service.Report, service.Bake.WasReady)
 	}
-	if phase == state.PhaseIll && service.FailedToBake() {
+	if phase == state.PhaseIll && (service.FailedToBake() || !service.InGit()) {
 		phase = "" // there is nothing more for ill health to decide
 	}
 	if phase == service.Bake.Phase {

@@ -19,8 +19,8 @@ func (g *Gate) order(services []*state.Service) (ordered []*state.Service) {
 	// From here on a service is its rank. Ready is kept sorted.
 	unmet, dependents, ready := make([]int, len(ranked)), make([][]int, len(ranked)), []int{}
 	for i, service := range ranked {
-		for _, key := range service.Release.Needs {
-			if need, listed := rank[key]; listed && !ranked[need].Wanted.Deletes() && !service.Wanted.Deletes() {
+		for _, need := range g.needsAmong(service, rank) {
+			if !ranked[need].Wanted.Deletes() && !service.Wanted.Deletes() {
 				unmet[i], dependents[need] = unmet[i]+1, append(dependents[need], i)
 			}
 		}
@@ -45,6 +45,25 @@ func (g *Gate) order(services []*state.Service) (ordered []*state.Service) {
 		}
 	}
 	return ordered
+}
+
+// needsAmong returns the ranks of the services that one needs, directly or through services that have no rank.
+// One of those may come to wait outside the waves, as an urgent change does, and would then tie the two together.
+func (g *Gate) needsAmong(service *state.Service, rank map[manifest.Key]int) (ranks []int) {
+	seen := map[manifest.Key]bool{service.Key: true}
+	for next := slices.Clone(service.Release.Needs); len(next) > 0; next = next[1:] {
+		key := next[0]
+		if seen[key] {
+			continue
+		}
+		seen[key] = true
+		if i, ranked := rank[key]; ranked {
+			ranks = append(ranks, i)
+		} else {
+			next = append(next, g.state.Service(key).Release.Needs...)
+		}
+	}
+	return ranks
 }
 
 func (g *Gate) compare(a, b *state.Service) int {

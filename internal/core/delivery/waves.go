@@ -59,19 +59,28 @@ func (g *Gate) toPlace(all bool) []*state.Service {
 	// A halted change gets no wave until its halt ends, so that it holds up no other.
 	found = slices.DeleteFunc(found, func(s *state.Service) bool { return !all && s.Wanted.Place.Rollout == 0 && !g.halt(s).IsZero() })
 
-	// Waiting dependents come along. Two rollouts could otherwise each wait for the other.
-	taken := map[manifest.Key]bool{}
-	for _, service := range found {
-		taken[service.Key] = true
+	return g.withWaitingDependents(found)
+}
+
+// withWaitingDependents adds the services that wait in a rollout and need one of some others, however
+// indirectly. Two rollouts could otherwise each wait for the other.
+func (g *Gate) withWaitingDependents(services []*state.Service) []*state.Service {
+	seen := map[manifest.Key]bool{}
+	for _, service := range services {
+		seen[service.Key] = true
 	}
-	for i := 0; i < len(found); i++ {
-		for _, dependent := range g.state.Dependents(found[i].Key) {
-			if w := dependent.Wanted; w != nil && w.Place.Rollout != 0 && !w.Deletes() && !taken[dependent.Key] && g.halt(dependent).IsZero() {
-				found, taken[dependent.Key] = append(found, dependent), true
+	for next := keysOf(services); len(next) > 0; next = next[1:] {
+		for _, dependent := range g.state.Dependents(next[0]) {
+			if seen[dependent.Key] {
+				continue
+			}
+			next, seen[dependent.Key] = append(next, dependent.Key), true
+			if w := dependent.Wanted; w != nil && w.Place.Rollout != 0 && !w.Deletes() && g.halt(dependent).IsZero() {
+				services = append(services, dependent)
 			}
 		}
 	}
-	return found
+	return services
 }
 
 // mustRestart reports whether a rollout has lost the evidence on which its next wave would go: Git has
@@ -96,7 +105,7 @@ func (g *Gate) divide(begun []manifest.Key, waiting []*state.Service) (waves [][
 	if running < 0 {
 		running = len(ordered)
 	}
-	keys, from := append(begun, keysOf(ordered)...), 0
+	keys, from := slices.Concat(begun, keysOf(ordered)), 0
 	totals := slices.DeleteFunc(g.policy.Waves.Totals(len(begun)+running), func(total int) bool { return total < len(begun) })
 	for _, to := range slices.Concat([]int{len(begun)}, totals, []int{len(keys)}) {
 		if to > from {
