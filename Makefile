@@ -14,6 +14,8 @@ release := go -C hack/release run .
 # No vet: lint runs all of it, and here it would analyze every dependency again.
 # The end-to-end tests mostly wait, so more of them run at once than there are cores.
 test := go test -count=1 -vet=off -timeout=30m -parallel=6
+# These packages share nothing between goroutines, so the race detector would only slow them.
+sequential := /internal/core/|/simulation$$|/operator/internal/render$$|/repo/edit|/cli/scaffold
 
 .DEFAULT_GOAL := build
 .PHONY: build demo unit test test-node soak bench pictures lint generate tidy image dist cluster help
@@ -29,7 +31,8 @@ unit: ## Run the tests that need no cluster
 	go test -vet=off $(RACE) $(ARGS) $$(go list ./... | grep -v /e2e/)
 
 test: cluster ## Run the unit and end-to-end tests
-	$(test) $(RACE) $(ARGS) ./...
+	$(test) $(ARGS) $$(go list ./... | grep -E '$(sequential)')
+	$(test) $(RACE) $(ARGS) $$(go list ./... | grep -vE '$(sequential)')
 	cd hack/release && $(test) $(ARGS) ./...
 
 test-node: cluster ## Run the tests that need real pods (root on Linux)
