@@ -19,6 +19,9 @@ func extraRounds(size int) int {
 	if size < 1_000 {
 		return 0
 	}
+	if size >= 10_000 {
+		return *largeRounds - 1
+	}
 	return *rounds - 1
 }
 

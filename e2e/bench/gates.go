@@ -26,10 +26,7 @@ func (b *bench) gates() {
 	b.plane.Start()
 	until(b.t, 100*time.Millisecond, func() bool { return b.status().Commits > 0 })
 	b.reportAll()
-	ungated := b.singleChanges()
 	b.chainOfNeeds()
-	b.push(edit{"sorsa.yaml": openGates})
-	b.ratio("One change with gates configured and open, against one with none", b.singleChanges(), ungated, 0)
 	b.waiting()
 }
 
@@ -49,17 +46,11 @@ func (b *bench) push(files edit) (commit *api.Commit) {
 	return commit
 }
 
-// singleChanges returns the median time from the prompt to the watch event. Each change is Ready before the next.
-func (b *bench) singleChanges() time.Duration {
-	next, stop := b.server.watch(b.plane.Object(b.service()))
-	defer stop()
-	var times []time.Duration
-	for _, s := range b.prepareSteps(*samples) {
-		times = append(times, b.take(s, next))
-		b.plane.Report(b.plane.Live(b.service()), resource.LifecycleReady, "")
-		b.plane.Verdict(s.sha, state.Succeeded)
-	}
-	return median(times)
+func (b *bench) oneChangeThroughOpenGates() {
+	b.push(edit{"sorsa.yaml": openGates})
+	b.oneChange("One change with gates configured and open")
+	b.reportAll()
+	b.push(edit{"sorsa.yaml": "version: 1\n"})
 }
 
 // chainOfNeeds times each link, from the start of the write of one service's report to the watch event of the next one's spec.

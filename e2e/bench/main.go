@@ -71,7 +71,7 @@ func within(part func(testbed.T)) {
 // measure takes every other measure at one size, and returns the time of one change.
 func (b *bench) measure(smallest, largest bool) time.Duration {
 	b.reportAll()
-	quiet := b.oneChange()
+	quiet := b.oneChange("One change")
 	b.reactions()
 	if b.size >= 1000 {
 		b.oneChangeUnderLoad(quiet)
@@ -79,6 +79,7 @@ func (b *bench) measure(smallest, largest bool) time.Duration {
 	b.hangingAdmission(quiet)
 	b.reportAll()
 	b.atRest()
+	b.oneChangeThroughOpenGates()
 	b.memory()
 	if smallest && *fetches > 0 {
 		b.agedClone()

@@ -82,7 +82,7 @@ func (b *bench) reportAll() {
 }
 
 // oneChange takes turns between sorsa and the floor, a bare fetch of the same commit and one apply.
-func (b *bench) oneChange() time.Duration {
+func (b *bench) oneChange(measure string) time.Duration {
 	clone, err := git.PlainClone(b.t.TempDir(), true, &git.CloneOptions{URL: b.plane.Git.URL, Tags: git.NoTags})
 	testbed.Must(b.t, err)
 	floorAt := func(version int) (*resource.AnkkaService, []byte) {
@@ -94,7 +94,7 @@ func (b *bench) oneChange() time.Duration {
 		return object, body
 	}
 	object, body := floorAt(0)
-	testbed.Must(b.t, b.server.makeNamespace(object.Namespace))
+	testbed.Must(b.t, client.IgnoreAlreadyExists(b.server.makeNamespace(object.Namespace)))
 	testbed.Must(b.t, b.server.apply(object, body))
 	nextFloor, stopFloor := b.server.watch(client.ObjectKeyFromObject(object))
 	defer stopFloor()
@@ -115,8 +115,8 @@ func (b *bench) oneChange() time.Duration {
 		time.Sleep(20 * time.Millisecond)
 	}
 	calls := b.server.calls() - before - *samples
-	b.ratio("One change, against its floor", median(ours), median(floor), 1.5)
-	b.row("API calls for one change", fmt.Sprintf("%.3g", float64(calls)/float64(*samples)), "1", calls == *samples)
+	b.ratio(measure+", against its floor", median(ours), median(floor), 1.5)
+	b.row(measure+": API calls, up to its write", fmt.Sprintf("%.3g", float64(calls)/float64(*samples)), "1", calls == *samples)
 	return median(ours)
 }
 
