@@ -13,7 +13,7 @@ release := go -C hack/release run .
 # No cached results: go test cannot see that a program which a test builds has changed.
 # No vet: lint runs all of it, and here it would analyze every dependency again.
 # The end-to-end tests mostly wait, so more of them run at once than there are cores.
-test := go test -count=1 -vet=off -timeout=30m -parallel=6
+test := go test -count=1 -vet=off -timeout=30m -parallel=4
 # These packages share nothing between goroutines, so the race detector would only slow them.
 sequential := /internal/core/|/simulation$$|/operator/internal/render$$|/repo/edit|/cli/scaffold
 
