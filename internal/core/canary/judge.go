@@ -15,9 +15,10 @@ const (
 	provenLooks, unprovenLooks, maxLooks = 4, 20, 120
 	// outageRate is the share of errors above which, on both sides at once, the fault is taken to lie elsewhere.
 	outageRate = 0.10
-	// A side is silent once it has counted nothing while its share would have been
-	// silentRequests. Chance does that less than once in 100 times.
-	silentRequests = 5
+	// A side is silent once it has counted nothing while its share would have been silentRequests, and the other
+	// side has counted silentOthers. Chance does that about twice in 100 times at worst. Without the second bound, one
+	// request to a canary at 10% would silence the stable, whose share of it is 9.
+	silentRequests, silentOthers = 5, 7
 	// longestNote bounds a note, since a query that it quotes names every pod.
 	longestNote = 500
 )
@@ -177,10 +178,12 @@ func (s *silence) follow(own, others uint64, share int) {
 	}
 }
 
-func (s *silence) silent() bool { return s.missed >= silentRequests }
+func (s *silence) silent() bool { return s.missed >= silentRequests && s.others >= silentOthers }
 
 // hung reports whether the silence has outlasted a whole step, and is far beyond chance.
-func (s *silence) hung() bool { return s.looks >= unprovenLooks && s.missed >= 4*silentRequests }
+func (s *silence) hung() bool {
+	return s.silent() && s.looks >= unprovenLooks && s.missed >= 4*silentRequests
+}
 
 func (s *silence) describe(side, other string) string {
 	return fmt.Sprintf("the %s counted no request while the %s counted %d", side, other, s.others)

@@ -93,6 +93,7 @@ func TestJudge(t *testing.T) {
 		"most requests fail while warming up":     {nil, times(1, warming(300, 151)), "failed@2", "errors 50.33% against 0.11%"},
 		"no traffic":                              {nil, times(1, idle), "unproven@20 unproven@40 unproven@60", "0 requests"},
 		"little traffic":                          {nil, times(1, counts(1, 0, 9, 0)), "unproven@20 unproven@40 unproven@60", "60 requests; errors 0.00% against 0.00%"},
+		"the only request goes to the canary":     {nil, times(1, counts(1, 0, 0, 0), idle), "unproven@20 unproven@40 unproven@60", "1 request; errors 0.00% against 0.00%"},
 		"little traffic, with requireProof":       {requireProof, times(1, counts(1, 0, 9, 0)), "unproven@20 unproven@40 failed@60", "requireProof is set, and it is unproven after 60 requests; errors 0.00% against 0.00%"},
 		"proof at a later step":                   {requireProof, times(20, idle, good), "unproven@20 passed@24 passed@28", ""},
 		"an outage stops the clock":               {nil, times(30, counts(300, 90, 2700, 810), good), "passed@34 passed@38 passed@42", ""},
