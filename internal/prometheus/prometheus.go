@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"net/http"
 	"net/url"
+	"strings"
 	"time"
 
 	"github.com/prometheus/client_golang/api"
@@ -23,7 +24,10 @@ import (
 const timeout = 10 * time.Second
 
 // Client asks one server.
-type Client struct{ api v1.API }
+type Client struct {
+	api   v1.API
+	token secret.Reader
+}
 
 // New returns a client of the server at an address. The token and the TLS settings may be nil.
 func New(address string, token secret.Reader, trust *tls.Config) (*Client, error) {
@@ -40,7 +44,7 @@ func New(address string, token secret.Reader, trust *tls.Config) (*Client, error
 		// A redirect would take the token along, and most often leads to a sign-in page.
 		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
 	}})
-	return &Client{v1.NewAPI(client)}, err
+	return &Client{v1.NewAPI(client), token}, err
 }
 
 // bearer reads the token for each request, so that it can be rotated.
@@ -75,9 +79,12 @@ func (c *Client) Samples(ctx context.Context, query string) ([]series.Series, er
 	matrix, isRange := value.(model.Matrix)
 	switch {
 	case err != nil:
-		return nil, errors.New(phrase.Clip(err.Error(), 300))
+		if failed, ok := errors.AsType[*url.Error](err); ok {
+			err = failed.Err // without the address, whose path or parameters may hold a key
+		}
+		return nil, errors.New(c.quote(err.Error()))
 	case len(warnings) > 0: // as when a part of a federated store is down
-		return nil, fmt.Errorf("the answer may be partial: %s", phrase.Clip(warnings[0], 300))
+		return nil, fmt.Errorf("the answer may be partial: %s", c.quote(warnings[0]))
 	case !isRange:
 		return nil, errors.New("the answer is not a range of samples")
 	}
@@ -92,4 +99,14 @@ func (c *Client) Samples(ctx context.Context, query string) ([]series.Series, er
 		}
 	}
 	return answer, nil
+}
+
+// quote makes a server's words fit for the journal and for a commit's line. A proxy may repeat the token that it refuses.
+func (c *Client) quote(text string) string {
+	if c.token != nil {
+		if token, _ := c.token(); token != "" {
+			text = strings.ReplaceAll(text, token, "(the token)")
+		}
+	}
+	return phrase.Clip(text, 300)
 }

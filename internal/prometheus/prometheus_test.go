@@ -73,3 +73,23 @@ func TestABadAddressIsRefusedAndNotRepeated(t *testing.T) {
 		}
 	}
 }
+
+func TestAnErrorRepeatsNoCredential(t *testing.T) {
+	for want, answer := range map[string]http.HandlerFunc{
+		"refused Bearer (the token)": func(w http.ResponseWriter, r *http.Request) {
+			w.WriteHeader(http.StatusBadRequest)
+			fmt.Fprintf(w, `{"status":"error","errorType":"bad_data","error":"refused %s"}`, r.Header.Get("Authorization"))
+		},
+		"old Bearer (the token)": func(w http.ResponseWriter, r *http.Request) {
+			fmt.Fprintf(w, oneSeries+`,"warnings":["old %s"]}`, r.Header.Get("Authorization"))
+		},
+		"EOF": func(http.ResponseWriter, *http.Request) { panic(http.ErrAbortHandler) },
+	} {
+		server := httptest.NewServer(answer)
+		client, _ := New(server.URL+"?key=hunter2", func() (string, error) { return "hunter2", nil }, nil)
+		if err := client.Check(t.Context()); err == nil || !strings.Contains(err.Error(), want) || strings.Contains(err.Error(), "hunter2") {
+			t.Errorf("got the error %v, want %q", err, want)
+		}
+		server.Close()
+	}
+}
