@@ -45,7 +45,7 @@ func (j *Journal) readNote() uint64 {
 // writeNote goes past the disk's guard, and ignores a failure: the events are safe without it.
 func (j *Journal) writeNote(sequence uint64) {
 	if j.note == nil {
-		note, err := j.disk.FS.OpenReadWrite(j.notePath(), vfs.WriteCategoryUnspecified)
+		note, err := j.disk.OpenReadWrite(j.notePath(), vfs.WriteCategoryUnspecified)
 		if err != nil {
 			return
 		}

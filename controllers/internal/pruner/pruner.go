@@ -31,7 +31,7 @@ func Run(ctx context.Context, store *statestore.Store, retain time.Duration, arc
 		// A pass costs about as much as a start, so it is not made for every event that grows old.
 		wait, problem := min(max(retain/10, time.Second), 24*time.Hour), ""
 		if err := prune(ctx, store, retain, archiver, logger); ctx.Err() != nil {
-			return nil
+			return nil //nolint:nilerr // the process is stopping
 		} else if err != nil {
 			wait, problem = min(wait, retryAfter), err.Error()
 			if problem != store.Live().PruneProblem {

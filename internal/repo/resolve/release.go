@@ -28,7 +28,8 @@ type releaseHolder struct {
 var (
 	releaseHolderShape = shape.For[releaseHolder]()
 	// ReleaseShape describes the release block of a service, and GatesShape that of sorsa.yaml.
-	ReleaseShape, GatesShape = releaseHolderShape.Field("release").Shape, shape.For[manifest.Gates]()
+	ReleaseShape = releaseHolderShape.Field("release").Shape
+	GatesShape   = shape.For[manifest.Gates]()
 
 	needsField  = ReleaseShape.Field("needs")
 	canaryField = ReleaseShape.Field("canary")

@@ -17,10 +17,10 @@ func TestOneChangeDescribesOneService(t *testing.T) {
 		services[i] = fmt.Sprintf("shop/s%d=app:1", i)
 	}
 	plane.Push("a1", "Start", services...)
-	view, service := grid.New(plane.Store, nil, nil), plane.Store.Service(servertest.Key("shop/s7"))
+	view, service := grid.New(plane.Store, nil, nil), plane.Service(servertest.Key("shop/s7"))
 	header, _ := view.Own(api.Cursor{})
 	allocations := testing.AllocsPerRun(5, func() {
-		plane.Store.SetTrouble(service, fmt.Sprint("denied at ", header.Version))
+		plane.SetTrouble(service, fmt.Sprint("denied at ", header.Version))
 		var changed []*api.Entry
 		if header, changed = view.Own(header.Cursor); !header.Partial || len(changed) != 1 || changed[0].Name != "s7" {
 			t.Errorf("%+v, with %d entries", header, len(changed))
