@@ -5,6 +5,7 @@ package delivery
 
 import (
 	"slices"
+	"sync"
 	"time"
 
 	"github.com/sorsa-gitops/sorsa/internal/core/manifest"
@@ -30,11 +31,14 @@ type Gate struct {
 	// closed is why nothing may start at present, if that is so.
 	closed Hold
 	halts  halts
+	// pausedIn names, by rollout, a paused service that holds up the next wave.
+	pausedIn func() map[uint64]*state.Service
 }
 
 // New returns the gate as it stands at a time.
 func New(current *state.State, now time.Time, outside Outside) *Gate {
 	g := &Gate{state: current, policy: current.Settings.Release, now: now, outside: outside, halts: haltsIn(current)}
+	g.pausedIn = sync.OnceValue(func() map[uint64]*state.Service { return firstByRollout(current.Members(state.PausedInWave)) })
 	if g.closed = g.unreadable(); g.closed.IsZero() {
 		g.closed = g.calendar()
 	}

@@ -17,15 +17,7 @@ type halts struct {
 
 func haltsIn(current *state.State) halts {
 	return halts{
-		byRollout: sync.OnceValue(func() map[uint64]*state.Service {
-			found := map[uint64]*state.Service{}
-			for _, culprit := range current.Members(state.Halting) {
-				if rollout := culprit.Place.Rollout; rollout != 0 && found[rollout] == nil {
-					found[rollout] = culprit
-				}
-			}
-			return found
-		}),
+		byRollout: sync.OnceValue(func() map[uint64]*state.Service { return firstByRollout(current.Members(state.Halting)) }),
 		byValue: sync.OnceValue(func() map[manifest.Field]*state.Service {
 			found := map[manifest.Field]*state.Service{}
 			for _, culprit := range current.Members(state.Halting) {

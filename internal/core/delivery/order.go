@@ -12,10 +12,7 @@ import (
 // whose failure would matter least: the fewest dependents, then the fewest instances, then by name.
 func (g *Gate) order(services []*state.Service) (ordered []*state.Service) {
 	ranked := slices.SortedFunc(slices.Values(services), g.compare)
-	rank := make(map[manifest.Key]int, len(ranked))
-	for i, service := range ranked {
-		rank[service.Key] = i
-	}
+	rank := ranksOf(ranked)
 	// From here on a service is its rank. Ready is kept sorted.
 	unmet, dependents, ready := make([]int, len(ranked)), make([][]int, len(ranked)), []int{}
 	for i, service := range ranked {
@@ -66,12 +63,25 @@ func (g *Gate) needsAmong(service *state.Service, rank map[manifest.Key]int) (ra
 	return ranks
 }
 
+func ranksOf(services []*state.Service) map[manifest.Key]int {
+	rank := make(map[manifest.Key]int, len(services))
+	for i, service := range services {
+		rank[service.Key] = i
+	}
+	return rank
+}
+
 func (g *Gate) compare(a, b *state.Service) int {
+	// The less that a service's release proves, the later it goes.
 	last := func(s *state.Service) int {
-		if provesNothing(s) {
+		switch {
+		case s.Stopped() || s.Wanted.Deletes():
+			return 2
+		case s.Newest().Service.Scheduled(): // it is Ready without having run
 			return 1
+		default:
+			return 0
 		}
-		return 0
 	}
 	instances := func(s *state.Service) int { return s.Newest().Service.Resources.Autoscaling.MinInstances }
 	return cmp.Or(last(a)-last(b), g.state.CountDependents(a.Key)-g.state.CountDependents(b.Key), instances(a)-instances(b), a.Key.Compare(b.Key))

@@ -13,16 +13,31 @@ func (g *Gate) inWaves() bool { return len(g.policy.Waves) > 0 }
 // wave lets a change go once every wave before its own has baked.
 func (g *Gate) wave(service *state.Service) Hold {
 	place := service.Wanted.Place
-	switch {
+	switch rollout := g.state.Rollout(place.Rollout); {
 	case !g.inWaves():
 		return Hold{}
-	case place.Rollout == 0:
+	case place.Rollout == 0, mustRestart(rollout): // a release since Plan may have emptied the wave before
 		return waitFor(state.ForWave, service.Key.Name+" waits to be given a wave")
-	case g.state.Rollout(place.Rollout).Current() < place.Wave:
-		return waitFor(state.ForWave, fmt.Sprintf("%s waits for wave %d of %d", service.Key.Name, place.Wave, place.Waves))
+	case rollout.Current() < place.Wave:
+		reason := fmt.Sprintf("%s waits for wave %d of %d", service.Key.Name, place.Wave, place.Waves)
+		if paused := g.pausedIn()[place.Rollout]; paused != nil {
+			reason += ", and " + nameFrom(service.Key, paused.Key) + " is paused before it has baked"
+		}
+		return waitFor(state.ForWave, reason)
 	default:
 		return Hold{}
 	}
+}
+
+// firstByRollout returns, for each rollout, the first of some released services that is in it.
+func firstByRollout(services []*state.Service) map[uint64]*state.Service {
+	found := map[uint64]*state.Service{}
+	for _, service := range services {
+		if rollout := service.Place.Rollout; rollout != 0 && found[rollout] == nil {
+			found[rollout] = service
+		}
+	}
+	return found
 }
 
 // Plan returns the event that gives a wave to each change that needs one, or nil if none does.
@@ -99,14 +114,9 @@ func mustRestart(rollout state.Rollout) bool {
 
 // divide cuts waiting services into waves. Those that have begun already are the first wave.
 func (g *Gate) divide(begun []manifest.Key, waiting []*state.Service) (waves [][]manifest.Key) {
-	ordered := g.order(waiting)
-	// What runs nothing proves nothing, so it goes after all the others.
-	running := slices.IndexFunc(ordered, provesNothing)
-	if running < 0 {
-		running = len(ordered)
-	}
-	keys, from := slices.Concat(begun, keysOf(ordered)), 0
-	totals := slices.DeleteFunc(g.policy.Waves.Totals(len(begun)+running), func(total int) bool { return total < len(begun) })
+	counted, last := g.setAside(g.order(waiting))
+	keys, from := slices.Concat(begun, counted, last), 0
+	totals := slices.DeleteFunc(g.policy.Waves.Totals(len(begun)+len(counted)), func(total int) bool { return total < len(begun) })
 	for _, to := range slices.Concat([]int{len(begun)}, totals, []int{len(keys)}) {
 		if to > from {
 			waves, from = append(waves, keys[from:to]), to
@@ -115,7 +125,24 @@ func (g *Gate) divide(begun []manifest.Key, waiting []*state.Service) (waves [][
 	return waves
 }
 
-func provesNothing(service *state.Service) bool { return service.Stopped() || service.Wanted.Deletes() }
+// setAside takes what proves nothing out of an order, to go after all the others. A paused service
+// keeps its place if one of those others needs it, so that they still go in waves once it is resumed.
+func (g *Gate) setAside(ordered []*state.Service) (counted, last []manifest.Key) {
+	rank, needed := ranksOf(ordered), make([]bool, len(ordered))
+	for i, service := range slices.Backward(ordered) {
+		if service.Wanted.Deletes() || service.Stopped() && !needed[i] {
+			last = append(last, service.Key)
+			continue
+		}
+		counted = append(counted, service.Key)
+		for _, need := range g.needsAmong(service, rank) {
+			needed[need] = true
+		}
+	}
+	slices.Reverse(counted)
+	slices.Reverse(last)
+	return counted, last
+}
 
 func keysOf(services []*state.Service) []manifest.Key {
 	keys := make([]manifest.Key, len(services))

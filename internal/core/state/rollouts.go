@@ -70,6 +70,8 @@ const (
 	Halting
 	// Strays were found in the cluster in mid-rollout, and this journal has yet to give them a place.
 	Strays
+	// PausedInWave services were stopped before they had baked, in a wave that is not their rollout's last.
+	PausedInWave
 )
 
 // releaseIndex is derived from the services' records.
@@ -112,6 +114,9 @@ func (x *releaseIndex) count(s *Service, n int) {
 	}
 	if s.Halts() {
 		x.groups.count(Halting, s.Key, n)
+	}
+	if s.Baking() && s.Stopped() && s.Place.Wave < s.Place.Waves {
+		x.groups.count(PausedInWave, s.Key, n)
 	}
 	if s.Place.Rollout != 0 {
 		x.countIn(s.Place, s.stage, n)
