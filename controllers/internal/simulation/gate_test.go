@@ -138,7 +138,11 @@ func (w *world) auditGate(effects *state.Effects) {
 			continue
 		}
 		recovers := after.Wanted != nil && after.Wanted.Recovery && (before.Wanted == nil || !before.Wanted.Recovery)
-		if recovers && slices.ContainsFunc(keys, func(key manifest.Key) bool { return w.unseen[key] && w.cache[key] != nil }) {
+		// A resource that is being deleted is no service, and a journal that does not know it never takes it in.
+		stays := func(key manifest.Key) bool {
+			return w.unseen[key] && w.cache[key] != nil && (w.cache[key].DeletionTimestamp == nil || w.audit.services[key].Deployed())
+		}
+		if recovers && slices.ContainsFunc(keys, stays) {
 			w.violate("%s is released against the gate: the cluster is not empty", key)
 		}
 		if before.Baking() && after.Bake == nil && after.Generation == before.Generation && after.Outcome() == state.OutcomeReady {
