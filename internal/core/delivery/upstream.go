@@ -34,8 +34,12 @@ func QuestionOf(policy manifest.Policy, service *state.Service) (q Question, ask
 	if policy.After == "" || wanted == nil || wanted.Content == nil || upstream != nil && upstream.Absent {
 		return Question{}, false
 	}
+	proof := wanted.Proof
+	if proof == "" && upstream.Version() == wanted.Content.Digest {
+		proof = upstream.Version() // upstream was given this very version in an earlier commit
+	}
 	return Question{
-		Key: service.Key, Environment: policy.After, Image: wanted.Content.Service.Image, Proof: wanted.Proof, Digest: upstream.Version(), Recovery: wanted.Recovery,
+		Key: service.Key, Environment: policy.After, Image: wanted.Content.Service.Image, Proof: proof, Digest: upstream.Version(), Recovery: wanted.Recovery,
 	}, true
 }
 
