@@ -27,9 +27,10 @@ type releaseHolder struct {
 
 var (
 	releaseHolderShape = shape.For[releaseHolder]()
-	// ReleaseShape describes the release block of a service, and GatesShape that of sorsa.yaml.
+	// ReleaseShape describes the release block of a service.
 	ReleaseShape = releaseHolderShape.Field("release").Shape
-	GatesShape   = shape.For[manifest.Gates]()
+	// GatesShape describes that of sorsa.yaml.
+	GatesShape = shape.For[manifest.Gates]()
 
 	needsField  = ReleaseShape.Field("needs")
 	canaryField = ReleaseShape.Field("canary")
