@@ -73,7 +73,9 @@ type adoption struct {
 func (a *adoption) cameBack(firstLook bool) bool {
 	knownAbsent := a.Service.Gone
 	describedAgain := a.Service.Fault != nil // by a descriptor that is now invalid
-	return a.liveAhead() || firstLook && (knownAbsent || describedAgain)
+	// A force-push may hide the commit that brought it back, and a bad file may hide its descriptor.
+	hidden := a.LastRewrite > a.Service.Revision && a.Faults.UnreadableIn(a.Service.Key.Project) != nil
+	return a.liveAhead() || firstLook && (knownAbsent || describedAgain || hidden)
 }
 
 // gitUnusable reports whether Git's head gives no valid manifest for the service. All
