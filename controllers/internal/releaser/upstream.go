@@ -28,11 +28,11 @@ const (
 // FollowUpstream keeps the gate supplied with answers until ctx ends. The client is nil if none was configured.
 // Nothing is asked while no change lacks its proof.
 func FollowUpstream(ctx context.Context, store *statestore.Store, client *api.Client, logger *slog.Logger) error {
-	commits := make(chan struct{}, 1)
+	changed := make(chan struct{}, 1)
 	defer store.Watch(func(effects *state.Effects) {
-		if effects.Summary { // only a commit or an adoption brings a question
+		if mayChangeQuestions(effects) {
 			select {
-			case commits <- struct{}{}:
+			case changed <- struct{}{}:
 			default:
 			}
 		}
@@ -53,10 +53,20 @@ func FollowUpstream(ctx context.Context, store *statestore.Store, client *api.Cl
 		case <-ctx.Done():
 			return nil
 		case <-poll:
-		case <-commits:
+		case <-changed:
 			wait = firstPoll / 2
 		}
 	}
+}
+
+// mayChangeQuestions reports whether a batch touched what a question is made of: the policy, or a service with a wanted change.
+func mayChangeQuestions(effects *state.Effects) bool {
+	for _, service := range effects.Services {
+		if service.Wanted != nil {
+			return true
+		}
+	}
+	return effects.Summary
 }
 
 // Upstream is the part of api.Client that an Asker uses.
