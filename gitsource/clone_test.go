@@ -174,6 +174,13 @@ func noise(size int) string {
 	return string(content)
 }
 
+// held returns what the branch's clone holds. It locks, since a renewal may replace the clone at any time.
+func held(s *Source) inventory {
+	s.mu.RLock()
+	defer s.mu.RUnlock()
+	return s.main.inventory
+}
+
 // Readers run throughout, as packs are added and the clone is renewed.
 func TestUpkeepBoundsTheCloneUnderReaders(t *testing.T) {
 	t.Parallel()
@@ -210,7 +217,7 @@ func TestUpkeepBoundsTheCloneUnderReaders(t *testing.T) {
 	s.spareBytes = 100 << 10
 	eventually(t, "the clone is renewed", func() bool {
 		wantTip(t, s, tip)
-		return s.main.inventory.Bytes < 5000
+		return held(s).Bytes < 5000
 	})
 	r.wantSoundClone(dir)
 	wantContents(t, s, tip, map[string]string{"a": "1", "b": "2"})
@@ -225,7 +232,7 @@ func TestManyFetchesLeaveFewPacks(t *testing.T) {
 	s.spareBytes = 8 * packCost
 	tip := r.commit(put("large", noise(100<<10)))
 	for n := range 10 {
-		if size := s.main.inventory.Bytes; size > 110<<10 {
+		if size := held(s).Bytes; size > 110<<10 {
 			t.Errorf("the packs have %d bytes, so something was fetched twice", size)
 		}
 		tip = r.commit(parent(tip), put("a", fmt.Sprint(n)))
@@ -233,7 +240,10 @@ func TestManyFetchesLeaveFewPacks(t *testing.T) {
 	}
 	eventually(t, "the packs are one", func() bool {
 		wantTip(t, s, tip)
-		return len(glob(t, dir, packs)) == 1
+		return held(s).Packs == 1
 	})
+	if found := glob(t, dir, packs); len(found) != 1 {
+		t.Errorf("the packs on disk are %q", found)
+	}
 	r.wantSoundClone(dir)
 }
