@@ -72,6 +72,8 @@ func within(part func(testbed.T)) {
 func (b *bench) measure(smallest, largest bool) time.Duration {
 	b.reportAll()
 	quiet := b.oneChange("One change")
+	b.reportAll()
+	b.oneChangeThroughOpenGates() // not last, since the plan is of the last commit, which must change a service
 	b.reactions()
 	if b.size >= 1000 {
 		b.oneChangeUnderLoad(quiet)
@@ -79,7 +81,6 @@ func (b *bench) measure(smallest, largest bool) time.Duration {
 	b.hangingAdmission(quiet)
 	b.reportAll()
 	b.atRest()
-	b.oneChangeThroughOpenGates()
 	b.memory()
 	if smallest && *fetches > 0 {
 		b.agedClone()
