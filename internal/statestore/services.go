@@ -1,10 +1,12 @@
 package statestore
 
 import (
+	"bytes"
 	"fmt"
 
 	"github.com/sorsa-gitops/sorsa/internal/core/manifest"
 	"github.com/sorsa-gitops/sorsa/internal/core/state"
+	"github.com/sorsa-gitops/sorsa/internal/parallel"
 	"github.com/sorsa-gitops/sorsa/journal"
 )
 
@@ -76,39 +78,51 @@ func (c *contentRef) load(snapshot viewReader, known *state.Content) (*state.Con
 	return &state.Content{Digest: c.Digest, Service: service}, err
 }
 
+// loadServices uses every core, since decoding them is most of a start.
 func loadServices(snapshot viewReader) ([]*state.Service, error) {
-	stored, err := list[*serviceView](snapshot, journal.Range{Prefix: servicePrefix}, 0)
-	if err != nil {
+	var stored []journal.View
+	if err := snapshot.Scan(journal.Range{Prefix: servicePrefix}, func(key string, value []byte) (bool, error) {
+		stored = append(stored, journal.View{Key: key, Value: bytes.Clone(value)})
+		return true, nil
+	}); err != nil {
 		return nil, err
 	}
 	services := make([]*state.Service, len(stored))
-	for i, view := range stored {
-		service := view.Service
-		if service.Asked, err = view.Asked.load(snapshot, nil); err != nil {
-			return nil, err
-		}
-		if service.LastReady, err = view.LastReady.load(snapshot, service.Asked); err != nil {
-			return nil, err
-		}
-		if service.EarlierReady, err = view.EarlierReady.load(snapshot, service.Asked); err != nil {
-			return nil, err
-		}
-		if service.Stable, err = view.Stable.load(snapshot, service.LastReady); err != nil {
-			return nil, err
-		}
-		if view.Rollback != nil {
-			service.Rollback = new(view.Rollback.Rollback)
-			if service.Rollback.To, err = view.Rollback.To.load(snapshot, service.LastReady); err != nil {
-				return nil, err
-			}
-		}
-		if view.Wanted != nil {
-			service.Wanted = new(view.Wanted.Wanted)
-			if service.Wanted.Content, err = view.Wanted.Content.load(snapshot, service.Asked); err != nil {
-				return nil, err
-			}
-		}
-		services[i] = &service
+	return services, parallel.Each(len(stored), func(i int) (err error) {
+		services[i], err = loadService(snapshot, stored[i])
+		return err
+	})
+}
+
+func loadService(snapshot viewReader, stored journal.View) (*state.Service, error) {
+	view, err := decode[serviceView](stored.Key, stored.Value)
+	if err != nil {
+		return nil, err
 	}
-	return services, nil
+	service := view.Service
+	if service.Asked, err = view.Asked.load(snapshot, nil); err != nil {
+		return nil, err
+	}
+	if service.LastReady, err = view.LastReady.load(snapshot, service.Asked); err != nil {
+		return nil, err
+	}
+	if service.EarlierReady, err = view.EarlierReady.load(snapshot, service.Asked); err != nil {
+		return nil, err
+	}
+	if service.Stable, err = view.Stable.load(snapshot, service.LastReady); err != nil {
+		return nil, err
+	}
+	if view.Rollback != nil {
+		service.Rollback = new(view.Rollback.Rollback)
+		if service.Rollback.To, err = view.Rollback.To.load(snapshot, service.LastReady); err != nil {
+			return nil, err
+		}
+	}
+	if view.Wanted != nil {
+		service.Wanted = new(view.Wanted.Wanted)
+		if service.Wanted.Content, err = view.Wanted.Content.load(snapshot, service.Asked); err != nil {
+			return nil, err
+		}
+	}
+	return &service, nil
 }

@@ -29,7 +29,7 @@ const (
 	prunedKey     = "pruned"   // the time of the last event that was pruned
 )
 
-// viewReader reads the views of a journal, or those of its base.
+// viewReader reads the views of a journal, or those of its base. Several goroutines may read at once.
 type viewReader interface {
 	Get(key string) (value []byte, found bool, err error)
 	Scan(keys journal.Range, visit func(key string, value []byte) (more bool, err error)) error

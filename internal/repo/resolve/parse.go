@@ -4,14 +4,11 @@ import (
 	"crypto/sha256"
 	"fmt"
 	"path"
-	"runtime"
 	"slices"
 	"strings"
-	"sync/atomic"
-
-	"golang.org/x/sync/errgroup"
 
 	"github.com/sorsa-gitops/sorsa/internal/core/manifest"
+	"github.com/sorsa-gitops/sorsa/internal/parallel"
 	"github.com/sorsa-gitops/sorsa/internal/repo/document"
 )
 
@@ -101,31 +98,7 @@ func parseAll(files []File, wanted func(place) bool) (all []*parsed, reads int, 
 			unread = append(unread, func() error { return p.read(file) })
 		}
 	}
-	return all, len(unread), inParallel(len(unread), func(i int) error { return unread[i]() })
-}
-
-// inParallel calls do for each index below n, on every core if there is enough to share.
-func inParallel(n int, do func(i int) error) error {
-	const worthAWorker = 16
-	var next atomic.Int64
-	work := func() error {
-		for i := next.Add(1) - 1; i < int64(n); i = next.Add(1) - 1 {
-			if err := do(int(i)); err != nil {
-				next.Store(int64(n))
-				return err
-			}
-		}
-		return nil
-	}
-	workers := min(runtime.GOMAXPROCS(0), n/worthAWorker)
-	if workers <= 1 {
-		return work()
-	}
-	var group errgroup.Group
-	for range workers {
-		group.Go(work)
-	}
-	return group.Wait()
+	return all, len(unread), parallel.Each(len(unread), func(i int) error { return unread[i]() })
 }
 
 // admit refuses what can be refused without reading it.

@@ -15,6 +15,7 @@ import (
 	"slices"
 
 	"github.com/sorsa-gitops/sorsa/internal/core/manifest"
+	"github.com/sorsa-gitops/sorsa/internal/parallel"
 )
 
 // Resolver follows one environment of a repository through its changes. It is not
@@ -263,7 +264,7 @@ func (r *Resolver) outcomes(keys []manifest.Key) []manifest.Outcome {
 	outcomes := make([]manifest.Outcome, len(keys))
 	notes := make([]notes, len(keys))
 	// Resolving cannot fail, and only reads the resolver.
-	_ = inParallel(len(keys), func(i int) error {
+	_ = parallel.Each(len(keys), func(i int) error {
 		outcomes[i], notes[i] = r.outcome(keys[i])
 		return nil
 	})

@@ -10,6 +10,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/sorsa-gitops/sorsa/internal/core/manifest"
+	"github.com/sorsa-gitops/sorsa/internal/parallel"
 	"github.com/sorsa-gitops/sorsa/internal/repo/document"
 	"github.com/sorsa-gitops/sorsa/internal/resource"
 )
@@ -97,7 +98,7 @@ func (s *sources) load() (reads int, err error) {
 		}
 	}
 	s.unchecked = map[string]bool{}
-	return len(unread), inParallel(len(unread), func(i int) error { return unread[i].load() })
+	return len(unread), parallel.Each(len(unread), func(i int) error { return unread[i].load() })
 }
 
 // setUses replaces the paths that a service mounts.
