@@ -1,9 +1,12 @@
 package recorder
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"time"
+
+	"golang.org/x/sync/errgroup"
 
 	"github.com/sorsa-gitops/sorsa/gitsource"
 	"github.com/sorsa-gitops/sorsa/internal/core/decide"
@@ -31,10 +34,13 @@ type resolvedCommit struct {
 
 // record appends a span to the journal. All but its last commit are marked Behind,
 // which keeps the states between from being projected.
-func (r *Recorder) record(ctx context.Context, summary state.Summary, s span) error {
+func (r *Recorder) record(ctx context.Context, summary state.Summary, s span) (err error) {
 	if err := r.reread(summary, len(s.commits) > 0); err != nil {
 		return err
 	}
+	// In a long catch-up, one group is appended while the next is resolved.
+	var appending errgroup.Group
+	defer func() { err = cmp.Or(appending.Wait(), err) }()
 	backlog, lastProgress := !r.Store.Live().Fresh, time.Now()
 	var group []resolvedCommit
 	var weight int
@@ -53,15 +59,22 @@ func (r *Recorder) record(ctx context.Context, summary state.Summary, s span) er
 		if left > 0 && weight < groupWeight {
 			continue
 		}
-		if err := r.append(group, s.rewritten); err != nil {
+		if err := appending.Wait(); err != nil {
 			return err
 		}
+		full, rewritten := group, s.rewritten
 		group, weight, s.rewritten = nil, 0, false
-		r.Store.SetLive(func(live *statestore.Live) { live.Backlog = left })
-		if time.Since(lastProgress) > progressEvery && left > 0 {
-			r.Logger.Info("catching up", "recorded", i+1, "commits", len(s.commits))
-			lastProgress = time.Now()
-		}
+		appending.Go(func() error {
+			if err := r.append(full, rewritten); err != nil {
+				return err
+			}
+			r.Store.SetLive(func(live *statestore.Live) { live.Backlog = left })
+			if time.Since(lastProgress) > progressEvery && left > 0 {
+				r.Logger.Info("catching up", "recorded", i+1, "commits", len(s.commits))
+				lastProgress = time.Now()
+			}
+			return nil
+		})
 	}
 	return nil
 }
