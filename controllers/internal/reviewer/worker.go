@@ -114,7 +114,7 @@ func (w *worker) work() {
 	orExit(w.pipe.Decode(&j))
 	go watchMemory(j.Memory, os.Getppid())
 	last := request{Kind: finish}
-	live := &plan.Live{Services: j.Services, Content: w.content}
+	live := &plan.Live{Services: plan.Listing(j.Services...), Content: w.content}
 	plans, err := plan.Compute(w, w.files(j.Changes), plan.Options{Environment: j.Environment, Scope: w.has, Live: live, Now: time.Now()})
 	if err != nil {
 		last.Problem = err.Error()

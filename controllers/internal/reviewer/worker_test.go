@@ -44,7 +44,7 @@ func TestAWorkerPlansAsItsParentWould(t *testing.T) {
 	config := Config{Store: newStore(t), Source: state.Source{Environment: "default"}}
 	got, err := config.planInWorker(t.Context(), emptyTree{}, fleet(30, 3), workerAllowance)
 	must(t, err)
-	plans, err := plan.Compute(emptyTree{}, fleet(30, 3), plan.Options{Environment: "default", Live: &plan.Live{}})
+	plans, err := plan.Compute(emptyTree{}, fleet(30, 3), plan.Options{Environment: "default", Live: &plan.Live{Services: plan.Listing()}})
 	must(t, err)
 	if want := planned(plans[0]); got != want || got.Description != "30 to create" {
 		t.Errorf("got %+v, want %+v", got, want)

@@ -50,8 +50,9 @@ type command struct {
 	repository *checkout.Repository
 	// base is the SHA of the commit that is being edited.
 	base string
-	// live is what the server knows of its environment. It is zero without one.
-	live plan.Options
+	// live and statuses are what the server knows of its environment. They are zero without one.
+	live     plan.Options
+	statuses []state.Status
 }
 
 func newCommand(use, short, more string, examples ...string) *command {
@@ -146,6 +147,10 @@ func (c *command) askServer() plan.Options {
 	ctx, cancel := context.WithTimeout(c.Context(), 10*time.Second)
 	defer cancel()
 	options, err := preview.Ask(ctx, c.server, "")
+	if err == nil { // All are read now, so that no later request can fail.
+		c.statuses, err = options.Live.Services("")
+		options.Live.Services = plan.Listing(c.statuses...)
+	}
 	if err != nil {
 		c.PrintErrln(term.Plain("note: planning without the server: " + err.Error()))
 		return plan.Options{}

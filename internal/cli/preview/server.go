@@ -39,12 +39,16 @@ func Ask(ctx context.Context, server *remote.Flags, environment string) (plan.Op
 	if err != nil {
 		return plan.Options{}, err
 	}
-	options := plan.Options{Live: &plan.Live{Content: func(digest string) *manifest.Service {
-		content, _ := client.Content(context.WithoutCancel(ctx), digest) // without it, the plan compares with the base
-		return content
-	}}}
-	if options.Environment, err = Served(ctx, client, environment); err == nil {
-		options.Live.Services, err = client.Services(ctx, "")
-	}
+	options := plan.Options{Live: &plan.Live{
+		Services: func(project string) ([]api.Service, error) {
+			services, err := client.Services(ctx, project)
+			return services, remote.Explain(err)
+		},
+		Content: func(digest string) *manifest.Service {
+			content, _ := client.Content(context.WithoutCancel(ctx), digest) // without it, the plan compares with the base
+			return content
+		},
+	}}
+	options.Environment, err = Served(ctx, client, environment)
 	return options, remote.Explain(err)
 }

@@ -44,7 +44,7 @@ func (c *computation) baseline() *baseline {
 			}
 		}
 	} else {
-		for _, status := range c.Live.Services {
+		for _, status := range c.statuses {
 			if key := status.Key(); !c.part.skipped[key.Project] {
 				if services[key] == nil {
 					services[key] = &state.Service{Key: key}

@@ -31,14 +31,6 @@ type Options struct {
 	Now time.Time
 }
 
-// Live is what a journal knows and Git does not.
-type Live struct {
-	// Services are all that the journal lists.
-	Services []state.Status
-	// Content returns the version that a digest names, or nil if it cannot. It may itself be nil.
-	Content func(digest string) *manifest.Service
-}
-
 // Compute plans changes to a base as one commit, with a plan for each environment
 // in order of name. It reads only the projects that the changes need.
 func Compute(base Tree, changes []resolve.File, options Options) ([]*Plan, error) {
@@ -52,7 +44,11 @@ func Compute(base Tree, changes []resolve.File, options Options) ([]*Plan, error
 		if err != nil {
 			return nil, err
 		}
-		plans, lacks, err := computeAll(part, changes, options)
+		statuses, err := options.Live.statuses(part, paths)
+		if err != nil {
+			return nil, err
+		}
+		plans, lacks, err := computeAll(part, changes, statuses, options)
 		if err != nil {
 			return nil, err
 		}
@@ -68,7 +64,7 @@ func Compute(base Tree, changes []resolve.File, options Options) ([]*Plan, error
 }
 
 // computeAll plans from a part of the base, and says what the plans may lack for that.
-func computeAll(part Part, changes []resolve.File, options Options) (plans []*Plan, lacks lack, err error) {
+func computeAll(part Part, changes []resolve.File, statuses []state.Status, options Options) (plans []*Plan, lacks lack, err error) {
 	// Where sorsa.yaml is broken these are empty, and the resolver will say why.
 	before, _, errBefore := resolve.Environments(part.Files)
 	after, _, errAfter := resolve.Environments(Overlay(part.Files, changes))
@@ -85,7 +81,7 @@ func computeAll(part Part, changes []resolve.File, options Options) (plans []*Pl
 	}
 	for _, name := range names {
 		_, isListed := slices.BinarySearch(before, name)
-		c := computation{Options: options, part: part, isNew: before != nil && !isListed}
+		c := computation{Options: options, part: part, statuses: statuses, isNew: before != nil && !isListed}
 		c.Environment = name
 		c.part.Files, c.changes = split.For(name)
 		if err := c.resolve(); err != nil {
@@ -130,6 +126,8 @@ type computation struct {
 	Options
 	part    Part
 	changes []resolve.File
+	// statuses are those that Live has for the part.
+	statuses []state.Status
 	// isNew says that the base does not list the environment.
 	isNew bool
 

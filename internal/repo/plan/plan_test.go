@@ -146,7 +146,7 @@ func TestJournalAddsWhatGitDoesNotKnow(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			base := shop.With(c.base)
-			got := compute(t, base, base.With(c.change), plan.Options{Environment: "default", Live: &plan.Live{Services: []state.Status{c.status}}})
+			got := compute(t, base, base.With(c.change), plan.Options{Environment: "default", Live: &plan.Live{Services: plan.Listing(c.status)}})
 			if diff := cmp.Diff(c.want, digest(got)); diff != "" {
 				t.Errorf("(-want +got):\n%s", diff)
 			}

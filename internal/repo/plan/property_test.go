@@ -52,14 +52,15 @@ func (f *follower) operate(key manifest.Key, lifecycle state.Lifecycle) {
 
 // live also reports whether the repository alone tells all that the journal does.
 func (f *follower) live() (live *plan.Live, plain bool) {
-	live, plain = &plan.Live{}, len(f.state.Faults.Files) == 0
+	var statuses []state.Status
+	plain = len(f.state.Faults.Files) == 0
 	for service := range f.state.Services() {
 		plain = plain && service.Fault == nil && service.Presence != state.Held
 		if service.Listed() {
-			live.Services = append(live.Services, service.Status(state.Circumstances{}))
+			statuses = append(statuses, service.Status(state.Circumstances{}))
 		}
 	}
-	return live, plain
+	return &plan.Live{Services: plan.Listing(statuses...)}, plain
 }
 
 type entry struct {

@@ -103,10 +103,10 @@ func TestAPlanKnowsWhatWaits(t *testing.T) {
 	released, content := digestOf("cart:0")
 	wanted, _ := digestOf("cart:1")
 	options := plan.Options{Environment: "prod", Now: saturday, Live: &plan.Live{
-		Services: []state.Status{{
+		Services: plan.Listing(state.Status{
 			ProjectID: "shop", Name: "cart", Generation: 4, Digest: wanted, RunningDigest: released, FormerDigest: former, DesiredInstances: 1,
 			Waiting: &state.WaitingChange{Commit: "3f2a9c1aaaa", ReleasedDigest: released},
-		}},
+		}),
 		Content: func(string) *manifest.Service { return content },
 	}}
 

@@ -8,6 +8,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/sorsa-gitops/sorsa/internal/core/state"
 	"github.com/sorsa-gitops/sorsa/internal/repo/plan"
 	"github.com/sorsa-gitops/sorsa/internal/repo/resolve"
 )
@@ -117,6 +118,27 @@ func BenchmarkGrowth(b *testing.B) {
 					}
 				})
 			}
+		}
+	}
+}
+
+func TestAPlanAsksTheServerOnlyForTheProjectsThatItConcerns(t *testing.T) {
+	base := tree{}
+	for i := range 20 {
+		addService(base, fmt.Sprint("p", i), i, "")
+	}
+	addService(base, "p3", 3, "p4/s4")
+	for want, change := range map[string]tree{
+		`["p3" "p4"]`: {"projects/p3/s3.yaml": "name: s3\nservice: {image: app:2}\nrelease: {needs: [p4/s4]}"},
+		`[""]`:        {"layers/all.yaml": "precedence: 10\nservice: {labels: {a: b}}"},
+	} {
+		var asked []string
+		compute(t, base, base.With(change), plan.Options{Environment: "default", Live: &plan.Live{Services: func(project string) ([]state.Status, error) {
+			asked = append(asked, project)
+			return nil, nil
+		}}})
+		if got := fmt.Sprintf("%q", asked); got != want {
+			t.Errorf("asked for %s, want %s", got, want)
 		}
 	}
 }
