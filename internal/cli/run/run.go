@@ -61,9 +61,6 @@ Every flag has a variable: --data-dir is SORSA_DATA_DIR.`,
 			if err != nil {
 				return err
 			}
-			if os.Getenv("GOGC") == "" {
-				debug.SetGCPercent(gcPercent)
-			}
 			return p.run(cmd.Context())
 		},
 	}
@@ -167,6 +164,9 @@ func (p *process) run(ctx context.Context) (err error) {
 	store, err := statestore.Open(events, time.Now)
 	if err != nil {
 		return err
+	}
+	if os.Getenv("GOGC") == "" { // not before: nearly all that loading allocates is kept
+		debug.SetGCPercent(gcPercent)
 	}
 	defer store.LogFailures(p.loops.Logger)()
 	if err := store.Follow(p.loops.Source, p.loops.Adopt); err != nil {
