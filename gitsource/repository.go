@@ -47,7 +47,7 @@ func (r *repository) refresh() error {
 	if err := checkFormat(gitDir, commonDir); err != nil {
 		return err
 	}
-	objects := cache.NewObjectLRU(12 * cache.MiByte) // with less, a long history rebuilds the same chains of deltas again and again
+	objects := cache.NewObjectLRU(16 * cache.MiByte) // with less, a long history rebuilds the same chains of deltas again and again
 	own := dotgit.NewRepositoryFilesystem(filesIn(gitDir), filesIn(commonDir))
 	storages := []*filesystem.Storage{filesystem.NewStorageWithOptions(own, objects, storageOptions)}
 	for _, dir := range alternates(filepath.Join(commonDir, "objects")) {
