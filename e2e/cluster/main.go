@@ -11,9 +11,11 @@ import (
 	"net"
 	"os"
 	"os/signal"
+	"runtime/debug"
 	"syscall"
 	"time"
 
+	"golang.org/x/sys/unix"
 	"k8s.io/klog/v2"
 )
 
@@ -111,5 +113,14 @@ func logTo(path string) error {
 	flags := flag.NewFlagSet("klog", flag.ContinueOnError)
 	klog.InitFlags(flags)
 	klog.SetOutput(file)
+	// etcd's client took descriptor 2 for its log before main began, so stderr moves to another.
+	stderr, err := unix.Dup(2)
+	if err != nil {
+		return err
+	}
+	os.Stderr = os.NewFile(uintptr(stderr), "stderr")
+	if err := errors.Join(unix.Dup2(int(file.Fd()), 2), debug.SetCrashOutput(os.Stderr, debug.CrashOptions{})); err != nil {
+		return err
+	}
 	return flags.Parse([]string{"-logtostderr=false", "-stderrthreshold=FATAL", "-one_output"})
 }
