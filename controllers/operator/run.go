@@ -10,7 +10,6 @@ import (
 	"net/http"
 	"time"
 
-	"github.com/go-logr/logr"
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 	appsv1 "k8s.io/api/apps/v1"
 	autoscalingv2 "k8s.io/api/autoscaling/v2"
@@ -31,6 +30,7 @@ import (
 	gatewayv1 "sigs.k8s.io/gateway-api/apis/v1"
 
 	"github.com/sorsa-gitops/sorsa/internal/kubeconfig"
+	"github.com/sorsa-gitops/sorsa/internal/logging"
 	"github.com/sorsa-gitops/sorsa/internal/resource"
 	"github.com/sorsa-gitops/sorsa/internal/version"
 )
@@ -39,8 +39,9 @@ import (
 const requestLimit = 30 * time.Second
 
 func run(ctx context.Context, opts options, logger *slog.Logger) error {
-	log.SetLogger(logr.FromSlogHandler(logger.Handler()))
-	klog.SetSlogLogger(logger)
+	library := logging.ForLibraries(logger)
+	log.SetLogger(library)
+	klog.SetLoggerWithOptions(library, klog.ContextualLogger(true))
 
 	if opts.keyFile != defaultKeyFile {
 		if _, err := readKeys(opts.keyFile); err != nil {

@@ -12,7 +12,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/go-logr/logr"
 	"github.com/spf13/cobra"
 	"golang.org/x/sync/errgroup"
 	"k8s.io/klog/v2"
@@ -141,7 +140,7 @@ func (o *options) configure(ctx context.Context) (*process, error) {
 // routeLibraryLogs keeps the Kubernetes libraries to the one format. Their info
 // messages, such as that a watch ended, become debug messages: the loops log those things more clearly.
 func routeLibraryLogs(logger *slog.Logger) {
-	library := logr.FromSlogHandler(logger.Handler()).V(int(slog.LevelInfo - slog.LevelDebug))
+	library := logging.ForLibraries(logger).V(int(slog.LevelInfo - slog.LevelDebug))
 	klog.SetLoggerWithOptions(library, klog.ContextualLogger(true))
 	runtimelog.SetLogger(library)
 }
