@@ -3,7 +3,6 @@ package plan
 import (
 	"maps"
 	"slices"
-	"strings"
 
 	"github.com/sorsa-gitops/sorsa/internal/core/manifest"
 	"github.com/sorsa-gitops/sorsa/internal/core/state"
@@ -38,8 +37,7 @@ func (l *Live) statuses(part Part, paths []string) (all []state.Status, err erro
 	}
 	projects := map[string]bool{}
 	for _, name := range slices.Concat(paths, Paths(part.Files), projectPaths(resolve.NeededProjects(part.Files))) {
-		if rest, inProjects := strings.CutPrefix(name, projectsDir+"/"); inProjects {
-			project, _, _ := strings.Cut(rest, "/")
+		if project, inProjects := projectOf(name); inProjects {
 			projects[project] = true
 		}
 	}

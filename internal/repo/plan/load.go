@@ -74,6 +74,13 @@ func (p Part) list(tree Tree, projects []string, shared bool) ([]resolve.File, e
 	return slices.DeleteFunc(files, func(file resolve.File) bool { return !isWanted(file.Path) }), err
 }
 
+// projectOf returns the first name under projects/ in a path, and whether the path is there at all.
+func projectOf(name string) (project string, inProjects bool) {
+	rest, inProjects := strings.CutPrefix(name, projectsDir+"/")
+	project, _, _ = strings.Cut(rest, "/")
+	return project, inProjects
+}
+
 // projectPaths returns a path in each project.
 func projectPaths(projects []string) []string {
 	paths := make([]string, len(projects))

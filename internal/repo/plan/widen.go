@@ -37,8 +37,7 @@ func (l lack) paths(base Tree, part Part) ([]string, error) {
 	}
 	paths, err := search(base, words)
 	return slices.DeleteFunc(paths, func(name string) bool {
-		rest, inProjects := strings.CutPrefix(name, projectsDir+"/")
-		project, _, _ := strings.Cut(rest, "/")
+		project, inProjects := projectOf(name)
 		return inProjects && !part.skipped[project]
 	}), err
 }
