@@ -30,6 +30,7 @@ import (
 	"github.com/sorsa-gitops/sorsa/internal/core/state"
 	"github.com/sorsa-gitops/sorsa/internal/metrics"
 	"github.com/sorsa-gitops/sorsa/internal/notify"
+	"github.com/sorsa-gitops/sorsa/internal/pace"
 	"github.com/sorsa-gitops/sorsa/internal/prometheus"
 	"github.com/sorsa-gitops/sorsa/internal/statestore"
 )
@@ -121,10 +122,7 @@ func relay(ctx context.Context, prompts <-chan struct{}, loops ...chan<- struct{
 		case <-prompts:
 		}
 		for _, loop := range loops {
-			select {
-			case loop <- struct{}{}:
-			default:
-			}
+			pace.Nudge(loop)
 		}
 	}
 }

@@ -14,6 +14,7 @@ import (
 	"github.com/sorsa-gitops/sorsa/controllers/internal/reviewer"
 	"github.com/sorsa-gitops/sorsa/gitsource"
 	"github.com/sorsa-gitops/sorsa/internal/forge"
+	"github.com/sorsa-gitops/sorsa/internal/pace"
 	"github.com/sorsa-gitops/sorsa/internal/statestore"
 )
 
@@ -61,9 +62,7 @@ func (g patientGit) Fetch(ctx context.Context) (string, error) {
 		if !refused || !g.tokenIsNew() {
 			return tip, err
 		}
-		select {
-		case <-time.After(time.Second):
-		case <-ctx.Done():
+		if !pace.Sleep(ctx, time.Second) {
 			return "", ctx.Err()
 		}
 	}

@@ -8,6 +8,8 @@ import (
 	"net/http"
 	"strings"
 	"time"
+
+	"github.com/sorsa-gitops/sorsa/internal/pace"
 )
 
 // Watch calls changed at once, and again whenever something of the server's own that a reader
@@ -23,9 +25,7 @@ func (c *Client) Watch(ctx context.Context, changed func() error) error {
 		if err := changed(); err != nil {
 			return err
 		}
-		select {
-		case <-time.After(pollGap):
-		case <-ctx.Done():
+		if !pace.Sleep(ctx, pollGap) {
 			return c.unreachable(ctx.Err())
 		}
 	}
@@ -58,10 +58,7 @@ func (c *Client) stream(ctx context.Context, changed func() error) error {
 		for lines.Scan() {
 			silence.Reset(longestSilence)
 			if strings.HasPrefix(lines.Text(), "data:") {
-				select {
-				case changes <- struct{}{}:
-				default:
-				}
+				pace.Nudge(changes)
 			}
 		}
 	}()

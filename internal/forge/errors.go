@@ -74,8 +74,3 @@ func failed(operation string, err error) error {
 	}
 	return fmt.Errorf("%s: %w", operation, e)
 }
-
-// Backoff returns how long to wait after some failures in a row: a second, doubling up to a limit.
-func Backoff(failures int, limit time.Duration) time.Duration {
-	return min(time.Second<<min(max(failures-1, 0), 20), limit)
-}

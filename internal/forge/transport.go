@@ -15,6 +15,7 @@ import (
 	"time"
 
 	"github.com/sorsa-gitops/sorsa/internal/core/phrase"
+	"github.com/sorsa-gitops/sorsa/internal/pace"
 	"github.com/sorsa-gitops/sorsa/internal/secret"
 	"github.com/sorsa-gitops/sorsa/internal/version"
 )
@@ -136,13 +137,11 @@ func (t *transport) awaitTurn(ctx context.Context) (done func(), err error) {
 	case <-ctx.Done():
 		return nil, ctx.Err()
 	}
-	select {
-	case <-time.After(time.Until(last.Add(t.writeGap))):
-		return func() { t.writing <- time.Now() }, nil
-	case <-ctx.Done():
+	if !pace.Sleep(ctx, time.Until(last.Add(t.writeGap))) {
 		t.writing <- last
 		return nil, ctx.Err()
 	}
+	return func() { t.writing <- time.Now() }, nil
 }
 
 // checkRateLimit fails until the wait that the forge asked for is over.

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/sorsa-gitops/sorsa/internal/api"
+	"github.com/sorsa-gitops/sorsa/internal/pace"
 )
 
 // eventGap is the least time between two events, within which changes count as one.
@@ -64,9 +65,7 @@ func (s *Server) awaitChange(out io.Writer, r *http.Request, changed, peerChange
 		_, err := s.admit(readers, r)
 		return err == nil
 	}
-	select {
-	case <-time.After(eventGap):
-	case <-r.Context().Done():
+	if !pace.Sleep(r.Context(), eventGap) {
 		return false
 	}
 	for {

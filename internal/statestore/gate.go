@@ -82,7 +82,7 @@ func (s *Store) SetAnswers(answers map[manifest.Key]delivery.Answer) {
 		o.answers = answers
 	})
 	if changed {
-		s.watchers.changed.fire()
+		s.watchers.changed.Fire()
 	}
 }
 

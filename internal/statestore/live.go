@@ -58,6 +58,9 @@ func (s *Store) Live() Live {
 	return s.live
 }
 
+// ClusterTried reports whether the cluster has answered, or is known not to.
+func (l Live) ClusterTried() bool { return l.Watching || l.ClusterProblem != "" }
+
 // SetLive changes what the process knows about the present.
 func (s *Store) SetLive(change func(*Live)) {
 	s.liveMu.Lock()
@@ -67,10 +70,10 @@ func (s *Store) SetLive(change func(*Live)) {
 	after := s.live
 	s.liveMu.Unlock()
 	if after != before {
-		s.watchers.changed.fire()
+		s.watchers.changed.Fire()
 	}
 	if after.Fresh && !before.Fresh {
-		s.watchers.caughtUp.fire()
+		s.watchers.caughtUp.Fire()
 	}
 }
 
@@ -100,7 +103,7 @@ func (s *Store) editUnstored(service *state.Service, change func(*unstored)) {
 	}
 	s.liveMu.Unlock()
 	if after != before {
-		s.watchers.changed.fire()
+		s.watchers.changed.Fire()
 	}
 }
 

@@ -22,7 +22,7 @@ func (s *Store) SetReceiverProblem(name, problem string) (changed bool) {
 	s.receiverProblems[name] = problem
 	s.liveMu.Unlock()
 	if changed {
-		s.watchers.changed.fire()
+		s.watchers.changed.Fire()
 	}
 	return changed
 }

@@ -16,7 +16,7 @@ func (s *Store) SetOperatorProblem(key manifest.Key, problem string) {
 	}
 	s.liveMu.Unlock()
 	if problem != before {
-		s.watchers.changed.fire()
+		s.watchers.changed.Fire()
 	}
 }
 

@@ -184,7 +184,7 @@ func (s *Store) Update(record func(*Tx)) error {
 		s.commit(tx)
 	}
 	if wasBehind && !s.state.Behind {
-		s.watchers.caughtUp.fire()
+		s.watchers.caughtUp.Fire()
 	}
 	return s.err
 }

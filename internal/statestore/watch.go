@@ -6,60 +6,34 @@ import (
 	"time"
 
 	"github.com/sorsa-gitops/sorsa/internal/core/state"
+	"github.com/sorsa-gitops/sorsa/internal/pace"
 )
 
 // watchers holds the signals and hooks that announce changes.
 type watchers struct {
-	changed, caughtUp signal
+	changed, caughtUp pace.Signal
 
 	mu    sync.Mutex
 	hooks map[*func(*state.Effects)]struct{}
 }
 
-// signal hands out a channel that is closed when it next fires.
-type signal struct {
-	mu   sync.Mutex
-	next chan struct{}
-}
-
-func (s *signal) wait() <-chan struct{} {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if s.next == nil {
-		s.next = make(chan struct{})
-	}
-	return s.next
-}
-
-func (s *signal) fire() {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if s.next != nil {
-		close(s.next)
-		s.next = nil
-	}
-}
-
 // Changed returns a channel that is closed at the next change to anything that a
 // reader can see, stored or live. Take it before reading, so that no change is missed.
-func (s *Store) Changed() <-chan struct{} { return s.watchers.changed.wait() }
+func (s *Store) Changed() <-chan struct{} { return s.watchers.changed.Next() }
 
-// Await waits until ctx ends, a channel from Changed is closed, or a time comes. The channel may be nil, and the time zero.
-func Await(ctx context.Context, changed <-chan struct{}, at time.Time) {
-	var due <-chan time.Time
-	if !at.IsZero() {
-		due = time.After(time.Until(at))
+// AwaitLive waits until the live state is as wanted. It reports false if ctx ends first.
+func (s *Store) AwaitLive(ctx context.Context, wanted func(Live) bool) bool {
+	for changed := s.Changed(); !wanted(s.Live()); changed = s.Changed() {
+		if pace.Await(ctx, changed, time.Time{}); ctx.Err() != nil {
+			return false
+		}
 	}
-	select {
-	case <-ctx.Done():
-	case <-changed:
-	case <-due:
-	}
+	return true
 }
 
 // NextCatchUp returns a channel that is closed when CaughtUp next turns true.
 // Loops wait on it to do the work that they put off meanwhile.
-func (s *Store) NextCatchUp() <-chan struct{} { return s.watchers.caughtUp.wait() }
+func (s *Store) NextCatchUp() <-chan struct{} { return s.watchers.caughtUp.Next() }
 
 // Watch calls hook with the effects of each batch once it is synced, until stop is
 // called. The state store is locked meanwhile: the hook must be brief, and must not use it.
@@ -84,5 +58,5 @@ func (w *watchers) announce(effects *state.Effects) {
 	for hook := range w.hooks {
 		(*hook)(effects)
 	}
-	w.changed.fire()
+	w.changed.Fire()
 }

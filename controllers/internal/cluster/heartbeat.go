@@ -13,6 +13,7 @@ import (
 	toolscache "k8s.io/client-go/tools/cache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/sorsa-gitops/sorsa/internal/pace"
 	"github.com/sorsa-gitops/sorsa/internal/resource"
 )
 
@@ -104,12 +105,7 @@ func (h *heartbeats) deleted(object any) {
 	h.signal()
 }
 
-func (h *heartbeats) signal() {
-	select {
-	case h.changed <- struct{}{}:
-	default:
-	}
-}
+func (h *heartbeats) signal() { pace.Nudge(h.changed) }
 
 // problem says that the operators that serve a namespace have all stopped. It is "" if one has not, or none is known.
 func (h *heartbeats) problem(namespace string, now time.Time) (problem string) {

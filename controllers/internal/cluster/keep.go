@@ -14,6 +14,7 @@ import (
 	"github.com/sorsa-gitops/sorsa/internal/core/manifest"
 	"github.com/sorsa-gitops/sorsa/internal/core/projection"
 	"github.com/sorsa-gitops/sorsa/internal/core/state"
+	"github.com/sorsa-gitops/sorsa/internal/pace"
 	"github.com/sorsa-gitops/sorsa/internal/statestore"
 )
 
@@ -52,10 +53,8 @@ func (k Keeper) Run(ctx context.Context, serve func(*Session) error) error {
 				return err
 			}
 		}
-		select {
-		case <-ctx.Done():
+		if !pace.Sleep(ctx, wait) {
 			return nil
-		case <-time.After(wait):
 		}
 	}
 }

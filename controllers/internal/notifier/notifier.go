@@ -11,6 +11,7 @@ import (
 	"github.com/sorsa-gitops/sorsa/internal/core/state"
 	"github.com/sorsa-gitops/sorsa/internal/forge"
 	"github.com/sorsa-gitops/sorsa/internal/notify"
+	"github.com/sorsa-gitops/sorsa/internal/pace"
 	"github.com/sorsa-gitops/sorsa/internal/statestore"
 )
 
@@ -68,7 +69,7 @@ func Run(ctx context.Context, config Config) error {
 			}
 			changed, at = nil, time.Now().Add(pause)
 		}
-		statestore.Await(ctx, changed, at)
+		pace.Await(ctx, changed, at)
 	}
 	return nil
 }
@@ -97,7 +98,7 @@ func (n *notifier) attempt(ctx context.Context, m *move) (pause time.Duration, e
 			return gap, n.Store.Record(m.settled)
 		}
 	}
-	return forge.Backoff(n.failures, longestPause), nil
+	return pace.Backoff(n.failures, longestPause), nil
 }
 
 func (n *notifier) send(ctx context.Context, notice notify.Notice) error {

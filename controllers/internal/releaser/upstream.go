@@ -12,6 +12,7 @@ import (
 	"github.com/sorsa-gitops/sorsa/internal/core/delivery"
 	"github.com/sorsa-gitops/sorsa/internal/core/manifest"
 	"github.com/sorsa-gitops/sorsa/internal/core/state"
+	"github.com/sorsa-gitops/sorsa/internal/pace"
 	"github.com/sorsa-gitops/sorsa/internal/statestore"
 )
 
@@ -31,10 +32,7 @@ func FollowUpstream(ctx context.Context, store *statestore.Store, client *api.Cl
 	changed := make(chan struct{}, 1)
 	defer store.Watch(func(effects *state.Effects) {
 		if mayChangeQuestions(effects) {
-			select {
-			case changed <- struct{}{}:
-			default:
-			}
+			pace.Nudge(changed)
 		}
 	})()
 	asker := Asker{Store: store, Logger: logger}

@@ -15,6 +15,7 @@ import (
 
 	"github.com/sorsa-gitops/sorsa/internal/core/state"
 	"github.com/sorsa-gitops/sorsa/internal/forge"
+	"github.com/sorsa-gitops/sorsa/internal/pace"
 	"github.com/sorsa-gitops/sorsa/internal/statestore"
 )
 
@@ -89,7 +90,7 @@ func Run(ctx context.Context, config Config) error {
 			}
 			continue
 		}
-		statestore.Await(ctx, changed, at)
+		pace.Await(ctx, changed, at)
 	}
 	return nil
 }
@@ -196,7 +197,7 @@ func (r *reporter) backOff(commit *state.Commit, isHead bool, err error) attempt
 	class, wait := forge.Classify(err)
 	if class != forge.Throttled {
 		r.streak++
-		wait = forge.Backoff(r.streak, longestPause)
+		wait = pace.Backoff(r.streak, longestPause)
 	}
 	r.pausedUntil = now.Add(wait)
 
@@ -209,7 +210,7 @@ func (r *reporter) backOff(commit *state.Commit, isHead bool, err error) attempt
 			limit = longestHeadRetry
 		}
 		tried.failures++
-		tried.retryAt = now.Add(forge.Backoff(tried.failures+1, limit))
+		tried.retryAt = now.Add(pace.Backoff(tried.failures+1, limit))
 	}
 	r.failing[commit.Number] = tried
 	return tried

@@ -11,6 +11,7 @@ import (
 
 	"github.com/sorsa-gitops/sorsa/internal/core/state"
 	"github.com/sorsa-gitops/sorsa/internal/forge"
+	"github.com/sorsa-gitops/sorsa/internal/pace"
 )
 
 const (
@@ -98,7 +99,7 @@ func (r *reviewer) attend(ctx context.Context, pull *tracked) {
 	}
 
 	pull.failures++
-	pull.notBefore = time.Now().Add(forge.Backoff(pull.failures, longestRetry))
+	pull.notBefore = time.Now().Add(pace.Backoff(pull.failures, longestRetry))
 	if class, wait := forge.Classify(err); class == forge.Throttled {
 		r.rest(wait)
 	}
@@ -213,5 +214,5 @@ func (r *reviewer) keepStatus(ctx context.Context, pull *tracked) error {
 // scheduleRecheck looks again soon after a change, when a pipeline is most likely to be on its way, and then ever more slowly.
 func (r *reviewer) scheduleRecheck(pull *tracked) {
 	pull.rechecks++
-	pull.recheckAt = time.Now().Add(forge.Backoff(pull.rechecks, r.Interval))
+	pull.recheckAt = time.Now().Add(pace.Backoff(pull.rechecks, r.Interval))
 }

@@ -16,6 +16,7 @@ import (
 	"github.com/sorsa-gitops/sorsa/internal/core/decide"
 	"github.com/sorsa-gitops/sorsa/internal/core/state"
 	"github.com/sorsa-gitops/sorsa/internal/forge"
+	"github.com/sorsa-gitops/sorsa/internal/pace"
 	"github.com/sorsa-gitops/sorsa/internal/repo/plan"
 	"github.com/sorsa-gitops/sorsa/internal/statestore"
 )
@@ -89,8 +90,7 @@ func Run(ctx context.Context, config Config) {
 // made before that would differ from those made before a restart.
 func (r *reviewer) ready() bool {
 	live := r.Store.Live()
-	clusterTried := live.Watching || live.ClusterProblem != ""
-	return live.Fresh && clusterTried && !r.Store.Summary().Behind
+	return live.Fresh && live.ClusterTried() && !r.Store.Summary().Behind
 }
 
 // gitFailing reports whether the recorder cannot fetch. It is then backing off, and our requests would undo that.
@@ -161,7 +161,7 @@ func (r *reviewer) list(ctx context.Context) bool {
 	if err != nil {
 		r.listFailures++
 		_, wait := forge.Classify(err)
-		r.rest(max(wait, forge.Backoff(r.listFailures, longestListRetry)))
+		r.rest(max(wait, pace.Backoff(r.listFailures, longestListRetry)))
 		r.show(ctx, err)
 		return false
 	}

@@ -10,16 +10,15 @@ import (
 	"github.com/sorsa-gitops/sorsa/internal/core/decide"
 	"github.com/sorsa-gitops/sorsa/internal/core/manifest"
 	"github.com/sorsa-gitops/sorsa/internal/core/state"
+	"github.com/sorsa-gitops/sorsa/internal/pace"
 	"github.com/sorsa-gitops/sorsa/internal/statestore"
 )
 
 // Run records expired deadlines until ctx ends. It first waits for headStart, so
 // that a report made while the process was down is read before its deadline is.
 func Run(ctx context.Context, store *statestore.Store, headStart time.Duration) error {
-	select {
-	case <-ctx.Done():
+	if !pace.Sleep(ctx, headStart) {
 		return nil
-	case <-time.After(headStart):
 	}
 	queue := wake.NewQueue(ctx, store)
 	for _, service := range store.Services((*state.Service).Pending) {

@@ -10,6 +10,7 @@ import (
 
 	"github.com/sorsa-gitops/sorsa/internal/core/manifest"
 	"github.com/sorsa-gitops/sorsa/internal/core/state"
+	"github.com/sorsa-gitops/sorsa/internal/pace"
 	"github.com/sorsa-gitops/sorsa/internal/statestore"
 )
 
@@ -69,25 +70,14 @@ func (q Queue) Serve(handle func([]manifest.Key) error) error {
 
 // OnCatchUp calls wakeAll now, and again each time that the journal catches up with Git, until ctx ends.
 func OnCatchUp(ctx context.Context, store *statestore.Store, wakeAll func()) {
-	for {
+	for ctx.Err() == nil {
 		caughtUp := store.NextCatchUp()
 		wakeAll()
-		select {
-		case <-ctx.Done():
-			return
-		case <-caughtUp:
-		}
+		pace.Await(ctx, caughtUp, time.Time{})
 	}
 }
 
 // AwaitComparison waits until the journal has learnt from the cluster what is released. It reports false if ctx ends first.
 func AwaitComparison(ctx context.Context, store *statestore.Store) bool {
-	for changed := store.Changed(); !store.Live().Compared; changed = store.Changed() {
-		select {
-		case <-ctx.Done():
-			return false
-		case <-changed:
-		}
-	}
-	return true
+	return store.AwaitLive(ctx, func(live statestore.Live) bool { return live.Compared })
 }

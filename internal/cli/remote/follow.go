@@ -8,6 +8,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/sorsa-gitops/sorsa/internal/api"
+	"github.com/sorsa-gitops/sorsa/internal/pace"
 )
 
 const retryGap = 500 * time.Millisecond
@@ -45,8 +46,8 @@ func (f follower) follow(ctx context.Context) error {
 			remark(f.cmd, "%v; trying again", err)
 		}
 		disconnected = true
-		if err := sleep(ctx, retryGap); err != nil {
-			return err
+		if !pace.Sleep(ctx, retryGap) {
+			return ctx.Err()
 		}
 	}
 }
@@ -64,15 +65,7 @@ func (f follower) watch(ctx context.Context, connected func()) error {
 			return err
 		}
 		// Resting as long as the read took keeps a watcher of 10,000 services from hogging the server.
-		return sleep(ctx, time.Since(began))
-	})
-}
-
-func sleep(ctx context.Context, d time.Duration) error {
-	select {
-	case <-time.After(d):
-		return nil
-	case <-ctx.Done():
+		pace.Sleep(ctx, time.Since(began))
 		return ctx.Err()
-	}
+	})
 }

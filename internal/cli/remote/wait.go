@@ -15,6 +15,7 @@ import (
 	"github.com/sorsa-gitops/sorsa/internal/cli/term"
 	"github.com/sorsa-gitops/sorsa/internal/core/manifest"
 	"github.com/sorsa-gitops/sorsa/internal/core/state"
+	"github.com/sorsa-gitops/sorsa/internal/pace"
 )
 
 const (
@@ -177,8 +178,8 @@ func (w *waiter) fetch(ctx context.Context, before *api.Status, deadline time.Ti
 			return status, nil
 		}
 		// A fetch that finds nothing is no change, so the event stream would not tell of it.
-		if err := sleep(ctx, 50*time.Millisecond); err != nil {
-			return nil, err
+		if !pace.Sleep(ctx, 50*time.Millisecond) {
+			return nil, ctx.Err()
 		}
 	}
 }

@@ -16,6 +16,7 @@ import (
 	"github.com/sorsa-gitops/sorsa/gitsource"
 	"github.com/sorsa-gitops/sorsa/internal/cli/term"
 	"github.com/sorsa-gitops/sorsa/internal/forge"
+	"github.com/sorsa-gitops/sorsa/internal/pace"
 	"github.com/sorsa-gitops/sorsa/internal/secret"
 )
 
@@ -74,7 +75,7 @@ func (o *forgeOptions) connect(p *process) error {
 
 	prompt := make(chan struct{}, 1)
 	if hookSecret != nil {
-		p.server.Hooks = forge.Webhook{Secret: hookSecret, Push: p.server.Sync, PullRequest: nudge(prompt)}
+		p.server.Hooks = forge.Webhook{Secret: hookSecret, Push: p.server.Sync, PullRequest: func() { pace.Nudge(prompt) }}
 	}
 	if token == nil && o.app.ID == "" {
 		return nil
@@ -88,16 +89,6 @@ func (o *forgeOptions) connect(p *process) error {
 	}
 	p.loops.Forge.Client, err = o.client(p, token)
 	return err
-}
-
-// nudge returns a function that fills a channel with room for one, and never waits.
-func nudge(prompt chan<- struct{}) func() {
-	return func() {
-		select {
-		case prompt <- struct{}{}:
-		default: // one is waiting already
-		}
-	}
 }
 
 // statusNames are safe inside the hidden marker of a comment.

@@ -23,6 +23,7 @@ import (
 	"github.com/sorsa-gitops/sorsa/internal/kubeconfig"
 	"github.com/sorsa-gitops/sorsa/internal/logging"
 	"github.com/sorsa-gitops/sorsa/internal/metrics"
+	"github.com/sorsa-gitops/sorsa/internal/pace"
 	"github.com/sorsa-gitops/sorsa/internal/repo/document"
 	"github.com/sorsa-gitops/sorsa/internal/secret"
 	"github.com/sorsa-gitops/sorsa/internal/server"
@@ -106,7 +107,7 @@ func (o *options) configure(ctx context.Context) (*process, error) {
 			Cluster: cluster, Adopt: o.adopt, FailureGrace: o.failureGrace,
 			Retain: time.Duration(o.retain), ArchiveDir: o.archiveDir,
 		},
-		server: server.Config{Logger: logger, Listen: o.listen, PublicURL: strings.TrimRight(o.forge.publicURL, "/"), PublicBadges: o.publicBadges, Sync: nudge(prompt)},
+		server: server.Config{Logger: logger, Listen: o.listen, PublicURL: strings.TrimRight(o.forge.publicURL, "/"), PublicBadges: o.publicBadges, Sync: func() { pace.Nudge(prompt) }},
 	}
 	p.git.Dir, p.git.MaxFileSize = filepath.Join(o.dataDir, "git"), document.MaxSize
 	if gitToken != nil {
@@ -190,7 +191,9 @@ func (p *process) run(ctx context.Context) (err error) {
 	group, ctx := errgroup.WithContext(ctx)
 	group.Go(func() error { return p.lead(ctx) })
 	group.Go(func() error {
-		awaitContact(ctx, store, serveBy)
+		contact, cancel := context.WithDeadline(ctx, serveBy)
+		defer cancel()
+		store.AwaitLive(contact, statestore.Live.ClusterTried)
 		return api.Serve(ctx)
 	})
 	return group.Wait()
@@ -204,19 +207,4 @@ func (p *process) lead(ctx context.Context) error {
 		p.loops.Store.SetLive(func(live *statestore.Live) { live.Standby = false })
 		return controllers.Run(ctx, p.loops)
 	})
-}
-
-func awaitContact(ctx context.Context, store *statestore.Store, deadline time.Time) {
-	ctx, cancel := context.WithDeadline(ctx, deadline)
-	defer cancel()
-	for ctx.Err() == nil {
-		changed := store.Changed()
-		if live := store.Live(); live.Watching || live.ClusterProblem != "" {
-			return
-		}
-		select {
-		case <-changed:
-		case <-ctx.Done():
-		}
-	}
 }

@@ -12,6 +12,7 @@ import (
 
 	"github.com/sorsa-gitops/sorsa/internal/api"
 	"github.com/sorsa-gitops/sorsa/internal/core/phrase"
+	"github.com/sorsa-gitops/sorsa/internal/pace"
 )
 
 const (
@@ -51,7 +52,7 @@ func (f *follower) follow(ctx context.Context) {
 		if time.Since(began) > longestRetry {
 			retry = shortestRetry
 		}
-		sleep(ctx, retry)
+		pace.Sleep(ctx, retry)
 	}
 }
 
@@ -65,7 +66,7 @@ func (f *follower) watch(ctx context.Context) error {
 		if err := f.refresh(ctx); err != nil {
 			return err
 		}
-		sleep(ctx, min(max(restFactor*time.Since(began), shortestRest), longestRest))
+		pace.Sleep(ctx, min(max(restFactor*time.Since(began), shortestRest), longestRest))
 		return nil
 	})
 	if ctx.Err() != nil {
@@ -77,7 +78,7 @@ func (f *follower) watch(ctx context.Context) error {
 // ping returns once the peer stops answering. Its event stream would take 45 seconds to tell a hang from rest.
 func (f *follower) ping(ctx context.Context) (err error) {
 	for err == nil {
-		sleep(ctx, f.Patience)
+		pace.Sleep(ctx, f.Patience)
 		limited, cancel := context.WithTimeoutCause(ctx, f.Patience, f.late())
 		err = f.Client.Ping(limited)
 		cancel()
@@ -219,10 +220,3 @@ func patched(old, changed []*api.Entry) ([]*api.Entry, error) {
 }
 
 func compare(a, b *api.Entry) int { return a.Key().Compare(b.Key()) }
-
-func sleep(ctx context.Context, d time.Duration) {
-	select {
-	case <-time.After(d):
-	case <-ctx.Done():
-	}
-}

@@ -12,6 +12,7 @@ import (
 
 	"github.com/sorsa-gitops/sorsa/internal/api"
 	"github.com/sorsa-gitops/sorsa/internal/core/phrase"
+	"github.com/sorsa-gitops/sorsa/internal/pace"
 	"github.com/sorsa-gitops/sorsa/internal/statestore"
 )
 
@@ -56,7 +57,7 @@ type View struct {
 	mu sync.Mutex
 	// planes has the latest of each peer.
 	planes  []*plane
-	changed chan struct{}
+	changed pace.Signal
 
 	// building is apart from mu, so that building a large table holds up no event stream.
 	building sync.Mutex
@@ -65,7 +66,7 @@ type View struct {
 
 // New returns a view in which each peer is unknown until Follow has heard from it.
 func New(store *statestore.Store, peers []Peer, logger *slog.Logger) *View {
-	v := &View{own: newFeed(store), peers: peers, logger: logger, changed: make(chan struct{})}
+	v := &View{own: newFeed(store), peers: peers, logger: logger}
 	for _, peer := range peers {
 		described := api.Plane{Peer: peer.Name, URL: peer.Client.Server(), Error: "it has not answered yet"}
 		v.planes = append(v.planes, &plane{Plane: described, environment: peer.Name})
@@ -90,17 +91,12 @@ func (v *View) publish(i int, p *plane) {
 	defer v.mu.Unlock()
 	if !v.planes[i].looksLike(p) {
 		v.planes[i] = p
-		close(v.changed)
-		v.changed = make(chan struct{})
+		v.changed.Fire()
 	}
 }
 
 // Changed returns a channel that is closed when something next changes at a peer.
-func (v *View) Changed() <-chan struct{} {
-	v.mu.Lock()
-	defer v.mu.Unlock()
-	return v.changed
-}
+func (v *View) Changed() <-chan struct{} { return v.changed.Next() }
 
 // Own returns the control plane's own entries: those that changed since a cursor, or all. They must not be modified.
 func (v *View) Own(since api.Cursor) (api.CellsHeader, []*api.Entry) { return v.own.since(since) }
