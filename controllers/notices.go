@@ -7,7 +7,7 @@ import (
 
 	"github.com/sorsa-gitops/sorsa/controllers/internal/notifier"
 	"github.com/sorsa-gitops/sorsa/internal/core/state"
-	"github.com/sorsa-gitops/sorsa/internal/forge"
+	"github.com/sorsa-gitops/sorsa/internal/web"
 )
 
 // startNotifiers must come before the other loops, so that the journal knows the receivers before it has any news.
@@ -21,7 +21,7 @@ func (c Config) startNotifiers(ctx context.Context, group *errgroup.Group) error
 	}
 	for _, receiver := range c.Receivers {
 		config := notifier.Config{
-			Store: c.Store, Receiver: receiver, Transport: forge.NewHTTPTransport(), PublicURL: c.PublicURL,
+			Store: c.Store, Receiver: receiver, Transport: web.Transport(nil), PublicURL: c.PublicURL,
 			Show: func(err error) { c.showAttempt(receiver.Name, err) },
 		}
 		c.Metrics.ExpectNotices(receiver.Name)

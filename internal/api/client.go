@@ -16,6 +16,7 @@ import (
 	"time"
 
 	"github.com/sorsa-gitops/sorsa/internal/core/manifest"
+	"github.com/sorsa-gitops/sorsa/internal/web"
 )
 
 // ErrUnreachable marks a failure that is worth retrying: no response, a cut-off one, or a status that says to try later.
@@ -52,31 +53,19 @@ func NewClient(server, token string) (*Client, error) {
 
 // Connect is NewClient with a token that is read for each request, and with TLS settings. Either may be nil.
 func Connect(server string, token func() (string, error), trust *tls.Config) (*Client, error) {
-	base, err := url.Parse(server)
-	isWebURL := err == nil && (base.Scheme == "http" || base.Scheme == "https") && base.Host != ""
+	base := web.Parse(server)
 	switch {
 	case strings.Contains(server, "@"):
 		return nil, errors.New("the server's URL must not hold a user or password: give a token instead")
 	case strings.ContainsAny(server, "?#"):
 		return nil, errors.New("the server's URL must end before any ? or #") // what follows may be a token
-	case !isWebURL:
+	case base == nil:
 		return nil, fmt.Errorf("%q is not a server's URL: write one like http://127.0.0.1:8080", server)
 	}
-	// The API never redirects, so a redirect comes from something that must not be sent the token again.
-	stay := func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }
 	if token == nil {
 		token = func() (string, error) { return "", nil }
 	}
-	return &Client{server: strings.TrimRight(base.String(), "/"), token: token, http: &http.Client{CheckRedirect: stay, Transport: Transport(trust)}}, nil
-}
-
-// Transport returns the default transport with other TLS settings, which may be nil.
-func Transport(trust *tls.Config) *http.Transport {
-	transport := http.DefaultTransport.(*http.Transport).Clone()
-	transport.TLSClientConfig = trust.Clone()
-	// Requests share an HTTP/2 connection, so one that died without being closed would take every retry too.
-	transport.HTTP2 = &http.HTTP2Config{SendPingTimeout: 2 * Heartbeat}
-	return transport
+	return &Client{server: strings.TrimRight(base.String(), "/"), token: token, http: web.Client(web.Transport(trust))}, nil
 }
 
 // Server returns the server's URL.
@@ -251,8 +240,5 @@ func (c *Client) refusal(response *http.Response) error {
 }
 
 func (c *Client) unreachable(err error) error {
-	if failure, ok := errors.AsType[*url.Error](err); ok {
-		err = failure.Err // its own text repeats the URL
-	}
-	return fmt.Errorf("%w at %s: %w", ErrUnreachable, c.server, err)
+	return fmt.Errorf("%w at %s: %w", ErrUnreachable, c.server, web.Cause(err))
 }

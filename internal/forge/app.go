@@ -39,7 +39,7 @@ type AppConfig struct {
 	InstallationID int64
 	// KeyFile holds the private key as PEM. It is read at each use.
 	KeyFile string
-	// Transport carries the requests; nil means NewHTTPTransport.
+	// Transport carries the requests; nil means web.Transport.
 	Transport http.RoundTripper
 }
 

@@ -3,11 +3,11 @@ package forge
 import (
 	"errors"
 	"fmt"
-	"net/url"
 	"strings"
 	"time"
 
 	"github.com/sorsa-gitops/sorsa/internal/core/phrase"
+	"github.com/sorsa-gitops/sorsa/internal/web"
 )
 
 // Class says what a caller should do about a failure.
@@ -67,10 +67,7 @@ func failed(operation string, err error) error {
 	}
 	e, ok := errors.AsType[*Error](err)
 	if !ok {
-		if wrapped, ok := errors.AsType[*url.Error](err); ok {
-			err = wrapped.Err
-		}
-		e = &Error{Message: phrase.OneLine(err.Error(), messageLimit)}
+		e = &Error{Message: phrase.OneLine(web.Cause(err).Error(), messageLimit)}
 	}
 	return fmt.Errorf("%s: %w", operation, e)
 }

@@ -103,7 +103,7 @@ type Config struct {
 	// Exactly one of Token and App is set.
 	Token secret.Reader
 	App   *App
-	// Transport carries the requests; nil means NewHTTPTransport.
+	// Transport carries the requests; nil means web.Transport.
 	Transport http.RoundTripper
 }
 

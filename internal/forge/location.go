@@ -8,6 +8,8 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/sorsa-gitops/sorsa/internal/web"
 )
 
 // Kind is a forge's API.
@@ -59,7 +61,7 @@ func (l Location) Serves(gitURL string) bool {
 // Locate fills in what is not given from the repository's Git URL, where that is
 // plain, and checks the whole. Its errors name the flag to set, and quote no URL.
 func Locate(gitURL string, given Location) (Location, error) {
-	web, path := splitGitURL(gitURL)
+	site, path := splitGitURL(gitURL)
 	var api *url.URL
 	if given.API != "" {
 		var err error
@@ -68,7 +70,7 @@ func Locate(gitURL string, given Location) (Location, error) {
 		}
 	}
 
-	kind := cmp.Or(kindOf(api), kindOf(web))
+	kind := cmp.Or(kindOf(api), kindOf(site))
 	if given.Kind != "" {
 		if kind = kinds[strings.ToLower(string(given.Kind))]; kind == "" {
 			return Location{}, unknownKind(given.Kind)
@@ -80,16 +82,16 @@ func Locate(gitURL string, given Location) (Location, error) {
 
 	root, repository := splitRoot(kind, api, path)
 	if api == nil {
-		if web == nil {
+		if site == nil {
 			return Location{}, errors.New("the repository's URL names no host: set --forge-url to the root of the forge's API")
 		}
-		api = apiOf(kind, *web, root)
+		api = apiOf(kind, *site, root)
 	}
 	// GitHub's root may have any path, so it is taken as given.
 	if suffix := apiPaths[kind]; kind != GitHub && !strings.HasSuffix(api.Path, suffix) {
 		api.Path += suffix
 	}
-	if given.Repository == "" && web == nil {
+	if given.Repository == "" && site == nil {
 		repository = ""
 	}
 	location := Location{Kind: kind, API: api.String(), Repository: cmp.Or(strings.Trim(given.Repository, "/"), repository)}
@@ -109,11 +111,11 @@ func (l Location) checkRepository() error {
 }
 
 func parseAPI(text string) (*url.URL, error) {
-	api, err := url.Parse(strings.TrimRight(text, "/"))
+	api := web.Parse(strings.TrimRight(text, "/"))
 	switch {
-	case err != nil || api.Host == "" || api.Scheme != "https" && api.Scheme != "http":
+	case api == nil:
 		return nil, errors.New("--forge-url must be an http or https URL, such as https://git.example.com/api/v1")
-	case api.User != nil || api.RawQuery != "" || api.Fragment != "":
+	case !web.IsPlain(text):
 		return nil, errors.New("--forge-url must hold no credentials, query or fragment: put the token in --forge-token-file")
 	}
 	return api, nil
@@ -122,22 +124,22 @@ func parseAPI(text string) (*url.URL, error) {
 var scpPattern = regexp.MustCompile(`^(?:[^/]+@)?([^/:@]{2,}):(.+)$`)
 
 // splitGitURL returns the likely address of the forge's web pages, or nil for a local repository, and the path.
-func splitGitURL(gitURL string) (web *url.URL, path string) {
+func splitGitURL(gitURL string) (site *url.URL, path string) {
 	if match := scpPattern.FindStringSubmatch(gitURL); match != nil && !strings.Contains(gitURL, "://") {
-		web, path = &url.URL{Scheme: "https", Host: match[1]}, match[2]
+		site, path = &url.URL{Scheme: "https", Host: match[1]}, match[2]
 	} else if parsed, err := url.Parse(gitURL); err == nil && parsed.Host != "" {
-		web, path = &url.URL{Scheme: parsed.Scheme, Host: parsed.Host}, parsed.Path
+		site, path = &url.URL{Scheme: parsed.Scheme, Host: parsed.Host}, parsed.Path
 		if parsed.Scheme != "http" && parsed.Scheme != "https" {
-			web.Scheme, web.Host = "https", strings.TrimSuffix(parsed.Host, ":"+parsed.Port()) // the port is SSH's
+			site.Scheme, site.Host = "https", strings.TrimSuffix(parsed.Host, ":"+parsed.Port()) // the port is SSH's
 		}
 	} else {
 		return nil, ""
 	}
-	web.Host = strings.ToLower(web.Host)
-	if host, ok := hostAliases[web.Host]; ok {
-		web.Host = host
+	site.Host = strings.ToLower(site.Host)
+	if host, ok := hostAliases[site.Host]; ok {
+		site.Host = host
 	}
-	return web, strings.TrimSuffix(strings.Trim(path, "/"), ".git")
+	return site, strings.TrimSuffix(strings.Trim(path, "/"), ".git")
 }
 
 var hostAliases = map[string]string{"ssh.github.com": "github.com", "www.github.com": "github.com", "altssh.gitlab.com": "gitlab.com"}
@@ -179,10 +181,10 @@ func splitRoot(kind Kind, api *url.URL, path string) (root, repository string) {
 	return "/" + strings.Join(parts[:len(parts)-2], "/"), strings.Join(parts[len(parts)-2:], "/")
 }
 
-func apiOf(kind Kind, web url.URL, root string) *url.URL {
-	if kind == GitHub && (web.Host == "github.com" || strings.HasSuffix(web.Host, ".ghe.com")) {
-		return &url.URL{Scheme: "https", Host: "api." + web.Host}
+func apiOf(kind Kind, site url.URL, root string) *url.URL {
+	if kind == GitHub && (site.Host == "github.com" || strings.HasSuffix(site.Host, ".ghe.com")) {
+		return &url.URL{Scheme: "https", Host: "api." + site.Host}
 	}
-	web.Path = root + apiPaths[kind]
-	return &web
+	site.Path = root + apiPaths[kind]
+	return &site
 }

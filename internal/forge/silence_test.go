@@ -10,6 +10,7 @@ import (
 
 	"github.com/sorsa-gitops/sorsa/internal/forge"
 	"github.com/sorsa-gitops/sorsa/internal/forge/forgetest"
+	"github.com/sorsa-gitops/sorsa/internal/web"
 )
 
 // pipes is a network in memory.
@@ -55,7 +56,7 @@ func TestASilentHTTP2ConnectionIsDialledAgain(t *testing.T) {
 		network, listener := &pipes{accepted: make(chan net.Conn)}, &http.Server{Handler: server, Protocols: &http2}
 		go listener.Serve(network) //nolint:errcheck // it ends when it is closed
 		defer listener.Close()
-		transport := forge.NewHTTPTransport()
+		transport := web.Transport(nil)
 		transport.Proxy, transport.DialContext, transport.Protocols = nil, network.dial, &http2
 		config := server.Config()
 		config.API, config.Transport = "http://forge.example.com/api/v3", transport

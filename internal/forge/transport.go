@@ -18,6 +18,7 @@ import (
 	"github.com/sorsa-gitops/sorsa/internal/pace"
 	"github.com/sorsa-gitops/sorsa/internal/secret"
 	"github.com/sorsa-gitops/sorsa/internal/version"
+	"github.com/sorsa-gitops/sorsa/internal/web"
 )
 
 const (
@@ -31,14 +32,6 @@ const (
 	firstThrottle   = time.Minute
 	longestThrottle = time.Hour
 )
-
-// NewHTTPTransport returns Go's default transport, with pings. Without them, an HTTP/2 connection that
-// a proxy or a NAT has silently dropped is used for every later request, and is never dialled again.
-func NewHTTPTransport() *http.Transport {
-	t := http.DefaultTransport.(*http.Transport).Clone()
-	t.HTTP2 = &http.HTTP2Config{SendPingTimeout: 10 * time.Second, PingTimeout: 10 * time.Second}
-	return t
-}
 
 // transport is used by all three SDKs, so that credentials, limits, redirects and
 // errors follow one set of rules. An SDK sees a success or an *Error, and never a token.
@@ -64,7 +57,7 @@ func newTransport(location Location, token secret.Reader, next http.RoundTripper
 		return nil, err
 	}
 	if next == nil {
-		next = NewHTTPTransport()
+		next = web.Transport(nil)
 	}
 	t := &transport{next: next, api: api, writing: make(chan time.Time, 1)}
 	t.token = func(context.Context) (string, error) { return token() }

@@ -17,6 +17,7 @@ import (
 	"github.com/sorsa-gitops/sorsa/internal/core/manifest"
 	"github.com/sorsa-gitops/sorsa/internal/core/state"
 	"github.com/sorsa-gitops/sorsa/internal/repo/document"
+	"github.com/sorsa-gitops/sorsa/internal/web"
 )
 
 // maxReceivers bounds what notices add to the journal's summary, which is written with every commit.
@@ -174,9 +175,9 @@ func (r *Receiver) setName(text string) (mistake string) {
 }
 
 func (r *Receiver) setURL(text string) (mistake string) {
-	address, err := url.Parse(text)
+	address := web.Parse(text)
 	unseen := func(c rune) bool { return c == ' ' || !unicode.IsPrint(c) }
-	if err != nil || address.Hostname() == "" || address.Scheme != "https" && address.Scheme != "http" || strings.ContainsFunc(text, unseen) {
+	if address == nil || strings.ContainsFunc(text, unseen) {
 		return "this is not a web address: copy the whole of it, from https:// on, with no space or line break"
 	}
 	r.address = func() *url.URL { return new(*address) }

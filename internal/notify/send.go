@@ -20,6 +20,7 @@ import (
 
 	"github.com/sorsa-gitops/sorsa/internal/forge"
 	"github.com/sorsa-gitops/sorsa/internal/version"
+	"github.com/sorsa-gitops/sorsa/internal/web"
 )
 
 const (
@@ -31,7 +32,6 @@ const (
 )
 
 // Send posts a notice once. It fails with a *forge.Error, whose class says whether and when to try again.
-// It follows no redirect, which could turn the post into a read that passes for success.
 func (r *Receiver) Send(ctx context.Context, transport http.RoundTripper, notice Notice) error {
 	ctx, cancel := context.WithTimeout(ctx, sendTimeout)
 	defer cancel()
@@ -39,8 +39,7 @@ func (r *Receiver) Send(ctx context.Context, transport http.RoundTripper, notice
 	if err != nil {
 		return &forge.Error{Class: forge.Refused, Message: "the notice cannot be written"}
 	}
-	client := http.Client{Transport: transport, CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }}
-	response, err := client.Do(request)
+	response, err := web.Client(transport).Do(request)
 	if err != nil {
 		return &forge.Error{Message: noAnswer(err)}
 	}

@@ -7,7 +7,6 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
-	"net/url"
 	"strings"
 	"time"
 
@@ -18,6 +17,7 @@ import (
 	"github.com/sorsa-gitops/sorsa/internal/core/phrase"
 	"github.com/sorsa-gitops/sorsa/internal/core/series"
 	"github.com/sorsa-gitops/sorsa/internal/secret"
+	"github.com/sorsa-gitops/sorsa/internal/web"
 )
 
 // timeout bounds one query.
@@ -31,19 +31,13 @@ type Client struct {
 
 // New returns a client of the server at an address. The token and the TLS settings may be nil.
 func New(address string, token secret.Reader, trust *tls.Config) (*Client, error) {
-	switch parsed, err := url.Parse(address); {
-	case err != nil || parsed.Host == "" || parsed.Scheme != "http" && parsed.Scheme != "https":
+	switch parsed := web.Parse(address); {
+	case parsed == nil:
 		return nil, errors.New("write an address such as http://prometheus.monitoring:9090")
 	case parsed.User != nil:
 		return nil, errors.New("the address must not hold credentials: give a token in a file")
 	}
-	transport := http.DefaultTransport.(*http.Transport).Clone()
-	transport.TLSClientConfig = trust
-	client, err := api.NewClient(api.Config{Address: address, Client: &http.Client{
-		Transport: bearer{transport, token},
-		// A redirect would take the token along, and most often leads to a sign-in page.
-		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
-	}})
+	client, err := api.NewClient(api.Config{Address: address, Client: web.Client(bearer{web.Transport(trust), token})})
 	return &Client{v1.NewAPI(client), token}, err
 }
 
@@ -79,10 +73,7 @@ func (c *Client) Samples(ctx context.Context, query string) ([]series.Series, er
 	matrix, isRange := value.(model.Matrix)
 	switch {
 	case err != nil:
-		if failed, ok := errors.AsType[*url.Error](err); ok {
-			err = failed.Err // without the address, whose path or parameters may hold a key
-		}
-		return nil, errors.New(c.quote(err.Error()))
+		return nil, errors.New(c.quote(web.Cause(err).Error()))
 	case len(warnings) > 0: // as when a part of a federated store is down
 		return nil, fmt.Errorf("the answer may be partial: %s", c.quote(warnings[0]))
 	case !isRange:

@@ -6,13 +6,13 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
-	"net/netip"
 	"net/url"
 	"slices"
 	"strings"
 
 	"github.com/sorsa-gitops/sorsa/internal/api"
 	"github.com/sorsa-gitops/sorsa/internal/secret"
+	"github.com/sorsa-gitops/sorsa/internal/web"
 )
 
 // audience says who may call a route: the holders of one scope, or a wider group.
@@ -64,7 +64,7 @@ var crossOrigin = http.NewCrossOriginProtection()
 // checkOrigin keeps out the other pages that a browser has open. Such a page can POST with the
 // browser's cookies or from its machine, and can read loopback by pointing its own name at it.
 func (s *Server) checkOrigin(r *http.Request) error {
-	if !s.config.guarded() && !isLoopbackName(r.Host) {
+	if !s.config.guarded() && !web.IsLoopback((&url.URL{Host: r.Host}).Hostname()) {
 		return refuse(http.StatusForbidden, "the host name %q is refused: use localhost or 127.0.0.1, or start sorsa with --token-file", r.Host)
 	}
 	// No other site's page can make a browser send a token.
@@ -73,13 +73,6 @@ func (s *Server) checkOrigin(r *http.Request) error {
 		return refuse(http.StatusForbidden, "a request from another site's page is refused")
 	}
 	return nil
-}
-
-func isLoopbackName(hostPort string) bool {
-	host := (&url.URL{Host: hostPort}).Hostname()
-	address, err := netip.ParseAddr(host)
-	isLoopbackAddress := err == nil && address.IsLoopback()
-	return isLoopbackAddress || strings.EqualFold(strings.TrimSuffix(host, "."), "localhost")
 }
 
 func bearer(r *http.Request) (token string, given bool) {

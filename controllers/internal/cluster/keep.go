@@ -5,7 +5,6 @@ import (
 	"errors"
 	"log/slog"
 	"net/http"
-	"net/url"
 	"time"
 
 	"k8s.io/apimachinery/pkg/util/sets"
@@ -16,6 +15,7 @@ import (
 	"github.com/sorsa-gitops/sorsa/internal/core/state"
 	"github.com/sorsa-gitops/sorsa/internal/pace"
 	"github.com/sorsa-gitops/sorsa/internal/statestore"
+	"github.com/sorsa-gitops/sorsa/internal/web"
 )
 
 // The waits between attempts to open a session double from the first to the last.
@@ -82,17 +82,17 @@ func (k Keeper) hold(session *Session, serve func(*Session) error) {
 		k.Logger.Warn("an operator that stops will not be noticed: apply manifests/control-plane, for the right to watch Leases")
 	}
 	session.end(serve(session))
-	cause := context.Cause(session.ctx)
+	cause := web.Cause(context.Cause(session.ctx))
 	if !errors.Is(cause, context.Canceled) {
-		k.Logger.Info("the watch on the cluster ended", "reason", reason(cause))
+		k.Logger.Info("the watch on the cluster ended", "reason", cause)
 	}
 	k.Store.SetLive(func(live *statestore.Live) {
-		live.Watching, live.Compared, live.ClusterProblem = false, false, reason(cause)
+		live.Watching, live.Compared, live.ClusterProblem = false, false, cause.Error()
 	})
 }
 
 func (k Keeper) unreachable(err error) error {
-	problem := reason(err)
+	problem := web.Cause(err).Error()
 	if k.Store.Live().ClusterProblem != problem || k.Store.Summary().ClusterProblem == "" {
 		k.Logger.Warn("could not reach the cluster", "reason", problem)
 	}
@@ -102,14 +102,6 @@ func (k Keeper) unreachable(err error) error {
 			tx.Record(state.ClusterChanged{Problem: problem})
 		}
 	})
-}
-
-// reason drops the URL of whichever request happened to fail first.
-func reason(err error) string {
-	if failed, ok := errors.AsType[*url.Error](err); ok {
-		err = failed.Err
-	}
-	return err.Error()
 }
 
 var (

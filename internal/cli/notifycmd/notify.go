@@ -14,8 +14,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/sorsa-gitops/sorsa/internal/cli/term"
-	"github.com/sorsa-gitops/sorsa/internal/forge"
 	"github.com/sorsa-gitops/sorsa/internal/notify"
+	"github.com/sorsa-gitops/sorsa/internal/web"
 )
 
 // Command returns the notify command.
@@ -63,7 +63,7 @@ func choose(file string, names []string) ([]*notify.Receiver, error) {
 
 // try sends to all receivers at once, so that those which hang cost one timeout between them.
 func try(cmd *cobra.Command, receivers []*notify.Receiver) error {
-	failures, transport := make([]error, len(receivers)), forge.NewHTTPTransport()
+	failures, transport := make([]error, len(receivers)), web.Transport(nil)
 	var sending sync.WaitGroup
 	for i, receiver := range receivers {
 		sending.Go(func() {

@@ -5,7 +5,6 @@ import (
 	"crypto/tls"
 	"fmt"
 	"log/slog"
-	"net/netip"
 	"net/url"
 	"slices"
 	"strings"
@@ -16,6 +15,7 @@ import (
 	"github.com/sorsa-gitops/sorsa/internal/secret"
 	"github.com/sorsa-gitops/sorsa/internal/server"
 	"github.com/sorsa-gitops/sorsa/internal/server/signin"
+	"github.com/sorsa-gitops/sorsa/internal/web"
 )
 
 // accessOptions are the flags that say who may use the API and the console.
@@ -70,15 +70,15 @@ func (o *accessOptions) signIn(ctx context.Context, publicURL string, trust *tls
 	switch {
 	case config.Issuer == "" && config.ClientID == "" && o.clientSecretFile == "" && len(config.Groups) == 0:
 		return nil, nil
-	case !isPlainWebURL(config.Issuer):
+	case !web.IsPlain(config.Issuer):
 		return nil, term.Usagef("sign-in needs --oidc-issuer, a URL like https://id.example.com with no credentials, query or fragment")
-	case !isConfidential(config.Issuer):
+	case !isConfidential(web.Parse(config.Issuer)):
 		return nil, term.Usagef("--oidc-issuer must use https, unless the provider is on this machine")
 	case config.ClientID == "":
 		return nil, term.Usagef("sign-in needs --oidc-client-id: register sorsa with the provider, which gives you one")
 	case len(config.Groups) == 0 || config.GroupsClaim == "":
 		return nil, term.Usagef("sign-in needs --oidc-groups and --oidc-groups-claim, or all who have an account with the provider could read")
-	case !isPlainWebURL(publicURL):
+	case !web.IsPlain(publicURL):
 		return nil, term.Usagef("sign-in needs --public-url, like https://sorsa.example.com: the provider sends people back to %s under it", signin.CallbackPath)
 	}
 	if config.ClientSecret, err = secret.Checked("--oidc-client-secret-file", o.clientSecretFile, "SORSA_OIDC_CLIENT_SECRET"); err != nil {
@@ -89,13 +89,8 @@ func (o *accessOptions) signIn(ctx context.Context, publicURL string, trust *tls
 }
 
 // isConfidential reports whether no other machine can read or alter what is sent to a URL.
-func isConfidential(address string) bool {
-	parsed, err := url.Parse(address)
-	if err != nil {
-		return false
-	}
-	ip, _ := netip.ParseAddr(parsed.Hostname()) // a name gives an address that is not loopback
-	return parsed.Scheme == "https" || parsed.Hostname() == "localhost" || ip.IsLoopback()
+func isConfidential(address *url.URL) bool {
+	return address.Scheme == "https" || web.IsLoopback(address.Hostname())
 }
 
 // trimmed tidies a list that was typed with spaces after its commas, or a comma at its end.

@@ -18,6 +18,7 @@ import (
 	"github.com/sorsa-gitops/sorsa/internal/forge"
 	"github.com/sorsa-gitops/sorsa/internal/pace"
 	"github.com/sorsa-gitops/sorsa/internal/secret"
+	"github.com/sorsa-gitops/sorsa/internal/web"
 )
 
 // ReviewWorkerCommand returns the hidden command by which run plans a pull request in a process of its own.
@@ -103,7 +104,7 @@ func (o *forgeOptions) check(hasToken bool) error {
 		return term.Usagef("give a forge token or a GitHub App, and not both")
 	case !hasApp && !hasToken && o.location != forge.Location{}:
 		return term.Usagef("a forge needs --forge-token-file, SORSA_FORGE_TOKEN or a GitHub App")
-	case o.publicURL != "" && !isPlainWebURL(o.publicURL):
+	case o.publicURL != "" && !web.IsPlain(o.publicURL):
 		return term.Usagef("--public-url must be like https://sorsa.example.com, with no credentials, query or fragment")
 	case !statusNames.MatchString(o.statusName):
 		return term.Usagef("--status-name may have up to 100 letters, digits and the characters . / : _ -")
@@ -111,15 +112,6 @@ func (o *forgeOptions) check(hasToken bool) error {
 		return term.Usagef("--review-interval must be above 0; --reviews=false turns reviews off")
 	}
 	return nil
-}
-
-// isPlainWebURL reports whether text is an HTTP URL to which a path can be added, and which is safe to publish.
-func isPlainWebURL(text string) bool {
-	address, err := url.Parse(text)
-	if err != nil || address.Host == "" || address.User != nil || strings.ContainsAny(text, "?#") {
-		return false
-	}
-	return address.Scheme == "https" || address.Scheme == "http"
 }
 
 func (o *forgeOptions) client(p *process, token secret.Reader) (forge.Forge, error) {
@@ -152,11 +144,10 @@ func (o *forgeOptions) client(p *process, token secret.Reader) (forge.Forge, err
 
 // forgeTransport reaches the forge as Git does, since the two are nearly always one server.
 func forgeTransport(git *gitsource.Options) (http.RoundTripper, error) {
-	transport := forge.NewHTTPTransport()
+	trust, err := secret.Trust("--ca-file", git.CAFile)
+	transport := web.Transport(trust)
 	if proxy, err := url.Parse(git.ProxyURL); err == nil && proxy.Host != "" { // Git refuses a bad one
 		transport.Proxy = http.ProxyURL(proxy)
 	}
-	var err error
-	transport.TLSClientConfig, err = secret.Trust("--ca-file", git.CAFile)
 	return transport, err
 }

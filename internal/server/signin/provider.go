@@ -12,7 +12,6 @@ import (
 	"net/http"
 	"net/url"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/coreos/go-oidc/v3/oidc"
@@ -182,6 +181,4 @@ func isDown(err error) bool {
 }
 
 // oneLine shortens an error, in which go-oidc may have put a whole page.
-func oneLine(err error) string {
-	return phrase.Clip(strings.Join(strings.Fields(err.Error()), " "), 300)
-}
+func oneLine(err error) string { return phrase.OneLine(err.Error(), 300) }

@@ -18,7 +18,7 @@ import (
 	"github.com/coreos/go-oidc/v3/oidc"
 	"golang.org/x/oauth2"
 
-	"github.com/sorsa-gitops/sorsa/internal/api"
+	"github.com/sorsa-gitops/sorsa/internal/web"
 )
 
 // CallbackPath is where, under the public URL, the provider sends a browser back.
@@ -57,7 +57,7 @@ type SignIn struct {
 
 // New does no I/O.
 func New(config Config) *SignIn {
-	client := &http.Client{Transport: bounded{api.Transport(config.Trust)}, Timeout: callTimeout}
+	client := &http.Client{Transport: bounded{web.Transport(config.Trust)}, Timeout: callTimeout}
 	return &SignIn{config: config, client: client, cookies: cookiesFor(config.PublicURL)}
 }
 
