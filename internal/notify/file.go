@@ -3,10 +3,8 @@ package notify
 import (
 	"crypto/sha256"
 	"fmt"
-	"io"
 	"maps"
 	"net/url"
-	"os"
 	"regexp"
 	"slices"
 	"strings"
@@ -40,12 +38,7 @@ func Load(path string) ([]*Receiver, error) {
 	if strings.Contains(path, "://") {
 		return nil, fmt.Errorf("give the name of a file, and put the URL in that: %s", example)
 	}
-	file, err := os.Open(path)
-	if err != nil {
-		return nil, err
-	}
-	defer file.Close()
-	data, err := io.ReadAll(io.LimitReader(file, document.MaxSize+1))
+	data, err := document.ReadFile(path)
 	if err != nil {
 		return nil, err
 	}
@@ -56,51 +49,36 @@ func Load(path string) ([]*Receiver, error) {
 	return receivers, nil
 }
 
-func wrong(at document.Position, format string, args ...any) *document.Error {
-	return &document.Error{Position: at, Message: fmt.Sprintf(format, args...)}
+var receiversFile = document.ListFile{
+	Empty:    "the file is empty: list a receiver, such as " + example + ", or write [] for none",
+	NotAList: "the file must be a list: begin each receiver with a dash, as in " + example,
 }
 
-func parse(data []byte, isJSON bool) ([]*Receiver, *document.Error) {
-	if len(data) > document.MaxSize {
-		return nil, wrong(document.Start, "the file is over 1 MiB: check that it is the list of receivers")
-	}
-	documents, err := document.Parse(data, isJSON)
-	if err != nil {
-		return nil, err
-	}
-	documents = slices.DeleteFunc(documents, func(n *document.Node) bool { return n.Kind == document.Null })
-	if len(documents) == 0 {
-		return nil, wrong(document.Start, "the file is empty: list a receiver, such as %s, or write [] for none", example)
-	}
-	var receivers []*Receiver
-	for _, list := range documents {
-		if list.Kind != document.List {
-			return nil, wrong(list.Position, "the file must be a list: begin each receiver with a dash, as in %s", example)
+func parse(data []byte, isJSON bool) (receivers []*Receiver, err *document.Error) {
+	items, err := receiversFile.Items(data, isJSON)
+	for _, item := range items {
+		receiver, err := parseReceiver(item)
+		if err != nil {
+			return nil, err
 		}
-		for _, item := range list.Items {
-			receiver, err := parseReceiver(item)
-			if err != nil {
-				return nil, err
-			}
-			if i := slices.IndexFunc(receivers, func(r *Receiver) bool { return r.Name == receiver.Name }); i >= 0 {
-				return nil, wrong(item.Position, "this receiver cannot be told from the one on line %d: give each a name of its own", receivers[i].Line)
-			}
-			if receivers = append(receivers, receiver); len(receivers) > maxReceivers {
-				return nil, wrong(item.Position, "a file can have %d receivers: send the rest through a webhook that passes notices on", maxReceivers)
-			}
+		if i := slices.IndexFunc(receivers, func(r *Receiver) bool { return r.Name == receiver.Name }); i >= 0 {
+			return nil, item.Errorf("this receiver cannot be told from the one on line %d: give each a name of its own", receivers[i].Line)
+		}
+		if receivers = append(receivers, receiver); len(receivers) > maxReceivers {
+			return nil, item.Errorf("a file can have %d receivers: send the rest through a webhook that passes notices on", maxReceivers)
 		}
 	}
-	return receivers, nil
+	return receivers, err
 }
 
 func parseReceiver(item *document.Node) (*Receiver, *document.Error) {
 	if item.Kind != document.Map {
-		return nil, wrong(item.Position, "a receiver must have a kind and a url, as in %s", example)
+		return nil, item.Errorf("a receiver must have a kind and a url, as in %s", example)
 	}
 	r := &Receiver{Line: int(item.Line), Subscription: state.Subscription{Outcomes: defaultOutcomes}}
 	for i, entry := range item.Entries {
 		if slices.ContainsFunc(item.Entries[:i], func(earlier document.Entry) bool { return earlier.Key == entry.Key }) {
-			return nil, wrong(entry.Position, "this key is here twice: remove one, or begin the next receiver with a dash")
+			return nil, entry.Errorf("this key is here twice: remove one, or begin the next receiver with a dash")
 		}
 		if err := r.set(entry); err != nil {
 			return nil, err
@@ -108,12 +86,12 @@ func parseReceiver(item *document.Node) (*Receiver, *document.Error) {
 	}
 	switch {
 	case r.Kind == "":
-		return nil, wrong(item.Position, "this receiver has no kind: add one of %s", kinds())
+		return nil, item.Errorf("this receiver has no kind: add one of %s", kinds())
 	case r.address == nil:
-		return nil, wrong(item.Position, "this receiver has no url: add the address of its webhook")
+		return nil, item.Errorf("this receiver has no url: add the address of its webhook")
 	case r.signer != nil && r.Kind != Webhook:
 		secret, _ := item.Get("secret")
-		return nil, wrong(secret.Position, "only a receiver of kind webhook takes a secret: remove it")
+		return nil, secret.Errorf("only a receiver of kind webhook takes a secret: remove it")
 	case r.Name == "":
 		// The name is how the journal knows a receiver. One that came from its place in
 		// the list would hand its notices to another, whenever the list was rearranged.
@@ -132,15 +110,15 @@ func (r *Receiver) set(entry document.Entry) *document.Error {
 	value := entry.Value
 	switch {
 	case !slices.Contains(keys, entry.Key):
-		return wrong(entry.Position, "a receiver has no such key: choose from %s; if this is part of a URL, put the URL in quotes", join(keys))
+		return entry.Errorf("a receiver has no such key: choose from %s; if this is part of a URL, put the URL in quotes", join(keys))
 	case value.Kind == document.Null || value.Kind == document.List && len(value.Items) == 0 || value.IsScalar() && strings.TrimSpace(value.Text) == "":
-		return wrong(entry.Position, "%s is empty: give it a value", entry.Key)
+		return entry.Errorf("%s is empty: give it a value", entry.Key)
 	case entry.Key == "projects":
 		return eachWord(value, r.addProject)
 	case entry.Key == "outcomes":
 		return r.setOutcomes(value)
 	case !value.IsScalar():
-		return wrong(value.Position, "%s must be one piece of text: remove the brackets, or put it in quotes", entry.Key)
+		return value.Errorf("%s must be one piece of text: remove the brackets, or put it in quotes", entry.Key)
 	}
 	set := map[string]func(string) string{"kind": r.setKind, "url": r.setURL, "name": r.setName, "secret": r.setSecret}[entry.Key]
 	return eachWord(value, set)
@@ -154,7 +132,7 @@ func eachWord(value *document.Node, take func(string) (mistake string)) *documen
 	}
 	for _, word := range words {
 		if mistake := take(strings.TrimSpace(word.Text)); mistake != "" {
-			return wrong(word.Position, "%s", mistake)
+			return word.Errorf("%s", mistake)
 		}
 	}
 	return nil
@@ -214,7 +192,7 @@ func (r *Receiver) setOutcomes(value *document.Node) *document.Error {
 		return ""
 	})
 	if err == nil && r.Wants(state.NoticeRecovered) && !slices.ContainsFunc(r.Outcomes, state.NoticeOutcome.IsFailure) {
-		return wrong(value.Position, "a recovery is sent only after its failure: add one of %s", join(state.FailureOutcomes()))
+		return value.Errorf("a recovery is sent only after its failure: add one of %s", join(state.FailureOutcomes()))
 	}
 	return err
 }

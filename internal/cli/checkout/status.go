@@ -3,7 +3,6 @@ package checkout
 import (
 	"context"
 	"errors"
-	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -11,6 +10,7 @@ import (
 	"strings"
 	"syscall"
 
+	"github.com/sorsa-gitops/sorsa/internal/repo/document"
 	"github.com/sorsa-gitops/sorsa/internal/repo/resolve"
 )
 
@@ -64,7 +64,7 @@ func (c Checkout) onDisk(path string) (resolve.File, error) {
 	case info.Mode()&fs.ModeSymlink != 0:
 		file.Kind = resolve.Symlink
 	case info.Mode().IsRegular():
-		file.Size, file.Read = info.Size(), func() ([]byte, error) { return readUpTo(name, info.Size()) }
+		file.Size, file.Read = info.Size(), func() ([]byte, error) { return document.ReadFile(name) }
 	default:
 		_, err := os.Lstat(filepath.Join(name, ".git"))
 		file.Kind, file.Removed = resolve.Submodule, err != nil
@@ -80,14 +80,4 @@ func (c Checkout) isBehindLink(path string) bool {
 		}
 	}
 	return false
-}
-
-// readUpTo keeps to the size that the resolver has accepted, in case the file has grown.
-func readUpTo(name string, size int64) ([]byte, error) {
-	f, err := os.Open(name)
-	if err != nil {
-		return nil, err
-	}
-	defer f.Close()
-	return io.ReadAll(io.LimitReader(f, size))
 }

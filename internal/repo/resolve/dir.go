@@ -1,7 +1,6 @@
 package resolve
 
 import (
-	"io"
 	"io/fs"
 	"os"
 	"path"
@@ -37,18 +36,8 @@ func appendDir(files []File, root, dir string) ([]File, error) {
 				return nil, err
 			}
 			full := filepath.Join(root, filepath.FromSlash(name))
-			files = append(files, File{Path: name, Size: info.Size(), Read: func() ([]byte, error) { return readBounded(full) }})
+			files = append(files, File{Path: name, Size: info.Size(), Read: func() ([]byte, error) { return document.ReadFile(full) }})
 		}
 	}
 	return files, nil
-}
-
-// readBounded stops just past the limit, in case the file has grown since it was listed.
-func readBounded(name string) ([]byte, error) {
-	f, err := os.Open(name)
-	if err != nil {
-		return nil, err
-	}
-	defer f.Close()
-	return io.ReadAll(io.LimitReader(f, document.MaxSize+1))
 }
