@@ -102,21 +102,14 @@ func statusCell(service *api.Service) term.Cell {
 	if isNew := service.Waiting != nil && service.Waiting.ReleasedDigest == ""; !service.Confirmed && !isNew {
 		status += " (unconfirmed)"
 	}
-	mark := func(set bool, words string) {
-		if set {
-			status += ", " + words
+	if service.Deleting {
+		status += ", being deleted"
+	}
+	for _, qualifier := range health.Of(service).Qualifiers {
+		if qualifier != health.NotConfirmed {
+			status += ", " + qualifier
 		}
 	}
-	mark(service.RolledBack, "rolled back")
-	mark(service.DeletionHeld, "deletion held")
-	mark(service.Deleting, "being deleted")
-	mark(service.Override != "", "overridden")
-	mark(len(service.Problems) > 0, "change rejected")
-	mark(service.BlockedChange != nil, "change blocked")
-	mark(health.LastRunFailed(service), health.RunFailed)
-	mark(health.IsBaking(service), health.Baking)
-	mark(service.Waiting != nil, health.Waiting(service))
-
 	switch {
 	case status == string(state.Ready):
 		return term.Cell{Text: status, Colour: term.Green}

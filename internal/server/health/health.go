@@ -1,5 +1,5 @@
-// Package health sums a service up in a few words and a tone. The console and
-// the badges both ask it, so that they cannot disagree about what is green.
+// Package health sums a service up in a few words and a tone. The console, the
+// badges and the commands all ask it, so that they cannot disagree about what is green.
 package health
 
 import (
@@ -49,14 +49,6 @@ var waits = map[state.Cause]string{
 	state.ForWindow: "waits for a window", state.ForFreeze: "frozen", state.ForUpstream: "waits for upstream",
 }
 
-// Waiting returns the qualifier of a service that has a change which is not released, or "".
-func Waiting(status *state.Status) string {
-	if status.Waiting == nil {
-		return ""
-	}
-	return cmp.Or(waits[status.WaitingFor], "waiting")
-}
-
 // Summary is a service at a glance.
 type Summary struct {
 	Tone Tone `json:"tone"`
@@ -94,23 +86,13 @@ func Of(status *state.Status) Summary {
 	s.qualify(status.Override != "", Overridden, Attention)
 	s.qualify(len(status.Problems) > 0, Rejected, Attention)
 	s.qualify(status.BlockedChange != nil, Blocked, Attention)
-	s.qualify(LastRunFailed(status), RunFailed, Attention)
+	s.qualify(status.LastRun != nil && status.LastRun.State == "failed", RunFailed, Attention)
 	s.qualify(status.Lifecycle == state.Ready && status.Exposed && status.Route != state.RouteAccepted, NotRouted, Attention)
-	s.qualify(IsBaking(status), Baking, Updating)
-	if status.Waiting != nil && status.Waiting.Blocked {
-		s.qualify(true, Waiting(status), Attention)
-	} else {
-		s.qualify(status.Waiting != nil, Waiting(status), Updating)
-	}
+	s.qualify(status.Bake != nil && status.Bake.Until != nil, Baking, Updating)
+	waiting := cmp.Or(waits[status.WaitingFor], "waiting")
+	s.qualify(status.Waiting != nil && status.Waiting.Blocked, waiting, Attention)
+	s.qualify(status.Waiting != nil && !status.Waiting.Blocked, waiting, Updating)
 	return s
-}
-
-// IsBaking reports whether the service's new version is Ready, and must stay so for longer.
-func IsBaking(status *state.Status) bool { return status.Bake != nil && status.Bake.Until != nil }
-
-// LastRunFailed reports whether a scheduled service's last run failed.
-func LastRunFailed(status *state.Status) bool {
-	return status.LastRun != nil && status.LastRun.State == "failed"
 }
 
 func (s *Summary) qualify(applies bool, qualifier string, atLeast Tone) {
