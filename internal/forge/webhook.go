@@ -52,11 +52,6 @@ func (h Webhook) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		http.Error(w, "unknown forge: use /hooks/github, /hooks/gitlab or /hooks/gitea", http.StatusNotFound)
 		return
 	}
-	if r.Method != http.MethodPost {
-		w.Header().Set("Allow", http.MethodPost)
-		http.Error(w, "a webhook is a POST", http.StatusMethodNotAllowed)
-		return
-	}
 	if code, problem := h.check(w, r, dialect); problem != "" {
 		http.Error(w, problem, code)
 		return

@@ -3,7 +3,6 @@ package inspect
 import (
 	"fmt"
 	"maps"
-	"os"
 	"slices"
 
 	"github.com/spf13/cobra"
@@ -28,11 +27,11 @@ for standard input. Where a value came from is no difference.`,
 		if args[0] == "-" && args[1] == "-" {
 			return term.Usagef("only one of the files can be standard input")
 		}
-		before, err := readRendered(cmd, args[0])
+		before, err := ReadRendered(cmd, args[0])
 		if err != nil {
 			return err
 		}
-		after, err := readRendered(cmd, args[1])
+		after, err := ReadRendered(cmd, args[1])
 		if err != nil {
 			return err
 		}
@@ -50,16 +49,13 @@ for standard input. Where a value came from is no difference.`,
 	return cmd
 }
 
-func readRendered(cmd *cobra.Command, name string) (*manifest.Rendered, error) {
-	source := cmd.InOrStdin()
-	if name != "-" {
-		file, err := os.Open(name)
-		if err != nil {
-			return nil, err
-		}
-		defer file.Close()
-		source = file
+// ReadRendered reads the rendered file that an argument names.
+func ReadRendered(cmd *cobra.Command, name string) (*manifest.Rendered, error) {
+	source, err := term.Open(cmd, name)
+	if err != nil {
+		return nil, err
 	}
+	defer source.Close()
 	rendered, err := manifest.ReadRendered(source)
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", name, err)

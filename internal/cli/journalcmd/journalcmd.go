@@ -108,7 +108,7 @@ or is replaced, only once the backup is whole and on disk.`,
 	return cmd
 }
 
-// isStandard reports whether the arguments name standard input or output, and no file.
+// isStandard reports whether the arguments name standard output, and no file.
 func isStandard(args []string) bool { return len(args) == 0 || args[0] == "-" }
 
 func save(cmd *cobra.Command, args []string, write func(context.Context, io.Writer) error) error {

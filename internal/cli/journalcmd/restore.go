@@ -35,15 +35,11 @@ before it writes anything.`,
 		if *dataDir == "" {
 			return term.Usagef("say with --data-dir where to restore to")
 		}
-		backup := cmd.InOrStdin()
-		if !isStandard(args) {
-			file, err := os.Open(args[0])
-			if err != nil {
-				return err
-			}
-			defer file.Close()
-			backup = file
+		backup, err := term.Open(cmd, args[0])
+		if err != nil {
+			return err
 		}
+		defer backup.Close()
 		result, err := folder(*dataDir).restore(cmd.Context(), backup)
 		if err != nil {
 			return err

@@ -50,9 +50,8 @@ type command struct {
 	repository *checkout.Repository
 	// base is the SHA of the commit that is being edited.
 	base string
-	// live and statuses are what the server knows of its environment. They are zero without one.
-	live     plan.Options
-	statuses []state.Status
+	// live is what the server knows of its environment. It is zero without one.
+	live plan.Options
 }
 
 func newCommand(use, short, more string, examples ...string) *command {
@@ -148,8 +147,9 @@ func (c *command) askServer() plan.Options {
 	defer cancel()
 	options, err := preview.Ask(ctx, c.server, "")
 	if err == nil { // All are read now, so that no later request can fail.
-		c.statuses, err = options.Live.Services("")
-		options.Live.Services = plan.Listing(c.statuses...)
+		var statuses []state.Status
+		statuses, err = options.Live.Services("")
+		options.Live.Services = plan.Listing(statuses...)
 	}
 	if err != nil {
 		c.PrintErrln(term.Plain("note: planning without the server: " + err.Error()))

@@ -101,7 +101,6 @@ func (o *override) run(args []string) error {
 	if err != nil {
 		return err
 	}
-	config.QPS = -1 // the client's own limit would take 40 s for 100 services
 	client, err := dynamic.NewForConfig(config)
 	if err != nil {
 		return err

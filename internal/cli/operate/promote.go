@@ -47,11 +47,12 @@ environment, it refuses an image that is not known to work there.`,
 
 // doubtAbout says why an image is not known to work in the server's environment, or returns "" if it is.
 func (c *command) doubtAbout(key manifest.Key, image string) string {
-	i := slices.IndexFunc(c.statuses, func(status state.Status) bool { return status.Key() == key })
+	statuses, _ := c.live.Live.Services(key.Project) // askServer has read them all
+	i := slices.IndexFunc(statuses, func(status state.Status) bool { return status.Key() == key })
 	if i < 0 {
 		return fmt.Sprintf("%s does not run %s", c.from, key)
 	}
-	status := &c.statuses[i]
+	status := &statuses[i]
 	detail := strings.TrimSuffix(" ("+status.Detail+")", " ()")
 	switch {
 	case status.RolledBack && status.AskedImage == image && status.Image != image:

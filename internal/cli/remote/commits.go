@@ -10,6 +10,7 @@ import (
 
 	"github.com/sorsa-gitops/sorsa/internal/api"
 	"github.com/sorsa-gitops/sorsa/internal/cli/term"
+	"github.com/sorsa-gitops/sorsa/internal/core/phrase"
 	"github.com/sorsa-gitops/sorsa/internal/core/state"
 )
 
@@ -70,13 +71,9 @@ func latestCommits(ctx context.Context, client *api.Client, limit int) ([]api.Co
 
 func commitRow(commit *api.Commit) []term.Cell {
 	// One long subject must not push every reason off the screen.
-	const width = 50
-	subject := []rune(commit.Subject)
-	if len(subject) > width {
-		subject = append(subject[:width-1], '…')
-	}
+	subject := phrase.Clip(commit.Subject, 50)
 	return []term.Cell{
-		text(state.Short(commit.SHA)), verdictCell(commit.State), text(when(commit.RecordedAt)), text(commit.Actor), text(string(subject)), text(commit.Reason),
+		text(state.Short(commit.SHA)), verdictCell(commit.State), text(when(commit.RecordedAt)), text(commit.Actor), text(subject), text(commit.Reason),
 	}
 }
 

@@ -1,16 +1,15 @@
 package run
 
 import (
-	"fmt"
 	"io"
 	"log/slog"
-	"os"
 	"slices"
 	"strconv"
 
 	"github.com/spf13/cobra"
 
 	"github.com/sorsa-gitops/sorsa/controllers"
+	"github.com/sorsa-gitops/sorsa/internal/cli/inspect"
 	"github.com/sorsa-gitops/sorsa/internal/cli/term"
 	"github.com/sorsa-gitops/sorsa/internal/core/manifest"
 	"github.com/sorsa-gitops/sorsa/internal/core/projection"
@@ -45,7 +44,7 @@ control plane waits as a release block asks: this writes every service at once, 
 		if err := projection.CheckPrefix(once.NamespacePrefix); err != nil {
 			return term.Usagef("--namespace-prefix %v", err)
 		}
-		manifests, err := readManifests(file, cmd.InOrStdin(), cmd.ErrOrStderr())
+		manifests, err := readManifests(cmd, file)
 		if err != nil {
 			return err
 		}
@@ -70,26 +69,17 @@ control plane waits as a release block asks: this writes every service at once, 
 	return cmd
 }
 
-func readManifests(name string, stdin io.Reader, warnings io.Writer) ([]*manifest.Manifest, error) {
-	input := stdin
-	if name != "-" {
-		file, err := os.Open(name)
-		if err != nil {
-			return nil, err
-		}
-		defer file.Close()
-		input = file
-	}
-	rendered, err := manifest.ReadRendered(input)
+func readManifests(cmd *cobra.Command, name string) ([]*manifest.Manifest, error) {
+	rendered, err := inspect.ReadRendered(cmd, name)
 	if err != nil {
-		return nil, fmt.Errorf("%s: %w", name, err)
+		return nil, err
 	}
 	manifests := make([]*manifest.Manifest, len(rendered.Manifests))
 	for i := range rendered.Manifests {
 		manifests[i] = &rendered.Manifests[i].Manifest
 	}
 	if !rendered.Release.IsZero() || slices.ContainsFunc(manifests, func(m *manifest.Manifest) bool { return !m.Release.IsZero() }) {
-		fmt.Fprintln(warnings, "warning: reconcile writes every service at once: only sorsa run waits for the needs, waves, bakes, canaries, windows and freezes of release")
+		cmd.PrintErrln("warning: reconcile writes every service at once: only sorsa run waits for the needs, waves, bakes, canaries, windows and freezes of release")
 	}
 	return manifests, nil
 }

@@ -45,6 +45,14 @@ func (f *Format) Set(value string) error {
 	return nil
 }
 
+// Open opens the file that an argument names, or standard input for -.
+func Open(cmd *cobra.Command, name string) (io.ReadCloser, error) {
+	if name == "-" {
+		return io.NopCloser(cmd.InOrStdin()), nil
+	}
+	return os.Open(name)
+}
+
 // JSON writes value indented, with a final newline.
 func JSON[T any](w io.Writer, value T) error {
 	encoder := json.NewEncoder(w)
