@@ -11,12 +11,6 @@ import (
 	"slices"
 )
 
-// Link names one event of a chain. Its zero value is what comes before the first.
-type Link struct {
-	Sequence uint64 `json:"sequence"`
-	Hash     string `json:"hash"`
-}
-
 // archiveHeader is the first line of an archive.
 type archiveHeader struct {
 	After Link `json:"after"`
@@ -44,19 +38,19 @@ func VerifyArchive(archive io.Reader, last Link) (before Link, err error) {
 	if err != nil || json.Unmarshal(line, &header) != nil {
 		return before, cmp.Or(ignoreEOF(err), fmt.Errorf("%w: the archive does not say where it begins", ErrCorrupt))
 	}
-	chain := head{header.After.Sequence, header.After.Hash}
+	chain := header.After
 	for {
 		line, err := in.ReadBytes('\n')
 		if err != nil {
-			if ended := len(line) == 0 && chain == (head{last.Sequence, last.Hash}); ended && header.After != last {
+			if ended := len(line) == 0 && chain == last; ended && header.After != last {
 				return header.After, ignoreEOF(err)
 			}
 			return before, cmp.Or(ignoreEOF(err), badEvent(last.Sequence, "is not the last of the archive"))
 		}
 		unclosed := line[:max(bytes.LastIndex(line, []byte(`,"hash":`)), 0)]
 		body := append(slices.Clip(unclosed), '}')
-		if chain = chain.next(body); !bytes.Equal(line, exportLine(body, chain.hash)) {
-			return before, badEvent(chain.sequence, "does not match its hash")
+		if chain = chain.next(body); !bytes.Equal(line, exportLine(body, chain.Hash)) {
+			return before, badEvent(chain.Sequence, "does not match its hash")
 		}
 	}
 }

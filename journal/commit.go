@@ -21,7 +21,7 @@ const (
 )
 
 // commit makes what add writes durable, and then readable. add is given the head, and returns the new one.
-func (j *Journal) commit(add func(*write, head) (head, error)) error {
+func (j *Journal) commit(add func(*write, Link) (Link, error)) error {
 	w := &write{journal: j, held: j.db.NewBatch()}
 	last, err := add(w, j.durable.head)
 	if err != nil || w.empty() {
@@ -34,7 +34,7 @@ func (j *Journal) commit(add func(*write, head) (head, error)) error {
 	}
 	if appended {
 		j.lost.Store(0)
-		j.writeNote(last.sequence)
+		j.writeNote(last.Sequence)
 	}
 	return w.held.Close()
 }
@@ -50,7 +50,7 @@ type write struct {
 func (w *write) empty() bool { return w.table == nil && w.held.Empty() }
 
 // addBatch adds a batch's events and views, and returns the new head.
-func (w *write) addBatch(batch Batch, last head) (head, error) {
+func (w *write) addBatch(batch Batch, last Link) (Link, error) {
 	last, err := w.addEvents(batch.Events, last)
 	if err == nil && len(batch.Events) > 0 {
 		err = w.put([]byte(headKey), last.encode())
@@ -62,14 +62,14 @@ func (w *write) addBatch(batch Batch, last head) (head, error) {
 }
 
 // addEvents chains events on to last, adds them, and returns the new head.
-func (w *write) addEvents(events []Event, last head) (_ head, err error) {
+func (w *write) addEvents(events []Event, last Link) (_ Link, err error) {
 	for i := range events {
 		var record []byte
 		if record, last, err = seal(&events[i], last); err != nil {
 			return last, err
 		}
 		for n, part := range parts(record) {
-			if err := w.put(partKey(last.sequence, n), part); err != nil {
+			if err := w.put(partKey(last.Sequence, n), part); err != nil {
 				return last, err
 			}
 		}

@@ -86,35 +86,35 @@ func parts(record []byte) iter.Seq2[int, []byte] {
 	}
 }
 
-// head is the end of a chain. Its zero value is the empty chain.
-type head struct {
-	sequence uint64
-	hash     string
+// Link names one event of a chain. Its zero value is what comes before the first.
+type Link struct {
+	Sequence uint64 `json:"sequence"`
+	Hash     string `json:"hash"`
 }
 
-// next returns the head after one more event.
-func (h head) next(body []byte) head {
+// next returns the link of the event that follows l, given that event's body.
+func (l Link) next(body []byte) Link {
 	sum := sha256.New()
-	sum.Write([]byte(h.hash))
+	sum.Write([]byte(l.Hash))
 	sum.Write(body)
-	return head{h.sequence + 1, hex.EncodeToString(sum.Sum(nil))}
+	return Link{l.Sequence + 1, hex.EncodeToString(sum.Sum(nil))}
 }
 
-func (h head) encode() []byte {
-	return append(binary.BigEndian.AppendUint64(nil, h.sequence), h.hash...)
+func (l Link) encode() []byte {
+	return append(binary.BigEndian.AppendUint64(nil, l.Sequence), l.Hash...)
 }
 
-func decodeHead(value []byte) (head, error) {
+func decodeHead(value []byte) (Link, error) {
 	if len(value) != sequenceSize+hashSize {
-		return head{}, fmt.Errorf("%w: the record of its last event is unreadable", ErrCorrupt)
+		return Link{}, fmt.Errorf("%w: the record of its last event is unreadable", ErrCorrupt)
 	}
-	return head{binary.BigEndian.Uint64(value), string(value[sequenceSize:])}, nil
+	return Link{binary.BigEndian.Uint64(value), string(value[sequenceSize:])}, nil
 }
 
 // seal makes e the event after h, and returns its stored form. It leaves in e the
 // time, actor and data that a reader will get, so that a live fold and a replay agree.
-func seal(e *Event, h head) ([]byte, head, error) {
-	e.Sequence, e.Hash, e.Time = h.sequence+1, "", e.Time.UTC()
+func seal(e *Event, h Link) ([]byte, Link, error) {
+	e.Sequence, e.Hash, e.Time = h.Sequence+1, "", e.Time.UTC()
 	for _, text := range []*string{&e.Actor.Author, &e.Actor.Committer, &e.Actor.Signer} {
 		*text = strings.ToValidUTF8(*text, "\uFFFD")
 	}
@@ -128,8 +128,8 @@ func seal(e *Event, h head) ([]byte, head, error) {
 		e.Data = record[dataAt : len(record)-1 : len(record)-1] // which also frees the caller's copy
 	}
 	h = h.next(record[hashSize:])
-	e.Hash = h.hash
-	copy(record, h.hash)
+	e.Hash = h.Hash
+	copy(record, h.Hash)
 	return record, h, nil
 }
 

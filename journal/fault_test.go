@@ -207,7 +207,7 @@ func TestVerifyChainNamesTheFirstBadEvent(t *testing.T) {
 		record, _, _ := get(j.db, string(eventKey(sequence)))
 		record = []byte(strings.Replace(string(record), "applied", "deleted", 1))
 		if rehash {
-			copy(record, head{hash: string(previous[:hashSize])}.next(record[hashSize:]).hash)
+			copy(record, Link{Hash: string(previous[:hashSize])}.next(record[hashSize:]).Hash)
 		}
 		return j.db.Set(eventKey(sequence), record, nil)
 	}

@@ -44,7 +44,7 @@ type Journal struct {
 // version is a Pebble snapshot that the journal and its readers share.
 type version struct {
 	store *pebble.Snapshot
-	head  head
+	head  Link
 	users atomic.Int64
 }
 
@@ -62,7 +62,7 @@ func (j *Journal) release(v *version) {
 // bring them together.
 func (j *Journal) Append(batch Batch) error {
 	return j.write(func() error {
-		return j.commit(func(w *write, last head) (head, error) { return w.addBatch(batch, last) })
+		return j.commit(func(w *write, last Link) (Link, error) { return w.addBatch(batch, last) })
 	})
 }
 
@@ -83,7 +83,7 @@ func (j *Journal) write(change func() error) error {
 }
 
 // syncAndPublish runs a write that returns once it is synced, and then shows it to readers.
-func (j *Journal) syncAndPublish(write func() error, last head) error {
+func (j *Journal) syncAndPublish(write func() error, last Link) error {
 	var synced *pebble.Snapshot
 	err := j.disk.run(func() error {
 		err := write()
@@ -99,7 +99,7 @@ func (j *Journal) syncAndPublish(write func() error, last head) error {
 }
 
 // publish shows readers a snapshot, all of which must be synced.
-func (j *Journal) publish(synced *pebble.Snapshot, last head) {
+func (j *Journal) publish(synced *pebble.Snapshot, last Link) {
 	next := &version{store: synced, head: last}
 	next.users.Store(1)
 
@@ -137,7 +137,7 @@ func (j *Journal) Read(read func(*Snapshot) error) error {
 func (j *Journal) Sequence() uint64 {
 	j.mu.Lock()
 	defer j.mu.Unlock()
-	return j.durable.head.sequence
+	return j.durable.head.Sequence
 }
 
 // Changed returns a channel that is closed when the next Append becomes readable.

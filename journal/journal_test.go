@@ -276,7 +276,7 @@ func TestALargeBatchGoesToDiskAsItIsMade(t *testing.T) {
 
 func TestAnEventOfAnySizeIsReadBackWhole(t *testing.T) {
 	j := openOn(t, vfs.NewMem())
-	empty, _, err := seal(&numbered(1, 0).Events[0], head{})
+	empty, _, err := seal(&numbered(1, 0).Events[0], Link{})
 	must(t, err)
 	var want []Event
 	for _, size := range []int{partSize - 1, partSize, partSize + 1, 3 * partSize} {

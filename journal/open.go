@@ -169,7 +169,7 @@ func (j *Journal) load() error {
 	if err != nil {
 		return err
 	}
-	j.lost.Store(max(j.readNote(), last.sequence) - last.sequence)
+	j.lost.Store(max(j.readNote(), last.Sequence) - last.Sequence)
 	j.publish(j.db.NewSnapshot(), last)
 	return nil
 }
@@ -202,10 +202,10 @@ func (j *Journal) stamp() error {
 	})
 }
 
-func readHead(r pebble.Reader) (head, error) {
+func readHead(r pebble.Reader) (Link, error) {
 	value, found, err := get(r, headKey)
 	if !found {
-		return head{}, err
+		return Link{}, err
 	}
 	return decodeHead(value)
 }

@@ -60,7 +60,7 @@ func (j *Journal) Prune(p Pruning) error {
 		return err
 	}
 	return j.write(func() error {
-		return j.commit(func(w *write, last head) (_ head, err error) {
+		return j.commit(func(w *write, last Link) (_ Link, err error) {
 			err = errors.Join(
 				w.held.DeleteRange([]byte(basePrefix), after(basePrefix), nil),
 				w.held.DeleteRange([]byte(eventPrefix), eventKey(p.Through+1), nil),
@@ -76,7 +76,7 @@ func (j *Journal) Prune(p Pruning) error {
 			return last, errors.Join(err,
 				w.put([]byte(formatKey), []byte(strconv.Itoa(versionedFormat))),
 				w.put([]byte(headKey), last.encode()),
-				w.put([]byte(prunedKey), eventKey(last.sequence)),
+				w.put([]byte(prunedKey), eventKey(last.Sequence)),
 				w.addViews(p.Views),
 			)
 		})

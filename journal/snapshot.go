@@ -15,7 +15,7 @@ import (
 // Snapshot is the journal at one moment.
 type Snapshot struct {
 	store pebble.Reader
-	head  head
+	head  Link
 }
 
 // Range selects views by key.
@@ -29,7 +29,7 @@ type Range struct {
 }
 
 // Sequence returns the number of the snapshot's last event, or 0 if there is none.
-func (s *Snapshot) Sequence() uint64 { return s.head.sequence }
+func (s *Snapshot) Sequence() uint64 { return s.head.Sequence }
 
 // Get returns a view's value, which the caller may keep, and whether there is one.
 func (s *Snapshot) Get(key string) ([]byte, bool, error) {
@@ -77,12 +77,12 @@ func (s *Snapshot) VerifyThrough(through uint64) error {
 	if err != nil {
 		return err
 	}
-	last := head{pruned.Through, pruned.Hash}
+	last := Link{pruned.Through, pruned.Hash}
 	err = s.records(1, func(sequence uint64, hash, body []byte) error {
 		if sequence > through {
 			return errEnough
 		}
-		if last = last.next(body); last.hash != string(hash) {
+		if last = last.next(body); last.Hash != string(hash) {
 			return badEvent(sequence, "does not match its hash")
 		}
 		return nil
@@ -90,13 +90,13 @@ func (s *Snapshot) VerifyThrough(through uint64) error {
 	if errors.Is(err, errEnough) {
 		return nil
 	} else if err == nil && last != s.head {
-		return badEvent(last.sequence, "is not the last event that was written")
+		return badEvent(last.Sequence, "is not the last event that was written")
 	}
 	return err
 }
 
 // Export writes every event as one line of JSON.
-func (s *Snapshot) Export(w io.Writer) error { return s.export(w, s.head.sequence) }
+func (s *Snapshot) Export(w io.Writer) error { return s.export(w, s.head.Sequence) }
 
 var errEnough = errors.New("no more events are wanted")
 
@@ -130,7 +130,7 @@ func (s *Snapshot) records(from uint64, visit func(sequence uint64, hash, body [
 	var record []byte // the parts of event next that have been read
 	var visitErr error
 	err = each(s.store, eventKey(next), after(eventPrefix), false, func(key, part []byte) (bool, error) {
-		if next > s.head.sequence {
+		if next > s.head.Sequence {
 			visitErr = badEvent(next, "lies beyond the last event that was written")
 			return false, nil
 		} else if !bytes.Equal(key, partKey(next, len(record)/partSize)) {
@@ -154,7 +154,7 @@ func (s *Snapshot) records(from uint64, visit func(sequence uint64, hash, body [
 		return fmt.Errorf("read event %d: %w", next, err)
 	case len(record) > 0:
 		return badEvent(next, "is cut short")
-	case next <= s.head.sequence:
+	case next <= s.head.Sequence:
 		return badEvent(next, "is missing")
 	}
 	return nil
