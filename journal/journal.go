@@ -61,13 +61,11 @@ func (j *Journal) release(v *version) {
 // caller's idea of the state may be ahead of the journal's, and only opening it again can
 // bring them together.
 func (j *Journal) Append(batch Batch) error {
-	return j.write(func() error {
-		return j.commit(func(w *write, last Link) (Link, error) { return w.addBatch(batch, last) })
-	})
+	return j.write(func(w *write, last Link) (Link, error) { return w.addBatch(batch, last) })
 }
 
-// write runs one change at a time, and none after one has failed.
-func (j *Journal) write(change func() error) error {
+// write commits one change at a time, and none after one has failed.
+func (j *Journal) write(add func(*write, Link) (Link, error)) error {
 	j.writing.Lock()
 	defer j.writing.Unlock()
 	if j.readOnly {
@@ -77,7 +75,7 @@ func (j *Journal) write(change func() error) error {
 		j.refusal = j.disk.err()
 	}
 	if j.refusal == nil {
-		j.refusal = change()
+		j.refusal = j.commit(add)
 	}
 	return j.refusal
 }

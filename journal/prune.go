@@ -59,27 +59,25 @@ func (j *Journal) Prune(p Pruning) error {
 	if err != nil {
 		return err
 	}
-	return j.write(func() error {
-		return j.commit(func(w *write, last Link) (_ Link, err error) {
-			err = errors.Join(
-				w.held.DeleteRange([]byte(basePrefix), after(basePrefix), nil),
-				w.held.DeleteRange([]byte(eventPrefix), eventKey(p.Through+1), nil),
-			)
-			for n, part := range parts(p.Base) {
-				if err == nil && len(part) > 0 {
-					err = w.put(binary.BigEndian.AppendUint32([]byte(basePrefix), uint32(n)), part)
-				}
+	return j.write(func(w *write, last Link) (_ Link, err error) {
+		err = errors.Join(
+			w.held.DeleteRange([]byte(basePrefix), after(basePrefix), nil),
+			w.held.DeleteRange([]byte(eventPrefix), eventKey(p.Through+1), nil),
+		)
+		for n, part := range parts(p.Base) {
+			if err == nil && len(part) > 0 {
+				err = w.put(binary.BigEndian.AppendUint32([]byte(basePrefix), uint32(n)), part)
 			}
-			if err == nil {
-				last, err = w.addEvents([]Event{{Time: p.Time, Type: PrunedType, Data: data}}, last)
-			}
-			return last, errors.Join(err,
-				w.put([]byte(formatKey), []byte(strconv.Itoa(versionedFormat))),
-				w.put([]byte(headKey), last.encode()),
-				w.put([]byte(prunedKey), eventKey(last.Sequence)),
-				w.addViews(p.Views),
-			)
-		})
+		}
+		if err == nil {
+			last, err = w.addEvents([]Event{{Time: p.Time, Type: PrunedType, Data: data}}, last)
+		}
+		return last, errors.Join(err,
+			w.put([]byte(formatKey), []byte(strconv.Itoa(versionedFormat))),
+			w.put([]byte(headKey), last.encode()),
+			w.put([]byte(prunedKey), eventKey(last.Sequence)),
+			w.addViews(p.Views),
+		)
 	})
 }
 

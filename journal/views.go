@@ -4,8 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"strconv"
-
-	"github.com/cockroachdb/pebble/v2"
 )
 
 // ResetViews deletes every view, and records that those written from now on have
@@ -16,20 +14,12 @@ func (j *Journal) ResetViews(version int) error {
 	if version < 1 {
 		return fmt.Errorf("the version of views is %d, and must be above 0", version)
 	}
-	return j.write(func() error {
-		b := j.db.NewBatch()
-		err := errors.Join(
-			b.DeleteRange([]byte(viewPrefix), after(viewPrefix), nil),
-			b.Set([]byte(formatKey), []byte(strconv.Itoa(versionedFormat)), nil),
-			b.Set([]byte(viewsVersionKey), []byte(strconv.Itoa(version)), nil),
+	return j.write(func(w *write, last Link) (Link, error) {
+		return last, errors.Join(
+			w.put([]byte(formatKey), []byte(strconv.Itoa(versionedFormat))),
+			w.put([]byte(viewsVersionKey), []byte(strconv.Itoa(version))),
+			w.held.DeleteRange([]byte(viewPrefix), after(viewPrefix), nil),
 		)
-		if err != nil {
-			return err
-		}
-		if err := j.syncAndPublish(func() error { return b.Commit(pebble.Sync) }, j.durable.head); err != nil {
-			return err
-		}
-		return b.Close()
 	})
 }
 
