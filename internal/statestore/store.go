@@ -126,9 +126,13 @@ type Tx struct {
 	effects state.Effects
 }
 
-// Record adds events to the batch, and folds them at once.
+// Record adds events to the batch, and folds them at once. It skips nil,
+// which is what a decision returns when it has nothing to record.
 func (tx *Tx) Record(events ...state.Event) {
 	for _, event := range events {
+		if event == nil {
+			continue
+		}
 		tx.State.Apply(state.Stamp{Sequence: tx.next, Time: tx.Now}, event, &tx.effects)
 		tx.events = append(tx.events, journal.Event{Time: tx.Now, Type: state.TypeOf(event), Actor: actor(event), Data: encodeEvent(event)})
 		tx.next++
@@ -173,9 +177,7 @@ func (s *Store) Update(record func(*Tx)) error {
 
 	now, step := s.clock.read()
 	tx := &Tx{State: s.state, Now: now, next: s.journal.Sequence() + 1}
-	if event := decide.ClockStep(s.state, step); event != nil {
-		tx.Record(event)
-	}
+	tx.Record(decide.ClockStep(s.state, step))
 	wasBehind := s.state.Behind
 	for _, record := range queue {
 		record(tx)

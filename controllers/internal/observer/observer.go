@@ -53,12 +53,8 @@ func (o Observer) CatchUp(session *cluster.Session) error {
 
 // FirstLook is Observe for a resource that may have changed while nobody watched.
 func (o Observer) FirstLook(tx *statestore.Tx, target projection.Target, key manifest.Key, live *resource.AnkkaService) {
-	if event := target.MissedDeployments(tx.State.Service(key), live); event != nil {
-		tx.Record(event)
-	}
-	if event := delivery.Forget(tx.State.Service(key)); event != nil {
-		tx.Record(event)
-	}
+	tx.Record(target.MissedDeployments(tx.State.Service(key), live))
+	tx.Record(delivery.Forget(tx.State.Service(key)))
 	o.Observe(tx, target, key, live)
 }
 
@@ -67,9 +63,7 @@ func (o Observer) StopBakes() error {
 	keys := o.keys((*state.Service).Baking)
 	return o.Store.Update(func(tx *statestore.Tx) {
 		for _, key := range keys {
-			if event := delivery.Time(tx.State.Service(key), false); event != nil {
-				tx.Record(event)
-			}
+			tx.Record(delivery.Time(tx.State.Service(key), false))
 		}
 	})
 }
@@ -168,12 +162,8 @@ func (o Observer) Observe(tx *statestore.Tx, target projection.Target, key manif
 		return again
 	}
 	o.Store.SetLatest(service, nil)
-	if event != nil {
-		tx.Record(event)
-	}
-	if event := delivery.Time(tx.State.Service(key), operatorProblem == ""); event != nil {
-		tx.Record(event)
-	}
+	tx.Record(event)
+	tx.Record(delivery.Time(tx.State.Service(key), operatorProblem == ""))
 	if !caughtUp {
 		return time.Time{} // Git may hold the fix already
 	}
@@ -183,8 +173,6 @@ func (o Observer) Observe(tx *statestore.Tx, target projection.Target, key manif
 	if event, again = delivery.Finish(tx.State, tx.State.Service(key), tx.Now); event == nil && again.IsZero() {
 		event, again = decide.Judge(tx.State.Service(key), o.FailureGrace, tx.Now)
 	}
-	if event != nil {
-		tx.Record(event)
-	}
+	tx.Record(event)
 	return again
 }
