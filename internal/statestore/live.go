@@ -145,9 +145,7 @@ func (s *Store) bases(services []*state.Service) iter.Seq[Basis] {
 	return func(yield func(Basis) bool) {
 		summary, waits := s.Summary(), s.waits(services)
 		for _, service := range services {
-			s.liveMu.RLock()
 			circumstances := s.circumstances(&summary, service)
-			s.liveMu.RUnlock()
 			if circumstances.Wait = waits[service.Key]; !yield(Basis{service, circumstances}) {
 				return
 			}
@@ -167,8 +165,9 @@ func (s *Store) statuses(services []*state.Service) []state.Status {
 	return statuses
 }
 
-// circumstances needs liveMu to be held.
 func (s *Store) circumstances(summary *state.Summary, service *state.Service) state.Circumstances {
+	s.liveMu.RLock()
+	defer s.liveMu.RUnlock()
 	n := s.unstoredOf(service)
 	return state.Circumstances{
 		BaseDomain: summary.Settings.BaseDomain, ClusterProblem: s.live.clusterProblem(summary),

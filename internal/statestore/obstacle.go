@@ -22,8 +22,6 @@ func (s *Store) SetOperatorProblem(key manifest.Key, problem string) {
 
 // Obstacle returns what is in a service's way at present, or "". It takes the state from the caller, who is inside Read or Update.
 func (s *Store) Obstacle(current *state.State, service *state.Service) string {
-	s.liveMu.RLock()
-	defer s.liveMu.RUnlock()
 	return service.Obstacle(s.circumstances(&current.Summary, service))
 }
 
