@@ -47,15 +47,12 @@ func (p *pass) runOnce(ctx context.Context) error {
 // keepOnceJob makes the Job, and never changes it. A new generation, as from a restart, replaces
 // one that has failed.
 func (p *pass) keepOnceJob(ctx context.Context, want *batchv1.Job) error {
-	live, err := p.find(ctx, want)
+	live, err := p.findOwn(ctx, want)
 	if err != nil {
 		return err
 	}
 	if live == nil {
 		return p.create(ctx, want)
-	}
-	if taken := p.claim(live); taken != nil {
-		return taken
 	}
 	if job := live.(*batchv1.Job); report.Finished(job) && !report.Succeeded(job) && !p.service.OfThisGeneration(job) {
 		// The old failure must not be reported for this generation.

@@ -29,16 +29,23 @@ import (
 
 // keep makes the live object what it should be, and returns it.
 func (p *pass) keep(ctx context.Context, want client.Object) (client.Object, error) {
-	live, err := p.find(ctx, want)
+	live, err := p.findOwn(ctx, want)
 	if err != nil {
 		return nil, err
 	}
-	if live != nil {
-		if taken := p.claim(live); taken != nil {
-			return nil, taken
-		}
-	}
 	return p.write(ctx, live, want)
+}
+
+// findOwn is find for an object that the service means to write. If it may not, the error is that obstacle.
+func (p *pass) findOwn(ctx context.Context, like client.Object) (client.Object, error) {
+	live, err := p.find(ctx, like)
+	if live == nil {
+		return nil, err
+	}
+	if taken := p.claim(live); taken != nil {
+		return nil, taken
+	}
+	return live, nil
 }
 
 // find returns the live object with the kind and name of like, or nil. The cache lacks

@@ -62,12 +62,9 @@ func findWorkload[T client.Object](ctx context.Context, p *pass, like T, wanted 
 		}
 		return like, nil
 	}
-	live, err := p.find(ctx, like)
+	live, err := p.findOwn(ctx, like)
 	if err != nil || live == nil {
 		return none, err
-	}
-	if taken := p.claim(live); taken != nil {
-		return none, taken
 	}
 	return live.(T), nil
 }

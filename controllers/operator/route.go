@@ -49,16 +49,11 @@ func (p *pass) convergeRoute(ctx context.Context) (report.Route, error) {
 }
 
 func (p *pass) publishRoute(ctx context.Context) (report.Route, error) {
-	found, err := p.find(ctx, &gatewayv1.HTTPRoute{ObjectMeta: p.namesake()})
+	found, err := p.findOwn(ctx, &gatewayv1.HTTPRoute{ObjectMeta: p.namesake()})
 	if err != nil {
 		return report.Route{}, err
 	}
 	live, _ := found.(*gatewayv1.HTTPRoute)
-	if live != nil {
-		if taken := p.claim(live); taken != nil {
-			return report.Route{}, taken
-		}
-	}
 	gateway := p.gateway.last.Load()
 	want, err := p.service.Route(gateway, live)
 	if err != nil {
