@@ -6,8 +6,6 @@ import (
 	"fmt"
 	"time"
 
-	corev1 "k8s.io/api/core/v1"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -102,18 +100,13 @@ func (p *pass) judgeDatabase(parts *report.DatabaseParts) {
 	}
 }
 
-// findDatabase asks for the Secret's metadata alone, so that no password is ever read back.
+// findDatabase reads the objects that have the names of the service's database.
 func (p *pass) findDatabase(ctx context.Context) (*report.DatabaseParts, error) {
-	parts := &report.DatabaseParts{}
-	secret := &metav1.PartialObjectMetadata{}
-	secret.SetGroupVersionKind(corev1.SchemeGroupVersion.WithKind("Secret"))
-	key := client.ObjectKey{Namespace: p.service.Namespace, Name: p.service.CredentialsName()}
-	if err := p.direct.Get(ctx, key, secret); err == nil {
-		parts.Credentials = secret
-	} else if !apierrors.IsNotFound(err) {
-		return nil, fmt.Errorf("read Secret %s: %w", key.Name, err)
+	credentials, err := p.findSecret(ctx, p.service.CredentialsName())
+	if err != nil {
+		return nil, err
 	}
-	var err error
+	parts := &report.DatabaseParts{Credentials: credentials}
 	find := func(kind, name string) (live *unstructured.Unstructured) {
 		if err == nil {
 			var found client.Object

@@ -62,6 +62,18 @@ func (p *pass) find(ctx context.Context, like client.Object) (client.Object, err
 	return live, nil
 }
 
+// findSecret returns a Secret's metadata, or nil. It asks for no more, so that no password is ever read back.
+func (p *pass) findSecret(ctx context.Context, name string) (metav1.Object, error) {
+	secret := &metav1.PartialObjectMetadata{TypeMeta: metav1.TypeMeta{APIVersion: "v1", Kind: "Secret"}}
+	switch err := p.direct.Get(ctx, client.ObjectKey{Namespace: p.service.Namespace, Name: name}, secret); {
+	case apierrors.IsNotFound(err):
+		return nil, nil
+	case err != nil:
+		return nil, fmt.Errorf("read Secret %s: %w", name, err)
+	}
+	return secret, nil
+}
+
 // owns tells whether an object is the service's. One that has lost its reference, as in a
 // restore from a backup, is known by its labels. What a project shares names no service.
 func (p *pass) owns(live client.Object) bool {

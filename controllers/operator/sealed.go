@@ -12,7 +12,6 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -37,23 +36,21 @@ func (p *pass) keepSealed(ctx context.Context) error {
 		return nil
 	}
 	p.lookAgainAt(p.found.Now.Add(secretCheckPeriod))
-	secret := &metav1.PartialObjectMetadata{TypeMeta: metav1.TypeMeta{APIVersion: "v1", Kind: "Secret"}}
-	readErr := p.direct.Get(ctx, client.ObjectKeyFromObject(wantedOwner), secret)
+	secret, err := p.findSecret(ctx, wantedOwner.Name)
+	if err != nil {
+		return err
+	}
 	var opened map[string][]byte
-	var err error
-	switch {
-	case apierrors.IsNotFound(readErr):
+	if secret == nil {
 		if opened, err = p.openSealed(ctx); err != nil {
 			return err
 		}
-	case readErr != nil:
-		return fmt.Errorf("read Secret %s: %w", wantedOwner.Name, readErr)
 	}
 	owner, err := p.keepStored(ctx, wantedOwner)
 	if err != nil {
 		return err
 	}
-	if opened != nil {
+	if secret == nil {
 		return p.create(ctx, p.service.SealedSecret(owner, opened))
 	}
 	return p.claimSecret(secret, owner)
