@@ -10,13 +10,10 @@ import (
 )
 
 func (p *pass) keepAddresses(ctx context.Context) error {
-	for _, rendered := range []func() (*corev1.Service, bool){p.service.Address, p.service.GRPCPeers} {
-		address, _ := rendered()
-		if err := p.keepAddress(ctx, address); err != nil {
-			return err
-		}
+	if err := p.keepAddress(ctx, p.service.Address()); err != nil {
+		return err
 	}
-	return nil
+	return p.keepAddress(ctx, p.service.GRPCPeers())
 }
 
 // keepAddress writes a Service, or removes it if it has no ports and no older instance serves on it.

@@ -13,29 +13,27 @@ import (
 	"github.com/sorsa-gitops/sorsa/internal/resource"
 )
 
-const portGRPC = podtemplate.PortGRPC
-
-// Address returns the Service that balances requests over the ready instances, and
-// whether the service should have one.
-func (s Service) Address() (address *corev1.Service, wanted bool) {
-	address = s.address(s.Name)
+// Address returns the Service that balances requests over the ready instances. If it has
+// no ports, the service needs none.
+func (s Service) Address() *corev1.Service {
+	address := s.address(s.Name)
 	for _, port := range s.Pod().Ports() {
 		if port.Port != 0 {
 			address.Spec.Ports = append(address.Spec.Ports, s.servicePort(port))
 		}
 	}
-	return address, len(address.Spec.Ports) > 0
+	return address
 }
 
-// GRPCPeers returns the headless Service, and whether the service should have one. A gRPC
+// GRPCPeers returns the headless Service, which likewise may have no ports. A gRPC
 // client holds one connection open, so it needs each instance's address to spread its calls.
-func (s Service) GRPCPeers() (peers *corev1.Service, wanted bool) {
-	peers = s.address(podtemplate.Suffixed(s.Name, "-grpc-peers"))
+func (s Service) GRPCPeers() *corev1.Service {
+	peers := s.address(podtemplate.Suffixed(s.Name, "-grpc-peers"))
 	peers.Spec.ClusterIP = corev1.ClusterIPNone
 	if port := s.Spec.GRPCPort; port != nil {
-		peers.Spec.Ports = []corev1.ServicePort{s.servicePort(resource.Port{Name: portGRPC, Port: *port, Protocol: resource.ProtocolGRPC})}
+		peers.Spec.Ports = []corev1.ServicePort{s.servicePort(resource.Port{Name: podtemplate.PortGRPC, Port: *port, Protocol: resource.ProtocolGRPC})}
 	}
-	return peers, len(peers.Spec.Ports) > 0
+	return peers
 }
 
 func (s Service) address(name string) *corev1.Service {

@@ -7,8 +7,7 @@ import (
 
 func TestOlderPodsServeOnBothNumbersOfAPortThatMoved(t *testing.T) {
 	old, next := cart(t, `hosting: container, port: 8080`), cart(t, `hosting: container, port: 9090`)
-	live, _ := old.Address()
-	want, _ := next.Address()
+	live, want := old.Address(), next.Address()
 	ports := live.Spec.Ports
 	// The Deployment has the old template in the first pass, and the new one from then on.
 	for _, deployed := range []Service{old, next, next} {

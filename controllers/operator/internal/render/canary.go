@@ -49,14 +49,12 @@ func (s Service) TemplateID() string { return podtemplate.ID(new(s.pods().Main))
 // The two share their Services, their account and their database.
 func (s Service) CanaryConflict() string {
 	canary := s.Canary()
-	ours, _ := s.Address()
-	theirs, _ := canary.Address()
 	switch {
 	case s.Scheduled() || canary.Scheduled():
 		return "a scheduled service takes no requests"
 	case s.Spec.Hosting != canary.Spec.Hosting:
 		return "the two versions differ in hosting"
-	case !reflect.DeepEqual(ours.Spec.Ports, theirs.Spec.Ports):
+	case !reflect.DeepEqual(s.Address().Spec.Ports, canary.Address().Spec.Ports):
 		return "the two versions differ in their ports"
 	case !reflect.DeepEqual(s.Spec.ServiceAccount, canary.Spec.ServiceAccount):
 		return "the two versions differ in serviceAccount"
@@ -136,7 +134,7 @@ func (s Service) Backends() *resource.CanaryBackends {
 // labels by which users pick the service's own Service, so that no ServiceMonitor scrapes a pod twice.
 func (s Service) BackendAddresses(template string) []*corev1.Service {
 	backend := func(name string, selector map[string]string) *corev1.Service {
-		address, _ := s.Address()
+		address := s.Address()
 		address.ObjectMeta, address.Spec.Selector = s.ownedMeta(name), selector
 		address.Labels = map[string]string{resource.LabelManagedBy: resource.ManagedBy, resource.LabelService: s.Name}
 		address.Annotations = nil

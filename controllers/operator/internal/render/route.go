@@ -61,7 +61,7 @@ func (s Service) HeldRoute(want, live *gatewayv1.HTTPRoute, address *corev1.Serv
 	}
 	// The Service is written before the pods, so it may have the wanted ports already.
 	samePort := func(a, b corev1.ServicePort) bool { return a.Name == b.Name && a.Port == b.Port }
-	if wanted, _ := s.Address(); address != nil && slices.EqualFunc(address.Spec.Ports, wanted.Spec.Ports, samePort) {
+	if address != nil && slices.EqualFunc(address.Spec.Ports, s.Address().Spec.Ports, samePort) {
 		held.Spec.Rules = want.Spec.Rules
 	}
 	return held
