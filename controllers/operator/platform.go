@@ -11,6 +11,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/sorsa-gitops/sorsa/controllers/operator/internal/render"
+	"github.com/sorsa-gitops/sorsa/internal/podtemplate"
 )
 
 const (
@@ -24,13 +25,11 @@ func loadPlatform(ctx context.Context, cluster client.Reader, opts options, name
 	ctx, cancel := context.WithTimeout(ctx, requestLimit)
 	defer cancel()
 	platform := &render.Platform{
+		Platform:         podtemplate.Platform{SidecarImage: opts.sidecarImage, RunnerImage: opts.runnerImage, SchemaImage: opts.schemaImage},
 		BaseDomain:       opts.baseDomain,
 		GatewayNamespace: opts.gateway.Namespace,
 		GatewayName:      opts.gateway.Name,
 		GatewayListener:  opts.gatewayListener,
-		SidecarImage:     opts.sidecarImage,
-		RunnerImage:      opts.runnerImage,
-		SchemaImage:      opts.schemaImage,
 		AllowPrivileged:  opts.allowPrivileged,
 	}
 	var err error

@@ -17,6 +17,7 @@ import (
 	"github.com/sorsa-gitops/sorsa/internal/core/manifest"
 	"github.com/sorsa-gitops/sorsa/internal/core/manifest/shape"
 	"github.com/sorsa-gitops/sorsa/internal/core/projection"
+	"github.com/sorsa-gitops/sorsa/internal/podtemplate"
 	"github.com/sorsa-gitops/sorsa/internal/repo/plan"
 	"github.com/sorsa-gitops/sorsa/internal/repo/plan/plantest"
 	"github.com/sorsa-gitops/sorsa/internal/repo/resolve"
@@ -180,7 +181,7 @@ func deploy(t *testing.T, hosting, fields string) deployment {
 	}
 	service := Service{
 		AnkkaService: &resource.AnkkaService{ObjectMeta: metav1.ObjectMeta{Name: m.Name, Namespace: "ankka-shop"}, Spec: projection.SpecOf(m.Key(), &m.Service)},
-		Platform:     &Platform{SidecarImage: "sidecar:1", RunnerImage: "runner:1"},
+		Platform:     &Platform{Platform: podtemplate.Platform{SidecarImage: "sidecar:1", RunnerImage: "runner:1"}},
 	}
 	d.objects, d.refusal = service.Objects(Live{Now: time.Date(2026, time.January, 5, 12, 0, 0, 0, time.UTC)})
 	if d.limits = service.Deadline().String(); !m.Service.Scheduled() {

@@ -24,17 +24,12 @@ const (
 
 // Platform is what the installation adds to every service.
 type Platform struct {
+	podtemplate.Platform
 	BaseDomain       string
 	GatewayNamespace string
 	GatewayName      string
 	GatewayListener  string
 	DatabaseTemplate DatabaseTemplate
-	SidecarImage     string
-	// RunnerImage holds this program, which is copied into pods to run their init steps.
-	RunnerImage string
-	// Schema maps file names to ankka's SQL. Without it there is no schema step.
-	Schema      map[string]string
-	SchemaImage string
 	// AllowPrivileged lets pods go beyond Pod Security's baseline level.
 	AllowPrivileged bool
 }
@@ -49,7 +44,7 @@ type Service struct {
 func (s Service) Pod() podtemplate.Service {
 	pod := podtemplate.Service{Name: s.Name, Spec: &s.Spec}
 	if p := s.Platform; p != nil {
-		pod.Platform = podtemplate.Platform{SidecarImage: p.SidecarImage, RunnerImage: p.RunnerImage, Schema: p.Schema, SchemaImage: p.SchemaImage}
+		pod.Platform = p.Platform
 	}
 	return pod
 }

@@ -30,7 +30,7 @@ func cart(t *testing.T, fields string) Service {
 	if err := yaml.UnmarshalStrict([]byte("{"+fields+"}"), &object.Spec); err != nil {
 		t.Fatal(err)
 	}
-	return Service{object, &Platform{BaseDomain: "example.com", SidecarImage: "sidecar:1", RunnerImage: "sorsa:1"}}
+	return Service{object, &Platform{BaseDomain: "example.com", Platform: podtemplate.Platform{SidecarImage: "sidecar:1", RunnerImage: "sorsa:1"}}}
 }
 
 func podOf(s Service) corev1.PodSpec { return s.Deployment(Live{Now: noon}).Spec.Template.Spec }
