@@ -130,8 +130,10 @@ func judgeRollout(service render.Service, found Findings, rollout *resource.Roll
 // it lingers from one rollout into the next, and never comes for instances that resume.
 func lastProgress(d *appsv1.Deployment, rollout *resource.RolloutStatus, pods podSummary) time.Time {
 	last := latest(rollout.StartedAt.Time, pods.lastReady)
-	if c := deploymentCondition(d, appsv1.DeploymentProgressing); c != nil {
-		last = latest(last, c.LastUpdateTime.Time)
+	for _, c := range d.Status.Conditions {
+		if c.Type == appsv1.DeploymentProgressing && c.Status == corev1.ConditionTrue {
+			last = latest(last, c.LastUpdateTime.Time)
+		}
 	}
 	// Timestamps are cut to whole seconds, and the deadline must never come early.
 	return last.Add(time.Second)
@@ -146,16 +148,6 @@ func latest(a, b time.Time) time.Time {
 
 func noProgress(service render.Service) string {
 	return fmt.Sprintf("%s: no progress for %s", reasonDeadline, service.Deadline())
-}
-
-// deploymentCondition returns a condition if it is true.
-func deploymentCondition(d *appsv1.Deployment, kind appsv1.DeploymentConditionType) *appsv1.DeploymentCondition {
-	for i, c := range d.Status.Conditions {
-		if c.Type == kind && c.Status == corev1.ConditionTrue {
-			return &d.Status.Conditions[i]
-		}
-	}
-	return nil
 }
 
 // scalingTrouble gives only the autoscaler's reason. Its message names pods, and would
