@@ -79,16 +79,13 @@ func (s Service) forCredentials(pod *corev1.PodTemplateSpec, key string, edit fu
 	if !s.ProvisionsDatabase() {
 		return
 	}
-	for _, containers := range [][]corev1.Container{pod.Spec.InitContainers, pod.Spec.Containers} {
-		for i := range containers {
-			c := &containers[i]
-			if s.HasCredentials(*c) {
-				edit(c)
-			}
-			for j, v := range c.Env {
-				if v.Name == envSchemaPassword && slices.Contains(c.Command, schemaLock) {
-					c.Env[j] = secretVar(v.Name, s.CredentialsName(), key)
-				}
+	for _, c := range allContainers(&pod.Spec) {
+		if s.HasCredentials(*c) {
+			edit(c)
+		}
+		for i, v := range c.Env {
+			if v.Name == envSchemaPassword && slices.Contains(c.Command, schemaLock) {
+				c.Env[i] = secretVar(v.Name, s.CredentialsName(), key)
 			}
 		}
 	}

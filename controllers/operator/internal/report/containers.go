@@ -50,7 +50,7 @@ func (c *podSummary) examine(pod *corev1.Pod) {
 			c.countTime(since)
 		}
 	}
-	for i, container := range slices.Concat(pod.Status.InitContainerStatuses, pod.Status.ContainerStatuses) {
+	for i, container := range containersOf(pod) {
 		mayFinish := i < len(pod.Status.InitContainerStatuses) || jobOf(pod) != ""
 		switch end := container.State.Terminated; {
 		case mayFinish && end != nil && end.ExitCode == 0:
