@@ -24,7 +24,7 @@ func (p *planner) planDeletions() {
 		gated := p.gated(service) || !p.atOnce && (needed[service.Key] || p.current.CountDependents(service.Key) > 0)
 		switch {
 		case service.Wanted.Deletes() && service.Handover == nil: // only the gate holds it
-		case matchesAny(consents, service.Key.String()), reason == "" && !alreadyHeld:
+		case manifest.MatchesAny(consents, service.Key.String()), reason == "" && !alreadyHeld:
 			change.Presence, change.Kinds = state.Deleted, []state.Kind{state.KindDeleted}
 			if gated && !service.Unreleased {
 				change.Presence, change.Wanted = state.Held, &state.Wanted{Kinds: change.Kinds}

@@ -137,7 +137,7 @@ func (p *planner) planService(service *state.Service, outcome manifest.Outcome) 
 		if service.Presence != state.Held {
 			change.Presence = state.Unreadable
 			p.reject(&change, unreadable, service.Presence != state.Unreadable)
-		} else if matchesAny(p.consents(), service.Key.String()) {
+		} else if manifest.MatchesAny(p.consents(), service.Key.String()) {
 			p.fail(&change, unreadable.Problems) // the consent cannot be acted on, and must not look as if it was
 		}
 	}

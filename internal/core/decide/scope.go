@@ -7,5 +7,3 @@ type Scope = manifest.Scope
 
 // ParseScope reads the patterns of --projects.
 func ParseScope(patterns []string) (Scope, error) { return manifest.ParseScope(patterns) }
-
-func matchesAny(patterns []string, name string) bool { return manifest.MatchesAny(patterns, name) }
