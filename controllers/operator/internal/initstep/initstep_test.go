@@ -119,6 +119,13 @@ func TestTheLastOutputIsShortAndHoldsNoSecret(t *testing.T) {
 	}
 }
 
+func TestAPaddedSecretDoesNotUncoverTheEndOfALongerOne(t *testing.T) {
+	got := redact("token=admin-k3y", []string{"    admin\n\n", "admin-k3y"})
+	if want := "token=[redacted]"; got != want {
+		t.Errorf("got %q, want %q", got, want)
+	}
+}
+
 func TestInstallLeavesAProgramThatRuns(t *testing.T) {
 	path := filepath.Join(t.TempDir(), "runner")
 	if err := Install(path); err != nil {

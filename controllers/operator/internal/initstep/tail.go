@@ -53,12 +53,13 @@ func SecretsIn(paths []string) (secrets []string) {
 	return secrets
 }
 
-// withLines adds each line of the secrets, since a program may print only the one that it
+// withLines returns the secrets and each of their lines, all trimmed. A program may print only the line that it
 // cannot parse. A very short line, such as a lone brace, would match everywhere and hide nothing.
 func withLines(secrets []string) []string {
 	const shortestLine = 4
-	all := slices.Clone(secrets)
+	var all []string
 	for _, secret := range secrets {
+		all = append(all, strings.TrimSpace(secret))
 		for line := range strings.Lines(secret) {
 			if line = strings.TrimSpace(line); len(line) >= shortestLine {
 				all = append(all, line)
@@ -73,7 +74,7 @@ func redact(text string, secrets []string) string {
 	longestFirst := slices.SortedFunc(slices.Values(withLines(secrets)), func(a, b string) int { return cmp.Compare(len(b), len(a)) })
 	var pairs []string
 	for _, secret := range longestFirst {
-		if secret = strings.TrimSpace(secret); secret != "" {
+		if secret != "" {
 			pairs = append(pairs, secret, "[redacted]")
 		}
 	}
