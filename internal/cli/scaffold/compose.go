@@ -121,7 +121,7 @@ func (c *composition) addEnvironmentFiles(services []imported, all bool) error {
 		}
 	}
 	for project, file := range files {
-		name := environmentPath(project, c.environment)
+		name := resolve.EnvironmentFile(project, c.environment)
 		if c.added[name] = file.Bytes(); file.Documents() == 0 && !c.listsEnvironments() {
 			delete(c.added, name)
 		}

@@ -127,7 +127,7 @@ func (c *composition) compare(found *findings, s imported, m *manifest.Manifest)
 			strings.Join(fields, ", "), s.key)
 	}
 	if s.state.Paused && !m.State.Paused {
-		found.change(s.key, "it is stopped in the manifests: give it paused: true in %s", environmentPath(s.key.Project, c.environment))
+		found.change(s.key, "it is stopped in the manifests: give it paused: true in %s", resolve.EnvironmentFile(s.key.Project, c.environment))
 	}
 }
 
@@ -138,7 +138,7 @@ func (c *composition) moveContentToFiles(project string, w convert.Workload, blo
 		origin := w.Origins[at]
 		content, _ := w.Service.Files[at].Bytes()
 		// The resolver ignores names that start with a dot.
-		stem := path.Join("files", project, origin.ConfigMap)
+		stem := path.Join(resolve.FilesDir, project, origin.ConfigMap)
 		name := path.Join(stem, strings.TrimLeft(origin.Key, "."))
 		for n := 2; !c.addOrShare(name, content); n++ {
 			name = path.Join(fmt.Sprint(stem, "-", n), path.Base(name))
@@ -165,12 +165,12 @@ const projectHeader = "# What every service of this project has, unless its own 
 
 // addShared moves what all of a new project's services have in common into its project.yaml.
 func (c *composition) addShared(project string, blocks []mapping) (err error) {
-	folder := path.Join("projects", project) + "/"
+	folder := path.Join(resolve.ProjectsDir, project) + "/"
 	inFolder := func(file resolve.File) bool { return strings.HasPrefix(file.Path, folder) }
 	if len(blocks) < 2 || slices.ContainsFunc(c.existing, inFolder) {
 		return nil
 	}
 	content, err := writeYAML(mapping{"service": takeShared("service", blocks)})
-	c.added[folder+"project.yaml"] = append([]byte(projectHeader), content...)
+	c.added[resolve.ProjectFile(project)] = append([]byte(projectHeader), content...)
 	return err
 }

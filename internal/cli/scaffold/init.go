@@ -79,7 +79,7 @@ func (o *initOptions) compose(d *draft) error {
 		return err
 	}
 	for _, environment := range o.environments {
-		d.added[environmentPath(key.Project, environment)] = []byte(environmentHeader + "services: {}\n")
+		d.added[resolve.EnvironmentFile(key.Project, environment)] = []byte(environmentHeader + "services: {}\n")
 	}
 	report, err := resolve.Validate(d.files(), "")
 	if err != nil {

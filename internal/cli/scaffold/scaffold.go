@@ -89,13 +89,9 @@ func create(name string, data []byte) error {
 
 func descriptorPath(key manifest.Key) string {
 	if key.Name == "project" {
-		return path.Join("projects", key.Project, "services", "project.yaml") // project.yaml itself is not a descriptor
+		return path.Join(resolve.ProjectsDir, key.Project, "services", "project.yaml") // project.yaml itself is not a descriptor
 	}
-	return path.Join("projects", key.Project, key.Name+".yaml")
-}
-
-func environmentPath(project, environment string) string {
-	return path.Join("projects", project, "environments", environment+".yaml")
+	return path.Join(resolve.ProjectsDir, key.Project, key.Name+".yaml")
 }
 
 const (

@@ -3,7 +3,6 @@ package edit
 import (
 	"fmt"
 	"slices"
-	"strings"
 
 	"github.com/sorsa-gitops/sorsa/internal/core/manifest"
 	"github.com/sorsa-gitops/sorsa/internal/repo/plan"
@@ -86,7 +85,8 @@ func (e *editor) result() (resolve.Explanation, error) {
 // resolved resolves the service's project with the edits so far. Edits to other projects cannot change its manifests.
 func (e *editor) resolved() (*resolve.Resolver, error) {
 	changes := slices.DeleteFunc(e.changes(), func(file resolve.File) bool {
-		return strings.HasPrefix(file.Path, "projects/") && !strings.HasPrefix(file.Path, "projects/"+e.Key.Project+"/")
+		project := resolve.ProjectAt(file.Path)
+		return project != "" && project != e.Key.Project
 	})
 	resolver := resolve.New(e.Environment)
 	_, err := resolver.Apply(plan.Overlay(e.files, changes))

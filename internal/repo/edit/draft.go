@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"fmt"
 	"maps"
-	"path"
 	"slices"
 	"strings"
 
@@ -49,7 +48,7 @@ func newDraft(tree plan.Tree, environment string) *draft {
 }
 
 func loadProject(tree plan.Tree, name string) ([]resolve.File, error) {
-	part, err := plan.Load(tree, []string{path.Join("projects", name, "project.yaml")}, "")
+	part, err := plan.Load(tree, []string{resolve.ProjectFile(name)}, "")
 	return part.Files, err
 }
 

@@ -10,7 +10,7 @@ import (
 
 // Inputs lists the files and folders in which a change can give a service another version.
 func Inputs(key manifest.Key) []string {
-	return []string{"sorsa.yaml", "sorsa.yml", "layers", filesDir, path.Join("projects", key.Project)}
+	return []string{resolve.RootFile, "sorsa.yml", resolve.LayersDir, resolve.FilesDir, path.Join(resolve.ProjectsDir, key.Project)}
 }
 
 // ManifestAt returns a service as it is in a tree, or nil if it is absent or invalid there.

@@ -27,7 +27,7 @@ func Reseal(tree plan.Tree, project string, old sealed.Keys) (*Edit, error) {
 	}
 	d := newDraft(tree, "")
 	for _, file := range files {
-		if strings.HasPrefix(file.Path, filesDir+"/") || file.Kind != resolve.Regular {
+		if strings.HasPrefix(file.Path, resolve.FilesDir+"/") || file.Kind != resolve.Regular {
 			continue
 		}
 		opened, err := d.openFile(file)
@@ -126,8 +126,8 @@ func (r resealer) reseal(file, text string) (string, error) {
 // open returns the project that a value was sealed for, or "" if the old keys do not open it. A layer's may be any project's.
 func (r resealer) open(file, text string) (project string, value []byte) {
 	candidates := slices.Collect(maps.Keys(r.projects))
-	if parts := strings.Split(file, "/"); parts[0] == "projects" {
-		candidates = parts[1:2]
+	if own := resolve.ProjectAt(file); own != "" {
+		candidates = []string{own}
 	}
 	for _, project := range candidates {
 		if value, err := r.old.Open(project, text); err == nil {
@@ -144,7 +144,7 @@ func (r resealer) environmentsOf(file, text string) ([]string, error) {
 	if environments := r.usedIn[compact(text)]; environments != nil {
 		return environments, nil
 	}
-	if path.Base(path.Dir(file)) == "environments" {
+	if path.Base(path.Dir(file)) == resolve.EnvironmentsDir {
 		return []string{strings.TrimSuffix(path.Base(file), path.Ext(file))}, nil
 	}
 	all := slices.Sorted(maps.Keys(r.sealTo))

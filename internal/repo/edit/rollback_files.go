@@ -13,9 +13,6 @@ import (
 	"github.com/sorsa-gitops/sorsa/internal/resource"
 )
 
-// filesDir holds the files that descriptors mount with from.
-const filesDir = "files"
-
 // restoreFile brings back the content of a mounted file. A version holds content and not where it came from,
 // so this looks under files/. It returns the JSON to write for the mount, or "" if restoring a file there was enough.
 func (r restorer) restoreFile(mount string, now resource.File, inline string) (string, error) {
@@ -52,7 +49,7 @@ func (r restorer) restoreFile(mount string, now resource.File, inline string) (s
 	if _, canWrite := r.layerFor("files." + mount); !canWrite || isInline {
 		return inline, nil
 	}
-	name := path.Join(filesDir, r.Key.Project, r.Key.Name, r.Environment, path.Base(mount))
+	name := path.Join(resolve.FilesDir, r.Key.Project, r.Key.Name, r.Environment, path.Base(mount))
 	if slices.ContainsFunc(plan.Overlay(r.files, r.changes()), func(file resolve.File) bool { return file.Path == name }) {
 		return inline, nil
 	}
@@ -65,7 +62,7 @@ func (r restorer) restoreFile(mount string, now resource.File, inline string) (s
 func (e *editor) filesHolding(content []byte) ([]string, error) {
 	var names []string
 	for _, file := range plan.Overlay(e.files, e.changes()) {
-		if !strings.HasPrefix(file.Path, filesDir+"/") || file.Kind != resolve.Regular || file.Size != int64(len(content)) {
+		if !strings.HasPrefix(file.Path, resolve.FilesDir+"/") || file.Kind != resolve.Regular || file.Size != int64(len(content)) {
 			continue
 		}
 		data, err := file.Read()

@@ -37,7 +37,7 @@ func (l *Live) statuses(part Part, paths []string) (all []state.Status, err erro
 	}
 	projects := map[string]bool{}
 	for _, name := range slices.Concat(paths, Paths(part.Files), projectPaths(resolve.NeededProjects(part.Files))) {
-		if project, inProjects := projectOf(name); inProjects {
+		if project := resolve.ProjectAt(name); project != "" {
 			projects[project] = true
 		}
 	}

@@ -3,14 +3,8 @@ package plan
 import (
 	"path"
 	"slices"
-	"strings"
 
 	"github.com/sorsa-gitops/sorsa/internal/repo/resolve"
-)
-
-const (
-	projectsDir = "projects"
-	filesDir    = "files"
 )
 
 // Part is as much of a tree as decides what some of its paths mean.
@@ -28,10 +22,10 @@ const maxRounds = 4
 func Load(tree Tree, paths []string, environment string) (Part, error) {
 	var projects []string
 	if _, err := tree.Files(func(dir string) bool {
-		if path.Dir(dir) == projectsDir {
+		if path.Dir(dir) == resolve.ProjectsDir {
 			projects = append(projects, path.Base(dir))
 		}
-		return dir == projectsDir
+		return dir == resolve.ProjectsDir
 	}); err != nil {
 		return Part{}, err
 	}
@@ -60,32 +54,21 @@ func Load(tree Tree, paths []string, environment string) (Part, error) {
 
 // list returns the files of those projects that the part lacks, and counts them as taken. With shared, it adds the files outside any project.
 func (p Part) list(tree Tree, projects []string, shared bool) ([]resolve.File, error) {
-	taken := map[string]bool{}
+	taken := map[string]bool{"": shared}
 	for _, project := range projects {
 		taken[project] = p.skipped[project]
 		delete(p.skipped, project)
 	}
-	isWanted := func(name string) bool {
-		rest, inProjects := strings.CutPrefix(name, projectsDir+"/")
-		project, _, inProject := strings.Cut(rest, "/")
-		return inProjects && inProject && taken[project] || shared && (!inProjects || !inProject)
-	}
-	files, err := tree.Files(func(dir string) bool { return resolve.Descend(dir) && (dir == projectsDir || isWanted(dir+"/")) })
-	return slices.DeleteFunc(files, func(file resolve.File) bool { return !isWanted(file.Path) }), err
-}
-
-// projectOf returns the first name under projects/ in a path, and whether the path is there at all.
-func projectOf(name string) (project string, inProjects bool) {
-	rest, inProjects := strings.CutPrefix(name, projectsDir+"/")
-	project, _, _ = strings.Cut(rest, "/")
-	return project, inProjects
+	isTaken := func(dir string) bool { return taken[resolve.ProjectAt(dir)] }
+	files, err := tree.Files(func(dir string) bool { return resolve.Descend(dir) && (dir == resolve.ProjectsDir || isTaken(dir)) })
+	return slices.DeleteFunc(files, func(file resolve.File) bool { return !isTaken(path.Dir(file.Path)) }), err
 }
 
 // projectPaths returns a path in each project.
 func projectPaths(projects []string) []string {
 	paths := make([]string, len(projects))
 	for i, project := range projects {
-		paths[i] = path.Join(projectsDir, project, "project.yaml")
+		paths[i] = resolve.ProjectFile(project)
 	}
 	return paths
 }
@@ -112,5 +95,5 @@ func (p Part) undo(changes []resolve.File) []resolve.File {
 // isExactAbout reports whether a warning about a file can be trusted. A layer may seem
 // to match nothing only because its services were left out.
 func (p Part) isExactAbout(file string) bool {
-	return len(p.skipped) == 0 || strings.HasPrefix(file, projectsDir+"/")
+	return len(p.skipped) == 0 || resolve.ProjectAt(file) != ""
 }

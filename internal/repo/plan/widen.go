@@ -37,8 +37,8 @@ func (l lack) paths(base Tree, part Part) ([]string, error) {
 	}
 	paths, err := search(base, words)
 	return slices.DeleteFunc(paths, func(name string) bool {
-		project, inProjects := projectOf(name)
-		return inProjects && !part.skipped[project]
+		project := resolve.ProjectAt(name)
+		return project != "" && !part.skipped[project]
 	}), err
 }
 
@@ -87,7 +87,9 @@ func search(tree Tree, words []string) (paths []string, err error) {
 	if len(words) == 0 {
 		return nil, nil
 	}
-	files, err := tree.Files(func(dir string) bool { return resolve.Descend(dir) && !strings.HasPrefix(dir+"/", filesDir+"/") })
+	files, err := tree.Files(func(dir string) bool {
+		return resolve.Descend(dir) && !strings.HasPrefix(dir+"/", resolve.FilesDir+"/")
+	})
 	if err != nil {
 		return nil, err
 	}

@@ -1,7 +1,6 @@
 package resolve
 
 import (
-	"path"
 	"reflect"
 	"slices"
 
@@ -79,7 +78,7 @@ func (r *Resolver) environmentPath(p *project) string {
 	if p.environment != nil {
 		return p.environment.path
 	}
-	return path.Join(projectsDir, p.name, environmentsDir, r.environment+".yaml")
+	return EnvironmentFile(p.name, r.environment)
 }
 
 func (d *draft) provenance() manifest.Provenance {

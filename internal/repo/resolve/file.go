@@ -40,16 +40,34 @@ const (
 	RootFile           = "sorsa.yaml"
 	DefaultEnvironment = "default"
 
-	projectsDir     = "projects"
-	layersDir       = "layers"
-	filesDir        = "files"
-	environmentsDir = "environments"
+	ProjectsDir     = "projects"
+	LayersDir       = "layers"
+	FilesDir        = "files"
+	EnvironmentsDir = "environments"
 )
+
+// ProjectFile returns the usual path of a project's settings.
+func ProjectFile(project string) string { return path.Join(ProjectsDir, project, "project.yaml") }
+
+// EnvironmentFile returns the usual path of a project's file for an environment.
+func EnvironmentFile(project, environment string) string {
+	return path.Join(ProjectsDir, project, EnvironmentsDir, environment+".yaml")
+}
+
+// ProjectAt returns the project that a path is, or is in; or "".
+func ProjectAt(name string) string {
+	rest, inProjects := strings.CutPrefix(name, ProjectsDir+"/")
+	if !inProjects {
+		return ""
+	}
+	project, _, _ := strings.Cut(rest, "/")
+	return project
+}
 
 // Descend reports whether a folder can hold a deployment file. The root is "" or ".".
 func Descend(dir string) bool {
 	top, _, _ := strings.Cut(dir, "/")
-	return dir == "" || dir == "." || top == filesDir || (top == projectsDir || top == layersDir) && !strings.Contains(dir, "/.")
+	return dir == "" || dir == "." || top == FilesDir || (top == ProjectsDir || top == LayersDir) && !strings.Contains(dir, "/.")
 }
 
 // Relevant reports whether anything at this path can matter. That includes every
@@ -94,7 +112,7 @@ func classify(name string, kind Kind) place {
 	stem := strings.TrimSuffix(path.Base(name), path.Ext(name))
 	parts := strings.Split(name, "/")
 	switch {
-	case parts[0] == filesDir:
+	case parts[0] == FilesDir:
 		return place{role: sourceRole}
 	case len(parts) == 1 && isYAML && stem == "sorsa":
 		return place{role: rootRole}
@@ -104,13 +122,13 @@ func classify(name string, kind Kind) place {
 		return place{}
 	case !isYAML && extension != ".json":
 		return classifyFolder(parts, kind)
-	case parts[0] == layersDir && isYAML:
+	case parts[0] == LayersDir && isYAML:
 		return place{role: layerRole}
-	case parts[0] == layersDir || len(parts) == 2:
+	case parts[0] == LayersDir || len(parts) == 2:
 		return place{role: stray}
 	case isYAML && len(parts) == 3 && stem == "project":
 		return place{role: projectRole, project: parts[1]}
-	case isYAML && len(parts) == 4 && parts[2] == environmentsDir:
+	case isYAML && len(parts) == 4 && parts[2] == EnvironmentsDir:
 		return place{role: environmentRole, project: parts[1], environment: stem}
 	}
 	return place{role: descriptorRole, project: parts[1]}
@@ -121,9 +139,9 @@ func classifyFolder(parts []string, kind Kind) place {
 	switch {
 	case kind == Regular:
 		return place{}
-	case parts[0] == layersDir || len(parts) == 1:
+	case parts[0] == LayersDir || len(parts) == 1:
 		return place{role: layerRole}
-	case len(parts) == 3 && parts[2] == environmentsDir:
+	case len(parts) == 3 && parts[2] == EnvironmentsDir:
 		return place{role: environmentRole, project: parts[1]}
 	}
 	return place{role: descriptorRole, project: parts[1]}

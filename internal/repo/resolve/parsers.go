@@ -97,8 +97,8 @@ func filePath(text string) string {
 }
 
 func sourcePath(text string) string {
-	if !fs.ValidPath(text) || !strings.HasPrefix(text, filesDir+"/") || len(text) >= maxPathLength {
-		return fmt.Sprintf("cannot be %s: name a file under %s/ at the deployment root, such as %[2]s/app.yaml", quote(text), filesDir)
+	if !fs.ValidPath(text) || !strings.HasPrefix(text, FilesDir+"/") || len(text) >= maxPathLength {
+		return fmt.Sprintf("cannot be %s: name a file under %s/ at the deployment root, such as %[2]s/app.yaml", quote(text), FilesDir)
 	}
 	return ""
 }

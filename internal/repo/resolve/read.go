@@ -50,11 +50,11 @@ func (p *parsed) notADescriptor(node *document.Node) (complaint string) {
 	case has(node, "apiVersion") && has(node, "kind"):
 		return "Kubernetes objects are not read: keep this one outside projects/ and layers/"
 	case has(node, "services"):
-		return "this is read as a descriptor, and looks like an environment file: name it " + path.Join(projectsDir, p.project, environmentsDir, "<environment>.yaml")
+		return "this is read as a descriptor, and looks like an environment file: name it " + EnvironmentFile(p.project, "<environment>")
 	case has(node, "precedence"):
-		return "this is read as a descriptor, and looks like a layer: make it a YAML file under " + layersDir + "/"
-	case has(node, "organization") || strings.HasPrefix(strings.ToLower(p.path), path.Join(projectsDir, p.project, "project.")):
-		return "this is read as a descriptor, and looks like a project's settings: name it " + path.Join(projectsDir, p.project, "project.yaml")
+		return "this is read as a descriptor, and looks like a layer: make it a YAML file under " + LayersDir + "/"
+	case has(node, "organization") || strings.HasPrefix(strings.ToLower(p.path), path.Join(ProjectsDir, p.project, "project.")):
+		return "this is read as a descriptor, and looks like a project's settings: name it " + ProjectFile(p.project)
 	}
 	return ""
 }

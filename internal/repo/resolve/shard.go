@@ -56,9 +56,9 @@ func (s *Shard) Advance(changed, whole Lister) (manifest.Resolution, error) {
 		if len(lacking) == 0 {
 			break
 		}
-		takes := func(name string) bool { return lacking[projectAt(name)] }
+		takes := func(name string) bool { return lacking[ProjectAt(name)] }
 		more, err := whole(
-			func(dir string) bool { return Descend(dir) && (dir == projectsDir || takes(dir)) },
+			func(dir string) bool { return Descend(dir) && (dir == ProjectsDir || takes(dir)) },
 			func(name string) bool { return Relevant(name) && takes(name) })
 		if err == nil {
 			more, err = s.parse(more, "")
@@ -76,15 +76,6 @@ func (s *Shard) Advance(changed, whole Lister) (manifest.Resolution, error) {
 	return resolution, err
 }
 
-// projectAt returns the project that a path is, or is in; or "".
-func projectAt(name string) string {
-	rest, _ := strings.CutPrefix(name, projectsDir+"/")
-	if project, _, _ := strings.Cut(rest, "/"); rest != name {
-		return project
-	}
-	return ""
-}
-
 // changes returns the changed files that the resolver follows, and takes note of the others.
 func (s *Shard) changes(changed Lister) ([]File, error) {
 	follows := func(project string) bool {
@@ -95,8 +86,8 @@ func (s *Shard) changes(changed Lister) ([]File, error) {
 	}
 	files, err := changed(
 		func(dir string) bool {
-			project := projectAt(dir)
-			return Descend(dir) && (follows(project) || strings.HasPrefix(path.Join(projectsDir, project, environmentsDir), dir))
+			project := ProjectAt(dir)
+			return Descend(dir) && (follows(project) || strings.HasPrefix(path.Join(ProjectsDir, project, EnvironmentsDir), dir))
 		},
 		func(name string) bool {
 			at := classify(name, Symlink)
@@ -176,7 +167,7 @@ func (s *Shard) widen() {
 	var own []string
 	for project := range s.loaded {
 		if s.scope.Has(project) {
-			own = append(own, path.Join(projectsDir, project, "project.yaml"))
+			own = append(own, ProjectFile(project))
 		}
 	}
 	s.want(ProjectsToLoad(own, slices.Collect(maps.Keys(s.loaded)))...)

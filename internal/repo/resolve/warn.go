@@ -39,7 +39,7 @@ func adviseOnStray(name string) string {
 	if path.Dir(name) == "." {
 		return "the repository's settings go in " + RootFile + ", named exactly so"
 	}
-	return "descriptors go under " + projectsDir + "/<project>/, and layers are YAML files under " + layersDir + "/"
+	return "descriptors go under " + ProjectsDir + "/<project>/, and layers are YAML files under " + LayersDir + "/"
 }
 
 func (p *parsed) fragments() []*fragment {
@@ -119,7 +119,7 @@ func (r *Resolver) projectWarnings() []manifest.Problem {
 		if len(r.context.listed) > 0 && len(p.declared) > 0 && len(withRole(maps.Values(p.notable), environmentRole)) == 0 {
 			first := r.draft(p.key(slices.Min(slices.Collect(maps.Keys(p.declared))))).descriptor
 			warnings = append(warnings, problemAt(first.file, first.at, "project %s runs in no environment: add %s, which may be empty",
-				p.name, path.Join(projectsDir, p.name, environmentsDir, r.context.listed[0]+".yaml")))
+				p.name, EnvironmentFile(p.name, r.context.listed[0])))
 		}
 		if len(p.faults) == 0 {
 			for _, name := range p.orphans(func(*entry) bool { return true }) {
