@@ -3,11 +3,11 @@ package edit
 import (
 	"fmt"
 	"maps"
-	"path"
 	"slices"
 	"strings"
 
 	"github.com/sorsa-gitops/sorsa/internal/core/manifest"
+	"github.com/sorsa-gitops/sorsa/internal/repo/plan"
 )
 
 // IsPattern reports whether a key's project or name has a wildcard.
@@ -43,16 +43,14 @@ func (d *draft) choose(services []manifest.Key) ([]*editor, error) {
 
 // expand fails if a file that cannot be read may describe one more match, which the edit would silently miss.
 func (d *draft) expand(pattern manifest.Key) (keys []manifest.Key, err error) {
-	var projects []string
-	if _, err := d.tree.Files(func(dir string) bool {
-		if path.Dir(dir) == "projects" && manifest.MatchesAny([]string{pattern.Project}, path.Base(dir)) {
-			projects = append(projects, path.Base(dir))
-		}
-		return dir == "projects"
-	}); err != nil {
+	projects, err := plan.Projects(d.tree)
+	if err != nil {
 		return nil, err
 	}
 	for _, name := range projects {
+		if !manifest.MatchesAny([]string{pattern.Project}, name) {
+			continue
+		}
 		p, err := d.open(name)
 		if err != nil {
 			return nil, err

@@ -17,16 +17,22 @@ type Part struct {
 // maxRounds bounds how often Load lists the tree while it follows needs from project to project.
 const maxRounds = 4
 
-// Load reads the files that lie outside any project, and the projects that a change to these paths needs.
-// It reads the environment files of one environment or, if that is "", of all.
-func Load(tree Tree, paths []string, environment string) (Part, error) {
-	var projects []string
-	if _, err := tree.Files(func(dir string) bool {
+// Projects lists the projects of a tree, without entering their folders.
+func Projects(tree Tree) (projects []string, err error) {
+	_, err = tree.Files(func(dir string) bool {
 		if path.Dir(dir) == resolve.ProjectsDir {
 			projects = append(projects, path.Base(dir))
 		}
 		return dir == resolve.ProjectsDir
-	}); err != nil {
+	})
+	return projects, err
+}
+
+// Load reads the files that lie outside any project, and the projects that a change to these paths needs.
+// It reads the environment files of one environment or, if that is "", of all.
+func Load(tree Tree, paths []string, environment string) (Part, error) {
+	projects, err := Projects(tree)
+	if err != nil {
 		return Part{}, err
 	}
 	part := Part{skipped: map[string]bool{}}
