@@ -6,14 +6,7 @@ import (
 
 	"github.com/sorsa-gitops/sorsa/internal/core/manifest"
 	"github.com/sorsa-gitops/sorsa/internal/repo/edit/splice"
-)
-
-// The two layers that belong to one service, and so may be edited for it.
-const (
-	descriptorLayer       = "descriptor"
-	descriptorPrecedence  = 100
-	environmentLayer      = "environment"
-	environmentPrecedence = 150
+	"github.com/sorsa-gitops/sorsa/internal/repo/resolve"
 )
 
 // A place is the service's own object in a file: its descriptor, or its entry in an environment file.
@@ -50,7 +43,7 @@ func (e *editor) descriptor() (place, error) {
 }
 
 func (e *editor) place(layer string) (place, error) {
-	if layer == descriptorLayer {
+	if layer == resolve.DescriptorLayer {
 		return e.descriptor()
 	}
 	return e.entry(e.Environment)
@@ -66,7 +59,7 @@ func (e *editor) setState(key, value string) error {
 
 // owns reports whether a source can be edited with no effect on another service or environment.
 func (e *editor) owns(source manifest.Source) bool {
-	return source.Layer == environmentLayer || (source.Layer == descriptorLayer && !e.shared())
+	return source.Layer == resolve.EnvironmentLayer || (source.Layer == resolve.DescriptorLayer && !e.shared())
 }
 
 // layerFor chooses where to write a field so that it wins, here and nowhere else.
@@ -75,10 +68,10 @@ func (e *editor) layerFor(field string) (layer string, ok bool) {
 	switch winner := e.explanations[e.Environment].Provenance[field].Source; {
 	case e.owns(winner):
 		return winner.Layer, true
-	case winner.Precedence < descriptorPrecedence && !e.shared():
-		return descriptorLayer, true
+	case winner.Precedence < resolve.DescriptorPrecedence && !e.shared():
+		return resolve.DescriptorLayer, true
 	default:
-		return environmentLayer, winner.Precedence < environmentPrecedence
+		return resolve.EnvironmentLayer, winner.Precedence < resolve.EnvironmentPrecedence
 	}
 }
 
@@ -98,7 +91,7 @@ func (e *editor) setIntended(field, what string) error {
 
 // unset removes a path from each of the files that the service owns.
 func (e *editor) unset(path []splice.Step) error {
-	for _, layer := range []string{environmentLayer, descriptorLayer} {
+	for _, layer := range []string{resolve.EnvironmentLayer, resolve.DescriptorLayer} {
 		if !e.owns(manifest.Source{Layer: layer}) {
 			continue
 		}

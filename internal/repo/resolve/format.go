@@ -95,11 +95,15 @@ var (
 	layerShape       = shape.For[layerFormat]()
 )
 
-// The precedences of the layers that every repository has.
+// The names and precedences of the layers that every repository has.
 const (
+	projectLayer     = "project"
+	DescriptorLayer  = "descriptor"
+	EnvironmentLayer = "environment"
+
 	projectPrecedence     = 50
-	descriptorPrecedence  = 100
-	environmentPrecedence = 150
+	DescriptorPrecedence  = 100
+	EnvironmentPrecedence = 150
 )
 
 // defaultPlatform holds the values for what sorsa.yaml leaves out.

@@ -25,7 +25,7 @@ func (p *parsed) readDescriptor(node *document.Node, index int) {
 		p.reject(node.Sum(), problemAt(p.path, node.Position, "%s", complaint))
 		return
 	}
-	r := newFragmentReader(p.path, "descriptor", descriptorPrecedence, node)
+	r := newFragmentReader(p.path, DescriptorLayer, DescriptorPrecedence, node)
 	var name string
 	r.top(node, descriptorShape, "a descriptor", func(field *shape.Field, entry document.Entry) {
 		if v, ok := r.field(entry.Value, field, field.Name); ok {
@@ -157,7 +157,7 @@ type projectConfig struct {
 }
 
 func (p *parsed) readProject(node *document.Node) {
-	r := newFragmentReader(p.path, "project", projectPrecedence, node)
+	r := newFragmentReader(p.path, projectLayer, projectPrecedence, node)
 	p.config = &projectConfig{}
 	r.top(node, projectShape, "project.yaml", func(field *shape.Field, entry document.Entry) {
 		v, _ := r.field(entry.Value, field, field.Name)
@@ -197,7 +197,7 @@ func (p *parsed) readEnvironment(node *document.Node) {
 }
 
 func (p *parsed) readEntry(written document.Entry, object *shape.Shape) *entry {
-	r := newFragmentReader(p.path, "environment", environmentPrecedence, written.Value)
+	r := newFragmentReader(p.path, EnvironmentLayer, EnvironmentPrecedence, written.Value)
 	r.fragment.at = written.Position
 	e := &entry{}
 	if written.Value.Kind != document.Null {
