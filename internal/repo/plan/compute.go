@@ -39,12 +39,13 @@ func Compute(base Tree, changes []resolve.File, options Options) ([]*Plan, error
 		return nil, err
 	}
 	paths := append(Paths(changes), projectPaths(resolve.NeededProjects(changes))...)
+	listed := map[string][]state.Status{}
 	for searched := false; ; searched = true {
 		part, err := Load(base, paths, options.Environment)
 		if err != nil {
 			return nil, err
 		}
-		statuses, err := options.Live.statuses(part, paths)
+		statuses, err := options.Live.statuses(part, paths, listed)
 		if err != nil {
 			return nil, err
 		}

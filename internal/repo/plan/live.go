@@ -1,8 +1,9 @@
 package plan
 
 import (
-	"maps"
 	"slices"
+
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/sorsa-gitops/sorsa/internal/core/manifest"
 	"github.com/sorsa-gitops/sorsa/internal/core/state"
@@ -30,26 +31,33 @@ func Listing(statuses ...state.Status) Lister {
 const maxListings = 8
 
 // statuses returns those that a plan needs, given the part that was loaded for some paths.
-// The journal may still list a project that has no files, so the paths and the needs count too.
-func (l *Live) statuses(part Part, paths []string) (all []state.Status, err error) {
+// listed holds the journal's answers by project, so that a plan that widens asks only for what it lacks.
+func (l *Live) statuses(part Part, paths []string, listed map[string][]state.Status) (all []state.Status, err error) {
 	if l == nil {
 		return nil, nil
 	}
-	projects := map[string]bool{}
-	for _, name := range slices.Concat(paths, Paths(part.Files), projectPaths(resolve.NeededProjects(part.Files))) {
+	for _, project := range projectsToList(part, paths) {
+		if _, done := listed[project]; !done {
+			if listed[project], err = l.Services(project); err != nil {
+				return nil, err
+			}
+		}
+		all = append(all, listed[project]...)
+	}
+	return all, nil
+}
+
+// projectsToList returns the projects to ask the journal for, or only "" to ask for all at once.
+// The journal may still list a project that has no files, so the paths and the needs count too.
+func projectsToList(part Part, paths []string) []string {
+	projects := sets.New(resolve.NeededProjects(part.Files)...)
+	for _, name := range slices.Concat(paths, Paths(part.Files)) {
 		if project := resolve.ProjectAt(name); project != "" {
-			projects[project] = true
+			projects.Insert(project)
 		}
 	}
 	if len(part.skipped) == 0 || len(projects) > maxListings {
-		return l.Services("")
+		return []string{""}
 	}
-	for _, project := range slices.Sorted(maps.Keys(projects)) {
-		statuses, err := l.Services(project)
-		if err != nil {
-			return nil, err
-		}
-		all = append(all, statuses...)
-	}
-	return all, nil
+	return sets.List(projects)
 }

@@ -10,6 +10,7 @@ import (
 
 	"github.com/sorsa-gitops/sorsa/internal/core/state"
 	"github.com/sorsa-gitops/sorsa/internal/repo/plan"
+	"github.com/sorsa-gitops/sorsa/internal/repo/plan/plantest"
 	"github.com/sorsa-gitops/sorsa/internal/repo/resolve"
 )
 
@@ -130,6 +131,7 @@ func TestAPlanAsksTheServerOnlyForTheProjectsThatItConcerns(t *testing.T) {
 	addService(base, "p3", 3, "p4/s4")
 	for want, change := range map[string]tree{
 		`["p3" "p4"]`: {"projects/p3/s3.yaml": "name: s3\nservice: {image: app:2}\nrelease: {needs: [p4/s4]}"},
+		`["p4" "p3"]`: {"projects/p4/s4.yaml": plantest.Gone}, // the plan widens to the project that needs it
 		`[""]`:        {"layers/all.yaml": "precedence: 10\nservice: {labels: {a: b}}"},
 	} {
 		var asked []string
