@@ -45,7 +45,7 @@ func (c *computation) baseline() *baseline {
 		}
 	} else {
 		for _, status := range c.statuses {
-			if key := status.Key(); !c.part.skipped[key.Project] {
+			if key := status.Key(); !c.part.skipped.Has(key.Project) {
 				if services[key] == nil {
 					services[key] = &state.Service{Key: key}
 				}

@@ -4,6 +4,8 @@ import (
 	"path"
 	"slices"
 
+	"k8s.io/apimachinery/pkg/util/sets"
+
 	"github.com/sorsa-gitops/sorsa/internal/repo/resolve"
 )
 
@@ -11,7 +13,7 @@ import (
 type Part struct {
 	Files []resolve.File
 	// skipped holds the projects that were left out.
-	skipped map[string]bool
+	skipped sets.Set[string]
 }
 
 // maxRounds bounds how often Load lists the tree while it follows needs from project to project.
@@ -35,10 +37,7 @@ func Load(tree Tree, paths []string, environment string) (Part, error) {
 	if err != nil {
 		return Part{}, err
 	}
-	part := Part{skipped: map[string]bool{}}
-	for _, project := range projects {
-		part.skipped[project] = true
-	}
+	part := Part{skipped: sets.New(projects...)}
 	wanted := resolve.ProjectsToLoad(paths, projects)
 	for round := 0; round == 0 || len(wanted) > 0; round++ {
 		if round == maxRounds {
@@ -52,7 +51,7 @@ func Load(tree Tree, paths []string, environment string) (Part, error) {
 			return Part{}, err
 		}
 		part.Files = append(part.Files, files...)
-		needed := slices.DeleteFunc(resolve.NeededProjects(files), func(project string) bool { return !part.skipped[project] })
+		needed := slices.DeleteFunc(resolve.NeededProjects(files), func(project string) bool { return !part.skipped.Has(project) })
 		wanted = resolve.ProjectsToLoad(projectPaths(needed), projects)
 	}
 	return part, nil
@@ -62,8 +61,8 @@ func Load(tree Tree, paths []string, environment string) (Part, error) {
 func (p Part) list(tree Tree, projects []string, shared bool) ([]resolve.File, error) {
 	taken := map[string]bool{"": shared}
 	for _, project := range projects {
-		taken[project] = p.skipped[project]
-		delete(p.skipped, project)
+		taken[project] = p.skipped.Has(project)
+		p.skipped.Delete(project)
 	}
 	isTaken := func(dir string) bool { return taken[resolve.ProjectAt(dir)] }
 	files, err := tree.Files(func(dir string) bool { return resolve.Descend(dir) && (dir == resolve.ProjectsDir || isTaken(dir)) })
@@ -90,12 +89,12 @@ func Paths(files []resolve.File) []string {
 
 // undo returns the changes that bring the part back after these.
 func (p Part) undo(changes []resolve.File) []resolve.File {
-	changed := map[string]bool{}
+	changed := sets.New(Paths(changes)...)
 	var undo []resolve.File
 	for _, file := range changes {
-		changed[file.Path], undo = true, append(undo, resolve.File{Path: file.Path, Removed: true})
+		undo = append(undo, resolve.File{Path: file.Path, Removed: true})
 	}
-	return append(undo, slices.DeleteFunc(slices.Clone(p.Files), func(file resolve.File) bool { return !changed[file.Path] })...)
+	return append(undo, slices.DeleteFunc(slices.Clone(p.Files), func(file resolve.File) bool { return !changed.Has(file.Path) })...)
 }
 
 // isExactAbout reports whether a warning about a file can be trusted. A layer may seem

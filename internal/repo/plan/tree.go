@@ -4,6 +4,8 @@ import (
 	"errors"
 	"slices"
 
+	"k8s.io/apimachinery/pkg/util/sets"
+
 	"github.com/sorsa-gitops/sorsa/gitsource"
 	"github.com/sorsa-gitops/sorsa/internal/repo/resolve"
 )
@@ -77,9 +79,6 @@ func Content(path string, data []byte) resolve.File {
 
 // Overlay returns files with later changes laid over them. Removals stay in the list.
 func Overlay(files, changes []resolve.File) []resolve.File {
-	replaced := make(map[string]bool, len(changes))
-	for _, change := range changes {
-		replaced[change.Path] = true
-	}
-	return append(slices.DeleteFunc(slices.Clone(files), func(file resolve.File) bool { return replaced[file.Path] }), changes...)
+	replaced := sets.New(Paths(changes)...)
+	return append(slices.DeleteFunc(slices.Clone(files), func(file resolve.File) bool { return replaced.Has(file.Path) }), changes...)
 }

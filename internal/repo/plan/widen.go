@@ -38,7 +38,7 @@ func (l lack) paths(base Tree, part Part) ([]string, error) {
 	paths, err := search(base, words)
 	return slices.DeleteFunc(paths, func(name string) bool {
 		project := resolve.ProjectAt(name)
-		return project != "" && !part.skipped[project]
+		return project != "" && !part.skipped.Has(project)
 	}), err
 }
 

@@ -4,6 +4,8 @@ import (
 	"path"
 	"slices"
 	"strings"
+
+	"k8s.io/apimachinery/pkg/util/sets"
 )
 
 // Kind is what a path holds.
@@ -153,20 +155,15 @@ func classifyFolder(parts []string, kind Kind) place {
 // given these projects, sorsa.yaml and the layers is exact about these projects,
 // except for the hostnames that entries ask for: see Claimants. Needs reach further: see NeededProjects.
 func ProjectsToLoad(changed, projects []string) []string {
-	var needed []string
-	seen := map[string]bool{}
-	need := func(project string) {
-		if !seen[project] {
-			seen[project], needed = true, append(needed, project)
-		}
-	}
+	existing := sets.New(projects...)
+	var queue []string
 	for _, name := range changed {
 		switch at := classify(name, Symlink); at.role {
 		case ignored, stray:
 		case rootRole, layerRole, sourceRole:
-			return slices.Compact(slices.Sorted(slices.Values(projects)))
+			return sets.List(existing)
 		default:
-			need(at.project)
+			queue = append(queue, at.project)
 		}
 	}
 	// Two hostnames can collide only if one project's name ends with the other's: a in b-c, and a-b in c.
@@ -176,21 +173,19 @@ func ProjectsToLoad(changed, projects []string) []string {
 			related[key.Project] = append(related[key.Project], long)
 		}
 	}
-	exists := map[string]bool{}
-	for _, project := range projects {
-		exists[project] = true
-	}
-	for i := 0; i < len(needed); i++ {
-		for key := range splits(needed[i]) {
-			if exists[key.Project] {
-				need(key.Project)
+	needed := sets.New[string]()
+	for ; len(queue) > 0; queue = queue[1:] {
+		project := queue[0]
+		if needed.Has(project) {
+			continue
+		}
+		needed.Insert(project)
+		queue = append(queue, related[project]...)
+		for key := range splits(project) {
+			if existing.Has(key.Project) {
+				queue = append(queue, key.Project)
 			}
 		}
-		for _, long := range related[needed[i]] {
-			need(long)
-		}
 	}
-	needed = slices.DeleteFunc(slices.Clone(projects), func(project string) bool { return !seen[project] })
-	slices.Sort(needed)
-	return slices.Compact(needed)
+	return sets.List(needed.Intersection(existing))
 }
