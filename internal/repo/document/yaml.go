@@ -13,8 +13,7 @@ func parseYAML(text string) ([]*Node, *Error) {
 	if at := strings.IndexFunc(text, isMisreadByYAML); at >= 0 {
 		return nil, &Error{positionOf(text, at), `YAML cannot hold this invisible character as it is: remove it, or write it as a \u escape in double quotes`}
 	}
-	text = withoutVersion(text)
-	roots, err := loadYAML(text)
+	roots, err := LoadYAML(text)
 	if err != nil {
 		return nil, explainYAML(text, err)
 	}
@@ -35,16 +34,13 @@ func isMisreadByYAML(r rune) bool {
 	return r >= 0x7f && r <= 0x9f || r == '\u2028' || r == '\u2029' || r == 0xfffe || r == 0xffff
 }
 
-// withoutVersion makes a comment of a leading %YAML 1.2, which the parser refuses.
-// The versions differ in the types of bare scalars, and here fields decide those.
-func withoutVersion(text string) string {
+// LoadYAML returns the root of each document, as the parser gives it.
+func LoadYAML(text string) ([]*yaml.Node, error) {
+	// The parser refuses a leading %YAML 1.2, so it becomes a comment. The versions
+	// differ in the types of bare scalars, and here fields decide those.
 	if strings.HasPrefix(text, "%YAML 1.2") {
-		return "#" + text[1:]
+		text = "#" + text[1:]
 	}
-	return text
-}
-
-func loadYAML(text string) ([]*yaml.Node, error) {
 	var roots []*yaml.Node
 	for decoder := yaml.NewDecoder(strings.NewReader(text)); ; {
 		var root yaml.Node

@@ -43,7 +43,7 @@ func explainYAML(text string, err error) *Error {
 		// The parser names the start of the enclosing block, or no line at all. The
 		// mistake is on the first line with which the file fails in the same way.
 		line = 1 + sort.Search(len(lines), func(i int) bool {
-			_, again := loadYAML(strings.Join(lines[:i+1], ""))
+			_, again := LoadYAML(strings.Join(lines[:i+1], ""))
 			return again != nil && again.Error() == err.Error()
 		})
 	}

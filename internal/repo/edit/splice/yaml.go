@@ -1,12 +1,12 @@
 package splice
 
 import (
-	"errors"
-	"io"
 	"strings"
 	"unicode/utf8"
 
 	"go.yaml.in/yaml/v3"
+
+	"github.com/sorsa-gitops/sorsa/internal/repo/document"
 )
 
 // The YAML parser says where each node starts. A yamlReader works out where it ends.
@@ -17,27 +17,21 @@ type yamlReader struct {
 }
 
 func (f *File) parseYAML() ([]*node, error) {
+	roots, err := document.LoadYAML(f.text)
+	if err != nil {
+		return nil, err
+	}
 	r := yamlReader{File: f, anchors: map[*yaml.Node]*node{}}
 	for at := 0; at < len(f.text); at = f.nextLine(at) {
 		r.lines = append(r.lines, at)
 	}
-	source := f.text
-	if strings.HasPrefix(source, "%YAML 1.2") {
-		source = "#" + source[1:] // the parser refuses the version, which makes no difference here
-	}
 	var documents []*node
-	for decoder := yaml.NewDecoder(strings.NewReader(source)); ; {
-		var document yaml.Node
-		switch err := decoder.Decode(&document); {
-		case errors.Is(err, io.EOF):
-			return documents, nil
-		case err != nil:
-			return nil, err
-		}
-		if root := r.read(document.Content[0], 0, -1); root.kind != null {
+	for _, source := range roots {
+		if root := r.read(source, 0, -1); root.kind != null {
 			documents = append(documents, root)
 		}
 	}
+	return documents, nil
 }
 
 func (r *yamlReader) offset(source *yaml.Node) int {
