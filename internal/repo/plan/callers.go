@@ -1,12 +1,13 @@
 package plan
 
 import (
-	"fmt"
 	"regexp"
-	"slices"
 	"strings"
 
+	"k8s.io/apimachinery/pkg/util/sets"
+
 	"github.com/sorsa-gitops/sorsa/internal/core/manifest"
+	"github.com/sorsa-gitops/sorsa/internal/core/phrase"
 	"github.com/sorsa-gitops/sorsa/internal/core/state"
 )
 
@@ -54,9 +55,5 @@ func isInNamespace(domain, project, callersProject string) bool {
 }
 
 func listCallers(callers []string) string {
-	callers = slices.Compact(slices.Sorted(slices.Values(callers)))
-	if more := len(callers) - maxCallers; more > 0 {
-		return fmt.Sprintf("%s and %d more", strings.Join(callers[:maxCallers], ", "), more)
-	}
-	return strings.Join(callers, ", ")
+	return phrase.Some(sets.List(sets.New(callers...)), maxCallers)
 }
