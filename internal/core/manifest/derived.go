@@ -3,6 +3,8 @@ package manifest
 import (
 	"slices"
 	"strings"
+
+	"k8s.io/utils/ptr"
 )
 
 var instanceTypes = map[string]Size{
@@ -26,18 +28,12 @@ func (s *Service) MemoryMiB() int { return int(instanceTypes[s.Resources.Instanc
 
 // ProcessCPUMillis returns the CPU of the program's own container, or 0 if none is asked for.
 func (s *Service) ProcessCPUMillis() int {
-	if s.Resources.Process == nil {
-		return 0
-	}
-	return int(s.Resources.Process.CPU)
+	return int(ptr.Deref(s.Resources.Process, Size{}).CPU)
 }
 
 // ProcessMemoryMiB returns the memory of the program's own container, or 0 if none is asked for.
 func (s *Service) ProcessMemoryMiB() int {
-	if s.Resources.Process == nil {
-		return 0
-	}
-	return int(s.Resources.Process.Memory)
+	return int(ptr.Deref(s.Resources.Process, Size{}).Memory)
 }
 
 // HasCompute reports whether the service writes its own requests or limits.

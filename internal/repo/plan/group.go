@@ -6,6 +6,8 @@ import (
 	"slices"
 	"strings"
 
+	"k8s.io/utils/ptr"
+
 	"github.com/sorsa-gitops/sorsa/internal/core/manifest"
 	"github.com/sorsa-gitops/sorsa/internal/core/phrase"
 )
@@ -113,7 +115,7 @@ func (p *Plan) Groups() []Group {
 func (s Service) signature() string {
 	signature := []byte(s.Action)
 	for _, f := range s.Fields {
-		signature = fmt.Appendf(signature, "f%q%q", f.FieldChange, layerOf(f.Source))
+		signature = fmt.Appendf(signature, "f%q%q", f.FieldChange, ptr.Deref(f.Source, manifest.Source{}).Layer)
 	}
 	for _, e := range s.Effects {
 		signature = fmt.Appendf(signature, "e%q%q", e.Kind, e.Detail)
@@ -122,13 +124,6 @@ func (s Service) signature() string {
 		signature = fmt.Appendf(signature, "o%q", []string{o.Path, o.Edit.Value, o.Edit.Layer, o.By.Value, o.By.Layer})
 	}
 	return string(signature)
-}
-
-func layerOf(source *manifest.Source) string {
-	if source == nil {
-		return ""
-	}
-	return source.Layer
 }
 
 func newGroup(services []Service) Group {

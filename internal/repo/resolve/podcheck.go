@@ -17,6 +17,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/intstr"
 	"k8s.io/apimachinery/pkg/util/validation"
 	"k8s.io/apimachinery/pkg/util/validation/field"
+	"k8s.io/utils/ptr"
 
 	"github.com/sorsa-gitops/sorsa/internal/core/manifest/podpatch"
 	"github.com/sorsa-gitops/sorsa/internal/core/projection"
@@ -249,7 +250,7 @@ func (c podChecker) checkSpec(spec *corev1.PodSpec, at string) {
 	for _, step := range spec.InitContainers {
 		at := at + ".initContainers[" + step.Name + "]"
 		c.require(!slices.ContainsFunc(spec.Containers, func(other corev1.Container) bool { return other.Name == step.Name }), at, "has the name of a container: choose another")
-		isSidecar := step.RestartPolicy != nil && *step.RestartPolicy == corev1.ContainerRestartPolicyAlways
+		isSidecar := ptr.Deref(step.RestartPolicy, "") == corev1.ContainerRestartPolicyAlways
 		isWatched := step.ReadinessProbe != nil || step.LivenessProbe != nil || step.StartupProbe != nil || step.Lifecycle != nil
 		c.require(isSidecar || !isWatched, at, "has a probe or a lifecycle, as only a sidecar may: remove it, or write restartPolicy: Always")
 	}
@@ -272,8 +273,8 @@ func (c podChecker) checkContainer(container *corev1.Container, at string) {
 		grace := c.pod.Spec.TerminationGracePeriodSeconds
 		c.require(grace == nil || hooks.PreStop.Sleep.Seconds <= *grace, at+".lifecycle.preStop", "sleeps for longer than the pod has to stop: raise service.stopTimeout")
 	}
-	if s := container.SecurityContext; s != nil && s.Privileged != nil && s.AllowPrivilegeEscalation != nil {
-		c.require(!*s.Privileged || *s.AllowPrivilegeEscalation, at+".securityContext", "is privileged, and forbids privilege escalation: keep one")
+	if s := container.SecurityContext; s != nil && ptr.Deref(s.Privileged, false) {
+		c.require(ptr.Deref(s.AllowPrivilegeEscalation, true), at+".securityContext", "is privileged, and forbids privilege escalation: keep one")
 	}
 }
 

@@ -7,6 +7,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/intstr"
+	"k8s.io/utils/ptr"
 
 	"github.com/sorsa-gitops/sorsa/internal/core/manifest"
 	"github.com/sorsa-gitops/sorsa/internal/podtemplate"
@@ -62,9 +63,7 @@ func takeProbe(field **corev1.Probe) *resource.Probe {
 		probe.Command = take(&from.Exec).Command
 	case from.GRPC != nil:
 		check := take(&from.GRPC)
-		if probe.GRPC, probe.Port = true, int(check.Port); check.Service != nil {
-			probe.GRPCService = *check.Service
-		}
+		probe.GRPC, probe.Port, probe.GRPCService = true, int(check.Port), ptr.Deref(check.Service, "")
 	case from.HTTPGet != nil && from.HTTPGet.Port.Type == intstr.Int:
 		takeHTTPGet(probe, from.HTTPGet)
 	case from.TCPSocket != nil && from.TCPSocket.Port.Type == intstr.Int:
