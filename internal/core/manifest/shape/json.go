@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"unicode/utf8"
 )
 
 // AppendJSON appends v as compact JSON that leaves out every field that equals
@@ -71,10 +72,8 @@ func appendString(out []byte, text string) []byte {
 			out = append(out, '\\', byte(r))
 		case r < ' ':
 			out = fmt.Appendf(out, `\u%04x`, r)
-		case r < 0x80:
-			out = append(out, byte(r))
 		default:
-			out = append(out, string(r)...)
+			out = utf8.AppendRune(out, r)
 		}
 	}
 	return append(out, '"')
