@@ -99,7 +99,7 @@ func (w *workload) takeCronJob(spec *batchv1.CronJobSpec) {
 // takeBudget accepts a PodDisruptionBudget that says what sorsa's own will: one instance may go at a time.
 func (w *workload) takeBudget() {
 	instances := w.Service.Resources.Autoscaling.MinInstances
-	for _, budget := range allOf[policyv1.PodDisruptionBudget](w.objects, w.source) {
+	for _, budget := range allOf[policyv1.PodDisruptionBudget](w) {
 		spec := &budget.value.Spec
 		if spec.Selector == nil || !w.isSelectedBy(spec.Selector) {
 			continue

@@ -48,13 +48,12 @@ type Origin struct{ ConfigMap, Key string }
 
 // Manifests converts every Deployment and CronJob in the inputs. Its error is a file that cannot be read.
 func Manifests(inputs []Input) (*Result, error) {
-	all := &objects{}
+	c := &conversion{sameNote: map[string][]string{}}
 	for _, input := range inputs {
-		if err := all.read(input); err != nil {
+		if err := c.read(input); err != nil {
 			return nil, err
 		}
 	}
-	c := &conversion{objects: all, sameNote: map[string][]string{}}
 	for _, w := range c.findWorkloads() {
 		if err := w.convert(); err != nil {
 			return nil, fmt.Errorf("%s: %w", w.source, err)
@@ -74,8 +73,8 @@ func Manifests(inputs []Input) (*Result, error) {
 }
 
 type conversion struct {
-	*objects
 	Result
+	objects []*object
 	// sameNote holds the services that each note applies to, so that it is said once.
 	sameNote map[string][]string
 }

@@ -22,7 +22,7 @@ func (w *workload) inlineConfigMaps() {
 				continue
 			}
 			ref := variable.ValueFrom.ConfigMapKeyRef
-			if configMap := named[corev1.ConfigMap](w.objects, w.source, ref.Name); configMap != nil {
+			if configMap := named[corev1.ConfigMap](w, ref.Name); configMap != nil {
 				if value, ok := configMap.value.Data[ref.Key]; ok {
 					container.Env[i] = literal(variable.Name, value)
 					configMap.carry(ref.Key)
@@ -39,7 +39,7 @@ func (w *workload) inlineEnvFrom(container *corev1.Container) {
 	for _, source := range container.EnvFrom {
 		var configMap *typed[corev1.ConfigMap]
 		if source.ConfigMapRef != nil {
-			configMap = named[corev1.ConfigMap](w.objects, w.source, source.ConfigMapRef.Name)
+			configMap = named[corev1.ConfigMap](w, source.ConfigMapRef.Name)
 		}
 		if configMap == nil {
 			if kept = append(kept, source); len(inlined) > 0 {

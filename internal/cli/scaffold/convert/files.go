@@ -74,7 +74,7 @@ func (w *workload) takeVolume(volume corev1.Volume, mounts, all []corev1.VolumeM
 func mountPath(mount corev1.VolumeMount) string { return path.Join("/", mount.MountPath) }
 
 func (w *workload) takeConfigMap(volume *corev1.ConfigMapVolumeSource, mounts []corev1.VolumeMount) bool {
-	configMap := named[corev1.ConfigMap](w.objects, w.source, volume.Name)
+	configMap := named[corev1.ConfigMap](w, volume.Name)
 	if configMap == nil {
 		return false
 	}

@@ -18,7 +18,7 @@ const defaultContainerAnnotation = "kubectl.kubernetes.io/default-container"
 // findWorkloads returns the workloads that can become services, each with its name and its Service.
 func (c *conversion) findWorkloads() []*workload {
 	var all []*workload
-	for _, o := range c.list {
+	for _, o := range c.objects {
 		w := &workload{conversion: c, source: o}
 		switch content := o.content.(type) {
 		case *appsv1.Deployment:
@@ -56,7 +56,7 @@ func (w *workload) chooseAddress(all []*workload) {
 		return
 	}
 	var best int
-	for _, service := range allOf[corev1.Service](w.objects, w.source) {
+	for _, service := range allOf[corev1.Service](w) {
 		selects := func(other *workload) bool {
 			selector := service.value.Spec.Selector
 			return other.source.kind == "Deployment" && service.near(other.source) &&

@@ -38,7 +38,7 @@ var advice = map[string]string{
 // listLeftovers names every object that was not used, and every setting that is still in one that was.
 func (c *conversion) listLeftovers() {
 	namespaces := map[string]bool{}
-	for _, o := range c.list {
+	for _, o := range c.objects {
 		if !o.used || o.reason != "" {
 			reason := cmp.Or(o.reason, advice[o.kind], "sorsa does not run this kind; "+keepBeside)
 			c.LeftBehind = append(c.LeftBehind, fmt.Sprintf("%s: %s", o, reason))

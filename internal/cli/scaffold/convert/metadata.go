@@ -107,7 +107,7 @@ func (w *workload) takeAccount() {
 	if old := take(&pod.DeprecatedServiceAccount); name == "" {
 		name = old
 	}
-	switch account := named[corev1.ServiceAccount](w.objects, w.source, name); {
+	switch account := named[corev1.ServiceAccount](w, name); {
 	case account != nil:
 		account.used = true
 		w.copyAccount(account.value)

@@ -95,7 +95,7 @@ func (w *workload) renameMain() {
 // keepConfigMapsInUse marks the ConfigMaps that the pod will still read from the cluster.
 func (w *workload) keepConfigMapsInUse() {
 	for _, r := range referencesIn(reflect.ValueOf(w.pod.Spec.Volumes)) {
-		if configMap := named[corev1.ConfigMap](w.objects, w.source, r.name); configMap != nil && r.kind == "ConfigMap" {
+		if configMap := named[corev1.ConfigMap](w, r.name); configMap != nil && r.kind == "ConfigMap" {
 			configMap.reason = fmt.Sprintf("%s mounts it in a way that files cannot say; %s", w.Name, keepBeside)
 		}
 	}

@@ -60,13 +60,11 @@ type typed[T any] struct {
 	value *T
 }
 
-type objects struct{ list []*object }
-
-// allOf returns the objects of one type that can share a namespace with another object.
-func allOf[T any](all *objects, near *object) []*typed[T] {
+// allOf returns the objects of one type that can share a namespace with a workload.
+func allOf[T any](w *workload) []*typed[T] {
 	var found []*typed[T]
-	for _, o := range all.list {
-		if value, ok := any(o.content).(*T); ok && o.near(near) {
+	for _, o := range w.objects {
+		if value, ok := any(o.content).(*T); ok && o.near(w.source) {
 			found = append(found, &typed[T]{o, value})
 		}
 	}
@@ -74,8 +72,8 @@ func allOf[T any](all *objects, near *object) []*typed[T] {
 }
 
 // named returns the one of allOf that has a name, or nil.
-func named[T any](all *objects, near *object, name string) *typed[T] {
-	for _, o := range allOf[T](all, near) {
+func named[T any](w *workload, name string) *typed[T] {
+	for _, o := range allOf[T](w) {
 		if o.name == name {
 			return o
 		}
@@ -108,7 +106,7 @@ func contentFor(kind metav1.TypeMeta) metav1.Object {
 }
 
 // read adds a file's objects. It parses them as kubectl does, since that is what they were written for.
-func (all *objects) read(input Input) error {
+func (c *conversion) read(input Input) error {
 	text, problem := document.Text(input.Data)
 	if problem != nil {
 		return fmt.Errorf("%s:%d: %s", input.Name, problem.Line, problem.Message)
@@ -124,14 +122,14 @@ func (all *objects) read(input Input) error {
 		body := strings.TrimSuffix(string(part), "\n")
 		skipped, rest, _ := strings.Cut(text, body)
 		line += strings.Count(skipped, "\n")
-		if err := all.readDocument(input.Name, line, body+"\n"); err != nil {
+		if err := c.readDocument(input.Name, line, body+"\n"); err != nil {
 			return err
 		}
 		text, line = rest, line+strings.Count(body, "\n")
 	}
 }
 
-func (all *objects) readDocument(file string, line int, text string) error {
+func (c *conversion) readDocument(file string, line int, text string) error {
 	data, err := yaml.YAMLToJSON([]byte(text))
 	if err != nil {
 		// Parsed again at its place in the file, so that the error gives the right line.
@@ -151,7 +149,7 @@ func (all *objects) readDocument(file string, line int, text string) error {
 		}
 		o.line++
 	}
-	return all.add(o, data)
+	return c.add(o, data)
 }
 
 // repeatedKeys returns the keys that a mapping has twice, with different values.
@@ -186,7 +184,7 @@ func syntaxError(err error) string {
 	return kind
 }
 
-func (all *objects) add(o *object, data []byte) error {
+func (c *conversion) add(o *object, data []byte) error {
 	if string(data) == "null" {
 		return nil
 	}
@@ -206,14 +204,14 @@ func (all *objects) add(o *object, data []byte) error {
 	}
 	if strings.HasSuffix(head.Kind, "List") && head.Metadata.Name == "" {
 		for _, item := range head.Items {
-			if err := all.add(&object{file: o.file, line: o.line}, item); err != nil {
+			if err := c.add(&object{file: o.file, line: o.line}, item); err != nil {
 				return err
 			}
 		}
 		return nil
 	}
 	o.kind, o.namespace, o.name = head.Kind, head.Metadata.Namespace, head.Metadata.Name
-	all.list = append(all.list, o)
+	c.objects = append(c.objects, o)
 	if o.content = contentFor(head.TypeMeta); o.content == nil {
 		return nil
 	}

@@ -18,7 +18,7 @@ func (w *workload) noteOutsideObjects() {
 		references = append(references, reference{"Secret", secret.Name})
 	}
 	for _, r := range references {
-		if !slices.ContainsFunc(w.list, func(o *object) bool { return o.kind == r.kind && o.name == r.name && o.near(w.source) }) {
+		if !slices.ContainsFunc(w.objects, func(o *object) bool { return o.kind == r.kind && o.name == r.name && o.near(w.source) }) {
 			w.note("reads %s %s, which is not in the manifests: create it in the project's namespace", r.kind, r.name)
 		}
 	}

@@ -23,12 +23,12 @@ const highestPercent = 100
 
 func (w *workload) takeAutoscaler() {
 	targetsWorkload := func(kind, name string) bool { return kind == w.source.kind && name == w.source.name }
-	for _, old := range allOf[autoscalingv1.HorizontalPodAutoscaler](w.objects, w.source) {
+	for _, old := range allOf[autoscalingv1.HorizontalPodAutoscaler](w) {
 		if target := old.value.Spec.ScaleTargetRef; targetsWorkload(target.Kind, target.Name) {
 			old.content = upgradeAutoscaler(old.value)
 		}
 	}
-	for _, autoscaler := range allOf[autoscalingv2.HorizontalPodAutoscaler](w.objects, w.source) {
+	for _, autoscaler := range allOf[autoscalingv2.HorizontalPodAutoscaler](w) {
 		spec := &autoscaler.value.Spec
 		if !targetsWorkload(spec.ScaleTargetRef.Kind, spec.ScaleTargetRef.Name) {
 			continue
