@@ -17,8 +17,9 @@ import (
 // A textRule returns what is wrong with one value, worded to follow the field's name, or "".
 type textRule func(text string) string
 
-// fieldAt finds a field by its dotted path, looking through lists and maps.
-func fieldAt(s *shape.Shape, dotted string) (field *shape.Field) {
+// serviceField finds a field of a service by its dotted path, looking through lists and maps.
+func serviceField(dotted string) (field *shape.Field) {
+	s := manifest.ServiceShape
 	for name := range strings.SplitSeq(dotted, ".") {
 		for s.Elem != nil {
 			s = s.Elem
@@ -28,8 +29,6 @@ func fieldAt(s *shape.Shape, dotted string) (field *shape.Field) {
 	}
 	return field
 }
-
-func serviceField(dotted string) *shape.Field { return fieldAt(manifest.ServiceShape, dotted) }
 
 var (
 	imageField = serviceField("image")
