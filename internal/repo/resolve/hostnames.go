@@ -54,7 +54,10 @@ func (r *Resolver) mayBeExposed(key manifest.Key) bool {
 // a broken file count as far as it can be read, since its services keep running.
 func (p *parsed) claims() iter.Seq2[string, manifest.Key] {
 	return func(yield func(string, manifest.Key) bool) {
-		for name, e := range entriesOf(p) {
+		if p == nil {
+			return
+		}
+		for name, e := range p.entries {
 			for _, hostname := range e.state.Hostnames {
 				if !e.disabled && !yield(hostname, manifest.Key{Project: p.project, Name: name}) {
 					return

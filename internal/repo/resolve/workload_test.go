@@ -168,3 +168,15 @@ func TestAHostnameIsUniqueInTheEnvironment(t *testing.T) {
 		wantProblems(t, problemsIn(resolveTree(t, files.with(tree{stateFile: "services: {cart: {hostnames: [" + hostname + "]}}"}))), stateFile+":1:…"+want)
 	}
 }
+
+func TestABrokenEnvironmentFileKeepsItsHostnames(t *testing.T) {
+	const (
+		blogState = "projects/blog/environments/default.yaml"
+		claim     = "services: {cart: {exposed: true, hostnames: [example.com]}}"
+	)
+	r := New(DefaultEnvironment)
+	apply(t, r, tree{cartFile: cartYAML, stateFile: claim, "projects/blog/web.yaml": "name: web\nservice: {image: web:1}"})
+	apply(t, r, tree{stateFile: claim + "\nstray: key"})
+	wantProblems(t, problemsIn(apply(t, r, tree{blogState: "services: {web: {exposed: true, hostnames: [example.com]}}"})),
+		blogState+":1:45: blog/web and shop/cart would both answer", stateFile+":2:1: …is unknown")
+}
