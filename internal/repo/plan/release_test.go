@@ -92,6 +92,19 @@ func TestAPlanWarnsOfADeletionThatIsStillNeeded(t *testing.T) {
 	}
 }
 
+func TestAPlanFindsANeedThatIsWrittenWithAnEscape(t *testing.T) {
+	for name, descriptor := range map[string]string{
+		"projects/blog/ads.json": `{"name": "ads", "service": {"image": "ads:1"}, "release": {"needs": ["shop\/cart"]}}`,
+		"projects/blog/ads.yaml": `{name: ads, service: {image: "ads:1"}, release: {needs: ["\U00000073hop/cart"]}}`,
+	} {
+		base := shop.With(tree{name: descriptor})
+		p := compute(t, base, base.With(tree{cartFile: plantest.Gone}), plan.Options{})
+		if !p.Invalid() {
+			t.Errorf("with %s, the plan says %q", name, digest(p))
+		}
+	}
+}
+
 func TestAPlanKnowsWhatWaits(t *testing.T) {
 	digestOf := func(image string) (string, *manifest.Service) {
 		service := manifest.DefaultService()

@@ -93,8 +93,8 @@ func search(tree Tree, words []string) (paths []string, err error) {
 	if err != nil {
 		return nil, err
 	}
-	// UTF-16 has zero bytes, and an escape can spell any word.
-	words = append(words, "\x00", `\u00`, `\x`)
+	// UTF-16 has zero bytes, and an escape can spell any word. Some JSON writers escape every slash.
+	words = append(words, "\x00", `\u00`, `\U00`, `\x`, `\/`)
 	for _, file := range files {
 		if file.Kind != resolve.Regular || file.Size > document.MaxSize || !strings.Contains(file.Path, "/") {
 			continue
