@@ -245,3 +245,9 @@ func TestWhatAPodReadsFromItsOldNamespaceIsNamed(t *testing.T) {
 		t.Errorf("got %q, want %q", got, want)
 	}
 }
+
+func TestAContainerWithNoNameGetsTheServices(t *testing.T) {
+	if name := podOf(t, strings.Replace(deployment("", "", ""), "name: app, ", "", 1)).Containers[0].Name; name != "web" {
+		t.Errorf("the container is named %q", name)
+	}
+}

@@ -23,7 +23,7 @@ func (w *workload) takeMetadata() {
 		metas = append(metas, &cron.Spec.JobTemplate.ObjectMeta)
 	}
 	w.pod.Name = "" // Kubernetes ignores it
-	if w.pod.Annotations[defaultContainerAnnotation] == w.main.Name {
+	if name, ok := w.pod.Annotations[defaultContainerAnnotation]; ok && name == w.main.Name {
 		w.pod.Annotations[defaultContainerAnnotation] = w.Name
 	}
 	for _, meta := range metas {
