@@ -27,7 +27,7 @@ func Reseal(tree plan.Tree, project string, old sealed.Keys) (*Edit, error) {
 	}
 	d := newDraft(tree, "")
 	for _, file := range files {
-		if strings.HasPrefix(file.Path, resolve.FilesDir+"/") || file.Kind != resolve.Regular {
+		if strings.HasPrefix(file.Path, resolve.FilesDir+"/") || file.Kind != resolve.Regular || file.Ignored() {
 			continue
 		}
 		opened, err := d.openFile(file)

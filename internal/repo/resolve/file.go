@@ -77,6 +77,9 @@ func Descend(dir string) bool {
 // still ignore a regular file there, unread.
 func Relevant(path string) bool { return classify(path, Symlink).role != ignored }
 
+// Ignored reports whether Apply passes over the file, as it does a Makefile beside the descriptors.
+func (f File) Ignored() bool { return classify(f.Path, f.Kind).role == ignored }
+
 type role uint8
 
 const (
