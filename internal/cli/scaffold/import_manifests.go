@@ -7,6 +7,7 @@ import (
 	"maps"
 	"os"
 	"path"
+	"path/filepath"
 	"slices"
 	"strings"
 
@@ -138,8 +139,12 @@ func (c *composition) moveContentToFiles(project string, w convert.Workload, blo
 		origin := w.Origins[at]
 		content, _ := w.Service.Files[at].Bytes()
 		// The resolver ignores names that start with a dot.
+		key := strings.TrimLeft(origin.Key, ".")
+		if !filepath.IsLocal(origin.ConfigMap) || !filepath.IsLocal(key) {
+			continue // such a name would lead out of the folder, so the content stays in the descriptor
+		}
 		stem := path.Join(resolve.FilesDir, project, origin.ConfigMap)
-		name := path.Join(stem, strings.TrimLeft(origin.Key, "."))
+		name := path.Join(stem, key)
 		for n := 2; !c.addOrShare(name, content); n++ {
 			name = path.Join(fmt.Sprint(stem, "-", n), path.Base(name))
 		}
