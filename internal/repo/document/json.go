@@ -3,106 +3,75 @@ package document
 import (
 	"encoding/json"
 	"errors"
+	"slices"
 	"strings"
 	"unicode/utf8"
 )
 
-// parseJSON leaves the grammar to encoding/json, and walks text that has passed it for the positions.
+// parseJSON leaves the grammar to encoding/json, and then reads the tokens of text that has passed it.
 func parseJSON(text string) ([]*Node, *Error) {
 	if !json.Valid([]byte(text)) {
 		return nil, explainJSON(text)
 	}
-	walker := jsonWalker{rest: text, at: Start}
-	node, err := walker.value(0)
+	reader := jsonReader{Decoder: json.NewDecoder(strings.NewReader(text)), text: text, at: Start}
+	reader.UseNumber()
+	node, err := reader.value(1)
 	if err != nil {
 		return nil, err
 	}
 	return []*Node{node}, nil
 }
 
-type jsonWalker struct {
-	rest string
-	at   Position
+type jsonReader struct {
+	*json.Decoder
+	text string
+	// at is the position of the last value, which starts at offset.
+	at     Position
+	offset int
 }
 
-func (w *jsonWalker) take(n int) string {
-	taken := w.rest[:n]
-	w.rest, w.at = w.rest[n:], w.at.advance(taken)
-	return taken
-}
-
-// peek returns the first byte of the next value or closing bracket.
-func (w *jsonWalker) peek() byte {
-	w.take(len(w.rest) - len(strings.TrimLeft(w.rest, " \t\n,:")))
-	return w.rest[0]
-}
-
-func (w *jsonWalker) value(depth int) (*Node, *Error) {
-	first := w.peek()
-	node := &Node{Position: w.at}
-	switch first {
-	case '{', '[':
-		return node, w.collection(node, depth+1)
-	case '"':
-		return node, w.quoted(node)
-	}
-	end := strings.IndexAny(w.rest, " \t\n,]}")
-	if end < 0 {
-		end = len(w.rest)
-	}
-	if word := w.take(end); word != "null" {
-		node.Kind, node.Text = Bare, strings.Clone(word)
+// value reads the next value, which is at a depth if it is a map or a list.
+func (r *jsonReader) value(depth int) (*Node, *Error) {
+	start := len(r.text) - len(strings.TrimLeft(r.text[r.InputOffset():], " \t\n,:"))
+	r.at, r.offset = r.at.advance(r.text[r.offset:start]), start
+	node := &Node{Position: r.at}
+	token, _ := r.Token() // the text is valid
+	switch written := r.text[start:r.InputOffset()]; token := token.(type) {
+	case nil:
+	case json.Delim:
+		return node, r.collection(node, token, depth)
+	case string:
+		// encoding/json turns half a surrogate pair into U+FFFD silently.
+		if n := strings.Count(token, replacement); n > 0 && n > strings.Count(written, replacement)+strings.Count(strings.ToLower(written), `\ufffd`) {
+			return nil, node.Errorf(`a \u escape is half of a surrogate pair: add the other half, or write the character itself`)
+		}
+		node.Kind, node.Text = Quoted, token
+	default:
+		node.Kind, node.Text = Bare, strings.Clone(written) // so that one kept value does not keep the whole file
 	}
 	return node, nil
 }
 
-func (w *jsonWalker) collection(node *Node, depth int) *Error {
+func (r *jsonReader) collection(node *Node, bracket json.Delim, depth int) *Error {
 	if depth > maxDepth {
-		return tooDeep(w.at)
+		return tooDeep(node.Position)
 	}
-	node.Kind = List
-	if w.take(1) == "{" {
-		node.Kind = Map
-	}
-	for next := w.peek(); next != '}' && next != ']'; next = w.peek() {
-		key := Node{Position: w.at}
-		if node.Kind == Map {
-			if err := w.quoted(&key); err != nil {
-				return err
-			}
-		}
-		value, err := w.value(depth)
-		switch {
-		case err != nil:
+	var values []*Node
+	for r.More() {
+		value, err := r.value(depth + 1)
+		if err != nil {
 			return err
-		case node.Kind == Map:
-			node.Entries = append(node.Entries, Entry{key.Position, key.Text, value})
-		default:
-			node.Items = append(node.Items, value)
 		}
+		values = append(values, value)
 	}
-	w.take(1)
-	return nil
-}
-
-func (w *jsonWalker) quoted(node *Node) *Error {
-	end := 1
-	for ; w.rest[end] != '"'; end++ {
-		if w.rest[end] == '\\' {
-			end++
-		}
-	}
-	literal := w.take(end + 1)
-	node.Kind = Quoted
-	if !strings.Contains(literal, `\`) {
-		// A copy, so that one kept value does not keep the whole file.
-		node.Text = strings.Clone(literal[1:end])
+	_, _ = r.Token() // the closing bracket
+	if bracket == '[' {
+		node.Kind, node.Items = List, values
 		return nil
 	}
-	// encoding/json turns half a surrogate pair into U+FFFD silently.
-	written := strings.Count(literal, "\ufffd") + strings.Count(strings.ToLower(literal), `\ufffd`)
-	if err := json.Unmarshal([]byte(literal), &node.Text); err != nil || strings.Count(node.Text, "\ufffd") > written {
-		return &Error{node.Position, `a \u escape is half of a surrogate pair: add the other half, or write the character itself`}
+	node.Kind = Map
+	for pair := range slices.Chunk(values, 2) {
+		node.Entries = append(node.Entries, Entry{pair[0].Position, pair[0].Text, pair[1]})
 	}
 	return nil
 }

@@ -51,14 +51,12 @@ func Open(name string, data []byte) (*File, error) {
 	return f, nil
 }
 
-// encodingOf recognises UTF-16 by its byte-order mark, or by the zero byte in a first character that is ASCII.
+// encodingOf goes by the byte order mark, as the resolver does.
 func encodingOf(data []byte) encoding.Encoding {
 	switch {
-	case len(data) < 2:
-		return unicode.UTF8
-	case data[0] == 0xff && data[1] == 0xfe, data[0] != 0 && data[1] == 0:
+	case bytes.HasPrefix(data, []byte("\xff\xfe")):
 		return unicode.UTF16(unicode.LittleEndian, unicode.IgnoreBOM)
-	case data[0] == 0xfe && data[1] == 0xff, data[0] == 0 && data[1] != 0:
+	case bytes.HasPrefix(data, []byte("\xfe\xff")):
 		return unicode.UTF16(unicode.BigEndian, unicode.IgnoreBOM)
 	default:
 		return unicode.UTF8
