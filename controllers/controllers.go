@@ -25,7 +25,7 @@ import (
 	"github.com/sorsa-gitops/sorsa/controllers/internal/timekeeper"
 	"github.com/sorsa-gitops/sorsa/gitsource"
 	"github.com/sorsa-gitops/sorsa/internal/api"
-	"github.com/sorsa-gitops/sorsa/internal/core/decide"
+	"github.com/sorsa-gitops/sorsa/internal/core/manifest"
 	"github.com/sorsa-gitops/sorsa/internal/core/projection"
 	"github.com/sorsa-gitops/sorsa/internal/core/state"
 	"github.com/sorsa-gitops/sorsa/internal/metrics"
@@ -45,7 +45,7 @@ type Config struct {
 
 	Git    *gitsource.Source
 	Source state.Source
-	Scope  decide.Scope
+	Scope  manifest.Scope
 	// Interval is the time between fetches, and Prompt asks for one at once,
 	// and for another attempt at each write that is backing off.
 	Interval time.Duration

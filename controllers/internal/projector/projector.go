@@ -11,7 +11,6 @@ import (
 	"k8s.io/apimachinery/pkg/util/resourceversion"
 
 	"github.com/sorsa-gitops/sorsa/controllers/internal/cluster"
-	"github.com/sorsa-gitops/sorsa/internal/core/decide"
 	"github.com/sorsa-gitops/sorsa/internal/core/manifest"
 	"github.com/sorsa-gitops/sorsa/internal/core/projection"
 	"github.com/sorsa-gitops/sorsa/internal/core/state"
@@ -23,7 +22,7 @@ import (
 type Projector struct {
 	store   *statestore.Store
 	session *cluster.Session
-	scope   decide.Scope
+	scope   manifest.Scope
 	logger  *slog.Logger
 	writer  writer
 	lanes   *lanes
@@ -47,7 +46,7 @@ type knowledge struct {
 }
 
 // New returns a projector for the projects in scope. An obstacle that may pass by itself fails a commit after grace.
-func New(store *statestore.Store, session *cluster.Session, scope decide.Scope, grace time.Duration, logger *slog.Logger) *Projector {
+func New(store *statestore.Store, session *cluster.Session, scope manifest.Scope, grace time.Duration, logger *slog.Logger) *Projector {
 	return &Projector{
 		store: store, session: session, scope: scope, logger: logger,
 		writer:  writer{client: session.Client, namespaces: map[string]func() error{}},

@@ -9,7 +9,7 @@ import (
 	"log/slog"
 
 	"github.com/sorsa-gitops/sorsa/gitsource"
-	"github.com/sorsa-gitops/sorsa/internal/core/decide"
+	"github.com/sorsa-gitops/sorsa/internal/core/manifest"
 	"github.com/sorsa-gitops/sorsa/internal/core/state"
 	"github.com/sorsa-gitops/sorsa/internal/repo/plan"
 	"github.com/sorsa-gitops/sorsa/internal/repo/resolve"
@@ -32,7 +32,7 @@ type Recorder struct {
 	Git    Git
 	Store  *statestore.Store
 	Source state.Source
-	Scope  decide.Scope
+	Scope  manifest.Scope
 	Logger *slog.Logger
 	// Since is the revision from which an empty journal imports history.
 	Since string

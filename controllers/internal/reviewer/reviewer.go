@@ -13,7 +13,7 @@ import (
 	"time"
 
 	"github.com/sorsa-gitops/sorsa/gitsource"
-	"github.com/sorsa-gitops/sorsa/internal/core/decide"
+	"github.com/sorsa-gitops/sorsa/internal/core/manifest"
 	"github.com/sorsa-gitops/sorsa/internal/core/state"
 	"github.com/sorsa-gitops/sorsa/internal/forge"
 	"github.com/sorsa-gitops/sorsa/internal/pace"
@@ -41,7 +41,7 @@ type Config struct {
 	Git    *gitsource.Source
 	Forge  forge.Forge
 	Source state.Source
-	Scope  decide.Scope
+	Scope  manifest.Scope
 	// Name is the name of the commit statuses, and the marker of the comments.
 	Name string
 	// Interval is the time between listings of the pull requests, and Prompt asks for one at once.

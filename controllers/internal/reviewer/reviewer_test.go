@@ -13,7 +13,6 @@ import (
 
 	"github.com/cockroachdb/pebble/v2/vfs"
 
-	"github.com/sorsa-gitops/sorsa/internal/core/decide"
 	"github.com/sorsa-gitops/sorsa/internal/core/manifest"
 	"github.com/sorsa-gitops/sorsa/internal/core/state"
 	"github.com/sorsa-gitops/sorsa/internal/forge"
@@ -35,7 +34,7 @@ type world struct {
 	forge   *forgetest.Server
 	store   *statestore.Store
 	root    string
-	scope   decide.Scope
+	scope   manifest.Scope
 	main    string
 	prompt  chan struct{}
 	stop    func()

@@ -11,7 +11,7 @@ import (
 	"runtime"
 	"time"
 
-	"github.com/sorsa-gitops/sorsa/internal/core/decide"
+	"github.com/sorsa-gitops/sorsa/internal/core/manifest"
 	"github.com/sorsa-gitops/sorsa/internal/repo/plan"
 	"github.com/sorsa-gitops/sorsa/internal/repo/resolve"
 	"github.com/sorsa-gitops/sorsa/internal/statestore"
@@ -78,7 +78,7 @@ func (c Config) planInWorker(ctx context.Context, base plan.Tree, changes []reso
 type supervisor struct {
 	pipe  pipe
 	base  plan.Tree
-	scope decide.Scope
+	scope manifest.Scope
 	store *statestore.Store
 	// offered are the files that the worker may read.
 	offered []resolve.File

@@ -14,7 +14,7 @@ import (
 
 	"github.com/sorsa-gitops/sorsa/gitsource"
 	"github.com/sorsa-gitops/sorsa/internal/cli/term"
-	"github.com/sorsa-gitops/sorsa/internal/core/decide"
+	"github.com/sorsa-gitops/sorsa/internal/core/manifest"
 	"github.com/sorsa-gitops/sorsa/internal/core/projection"
 	"github.com/sorsa-gitops/sorsa/internal/core/state"
 	"github.com/sorsa-gitops/sorsa/internal/kubeconfig"
@@ -138,7 +138,7 @@ func fromEnvironment(flags *pflag.FlagSet) (err error) {
 var fullSHA = regexp.MustCompile(`^[0-9a-f]{40}$`)
 
 // check refuses flags that cannot work, and puts the rest in their one form.
-func (o *options) check() (decide.Scope, error) {
+func (o *options) check() (manifest.Scope, error) {
 	o.path = path.Clean(strings.TrimPrefix(o.path, "/"))
 	o.acceptCommit = strings.ToLower(o.acceptCommit)
 	switch {
@@ -160,7 +160,7 @@ func (o *options) check() (decide.Scope, error) {
 	if err := projection.CheckPrefix(o.namespacePrefix); err != nil {
 		return nil, term.Usagef("--namespace-prefix %v", err)
 	}
-	scope, err := decide.ParseScope(o.projects)
+	scope, err := manifest.ParseScope(o.projects)
 	if err != nil {
 		return nil, term.Usagef("--projects: %v", err)
 	}

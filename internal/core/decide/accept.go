@@ -22,7 +22,7 @@ func (p *planner) accept(change *state.Change, service *state.Service, m *manife
 
 	// A restart of a service that is new or stopped has nothing to do, and its value counts as seen.
 	restart := m.State.RestartedAt != "" && m.State.RestartedAt != before.RestartedAt
-	stopped, unreleased := m.State.Paused || m.State.Suspended, created || service.Unreleased
+	stopped, unreleased := m.State.Stopped(), created || service.Unreleased
 	if restart && (unreleased || stopped) {
 		change.RestartedAt = m.State.RestartedAt
 	}

@@ -12,12 +12,12 @@ import (
 
 // Plan decides what a commit with this resolution does to the state. Recording a
 // commit and previewing one both come here, so they cannot disagree.
-func Plan(current *state.State, resolution manifest.Resolution, scope Scope) state.Plan {
+func Plan(current *state.State, resolution manifest.Resolution, scope manifest.Scope) state.Plan {
 	return planner{current: current, resolution: resolution, scope: scope}.decide()
 }
 
 // PlanAtOnce is Plan as if every gate were open, for a state in which nothing waits.
-func PlanAtOnce(current *state.State, resolution manifest.Resolution, scope Scope) state.Plan {
+func PlanAtOnce(current *state.State, resolution manifest.Resolution, scope manifest.Scope) state.Plan {
 	return planner{current: current, resolution: resolution, scope: scope, atOnce: true}.decide()
 }
 
@@ -54,7 +54,7 @@ func OnlyBookkeeping(plan state.Plan) bool {
 type planner struct {
 	current    *state.State
 	resolution manifest.Resolution
-	scope      Scope
+	scope      manifest.Scope
 	atOnce     bool
 	plan       state.Plan
 	// removed holds the services that are known to be absent from Git, and are not yet deleted.

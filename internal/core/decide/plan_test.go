@@ -4,7 +4,6 @@ import (
 	"reflect"
 	"testing"
 
-	"github.com/sorsa-gitops/sorsa/internal/core/decide"
 	"github.com/sorsa-gitops/sorsa/internal/core/state"
 )
 
@@ -81,27 +80,6 @@ func TestOnlyANewValueRestarts(t *testing.T) {
 		s.runs("p/a", step.generation, "v1")
 		if got := s.service("p/a").Restarts; got != step.generation-1 {
 			t.Errorf("after %s, %d restarts", step.value, got)
-		}
-	}
-}
-
-func TestScope(t *testing.T) {
-	for _, c := range []struct {
-		patterns []string
-		in, out  string
-	}{
-		{[]string{"shop"}, "shop", "shops"},
-		{[]string{"team-*", "!team-old"}, "team-a", "team-old"},
-		{[]string{"!legacy"}, "shop", "legacy"},
-	} {
-		scope, err := decide.ParseScope(c.patterns)
-		if err != nil || !scope.Has(c.in) || scope.Has(c.out) {
-			t.Errorf("%v should take %s and leave %s (error %v)", c.patterns, c.in, c.out, err)
-		}
-	}
-	for _, bad := range []string{"", "!", "[", "shop/cart"} {
-		if _, err := decide.ParseScope([]string{bad}); err == nil {
-			t.Errorf("%q was accepted", bad)
 		}
 	}
 }

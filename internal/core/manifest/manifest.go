@@ -36,6 +36,9 @@ type State struct {
 	Hostnames []string `json:"hostnames,omitempty"`
 }
 
+// Stopped reports whether Git asks for no instances, by a pause or by disabling the organization.
+func (s State) Stopped() bool { return s.Paused || s.Suspended }
+
 // Equal reports whether two states are the same.
 func (s State) Equal(other State) bool {
 	return s.Paused == other.Paused && s.Exposed == other.Exposed && s.Suspended == other.Suspended &&

@@ -123,7 +123,7 @@ func (a *adoption) restarted() bool {
 // sameState reports whether the resource agrees with the journal in all but its content and generation.
 func (a *adoption) sameState() bool {
 	sameRollback := (a.marks[AnnotationRejectedDigest] != "") == (a.event.Rollback != nil)
-	samePause := a.pausedByGit() == (a.Service.State.Paused || a.Service.State.Suspended)
+	samePause := a.pausedByGit() == a.Service.State.Stopped()
 	return a.restarted() && sameRollback && samePause && a.sameExposure()
 }
 

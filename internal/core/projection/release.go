@@ -64,7 +64,7 @@ func (a *adoption) keepReleased() {
 	if kept.Asked.Digest == wanted.Digest || !a.stamped() && a.target.runs(a.Live, service.Key, wanted) {
 		kept.Asked = wanted
 	}
-	if stopped := service.State.Paused || service.State.Suspended; !a.stamped() || stopped && service.State.RestartedAt != "" {
+	if stopped := service.State.Stopped(); !a.stamped() || stopped && service.State.RestartedAt != "" {
 		a.event.RestartedAt = service.State.RestartedAt // there is nothing to restart
 	}
 }

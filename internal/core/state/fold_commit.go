@@ -217,7 +217,7 @@ func (s *Service) stillAimsFor(a Awaited) bool {
 		return s.leaving()
 	}
 	sameRollout := s.InGit() && s.Refusal == "" && s.Generation == a.Generation
-	samePause := a.Goal.Stopped == (s.State.Paused || s.State.Suspended)
+	samePause := a.Goal.Stopped == s.State.Stopped()
 	exposureUndone := a.Goal.Routed && !s.State.Exposed || a.Goal.Unrouted && s.State.Exposed
 	return sameRollout && samePause && !exposureUndone
 }
@@ -256,7 +256,7 @@ func (f *fold) await(service *Service, change Change, commit *Commit, before *Se
 		},
 		Goal: Goal{
 			Gone:     service.leaving(),
-			Stopped:  service.State.Paused || service.State.Suspended,
+			Stopped:  service.State.Stopped(),
 			Routed:   slices.Contains(change.Kinds, KindExposed) || slices.Contains(change.Kinds, KindHostnames) && service.State.Exposed,
 			Unrouted: slices.Contains(change.Kinds, KindUnexposed),
 		},

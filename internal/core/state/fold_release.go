@@ -180,7 +180,7 @@ func (e ReleaseBegan) fold(f *fold) {
 // startResult starts the deadline of a result that has waited. Pauses and the like did not wait, so its goal follows them.
 func (f *fold) startResult(service *Service, a *Awaited, generation int64) {
 	a.Waiting, a.Generation, a.Deadline = false, generation, f.stamp.Time.Add(a.Timeout)
-	a.Goal.Stopped = service.State.Paused || service.State.Suspended
+	a.Goal.Stopped = service.State.Stopped()
 	a.Goal.Routed, a.Goal.Unrouted = a.Goal.Routed && service.State.Exposed, a.Goal.Unrouted && !service.State.Exposed
 }
 

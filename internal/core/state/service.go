@@ -165,7 +165,7 @@ func (s *Service) DiffersFromGit() bool {
 
 // Stopped reports whether the service should have no instances.
 func (s *Service) Stopped() bool {
-	return s.State.Paused || s.State.Suspended || s.Override == OverridePaused
+	return s.State.Stopped() || s.Override == OverridePaused
 }
 
 // Outcome returns how this generation has ended up, or "" while its rollout goes on.

@@ -115,7 +115,7 @@ func (b *baseline) assume(service *state.Service, head *manifest.Manifest, statu
 
 // record folds the planner's decision, and returns in key order each service that
 // it changed, that the change may have been meant for, or whose hostname moves.
-func (b *baseline) record(decided state.Plan, head manifest.Resolution, scope decide.Scope) []*transition {
+func (b *baseline) record(decided state.Plan, head manifest.Resolution, scope manifest.Scope) []*transition {
 	oldDomain, newDomain := b.state.Settings.BaseDomain, b.state.Settings.BaseDomain
 	if decided.Settings != nil {
 		newDomain = decided.Settings.BaseDomain

@@ -24,7 +24,7 @@ type Options struct {
 	// Environment is the one to plan. Without it, all are.
 	Environment string
 	// Scope limits the plan to one instance's projects.
-	Scope decide.Scope
+	Scope manifest.Scope
 	// Live is nil unless Environment is set, and its journal has been asked.
 	Live *Live
 	// Now is when the change would be merged. Without it, the plan says nothing of windows and freezes.
