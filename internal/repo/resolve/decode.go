@@ -23,6 +23,8 @@ type decoder struct {
 	failures int
 	// inVariable is set inside an item of env, where a stray key may be a piece of the value.
 	inVariable bool
+	// inRelease is set inside a release block, where a key with no value would silently leave a gate out.
+	inRelease bool
 }
 
 func (d *decoder) fail(at document.Position, format string, args ...any) {
@@ -76,8 +78,8 @@ var kindNames = map[document.Kind]string{
 	document.Null: "empty", document.Bare: "a single value", document.Quoted: "text", document.Map: "a map", document.List: "a list",
 }
 
-// members visits each known member of an object that is not null. It returns the
-// fields that unknown keys seem to be misspellings of, so that they are not also reported as missing.
+// members visits each known member of an object that is not null. It returns the fields that it refused
+// for being null, or that unknown keys seem to be misspellings of, so that they are not also reported as missing.
 func (d *decoder) members(node *document.Node, object *shape.Shape, name string, visit func(*shape.Field, document.Entry)) (meant []string) {
 	d.entries(node, name, func(entry document.Entry) {
 		switch field := object.Field(entry.Key); {
@@ -93,6 +95,9 @@ func (d *decoder) members(node *document.Node, object *shape.Shape, name string,
 			}
 		case entry.Value.Kind != document.Null:
 			visit(field, entry)
+		case d.inRelease || field == urgentField:
+			d.fail(entry.Position, "%s.%s has no value: give it one, or remove the key", name, field.Name)
+			meant = append(meant, field.Name)
 		}
 	})
 	for _, field := range object.Fields {

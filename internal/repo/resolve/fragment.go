@@ -101,7 +101,9 @@ func (r *fragmentReader) top(node *document.Node, object *shape.Shape, name stri
 		case manifest.ServiceShape.Type:
 			r.object(entry.Value, manifest.ServiceShape, "")
 		case ReleaseShape.Type:
+			r.inRelease = true
 			r.object(entry.Value, ReleaseShape, field.Name)
+			r.inRelease = false
 		default:
 			visit(field, entry)
 		}

@@ -32,7 +32,7 @@ func (p policy) over(object *document.Node) policy {
 	if !ok {
 		return p
 	}
-	places, d := map[string]document.Position{}, decoder{file: p.bad.path}
+	places, d := map[string]document.Position{}, decoder{file: p.bad.path, inRelease: true}
 	maps.Copy(places, p.places)
 	d.members(block.Value, GatesShape, "release", func(field *shape.Field, entry document.Entry) {
 		v, _ := d.field(entry.Value, field, "release."+field.Name)

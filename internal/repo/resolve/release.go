@@ -34,6 +34,7 @@ var (
 
 	needsField  = ReleaseShape.Field("needs")
 	canaryField = ReleaseShape.Field("canary")
+	urgentField = environmentShape.Field("services").Elem.Field("urgent")
 )
 
 func need(text string) string {

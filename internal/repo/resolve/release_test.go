@@ -57,16 +57,22 @@ func TestAReleaseBlockIsLayeredAndMovesNoDigest(t *testing.T) {
 func TestAMistakeInAServicesReleaseHasItsPlaceAndItsFix(t *testing.T) {
 	const metrics = "requests: a, errors: b, "
 	for block, want := range map[string]string{
-		"needs: [cart]":                    "shop/cart needs itself",
-		"needs: [wbe]":                     `shop/wbe, which no descriptor declares: did you mean "web"?`,
-		"needs: [pay/web]":                 "pay/web, which no descriptor declares",
-		"needs: ['*']":                     "write service or project/service",
-		"needs: web":                       "must be a list",
-		"bake: 10":                         "write whole seconds with a unit",
-		"waves: [1]":                       "under release in sorsa.yaml",
-		"canary: {}":                       "set both requests and errors, or gateway: traefik",
-		"canary: {gateway: nginx}":         "the only choice is traefik",
-		"canary: {requests: a, errors: a}": "every request would count as failed",
+		"needs: [cart]":                   "shop/cart needs itself",
+		"needs: [wbe]":                    `shop/wbe, which no descriptor declares: did you mean "web"?`,
+		"needs: [pay/web]":                "pay/web, which no descriptor declares",
+		"needs: ['*']":                    "write service or project/service",
+		"needs: web":                      "must be a list",
+		"bake: 10":                        "write whole seconds with a unit",
+		"waves: [1]":                      "under release in sorsa.yaml",
+		"needs: null":                     "release.needs has no value",
+		"bake: ":                          "release.bake has no value",
+		"canary: ":                        "release.canary has no value",
+		"canary: {requests: a, errors: }": "release.canary.errors has no value",
+		"canary: {" + metrics + "requireProof: }":          "release.canary.requireProof has no value",
+		"canary: {" + metrics + "latency: }":               "release.canary.latency has no value",
+		"canary: {}":                                       "set both requests and errors, or gateway: traefik",
+		"canary: {gateway: nginx}":                         "the only choice is traefik",
+		"canary: {requests: a, errors: a}":                 "every request would count as failed",
 		"canary: {requests: a, errors: 'a{code='}":         `release.canary.errors cannot be "a{code="`,
 		"canary: {requests: 'rate(a[1m])', errors: b}":     "release.canary.requests cannot be",
 		"canary: {gateway: traefik, errors: b}":            "gateway takes the place of errors",
@@ -84,6 +90,8 @@ func TestAMistakeInAServicesReleaseHasItsPlaceAndItsFix(t *testing.T) {
 		})
 	}
 	wantProblems(t, problemsIn(resolveTree(t, tree{cartFile: cartYAML + "  release: {bake: 1m}"})), cartFile+":4:3…release goes beside service")
+	const environmentFile = "projects/shop/environments/default.yaml"
+	wantProblems(t, problemsIn(resolveTree(t, tree{cartFile: cartYAML, environmentFile: "services:\n  cart:\n    urgent: #4711\n"})), environmentFile+":3:5…urgent has no value")
 }
 
 func TestACycleOrAMissingNeedStopsOnlyThoseServices(t *testing.T) {
@@ -130,7 +138,18 @@ environments:
 
 func TestABadReleaseInTheRootFileClosesOnlyItsOwnGate(t *testing.T) {
 	for block, want := range map[string]string{
-		"{after: stagign}":       `there is no environment "stagign"`,
+		"{after: stagign}":                   `there is no environment "stagign"`,
+		"{after: }":                          "release.after has no value: give it one, or remove the key",
+		"{waves: null}":                      "release.waves has no value",
+		"{bake: ~}":                          "release.bake has no value",
+		"{bake: ''}":                         "write whole seconds",
+		"{windows: }":                        "release.windows has no value",
+		"{freezes: }":                        "release.freezes has no value",
+		"{freezes: [null]}":                  "is empty",
+		"{windows: [{from: '09:00', to: }]}": "release.windows[0].to has no value",
+		"{windows: [{from: '09:00', to: '16:00', days: }]}":       "release.windows[0].days has no value",
+		"{windows: [{from: '09:00', to: '16:00', days: ''}]}":     "days cannot be",
+		"{windows: [{from: '09:00', to: '16:00', timezone: ''}]}": "write an IANA name",
 		"{after: prod}":          "prod cannot come after itself",
 		"{after: last}":          "prod comes after last, which leads back to it",
 		"{waves: [5, 5]}":        "5 follows 5",
