@@ -71,19 +71,42 @@ func (g *Gate) toPlace(all bool) []*state.Service {
 			found = append(found, g.state.WaitingIn(id)...)
 		}
 	}
+	if g.state.Count(state.Hurried) < g.state.Count(state.Waiting) { // or a recovery would read the fleet at every pass
+		for _, service := range g.state.Members(state.Hurried) {
+			found = append(found, g.placedTooEarly(service)...)
+		}
+	}
 	// A halted change gets no wave until its halt ends, so that it holds up no other.
 	found = slices.DeleteFunc(found, func(s *state.Service) bool { return !all && s.Wanted.Place.Rollout == 0 && !g.halt(s).IsZero() })
 
 	return g.withWaitingDependents(found)
 }
 
-// withWaitingDependents adds the services that wait in a rollout and need one of some others, however
-// indirectly. Two rollouts could otherwise each wait for the other.
+// placedTooEarly returns the dependents of a change that is in no wave, if they come before something that it
+// needs. A need that was added after they got their waves can do that, and all of them would then wait for good.
+func (g *Gate) placedTooEarly(hurried *state.Service) (early []*state.Service) {
+	for _, key := range hurried.Release.Needs {
+		need := g.state.Service(key)
+		if need.Wanted == nil || need.Wanted.Place.Rollout == 0 || need.Wanted.Deletes() {
+			continue
+		}
+		// No order suits a cycle, so planning again would never end.
+		if dependents := g.withWaitingDependents([]*state.Service{hurried})[1:]; !slices.Contains(dependents, need) {
+			early = append(early, slices.DeleteFunc(dependents, func(s *state.Service) bool { return !s.Wanted.Place.Before(need.Wanted.Place) })...)
+		}
+	}
+	return early
+}
+
+// withWaitingDependents returns, each once, some services and those that wait in a rollout and need
+// one of them, however indirectly. Two rollouts could otherwise each wait for the other.
 func (g *Gate) withWaitingDependents(services []*state.Service) []*state.Service {
 	seen := map[manifest.Key]bool{}
-	for _, service := range services {
+	services = slices.DeleteFunc(services, func(service *state.Service) bool {
+		again := seen[service.Key]
 		seen[service.Key] = true
-	}
+		return again
+	})
 	for next := keysOf(services); len(next) > 0; next = next[1:] {
 		for _, dependent := range g.state.Dependents(next[0]) {
 			if seen[dependent.Key] {

@@ -53,6 +53,11 @@ type Place struct {
 	Waves int `json:"waves"`
 }
 
+// Before reports whether a place is in an older rollout than another, or in an earlier wave of the same one.
+func (p Place) Before(other Place) bool {
+	return p.Rollout < other.Rollout || p.Rollout == other.Rollout && p.Wave < other.Wave
+}
+
 // Cause is the kind of thing that a change waits for.
 type Cause string
 

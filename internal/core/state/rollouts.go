@@ -64,6 +64,8 @@ const (
 	// Waiting services have a wanted change. Unplaced ones are those of them that belong in a wave and have none.
 	Waiting Group = iota
 	Unplaced
+	// Hurried ones are those of them that are in no wave, and still wait for what they need: urgent changes and recoveries.
+	Hurried
 	// Leaving ones are those of them that are to be deleted or to return, and so wait for their dependents.
 	Leaving
 	// Halting services hold up their rollouts.
@@ -134,7 +136,10 @@ func (x *releaseIndex) countWanted(s *Service, n int) {
 	case place.Rollout != 0:
 		x.waitingIn.count(place.Rollout, s.Key, n)
 		x.countIn(place, func(w *Wave) *int { return &w.Waiting }, n)
-	case !s.SkipsWaves() && !s.Refused():
+	case s.Returning():
+	case s.SkipsWaves():
+		x.groups.count(Hurried, s.Key, n)
+	case !s.Refused():
 		x.groups.count(Unplaced, s.Key, n)
 	}
 }
