@@ -17,8 +17,8 @@ import (
 type outside struct {
 	mu      sync.RWMutex
 	answers map[manifest.Key]delivery.Answer
-	// neighbours holds the digest that Git gives each service of another instance, or "" for an invalid one.
-	neighbours map[manifest.Key]string
+	// neighbours holds what Git says of each service of another instance.
+	neighbours map[manifest.Key]delivery.Neighbour
 	// resources is nil while the cluster is not watched.
 	resources func(manifest.Key) *resource.AnkkaService
 	changed   func(manifest.Key)
@@ -33,7 +33,7 @@ func (o *outside) Answer(key manifest.Key) delivery.Answer {
 func (o *outside) Neighbour(key manifest.Key) (neighbour delivery.Neighbour, exists bool) {
 	o.mu.RLock()
 	defer o.mu.RUnlock()
-	if neighbour.Digest, exists = o.neighbours[key]; exists && o.resources != nil {
+	if neighbour, exists = o.neighbours[key]; exists && o.resources != nil {
 		neighbour.Live = o.resources(key)
 	}
 	return neighbour, exists
@@ -100,9 +100,9 @@ func (s *Store) SetNeighbours(resolution manifest.Resolution, scope manifest.Sco
 			case scope.Has(outcome.Key.Project):
 				continue
 			case outcome.Manifest != nil:
-				o.neighbours[outcome.Key] = outcome.Manifest.Digest
+				o.neighbours[outcome.Key] = delivery.Neighbour{Digest: outcome.Manifest.Digest, Needs: outcome.Manifest.Release.Needs}
 			case outcome.Fault != nil:
-				o.neighbours[outcome.Key] = ""
+				o.neighbours[outcome.Key] = delivery.Neighbour{}
 			}
 			o.announce(outcome.Key)
 		}

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/sorsa-gitops/sorsa/internal/core/decide"
+	"github.com/sorsa-gitops/sorsa/internal/core/delivery"
 	"github.com/sorsa-gitops/sorsa/internal/core/manifest"
 	"github.com/sorsa-gitops/sorsa/internal/core/state"
 	"github.com/sorsa-gitops/sorsa/journal"
@@ -58,7 +59,7 @@ func OpenWith(j *journal.Journal, clock Clock) (*Store, error) {
 	s := &Store{
 		journal: j, now: clock.Wall, clock: stepDetector{Clock: clock}, broken: make(chan struct{}),
 		unstored: map[manifest.Key]unstored{}, operatorProblems: map[manifest.Key]string{}, receiverProblems: map[string]string{},
-		outside: outside{neighbours: map[manifest.Key]string{}},
+		outside: outside{neighbours: map[manifest.Key]delivery.Neighbour{}},
 	}
 	if err := s.load(); err != nil || j.Lost() == 0 {
 		return s, err

@@ -13,6 +13,7 @@ import (
 type Neighbour struct {
 	// Digest is what Git asks for, or "" if its files are invalid.
 	Digest string
+	Needs  []manifest.Key
 	// Live is its resource, or nil if none is seen.
 	Live *resource.AnkkaService
 }

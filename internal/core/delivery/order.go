@@ -11,7 +11,10 @@ import (
 // order puts each service after those that it needs. Of those that could go next, it takes the one
 // whose failure would matter least: the fewest dependents, then the fewest instances, then by name.
 func (g *Gate) order(services []*state.Service) (ordered []*state.Service) {
-	ranked := slices.SortedFunc(slices.Values(services), g.compare)
+	depths := map[chain]int{}
+	ranked := slices.SortedFunc(slices.Values(services), func(a, b *state.Service) int {
+		return cmp.Or(g.depth(chain{key: a.Key}, depths)-g.depth(chain{key: b.Key}, depths), g.compare(a, b))
+	})
 	rank := ranksOf(ranked)
 	// From here on a service is its rank. Ready is kept sorted.
 	unmet, dependents, ready := make([]int, len(ranked)), make([][]int, len(ranked)), []int{}
@@ -61,6 +64,35 @@ func (g *Gate) needsAmong(service *state.Service, rank map[manifest.Key]int) (ra
 		}
 	}
 	return ranks
+}
+
+// A chain is the needs that lead on from a service. It is abroad once it has reached another instance.
+type chain struct {
+	key    manifest.Key
+	abroad bool
+}
+
+// depth counts the services in the longest chain of needs, from the first that another instance serves.
+// Every instance releases in order of depth, so no two can each wait for a later wave of the other.
+func (g *Gate) depth(from chain, known map[chain]int) int {
+	depth, seen := known[from]
+	if seen {
+		return depth
+	}
+	known[from] = 0 // ends a cycle
+	needs := g.state.Service(from.key).Release.Needs
+	if neighbour, elsewhere := g.outside.Neighbour(from.key); elsewhere {
+		needs = neighbour.Needs
+	}
+	for _, key := range needs {
+		_, elsewhere := g.outside.Neighbour(key)
+		depth = max(depth, g.depth(chain{key, from.abroad || elsewhere}, known))
+	}
+	if from.abroad {
+		depth++
+	}
+	known[from] = depth
+	return depth
 }
 
 func ranksOf(services []*state.Service) map[manifest.Key]int {
