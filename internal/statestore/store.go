@@ -21,6 +21,7 @@ import (
 type Store struct {
 	journal *journal.Journal
 	now     func() time.Time
+	opened  time.Time
 
 	// mu is held from the first decision of a batch until it is synced, so that
 	// nobody acts on a state that a crash could erase.
@@ -61,7 +62,11 @@ func OpenWith(j *journal.Journal, clock Clock) (*Store, error) {
 		unstored: map[manifest.Key]unstored{}, operatorProblems: map[manifest.Key]string{}, receiverProblems: map[string]string{},
 		outside: outside{neighbours: map[manifest.Key]delivery.Neighbour{}},
 	}
-	if err := s.load(); err != nil || j.Lost() == 0 {
+	err := s.load()
+	if s.opened = s.now().Round(0); j.Sequence() > 0 && s.opened.Sub(s.clock.wall) > countedDowntime {
+		s.opened = s.clock.wall.Add(countedDowntime)
+	}
+	if err != nil || j.Lost() == 0 {
 		return s, err
 	}
 	return s, s.Record(state.EventsLost{Count: j.Lost()})
@@ -85,6 +90,9 @@ func (s *Store) Journal() *journal.Journal { return s.journal }
 
 // Now reads the state store's clock.
 func (s *Store) Now() time.Time { return s.now() }
+
+// Opened returns the time at which the store was opened, less any downtime that may have been a step of the clock.
+func (s *Store) Opened() time.Time { return s.opened }
 
 // Broken is closed once a write has failed. Err then says why, and nothing more can be recorded.
 func (s *Store) Broken() <-chan struct{} { return s.broken }

@@ -39,6 +39,9 @@ func (r *retention) Set(text string) error {
 	if (*model.Duration)(r).Set(text) != nil {
 		return errors.New("write a whole number and a unit, such as 36h, 90d, 12w or 1y")
 	}
+	if count, isMinutes := strings.CutSuffix(text, "m"); isMinutes && strings.Trim(count, "0123456789") == "" {
+		return errors.New("m means minutes, so nearly all history would go: write months in days, such as 180d, or add 0s if you mean minutes")
+	}
 	return nil
 }
 
