@@ -43,6 +43,13 @@ func TestOldEventsAreArchivedAndPrunedWhileDeploymentsGoOn(t *testing.T) {
 		return strings.Contains(output, "which is pruned up to")
 	})
 
+	if output, code := p.Command("wait", first, "--timeout=20s"); code != 1 || !strings.Contains(output, "will get no verdict") {
+		t.Errorf("a wait for a pruned commit gave exit code %d: %s", code, output)
+	}
+	if output, _ := p.Command("wait", strings.Repeat("a", 40), "--timeout=1s"); !strings.Contains(output, "not recorded yet") {
+		t.Errorf("a wait for a commit that is yet to come: %s", output)
+	}
+
 	p.Process.Kill()
 	p.Start(flags...)
 	release("cart:3", 3)
@@ -51,6 +58,9 @@ func TestOldEventsAreArchivedAndPrunedWhileDeploymentsGoOn(t *testing.T) {
 	}
 	if output, code := p.Command("run", "--repo=.", "--retain=ninety"); code != 2 || !strings.Contains(output, "such as 36h, 90d") {
 		t.Errorf("a bad duration gave exit code %d: %s", code, output)
+	}
+	if output, code := p.Command("run", "--retain=6m"); code != 2 || !strings.Contains(output, "m means minutes") {
+		t.Errorf("six months gave exit code %d: %s", code, output)
 	}
 }
 

@@ -25,6 +25,12 @@ var ErrUnreachable = errors.New("cannot reach sorsa")
 // IsNotFound reports whether the server answered that what was asked for does not exist.
 func IsNotFound(err error) bool { return hasStatus(err, http.StatusNotFound) }
 
+// IsPassed reports whether the server answered that a commit is not in its journal, and is not yet to come either.
+func IsPassed(err error) bool {
+	refusal, ok := errors.AsType[*Error](err)
+	return ok && refusal.Passed
+}
+
 // IsUnauthorized reports whether the server wants a token, or another one.
 func IsUnauthorized(err error) bool { return hasStatus(err, http.StatusUnauthorized) }
 

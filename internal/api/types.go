@@ -207,6 +207,8 @@ type Error struct {
 	// Code is the response's HTTP status.
 	Code    int    `json:"-"`
 	Message string `json:"error"`
+	// Passed says, of a commit that is not found, that it is an ancestor of the head, and so will not be recorded later.
+	Passed bool `json:"passed,omitempty"`
 }
 
 func (e *Error) Error() string { return e.Message }

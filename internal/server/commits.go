@@ -1,12 +1,14 @@
 package server
 
 import (
+	"errors"
 	"math"
 	"net/http"
 
 	"github.com/sorsa-gitops/sorsa/internal/api"
 	"github.com/sorsa-gitops/sorsa/internal/core/manifest"
 	"github.com/sorsa-gitops/sorsa/internal/core/state"
+	"github.com/sorsa-gitops/sorsa/internal/statestore"
 )
 
 func (s *Server) commits(r *http.Request) ([]api.Commit, error) {
@@ -35,8 +37,12 @@ func (s *Server) commits(r *http.Request) ([]api.Commit, error) {
 }
 
 func (s *Server) commit(r *http.Request) (api.Commit, error) {
-	commit, results, err := s.config.Store.CommitWithResults(r.PathValue("sha"))
-	if err != nil {
+	// The head is read first, or a commit that is recorded in between would count as passed.
+	head, sha := s.config.Store.Summary().Head, r.PathValue("sha")
+	commit, results, err := s.config.Store.CommitWithResults(sha)
+	if errors.Is(err, statestore.ErrNotFound) && s.config.Contains != nil && s.config.Contains(head, sha) {
+		return api.Commit{}, &api.Error{Code: http.StatusNotFound, Message: err.Error(), Passed: true}
+	} else if err != nil {
 		return api.Commit{}, err
 	}
 	return s.describe(commit, results, commit.Problems), nil

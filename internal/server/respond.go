@@ -32,7 +32,7 @@ func (s *Server) handle(h handler) http.Handler {
 		case http.StatusInternalServerError:
 			s.config.Logger.Error("request failed", "route", r.Pattern, "error", err)
 		}
-		writeJSON(w, code, api.Error{Message: err.Error()})
+		writeJSON(w, code, api.Error{Message: err.Error(), Passed: api.IsPassed(err)})
 	})
 }
 

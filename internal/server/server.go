@@ -41,6 +41,8 @@ type Config struct {
 	PublicBadges bool
 	// Sync prompts a fetch, and must not block.
 	Sync func()
+	// Contains reports whether the commit that a SHA, or the start of one, names is tip or an ancestor of it. It may be nil.
+	Contains func(tip, sha string) bool
 	// Hooks answers POST /hooks/{forge}. It gets anyone's requests, and must check their signatures.
 	Hooks   http.Handler
 	Metrics http.Handler

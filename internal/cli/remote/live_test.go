@@ -122,6 +122,25 @@ func TestWaitIgnoresTheOldVerdictOfACommitThatComesAgain(t *testing.T) {
 	wait.prints("commit a100000 failed: cart: CrashLoopBackOff; rolled back")
 }
 
+func TestWaitGivesUpOnAPrunedCommitUnlessAForcePushBringsItBack(t *testing.T) {
+	plane := served(t)
+	plane.Push("a1", "Edit the README")
+	plane.Push("b2", "Edit it again")
+	plane.Prune()
+	plane.Stop()
+	plane.Serve(server.Config{Contains: func(_, _ string) bool { return true }, Sync: func() {
+		if plane.Fetches.Load() == 6 { // the last that the second wait prompts
+			plane.Push("a1", "Edit the README")
+		}
+	}})
+
+	wait := background(t, plane, "wait", servertest.SHA("a1"))
+	wait.exits(1)
+	wait.prints("commit a100000 will get no verdict")
+	wait.prints("or was pruned with the events up to")
+	background(t, plane, "wait", servertest.SHA("a1")).exits(0)
+}
+
 func TestWaitCountsACrowdAndNamesOnlyFailures(t *testing.T) {
 	plane := served(t)
 	var edits []string

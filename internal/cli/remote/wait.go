@@ -37,7 +37,7 @@ The last commit of a fetch covers all that came with it, so one wait covers a pu
 A..B covers every commit that was recorded after A, up to B.
 
 It exits with 0 if all succeeded, and with 1 if one failed, was superseded by a
-commit outside them, or had no verdict in time.
+commit outside them, is pruned, or had no verdict in time.
 
 A commit that waits for a freeze, a window, a wave or another environment is not
 stuck, and the line says what it waits for. To go on waiting for one, raise --timeout.` + revisionHelp,
@@ -130,16 +130,17 @@ func (w *waiter) wait(cmd *cobra.Command, timeout time.Duration) error {
 // server knows from earlier, and its old verdict must not be taken for the new one.
 func (w *waiter) prompt(ctx context.Context) error {
 	commit, err := w.client.Commit(ctx, w.sha)
-	if api.IsNotFound(err) {
+	passed := api.IsPassed(err)
+	if !passed && api.IsNotFound(err) {
 		return w.sync(ctx)
-	} else if err != nil {
+	} else if !passed && err != nil {
 		return err
 	}
 	status, err := w.client.Status(ctx)
 	if err != nil {
 		return err
 	}
-	if status.Head == commit.SHA {
+	if !passed && status.Head == commit.SHA {
 		return w.sync(ctx)
 	}
 	// The first fetch to finish may have begun before the push. The second began after
@@ -188,19 +189,7 @@ func (w *waiter) fetch(ctx context.Context, before *api.Status, deadline time.Ti
 func (w *waiter) look(ctx context.Context) error {
 	commit, err := w.client.Commit(ctx, w.sha)
 	if api.IsNotFound(err) {
-		status, err := w.client.Status(ctx)
-		if err != nil {
-			return err
-		}
-		unrecorded := "it is not recorded yet"
-		if status.PrunedUpTo != nil {
-			unrecorded += ", or was pruned with the events up to " + when(*status.PrunedUpTo)
-		}
-		trouble := recordingTrouble(status)
-		// Every commit is unrecorded at first, so the likely causes are shown only if the wait times out.
-		guess := fmt.Sprintf("it may not be pushed, may not be a first-parent commit of branch %s, or may be older than the journal", status.Source.Branch)
-		w.obstacle = joined(": ", unrecorded, cmp.Or(trouble, guess))
-		return w.progress.note(joined(": ", "waiting for commit "+state.Short(w.sha), unrecorded, trouble))
+		return w.lookAtMissing(ctx, api.IsPassed(err))
 	} else if err != nil {
 		return err
 	}
@@ -225,6 +214,29 @@ func (w *waiter) look(ctx context.Context) error {
 		return err
 	}
 	return errDecided
+}
+
+// lookAtMissing says why the commit is not in the journal, and ends the wait if the branch has passed it.
+func (w *waiter) lookAtMissing(ctx context.Context, passed bool) error {
+	status, err := w.client.Status(ctx)
+	if err != nil {
+		return err
+	}
+	pruned := ""
+	if status.PrunedUpTo != nil {
+		pruned = ", or was pruned with the events up to " + when(*status.PrunedUpTo)
+	}
+	trouble := recordingTrouble(status)
+	// With trouble, a force-push back to the commit may be among what is not recorded.
+	if passed && trouble == "" {
+		return fmt.Errorf("commit %s will get no verdict: it came in through a merge, or is older than the journal%s; wait for the head of %s, %s",
+			state.Short(w.sha), pruned, status.Source.Branch, state.Short(status.Head))
+	}
+	unrecorded := "it is not recorded yet" + pruned
+	// Every commit is unrecorded at first, so the likely causes are shown only if the wait times out.
+	guess := fmt.Sprintf("it may not be pushed, may not be a first-parent commit of branch %s, or may be older than the journal", status.Source.Branch)
+	w.obstacle = joined(": ", unrecorded, cmp.Or(trouble, guess))
+	return w.progress.note(joined(": ", "waiting for commit "+state.Short(w.sha), unrecorded, trouble))
 }
 
 // recordingTrouble says why no commit can be recorded just now, if that is so.

@@ -181,6 +181,7 @@ func (p *process) run(ctx context.Context) (err error) {
 	store.SetLive(func(live *statestore.Live) { live.Standby = p.lease != nil })
 	p.loops.Store, p.loops.Metrics = store, metrics.New(store)
 	p.server.Store, p.server.Metrics = store, p.loops.Metrics.Handler()
+	p.server.Contains = p.contains
 	api, err := server.Listen(p.server)
 	if err != nil {
 		return err
@@ -197,6 +198,16 @@ func (p *process) run(ctx context.Context) (err error) {
 		return api.Serve(ctx)
 	})
 	return group.Wait()
+}
+
+// contains asks the clone, and says no if that cannot tell.
+func (p *process) contains(tip, sha string) bool {
+	full, err := p.loops.Git.Resolve(sha)
+	if err != nil || !strings.HasPrefix(full, sha) { // a branch's name resolves too
+		return false
+	}
+	base, err := p.loops.Git.MergeBase(tip, full)
+	return err == nil && base == full
 }
 
 func (p *process) lead(ctx context.Context) error {
