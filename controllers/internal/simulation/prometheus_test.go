@@ -81,6 +81,9 @@ func (p *prometheus) answer(c *cluster, query string, now time.Time) (answer []s
 	if p.down {
 		return nil, errors.New("connection refused")
 	}
+	if name, _, _ := strings.Cut(query, "{"); name != "requests" && name != "errors" {
+		return nil, nil
+	}
 	for _, live := range c.resources {
 		status := live.Status.Canary
 		if status == nil || status.Pods == nil || !strings.Contains(query, live.Namespace) || !strings.Contains(query, status.Pods[0].Name) {

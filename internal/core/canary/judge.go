@@ -34,6 +34,8 @@ type Reading struct {
 	Pending string
 	// Skipped is why there are no counts.
 	Skipped string
+	// Doubt is why the count of errors may be 0 only by a mistake in its selector.
+	Doubt string
 }
 
 // Judge follows one canary through its steps. Evidence carries over from one step to the next.
@@ -86,7 +88,11 @@ func (j *Judge) Look(at time.Time, reading Reading) (Look, *Outcome) {
 	if verdict == Running {
 		return look, nil
 	}
-	return look, j.End(at, verdict, reason)
+	outcome := j.End(at, verdict, reason)
+	if verdict != Failed && reading.Doubt != "" {
+		outcome.Doubted, outcome.Reason = true, reason+", but "+reading.Doubt
+	}
+	return look, outcome
 }
 
 // End ends the step with a verdict. It is also for one that does not come from the counts, as when the pods cannot start.

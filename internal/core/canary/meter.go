@@ -77,7 +77,27 @@ func (m *Meter) Read(probe *Probe, answers [][]series.Series) Reading {
 	if reading.Skipped != "" {
 		return Reading{Skipped: reading.Skipped}
 	}
+	if m.rules.Gateway == "" {
+		reading.Doubt = doubt(probe, answers[requests], answers[failures])
+	}
 	return reading
+}
+
+// doubt names what may be mistyped in a selector of errors that matches nothing, or returns "". It is no
+// reason to fail: some clients export a metric or a label only with the first error.
+func doubt(probe *Probe, all, failed []series.Series) string {
+	selector := probe.selector(failures)
+	if len(failed) > 0 {
+		return ""
+	} else if selector.Name() != probe.selector(requests).Name() {
+		return "errors matches no series: check the name " + selector.Name()
+	}
+	for _, label := range selector.Labels() {
+		if !slices.ContainsFunc(all, func(s series.Series) bool { return s.Labels[label] != "" }) {
+			return "errors matches no series: check the label " + label
+		}
+	}
+	return ""
 }
 
 // group sorts the answers by origin, and leaves out any origin that does not count requests.

@@ -145,6 +145,25 @@ func TestAScrapeBetweenTwoQueriesWaitsForTheNextLook(t *testing.T) {
 	}
 }
 
+func TestASelectorOfErrorsIsDoubtedForANameThatNoSeriesHas(t *testing.T) {
+	all := []series.Series{{Labels: map[string]string{"namespace": "shop", "pod": "s", "code": "200"}}}
+	for selector, want := range map[string]string{
+		`requests{code=~"5.."}`: "",
+		`requests{cod=~"5.."}`:  "errors matches no series: check the label cod",
+		`request{code=~"5.."}`:  "errors matches no series: check the name request",
+	} {
+		rules := defaults()
+		rules.Errors = selector
+		probe, _ := NewProbe(rules, "shop", running())
+		if got := doubt(probe, all, nil); got != want {
+			t.Errorf("%s: got %q, want %q", selector, got, want)
+		}
+		if got := doubt(probe, all, all); got != "" {
+			t.Errorf("%s, which matches: got %q", selector, got)
+		}
+	}
+}
+
 func TestTheGatewayNeedsARoute(t *testing.T) {
 	if _, err := NewProbe(&manifest.Canary{Gateway: manifest.GatewayTraefik}, "shop", &resource.CanaryStatus{}); err == nil {
 		t.Error("a canary with no route got a probe")

@@ -92,6 +92,8 @@ type Outcome struct {
 	Weight  int       `json:"weight"`
 	Verdict Verdict   `json:"verdict"`
 	Reason  string    `json:"reason"`
+	// Doubted says that the selector of errors may be mistyped. Reason says why.
+	Doubted bool `json:"doubted,omitempty"`
 	// Sides are the sums of the step's looks.
 	Sides
 }

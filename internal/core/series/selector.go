@@ -48,6 +48,14 @@ func Metric(name string) Selector { return Selector{metric: name} }
 // Name returns the metric's name.
 func (s Selector) Name() string { return s.metric }
 
+// Labels returns the labels that the selector has a matcher for.
+func (s Selector) Labels() (labels []string) {
+	for _, m := range s.matchers {
+		labels = append(labels, m.label)
+	}
+	return labels
+}
+
 // Suffixed returns the same selector for a related metric, such as a histogram's "_count".
 func (s Selector) Suffixed(suffix string) Selector {
 	s.metric += suffix

@@ -126,9 +126,14 @@ func (c *Canary) conclusion(outcome canary.Outcome) string {
 	}
 }
 
+// inconclusive reports whether the canary ran and let its version through, on too few requests or with no sure count of errors.
+func (c *Canary) inconclusive() bool {
+	return c.Verdict == canary.Unproven || c.Verdict == canary.Passed && c.Outcomes[len(c.Outcomes)-1].Doubted
+}
+
 // caveat says that the generation was let through without proof from its canary, or is "".
 func (s *Service) caveat() string {
-	if c := s.Canary; c != nil && c.Generation == s.Generation && (c.Verdict == canary.Unproven || c.Verdict == canary.Skipped) {
+	if c := s.Canary; c != nil && c.Generation == s.Generation && (c.inconclusive() || c.Verdict == canary.Skipped) {
 		return c.Reason
 	}
 	return ""
@@ -141,7 +146,7 @@ func (s *Service) canaryDetail() string {
 		return "its canary waits for it to resume"
 	case s.CanaryRuns():
 		return s.Canary.Reason
-	case s.caveat() != "" && (s.Baking() || s.Canary.Verdict == canary.Unproven):
+	case s.caveat() != "" && (s.Baking() || s.Canary.inconclusive()):
 		return s.caveat()
 	default:
 		return ""

@@ -156,7 +156,7 @@ func (f *fold) noteCaveat(service *Service) {
 		for _, number := range []uint64{a.Commit, a.CoveredBy} {
 			if commit := f.commit(number); commit != nil && released(a) {
 				// A line has room for one. A canary that was never tried is the lesser news.
-				if commit.Note == "" || service.Canary.Verdict == canary.Unproven && strings.Contains(commit.Note, noCanary) {
+				if commit.Note == "" || service.Canary.inconclusive() && strings.Contains(commit.Note, noCanary) {
 					commit.Note = service.Key.Name + ": " + service.caveat()
 				}
 			}
