@@ -29,16 +29,14 @@ type Change struct {
 type Filter struct {
 	Dir  func(path string) bool // whether to look inside a folder
 	File func(path string) bool // whether to report a file
-	// Overlong lists a path that is over the limit, with that Kind, instead of failing. The functions are not asked about it.
-	Overlong bool
+	// Lenient lists an Overlong path, and a Malformed folder two or more levels down, instead of failing. The functions are not asked about the first.
+	Lenient bool
 }
 
 // accepts lets a link or submodule through if either function would, since it may be in place of a file or a folder.
 func (f Filter) accepts(path string, kind Kind) bool {
-	if kind != Folder && (f.File == nil || f.File(path)) {
-		return true
-	}
-	return kind != Regular && (f.Dir == nil || f.Dir(path))
+	asFile := kind != Folder && (f.File == nil || f.File(path))
+	return asFile || kind != Regular && (f.Dir == nil || f.Dir(path))
 }
 
 // A few small trees can describe billions of paths, so a comparison has limits.
@@ -60,13 +58,11 @@ func (s *Source) Changes(from, to, root string, filter Filter) ([]Change, error)
 	if err != nil {
 		return nil, err
 	}
-	before := emptyTree
-	if from != "" {
-		if h, err := s.folderAt(from, root); err == nil {
-			before = h
-		} else if !errors.Is(err, ErrNoPath) {
-			return nil, err
-		}
+	before, err := s.folderAt(from, root)
+	if from == "" || errors.Is(err, ErrNoPath) {
+		before = emptyTree
+	} else if err != nil {
+		return nil, err
 	}
 	c := comparison{source: s, filter: filter}
 	if err := c.folders("", before, after); err != nil {
@@ -86,8 +82,8 @@ func (c *comparison) folders(prefix string, before, after plumbing.Hash) error {
 	if before == after {
 		return nil
 	}
-	olds, oldErr := c.source.tree(before)
-	news, err := c.source.tree(after)
+	olds, oldErr := c.tree(prefix, before)
+	news, err := c.tree(prefix, after)
 	if err := cmp.Or(oldErr, err); err != nil {
 		return fmt.Errorf("read folder %q: %w", "./"+prefix, err)
 	}
@@ -110,6 +106,15 @@ func (c *comparison) folders(prefix string, before, after plumbing.Hash) error {
 	return err
 }
 
+// tree gives a malformed folder one entry, with no name. So what the folder held before is listed as removed.
+func (c *comparison) tree(prefix string, h plumbing.Hash) ([]treeEntry, error) {
+	entries, err := c.source.tree(h)
+	if c.filter.Lenient && errors.Is(err, ErrUnreadable) && strings.Count(prefix, "/") > 1 {
+		return []treeEntry{{hash: h, kind: Malformed}}, nil
+	}
+	return entries, err
+}
+
 // entries handles one name that differs. Either side may be nil; if one is a folder, so is the other.
 func (c *comparison) entries(prefix string, was, is *treeEntry) error {
 	either, before, after := is, emptyTree, emptyTree
@@ -124,7 +129,7 @@ func (c *comparison) entries(prefix string, was, is *treeEntry) error {
 		return fmt.Errorf("%w: more than %d paths differ", ErrUnreadable, maxPaths)
 	}
 	switch {
-	case len(path) > maxPathLength && c.filter.Overlong:
+	case len(path) > maxPathLength && c.filter.Lenient:
 		short := fmt.Sprintf("%.80s…%.6x", path, sha256.Sum256(fmt.Append(nil, either.kind == Folder, path))) // the hash keeps two such paths apart
 		return c.add(Change{Path: short, Kind: Overlong, Removed: is == nil, Hash: either.hash.String()})
 	case len(path) > maxPathLength:
@@ -154,7 +159,9 @@ func (s *Source) describe(path string, e treeEntry) (change Change, err error) {
 	change = Change{Path: path, Kind: e.kind, Hash: e.hash.String()}
 	if e.kind == Regular || e.kind == Symlink {
 		err = s.visit(e.hash, func(o plumbing.EncodedObject) error {
-			change.Size = o.Size()
+			if change.Size = o.Size(); o.Type() != plumbing.BlobObject {
+				change.Kind = Malformed
+			}
 			return nil
 		})
 		if s.omitted(err) {
@@ -197,8 +204,6 @@ func (s *Source) Read(change Change) ([]byte, error) {
 	}
 	if err != nil {
 		return nil, fmt.Errorf("read %q: %w", change.Path, err)
-	} else if o.kind != plumbing.BlobObject {
-		return nil, fmt.Errorf("%w: read %q: object %s is a %s, not a file", ErrUnreadable, change.Path, change.Hash, o.kind)
 	}
 	return o.data, nil
 }
@@ -212,11 +217,12 @@ const (
 	Symlink
 	Submodule
 	Folder
-	Overlong // a file or folder whose path is over the limit, and is given shortened
+	Overlong  // a file or folder whose path is over the limit, and is given shortened
+	Malformed // a file whose object is of another type, or a folder that cannot be read, whose path then ends in a slash
 )
 
 func (k Kind) String() string {
-	return [...]string{"file", "symbolic link", "submodule", "folder", "path that is too long"}[k]
+	return [...]string{"file", "symbolic link", "submodule", "folder", "path that is too long", "malformed object"}[k]
 }
 
 // treeEntry points into its tree's data, so that reading a wide tree allocates next to nothing.
@@ -243,31 +249,24 @@ func compareEntries(a, b treeEntry) int {
 	return cmp.Compare(next(a), next(b))
 }
 
-var errBadTree = errors.New("it is malformed")
-
 // parseTree reads entries of the form "<octal mode> <name>\0<hash>".
 func parseTree(data []byte) ([]treeEntry, error) {
-	const typicalEntry = 36
-	entries := make([]treeEntry, 0, len(data)/typicalEntry+1)
-	sorted := true
+	entries := make([]treeEntry, 0, len(data)/36+1) // a typical entry has 36 bytes
 	for len(data) > 0 {
 		space, end := bytes.IndexByte(data, ' '), bytes.IndexByte(data, 0)
 		if space < 0 || end <= space+1 || len(data) <= end+len(plumbing.ZeroHash) {
-			return nil, errBadTree
+			return nil, errors.New("it is malformed: an entry is incomplete")
 		}
 		mode, err := strconv.ParseUint(string(data[:space]), 8, 16)
 		kind, known := kinds[mode&^0o7777]
 		e := treeEntry{name: data[space+1 : end], hash: plumbing.Hash(data[end+1:]), kind: kind}
 		leavesFolder := bytes.IndexByte(e.name, '/') >= 0 || string(e.name) == "." || string(e.name) == ".."
 		if err != nil || !known || leavesFolder {
-			return nil, errBadTree
+			return nil, errors.New("it is malformed: an entry has a mode or a name that Git forbids")
 		}
-		sorted = sorted && (len(entries) == 0 || compareEntries(entries[len(entries)-1], e) < 0)
 		entries, data = append(entries, e), data[end+1+len(e.hash):]
 	}
-	if !sorted { // as some old tools wrote them
-		slices.SortFunc(entries, compareEntries)
-	}
+	slices.SortFunc(entries, compareEntries) // some old tools wrote them out of order; if they are in order, this is one pass
 	if repeatsName(entries) {
 		return nil, errors.New("it holds one name twice")
 	}

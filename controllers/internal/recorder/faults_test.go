@@ -62,14 +62,12 @@ func (f following) commitTree(root string) {
 func TestACommitThatCannotBeReadFailsAndLaterOnesDeploy(t *testing.T) {
 	t.Parallel()
 	f := follow(t, 2)
-	file, folder := f.pipe("", "rev-parse", "HEAD:projects/p0/s0.yaml"), f.pipe("", "rev-parse", "HEAD:projects/p0")
+	folder := f.pipe("", "rev-parse", "HEAD:projects/p0")
 	p0 := f.entry("40000 p0", folder)
 	for i, c := range []struct{ entries, says string }{
 		{p0 + f.entry("40000 "+strings.Repeat("x", 4200), folder), "longer than 4096 bytes"},
 		{p0 + p0, "one name twice"},
 		{f.entry("40000 ..", folder), "malformed"},
-		{f.entry("40000 p0", file), "not a tree"},
-		{p0 + f.entry("40000 p1", f.tree(f.entry("100644 z.yaml", folder))), "not a file"},
 	} {
 		f.commitProjects(c.entries)
 		bad := f.record()
@@ -118,6 +116,82 @@ func TestAPathThatIsTooLongStopsOnlyDeletionsInItsProject(t *testing.T) {
 	}
 	if commit(); listed() != 1 {
 		t.Error("the deletion still waits after the long path has gone")
+	}
+}
+
+func TestAMalformedFolderOfMountedFilesStopsOnlyItsUsers(t *testing.T) {
+	t.Parallel()
+	f := follow(t, 1)
+	blob := func(text string) string { return f.pipe(text, "hash-object", "-w", "--stdin") }
+	config := f.entry("100644 a.conf", blob("a"))
+	user := f.entry("100644 s0.yaml", blob("name: s0\nservice: {image: v1, files: {/a: {from: files/app/a.conf}}}"))
+	commit := func(app, image string) *state.Commit {
+		p0 := f.tree(user + f.entry("100644 s1.yaml", blob("name: s1\nservice: {image: "+image+"}")))
+		f.commitTree(f.tree(f.entry("40000 files", f.tree(f.entry("40000 app", f.tree(app)))) + f.entry("40000 projects", f.tree(f.entry("40000 p0", p0)))))
+		return f.record()
+	}
+	commit(config, "v1")
+	if bad := commit(config+config, "v2"); bad.Tally.Failed != 1 || bad.Tally.Pending != 1 || !strings.Contains(bad.Reason(), `"files/app" is a malformed Git object`) {
+		t.Errorf("want one service to fail and one to deploy; got %+v: %s", bad.Tally, bad.Reason())
+	}
+	if commit(config, "v2"); len(f.Store.Problems()) > 0 {
+		t.Errorf("it is mended, and %v stays", f.Store.Problems())
+	}
+}
+
+func TestAMalformedFolderStopsOnlyItsProject(t *testing.T) {
+	t.Parallel()
+	f := follow(t, 2)
+	file, folder := f.pipe("", "rev-parse", "HEAD:projects/p0/s0.yaml"), f.pipe("", "rev-parse", "HEAD:projects/p0")
+	s0, s1 := f.entry("100644 s0.yaml", file), f.entry("100644 s1.yaml", f.pipe("", "rev-parse", "HEAD:projects/p0/s1.yaml"))
+	twice := f.tree(s1 + s1)
+	// commit also changes the image of a service in another project, and checks that only this has an effect.
+	image := 0
+	commit := func(p0 string) *state.Commit {
+		t.Helper()
+		image++
+		other := f.pipe(fmt.Sprintf("name: other\nservice: {image: v%d}", image), "hash-object", "-w", "--stdin")
+		f.commitProjects(f.entry("40000 p0", p0) + f.entry("40000 p1", f.tree(f.entry("100644 other.yaml", other))))
+		recorded := f.record()
+		var got []string
+		for _, s := range f.Store.Services((*state.Service).InGit) {
+			got = append(got, fmt.Sprint(s.Key, " ", s.Generation, " ", s.State.Paused))
+		}
+		if want := []string{"p0/s0 1 false", "p0/s1 1 true", fmt.Sprintf("p1/other %d false", image)}; !slices.Equal(got, want) {
+			t.Fatalf("got %q, want %q; the problems are %v", got, want, recorded.Problems)
+		}
+		return recorded
+	}
+	pause := f.entry("100644 default.yaml", f.pipe("services: {s1: {paused: true}}", "hash-object", "-w", "--stdin"))
+	environments := f.entry("40000 environments", f.tree(pause))
+	sound := f.tree(environments + s0 + s1)
+	commit(sound)
+
+	for _, c := range []struct{ p0, place string }{
+		{twice, "projects/p0/"},
+		{f.tree(f.entry("40000 ..", folder)), "projects/p0/"},
+		{file, "projects/p0/"},
+		{f.tree(f.entry("40000 environments", f.tree(pause+pause)) + s0 + s1), "projects/p0/environments/"},
+		{f.tree(environments + f.entry("40000 notes.md", twice) + s0), "projects/p0/notes.md/"},
+		{f.tree(environments + s0 + f.entry("40000 s1.yaml", twice)), "projects/p0/s1.yaml/"},
+		{f.tree(environments + s0 + f.entry("100644 s1.yaml", folder)), "projects/p0/s1.yaml"},
+	} {
+		for _, restart := range []bool{false, true} {
+			if bad := commit(c.p0); bad.Verdict() != state.Failure || !strings.Contains(fmt.Sprint(bad.Problems), c.place+":1:1: Git's object here is malformed") {
+				t.Errorf("want a failure at %s; got %s with %v", c.place, bad.Verdict(), bad.Problems)
+			}
+			if restart {
+				f.resolver = nil
+			}
+			for _, p0 := range []string{c.p0, sound} {
+				if later := commit(p0); later.Verdict() != state.Pending {
+					t.Errorf("after %s, a commit is %s with %v", c.place, later.Verdict(), later.Problems)
+				}
+			}
+			if faults := f.Store.Summary().Faults.Files; len(faults) > 0 {
+				t.Errorf("%s is mended, and %v stays", c.place, faults)
+			}
+		}
 	}
 }
 

@@ -121,7 +121,7 @@ func (m *merger) differing(other, sha string, limit int) (map[string]gitsource.C
 			return limit == 0 || paths <= limit
 		}
 	}
-	changes, err := m.base.Source.Changes(other, sha, m.base.Root, gitsource.Filter{Dir: counted(resolve.Descend), File: counted(resolve.Relevant), Overlong: true})
+	changes, err := m.base.Source.Changes(other, sha, m.base.Root, gitsource.Filter{Dir: counted(resolve.Descend), File: counted(resolve.Relevant), Lenient: true})
 	if limit > 0 && paths > limit {
 		return nil, fmt.Errorf("%w: it changes more than %d deployment files and folders", errTooLarge, limit)
 	}

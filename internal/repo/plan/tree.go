@@ -49,7 +49,7 @@ type Git interface {
 // Changed lists the files under root that differ between two commits. With no first commit, that is all of them.
 func Changed(git Git, from, to, root string) resolve.Lister {
 	return func(dir, file func(string) bool) ([]resolve.File, error) {
-		changes, err := git.Changes(from, to, root, gitsource.Filter{Dir: dir, File: file, Overlong: true})
+		changes, err := git.Changes(from, to, root, gitsource.Filter{Dir: dir, File: file, Lenient: true})
 		files := make([]resolve.File, len(changes))
 		for i, change := range changes {
 			files[i] = readable(git, change)
@@ -62,7 +62,8 @@ func Changed(git Git, from, to, root string) resolve.Lister {
 func (c Commit) File(change gitsource.Change) resolve.File { return readable(c.Source, change) }
 
 var fileKinds = map[gitsource.Kind]resolve.Kind{
-	gitsource.Regular: resolve.Regular, gitsource.Symlink: resolve.Symlink, gitsource.Submodule: resolve.Submodule, gitsource.Overlong: resolve.Overlong,
+	gitsource.Regular: resolve.Regular, gitsource.Symlink: resolve.Symlink, gitsource.Submodule: resolve.Submodule,
+	gitsource.Overlong: resolve.Overlong, gitsource.Malformed: resolve.Malformed,
 }
 
 func readable(git Git, change gitsource.Change) resolve.File {

@@ -18,6 +18,8 @@ const (
 	Submodule
 	// Overlong is a file or folder whose path is too long to follow, and is given shortened.
 	Overlong
+	// Malformed is a file or folder whose Git object cannot be read. A folder's path ends in a slash, so that no name makes it look like a file.
+	Malformed
 )
 
 // File is one added, changed or removed path.
@@ -115,7 +117,7 @@ func classify(name string, kind Kind) place {
 	extension := strings.ToLower(path.Ext(name))
 	isYAML := extension == ".yaml" || extension == ".yml"
 	stem := strings.TrimSuffix(path.Base(name), path.Ext(name))
-	parts := strings.Split(name, "/")
+	parts := strings.Split(strings.TrimSuffix(name, "/"), "/")
 	switch {
 	case parts[0] == FilesDir:
 		return place{role: sourceRole}

@@ -110,6 +110,8 @@ func (p *parsed) admit(file File) bool {
 		p.refuse("this is a submodule, which is not followed: commit its files to this repository")
 	case file.Kind == Overlong:
 		p.refuse("the path is longer than 4096 bytes, which no checkout can hold: rename or delete it")
+	case file.Kind == Malformed:
+		p.refuse("Git's object here is malformed, and git fsck says how: revert the commit that brought it")
 	case file.Size > document.MaxSize:
 		p.refuseSize(file.Size)
 	case p.project != "" && projectName(p.project) != "":

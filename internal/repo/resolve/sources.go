@@ -2,6 +2,7 @@ package resolve
 
 import (
 	"bytes"
+	"cmp"
 	"crypto/sha256"
 	"encoding/base64"
 	"fmt"
@@ -48,7 +49,7 @@ func (s *source) load() error {
 	return nil
 }
 
-var linkNames = map[Kind]string{Symlink: "a symbolic link", Submodule: "a submodule", Overlong: "a path that is too long"}
+var linkNames = map[Kind]string{Symlink: "a symbolic link", Submodule: "a submodule", Overlong: "a path that is too long", Malformed: "a malformed Git object"}
 
 // contentOf gives bytes their one form, so that the digest is the same however they were written.
 func contentOf(data []byte) resource.File {
@@ -150,7 +151,7 @@ func (d *draft) readSource(c contender, all map[string]*source) *setting {
 // explainMissing looks only at the path's own folders, since the service is resolved again only when those change.
 func explainMissing(name string, all map[string]*source) string {
 	for folder := range withParents(name) {
-		if link := all[folder]; link != nil && link.file.Kind != Regular {
+		if link := cmp.Or(all[folder], all[folder+"/"]); link != nil && link.file.Kind != Regular {
 			return fmt.Sprintf("%s is %s, which is not followed: commit the real folder there", quote(folder), linkNames[link.file.Kind])
 		}
 	}
