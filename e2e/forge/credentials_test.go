@@ -12,6 +12,7 @@ import (
 	"net/http/httptest"
 	"net/http/httputil"
 	"net/url"
+	"os"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -94,6 +95,33 @@ func TestNoCredentialIsShownWhenGitAndTheForgeEchoThem(t *testing.T) {
 	}
 	has(t, shown, "status-abandoned", "sorsa_forge_errors_total", "!sorsa_forge_errors_total 0",
 		"!"+forgetest.Token, "!"+password, "!"+base64.StdEncoding.EncodeToString([]byte("deployer:"+password)))
+}
+
+func TestAThrottledTokenIsNotTriedAgainAndItsReplacementIs(t *testing.T) {
+	t.Parallel()
+	p, tokenFile := rig.New(t, cluster), secretFile(t, "spent")
+	var refused atomic.Int32
+	proxy := gitProxy(t, p)
+	git := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, request *http.Request) {
+		if _, token, _ := request.BasicAuth(); token == "fresh" {
+			proxy.ServeHTTP(w, request)
+			return
+		}
+		refused.Add(1)
+		w.Header().Set("Retry-After", "3600")
+		w.WriteHeader(http.StatusTooManyRequests)
+	}))
+	t.Cleanup(git.Close)
+	sha := p.Push("Change nothing")
+	p.Start("--repo", git.URL+"/deploy.git", "--git-token-file", tokenFile).Status("Git refuses", func(s *api.Status) bool { return s.Git.Error != "" })
+	testbed.Consistently(t, 3*time.Second, "Git is left alone", func() error {
+		if n := refused.Load(); n > 1 {
+			return fmt.Errorf("it was asked %d times", n)
+		}
+		return nil
+	})
+	testbed.Must(t, os.Rename(secretFile(t, "fresh"), tokenFile))
+	p.Verdict(sha, state.Succeeded)
 }
 
 // As on GitHub, the App's token is refused for its first seconds.

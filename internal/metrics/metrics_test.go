@@ -125,6 +125,16 @@ func TestExampleAlertsNameOnlyRealSeries(t *testing.T) {
 	}
 }
 
+func TestAStoppedOperatorRaisesAnExampleAlert(t *testing.T) {
+	plane, m := start(t)
+	wantSeries(t, m, "sorsa_operator_stopped 0")
+	plane.SetLive(func(live *statestore.Live) { live.OperatorProblem = "its Lease has expired" })
+	wantSeries(t, m, "sorsa_operator_stopped 1")
+	if !strings.Contains(read(t, "../../examples/alerts.yaml"), "expr: sorsa_operator_stopped == 1\n") {
+		t.Error("no example alert fires for a stopped operator")
+	}
+}
+
 func TestManualListsEveryMetric(t *testing.T) {
 	names := func(pattern, text string) (found []string) {
 		for _, match := range regexp.MustCompile(pattern).FindAllStringSubmatch(text, -1) {

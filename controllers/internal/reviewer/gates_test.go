@@ -12,6 +12,7 @@ import (
 	"github.com/sorsa-gitops/sorsa/internal/forge"
 	"github.com/sorsa-gitops/sorsa/internal/forge/forgetest"
 	"github.com/sorsa-gitops/sorsa/internal/statestore"
+	"github.com/sorsa-gitops/sorsa/internal/testenv/manual"
 )
 
 var (
@@ -215,6 +216,16 @@ func TestAForksPipelineIsGatedOnlyIfTheTokenMayWriteToTheFork(t *testing.T) {
 			w.notify(func(s *forgetest.State) { s.Pipelines[s.RunFor(1, "merged")-1].InFork = false })
 			w.wouldMerge("once its pipeline runs in the project")
 		})
+	}
+}
+
+func TestTheManualSaysWhatGitLabCannotGate(t *testing.T) {
+	t.Parallel()
+	_, cases, _ := strings.Cut(manual.Read(t, "forges.md").Prose, "cannot be gated")
+	for _, gap := range []string{"passes before sorsa has seen it", "runs in a fork", fmt.Sprintf("more than %.0f s to start", pipelineTime.Seconds())} {
+		if !strings.Contains(cases, gap) {
+			t.Errorf("docs/forges.md does not list %q among the cases that cannot be gated", gap)
+		}
 	}
 }
 
