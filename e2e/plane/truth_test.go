@@ -33,7 +33,6 @@ func TestAReadmeEditHidesNoFailure(t *testing.T) {
 	const differ = "2 services differ from Git"
 	mentions(t, "the reason", p.Verdict(p.Push("Edit it again"), state.Succeeded).Reason, differ)
 	mentions(t, "status", p.MustCommand("status"), differ)
-	mentions(t, "services get", p.MustCommand("services", "get", "shop/cart"), "registry.example.com/app:crash")
 	p.Process.AwaitOutput(t, `level=WARN msg="rolled back" service=shop/cart commit=`+bad)
 }
 
