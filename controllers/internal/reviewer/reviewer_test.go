@@ -285,15 +285,16 @@ func TestAnOddTreeFailsItsPullRequestAndSaysWhy(t *testing.T) {
 			return strings.TrimSpace(string(output))
 		}
 		shop := w.git("rev-parse", w.main+":projects/shop")
-		propose := func(name string) string {
-			root := tree("040000 tree " + tree("040000 tree "+shop+"\tshop\n040000 tree "+shop+"\t"+name+"\n") + "\tprojects\n")
+		propose := func(name, folder string) string {
+			root := tree("040000 tree " + tree("040000 tree "+shop+"\tshop\n040000 tree "+folder+"\t"+name+"\n") + "\tprojects\n")
 			head := w.git("commit-tree", "-m", "Odd", "-p", w.main, root)
 			w.publishRef(head)
 			w.list(head)
 			return head
 		}
-		w.answered(propose("shop"), "failure: no plan for this pull request: ", "one name twice")
-		w.answered(propose(strings.Repeat("x", 4200)), "failure: projects/xxx", "longer than 4096 bytes")
+		w.answered(propose("shop", shop), "failure: no plan for this pull request: ", "one name twice")
+		w.answered(propose(strings.Repeat("x", 4200), shop), "failure: projects/xxx", "longer than 4096 bytes")
+		w.answered(propose("blog", tree(strings.Repeat("040000 tree "+shop+"\ta\n", 2))), "failure: projects/blog/", "is malformed")
 	})
 }
 
