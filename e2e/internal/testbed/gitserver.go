@@ -82,6 +82,13 @@ func (s *GitServer) SetFault(fault GitFault) {
 	s.fault, s.faultChanged = fault, make(chan struct{})
 }
 
+// MakePublic stops the server from asking for credentials.
+func (s *GitServer) MakePublic() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.options.Username, s.options.Password = "", ""
+}
+
 // Requests returns how many requests have arrived, failed ones included.
 func (s *GitServer) Requests() int {
 	s.mu.Lock()
@@ -120,6 +127,8 @@ func (s *GitServer) serve(w http.ResponseWriter, r *http.Request) {
 }
 
 func (s *GitServer) admits(r *http.Request) bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
 	username, password, _ := r.BasicAuth()
 	open := s.options.Username == "" && s.options.Password == ""
 	return open || username == s.options.Username && password == s.options.Password

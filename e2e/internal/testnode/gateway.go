@@ -33,7 +33,7 @@ spec: {controllerName: traefik.io/gateway-controller}
 // Traefik serves the Gateways of the class traefik whose listeners have port 443.
 type Traefik struct {
 	// Client sends every request to Traefik, whatever its hostname, and trusts
-	// only the certificates of AddCertificate.
+	// only what Certificate makes.
 	Client *http.Client
 
 	node    *Node
@@ -64,12 +64,19 @@ func (n *Node) StartTraefik(t *testing.T) *Traefik {
 	}}}
 }
 
-// AddCertificate makes a TLS Secret for a hostname, which may be a wildcard.
-func (g *Traefik) AddCertificate(t testbed.T, namespace, name, hostname string) {
+// Certificate makes a certificate that Client trusts, in PEM. The hostname may be a wildcard.
+func (g *Traefik) Certificate(t testbed.T, hostname string) (chain, key []byte) {
 	t.Helper()
 	chain, key, err := cert.GenerateSelfSignedCertKey(hostname, nil, nil)
 	testbed.Must(t, err)
 	g.trusted.AppendCertsFromPEM(chain)
+	return chain, key
+}
+
+// AddCertificate puts a new Certificate in a TLS Secret.
+func (g *Traefik) AddCertificate(t testbed.T, namespace, name, hostname string) {
+	t.Helper()
+	chain, key := g.Certificate(t, hostname)
 	testbed.Must(t, g.node.Client.Create(t.Context(), &corev1.Secret{
 		ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: name},
 		Type:       corev1.SecretTypeTLS,

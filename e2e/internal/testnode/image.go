@@ -80,6 +80,18 @@ func (n *Node) LoadProduct(t testbed.T, name string) {
 	n.LoadArchive(t, archive)
 }
 
+// StartRegistry runs an image registry from which the node can pull, and returns its host and port.
+func (n *Node) StartRegistry(t testbed.T) (address string) {
+	t.Helper()
+	program := filepath.Join(t.TempDir(), "registry")
+	run(t, exec.CommandContext(t.Context(), "go", "-C", testbed.Path("hack/release"), "build", "-o", program,
+		"github.com/google/go-containerregistry/cmd/registry"))
+	address = testbed.FreeAddress(t)
+	_, port, _ := strings.Cut(address, ":")
+	testbed.Start(t, program, "-port", port).AwaitOutput(t, "serving on port")
+	return address
+}
+
 // Tag gives a loaded image a second name.
 func (n *Node) Tag(t testbed.T, image, name string) {
 	t.Helper()
