@@ -15,6 +15,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/sorsa-gitops/sorsa/e2e/internal/reader"
 	"github.com/sorsa-gitops/sorsa/e2e/internal/rig"
 	"github.com/sorsa-gitops/sorsa/e2e/internal/testbed"
 	"github.com/sorsa-gitops/sorsa/e2e/internal/testnode"
@@ -56,6 +57,10 @@ func TestCanaries(t *testing.T) {
 	traefik.AddCertificate(t, "canaries", "apps-tls", "*."+baseDomain)
 	rig.StartOperator(t, node.Cluster, "--base-domain", baseDomain, "--gateway", "canaries/ankka")
 
+	t.Run("the manual's", func(t *testing.T) {
+		t.Parallel()
+		followCanaries(t, node, traefik, prometheus)
+	})
 	for project, c := range map[string]struct {
 		metrics      string
 		stable, next behaviour
@@ -124,6 +129,48 @@ func TestCanaries(t *testing.T) {
 			})
 		})
 	}
+}
+
+// quickCanaries is a layer that has the service scraped, and its canary done in seconds where the defaults take ten minutes.
+const quickCanaries = `
+precedence: 50
+service: {annotations: {prometheus.io/scrape: "true"}}
+release: {canary: {steps: [50], interval: 2s, warmup: 2s}}
+`
+
+func followCanaries(t *testing.T, node *testnode.Node, traefik *testnode.Traefik, prometheus string) {
+	const service, image = "shop/checkout", "registry.example.com/checkout:"
+	p := rig.New(t, node.Cluster)
+	t.Cleanup(func() {
+		node.Kubectl(background{t}, "delete", "namespace", p.Object(service).Namespace, "--wait=false", "--ignore-not-found")
+	})
+	for _, tag := range []string{"2.1.0", "2.2.0"} {
+		node.Tag(t, workloadImage+"count", image+tag)
+	}
+	p.Repo.Write("sorsa.yaml", "platform: {baseDomain: "+baseDomain+"}")
+	p.Repo.Write("projects/shop/environments/default.yaml", "services: {checkout: {exposed: true}}")
+	unjudged, _, _ := strings.Cut(quickCanaries, "release:")
+	p.Repo.Write("layers/quick.yaml", unjudged)
+	p.Repo.Write(rig.File(service), `{name: checkout, service: {image: "`+image+`2.1.0", hosting: container, ports: [{name: http, port: 9000}]}}`)
+	p.Push("Deploy the checkout")
+	sh := reader.Of(t, p)
+	sh.Own["http://prometheus.monitoring:9090"], sh.Own["port: 8080"] = prometheus, "port: 9000"
+	page := sh.Open("canaries.md")
+	page.Next()
+
+	stable, stop := p.Pods("shop"), call100PerSecond(t, traefik, "https://checkout-shop."+baseDomain)
+	defer stop()
+	page.Save(rig.File(service))
+	p.Repo.Write("layers/quick.yaml", quickCanaries)
+	p.Succeed("Name the counters")
+	if pods := p.Pods("shop"); !slices.Equal(stable, pods) {
+		t.Errorf("naming the counters replaced the pods %v with %v", stable, pods)
+	}
+
+	sh.Run("sorsa services set-image " + service + " --tag 2.2.0 --push")
+	page.Next(`canary at 50%.*succeeded.*canary passed.*checkout:2\.2\.0`)
+	sh.Run("curl -sf $SORSA_SERVER/api/v1/projects/shop/services/checkout/canary | jq -r .verdict", "^"+string(canary.Passed))
+	page.Rest()
 }
 
 // call100PerSecond waits until a URL answers, and then calls it until stop is called. That counts the answers by their codes, with 0 for none.

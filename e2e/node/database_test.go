@@ -11,11 +11,11 @@ import (
 	policyv1 "k8s.io/api/policy/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/sorsa-gitops/sorsa/e2e/internal/reader"
 	"github.com/sorsa-gitops/sorsa/e2e/internal/rig"
 	"github.com/sorsa-gitops/sorsa/e2e/internal/testbed"
 	"github.com/sorsa-gitops/sorsa/e2e/internal/testnode"
 	"github.com/sorsa-gitops/sorsa/internal/core/state"
-	"github.com/sorsa-gitops/sorsa/internal/testenv/manual"
 )
 
 // sql has a service run a statement in a database, with the credentials that its pod was given.
@@ -63,6 +63,23 @@ func testARowOutlastsEverything(s shop) {
 		s.t.Errorf("the sibling got %q from the cart's database, want a refusal", got)
 	}
 
+	// The page's first file has an image that is not here, and the test has deployed its like.
+	page := reader.Of(s.t, s.Plane).Open("databases.md")
+	page.Omit(rig.File(cart))
+	s.kubectl("patch", "cluster/ankka-db", "--type=merge", `--patch={"spec": {"enablePDB": true, "postgresql": {"pg_hba": null}}}`)
+	s.awaitDatabase("Provisioned", "blocks the draining of its node")
+	s.awaitDatabase("Provisioned", "connect to the others' databases")
+	page.Under("What is made")
+	s.awaitField("asvc", ".status.database['phase','detail']", func(got string) bool {
+		return strings.HasPrefix(got, "Provisioned") && !strings.Contains(got, "enablePDB") && !strings.Contains(got, "pg_hba")
+	})
+	testbed.Eventually(s.t, "the disruption budget to go", func() error {
+		if budgets := s.kubectl("get", "pdb", "--output=name"); budgets != "" {
+			return fmt.Errorf("got %s", budgets)
+		}
+		return nil
+	})
+
 	// A drain evicts each pod. Draining the node itself would stop the other tests.
 	instance := &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Namespace: s.namespace, Name: "ankka-db-1"}}
 	testbed.Must(s.t, s.node.Client.SubResource("eviction").Create(s.t.Context(), instance, &policyv1.Eviction{}))
@@ -72,8 +89,7 @@ func testARowOutlastsEverything(s shop) {
 	s.expectRow("an eviction of the database and a restart")
 
 	first := s.get("cart", "/env/ANKKA_DB_PASSWORD")
-	page := manual.Read(s.t, "databases.md")
-	s.shell(page.Under(s.t, "Rotate a password").Script())
+	page.Under("Rotate a password")
 	s.awaitOnlyPods(2)
 	if s.get("cart", "/env/ANKKA_DB_PASSWORD") == first {
 		s.t.Error("the pod still has the first password")
@@ -87,12 +103,12 @@ func testARowOutlastsEverything(s shop) {
 	s.awaitDatabase("Recovered", "")
 	s.expectRow("being deleted and made again")
 
-	restore := page.Under(s.t, "Restore from a backup")
-	s.shell(page.Under(s.t, "Back up a database").Script() + restore[0].Text)
+	page.Under("Back up a database")
+	page.Next()
 	s.awaitDatabase("Failed", "Cluster ankka-db is gone")
 	if clusters := s.kubectl("get", "clusters", "--output=name"); clusters != "" {
 		s.t.Fatalf("got %s, want no empty one", clusters)
 	}
-	s.shell(restore[1].Text)
+	page.Rest()
 	s.expectRow("a restore")
 }

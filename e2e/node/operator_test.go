@@ -35,8 +35,6 @@ type shop struct {
 	t         *testing.T
 	node      *testnode.Node
 	namespace string
-	// home is the home folder of the user whose commands the test runs.
-	home string
 
 	// These are the same for all tests.
 	operator *testbed.Process
@@ -79,7 +77,7 @@ func TestPushedDescriptors(t *testing.T) {
 			t.Parallel()
 			plane := rig.New(t, node.Cluster)
 			s := shop{
-				Plane: plane, t: t, node: node, namespace: plane.Object(cart).Namespace, home: t.TempDir(),
+				Plane: plane, t: t, node: node, namespace: plane.Object(cart).Namespace,
 				operator: operator, workload: program, sealTo: key.Recipient().String(),
 			}
 			t.Cleanup(func() {

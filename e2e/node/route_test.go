@@ -9,6 +9,7 @@ import (
 	"io"
 	"strings"
 
+	"github.com/sorsa-gitops/sorsa/e2e/internal/reader"
 	"github.com/sorsa-gitops/sorsa/e2e/internal/testbed"
 	"github.com/sorsa-gitops/sorsa/internal/api"
 	"github.com/sorsa-gitops/sorsa/internal/core/state"
@@ -29,8 +30,14 @@ func (s shop) awaitRoute(texts ...string) {
 
 func testHTTPSThroughTraefik(s shop) {
 	traefik := s.node.StartTraefik(s.t)
-	s.node.Install(s.t, testbed.Path("examples/gateway.yaml"))
-	traefik.AddCertificate(s.t, "ankka-gateway", "apps-tls", "*."+baseDomain)
+	sh := reader.Of(s.t, s.Plane)
+	for name, hostname := range map[string]string{"apps": "*." + baseDomain, "shop": "shop.example.com"} {
+		chain, key := traefik.Certificate(s.t, hostname)
+		sh.Write(name+".crt", string(chain))
+		sh.Write(name+".key", string(key))
+	}
+	page := sh.Open("routes.md")
+	page.Under("Set up the gateway")
 	awaitAnswer := func(url, contentType, want string) {
 		s.t.Helper()
 		testbed.Eventually(s.t, "an answer from "+url, func() error {
@@ -61,13 +68,15 @@ func testHTTPSThroughTraefik(s shop) {
 	awaitAnswer(usual, "text/plain", "one")
 	awaitAnswer(usual+"/grpc.health.v1.Health/Check", "application/grpc", grpcAnswer)
 
-	s.Repo.Write(stateFile, "services: {cart: {exposed: true, hostnames: [shop.example.com]}}")
+	// The page's Secret is put aside, to see what a hostname with no certificate does.
+	sh.Run("kubectl -n ankka-gateway get secret/shop-tls -o yaml >~/secret.yaml; kubectl delete -f ~/secret.yaml")
+	page.Rest()
 	sha = s.Push("Give it a hostname of its own")
 	s.awaitRoute("rejected", "listener shop", "shop-tls")
 	if commit, err := s.API.Commit(s.t.Context(), sha); err != nil || commit.State == state.Succeeded {
 		s.t.Errorf("got %+v and the error %v while the hostname has no certificate", commit, err)
 	}
-	traefik.AddCertificate(s.t, "ankka-gateway", "shop-tls", "shop.example.com")
+	sh.Run("kubectl create -f ~/secret.yaml")
 	s.Verdict(sha, state.Succeeded)
 	awaitAnswer(own, "text/plain", "one")
 	awaitAnswer(usual, "text/plain", "one")

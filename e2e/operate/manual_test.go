@@ -1,85 +1,158 @@
 package operate
 
 import (
+	"fmt"
 	"net/http/httptest"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
 
+	"github.com/sorsa-gitops/sorsa/e2e/internal/reader"
 	"github.com/sorsa-gitops/sorsa/e2e/internal/rig"
 	"github.com/sorsa-gitops/sorsa/e2e/internal/testbed"
+	"github.com/sorsa-gitops/sorsa/internal/core/state"
 	"github.com/sorsa-gitops/sorsa/internal/forge"
 	"github.com/sorsa-gitops/sorsa/internal/forge/forgetest"
-	"github.com/sorsa-gitops/sorsa/internal/testenv"
 	"github.com/sorsa-gitops/sorsa/internal/testenv/manual"
 )
 
-// outside matches a command that needs more than the test bed has. Its block is not run.
-var outside = regexp.MustCompile(`sorsa run|https?://|age-key|\bage -|\bhelm\b`)
+// followers set up what a page takes for granted, and check what it promises.
+var followers = map[string]func(user){
+	"access.md":             followAccess,
+	"day-to-day.md":         followDayToDay,
+	"environments.md":       followEnvironments,
+	"forges.md":             followForges,
+	"git.md":                followGit,
+	"journal.md":            followJournal,
+	"migrating.md":          followMigrating,
+	"monitoring.md":         followMonitoring,
+	"moving-in.md":          followMovingIn,
+	"notices.md":            followNotices,
+	"obstacles.md":          followObstacles,
+	"operating.md":          followOperating,
+	"plans.md":              followPlans,
+	"releasing.md":          followReleasing,
+	"repository.md":         followRepository,
+	"secrets.md":            followSecrets,
+	"verdicts.md":           followVerdicts,
+	"reference/api.md":      followAPI,
+	"reference/operator.md": followOperator,
+}
 
-// TestTheManualsCommandsRun follows each page from top to bottom, in the checkout of a running shop with a cart and a web.
-func TestTheManualsCommandsRun(t *testing.T) {
+// TestTheManual follows every page that has examples, but for those that a test on the real node opens.
+// A page with no follower is run from top to bottom, in the checkout of a running shop.
+func TestTheManual(t *testing.T) {
 	t.Parallel()
-	testenv.Program(t, "kubectl")
-	for name, page := range map[string]struct {
-		// environment is the control plane's. Unless it is default, the repository has staging and prod.
-		environment string
-		// prints is a pattern for the output, in which a dot matches a line break too.
-		prints string
-	}{
-		"day-to-day.md": {"staging", `Opened pull request.*Roll back shop/cart.*Restart shop/cart and shop/web.*Dry run.*Delete shop/web.*succeeded`},
-		"repository.md": {"default", `Valid: 2 services.*cart:1\.4\.1.*layers/prod-size\.yaml`},
-		"plans.md":      {"default", `no changes.*"environments"`},
-		"releasing.md":  {"prod", `Pushed .*cart:1\.4\.3.*Pushed .*Urgently release shop/cart`},
-		"verdicts.md":   {"default", `succeeded.*applied`},
-		"obstacles.md":  {"default", `succeeded.*Ready`},
-		"operating.md":  {"default", `shop/cart is paused.*shop/cart follows Git again.*annotated`},
-		"secrets.md":    {"staging", `Pushed .*Set the secret API_KEY.*Opened pull request.*Set the secret /etc/tls/key\.pem`},
-	} {
+	onNode := openedOnTheNode(t)
+	for _, page := range manual.Pages(t) {
+		name, err := filepath.Rel("docs", page.Path)
+		testbed.Must(t, err)
+		follow, known := followers[name]
+		if !known {
+			if onNode[name] || !slices.ContainsFunc(page.Blocks, manual.Block.NeedsFollowing) {
+				continue
+			}
+			follow = func(u user) { u.runShop() }
+		}
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			blocks := manual.Read(t, name).Blocks.Where(func(b manual.Block) bool { return b.Language != "sh" || !outside.MatchString(b.Text) })
-			if output := follow(t, shop(t, page.environment), blocks.Script()); !regexp.MustCompile("(?s)" + page.prints).MatchString(output) {
-				t.Errorf("the output has nothing like %q", page.prints)
-			}
+			u := newUser(t)
+			u.page = u.Open(name)
+			follow(u)
+			u.page.Rest()
 		})
 	}
 }
 
-func shop(t *testing.T, environment string) *rig.Plane {
-	p := rig.New(t, cluster)
-	p.Deploy("shop/cart", "registry.example.com/cart:1.4.2")
-	p.Deploy("shop/web", "registry.example.com/web:1.4.2")
-	if environment != "default" {
-		p.Repo.Write("sorsa.yaml", manual.Read(t, "secrets.md").Under(t, "Give an environment a key")[1].Text)
-		p.Repo.Write("projects/shop/environments/staging.yaml", "")
-		p.Repo.Write("projects/shop/environments/prod.yaml", "")
+// openedOnTheNode reads the node's tests, since a list of their pages could name one that they leave out.
+func openedOnTheNode(t *testing.T) map[string]bool {
+	files, err := filepath.Glob(testbed.Path("e2e/node/*_test.go"))
+	testbed.Must(t, err)
+	opened := map[string]bool{}
+	for _, file := range files {
+		source, err := os.ReadFile(file)
+		testbed.Must(t, err)
+		for _, call := range regexp.MustCompile(`(?m)^[^/\n]*\.Open\("(\S+\.md)"\)`).FindAllSubmatch(source, -1) {
+			opened[string(call[1])] = true
+		}
 	}
-	first := p.Push("Open the shop")
-	p.Start("--environment", environment).Verdict(first, "succeeded")
-	return p
+	return opened
 }
 
-// follow runs a script as a user whose tools are set up for the plane. The forge is a stand-in.
-func follow(t *testing.T, p *rig.Plane, script string) (output string) {
-	github := httptest.NewServer(forgetest.New(forge.GitHub))
-	defer github.Close()
-	p.Repo.Write("key.pem", "a key\n")
-	// Planes share the cluster, so each has a namespace prefix of its own.
-	script = strings.NewReplacer("ankka-shop", p.Prefix+"-shop", " --now", " --now --namespace-prefix "+p.Prefix).Replace(script)
-	// Where a command would ask on a terminal, the user types a word.
-	const withInput = `sorsa() { if [ -p /dev/stdin ] || [ -f /dev/stdin ]; then command sorsa "$@"; else command sorsa "$@" <<<typed; fi; }`
-	bash := exec.Command("bash", "-euo", "pipefail", "-c", withInput+"\n"+script)
-	bash.Dir = p.Repo.Dir
-	bash.Env = append(testbed.GitEnv(), "HOME="+t.TempDir(), "PATH="+filepath.Dir(testbed.Binary(t, "sorsa"))+":"+os.Getenv("PATH"),
-		"KUBECONFIG="+cluster.Kubeconfig, "SORSA_SERVER="+p.URL(), "API_KEY=a key",
-		"SORSA_FORGE=github", "SORSA_FORGE_URL="+github.URL+"/api/v3", "SORSA_FORGE_REPO="+forgetest.Repository, "SORSA_FORGE_TOKEN="+forgetest.Token)
-	process := testbed.StartCommand(t, bash)
-	if code := process.Wait(t); code != 0 {
-		t.Fatalf("the commands ended with %d", code)
+// user is someone with a page of the manual, a terminal, and a plane that has not started.
+type user struct {
+	*rig.Plane
+	*reader.Shell
+	t    *testing.T
+	page *reader.Page
+}
+
+func newUser(t *testing.T) user {
+	p := rig.New(t, cluster)
+	// On a busy machine a slow write would otherwise fail a commit, and with it sorsa wait.
+	p.Flags = []string{"--failure-grace", testbed.Patience.String()}
+	return user{Plane: p, Shell: reader.Of(t, p), t: t}
+}
+
+// pushShop pushes a cart and a web, in any environments that are named, and returns the commit.
+func (u user) pushShop(environments ...string) string {
+	u.Deploy("shop/cart", "registry.example.com/cart:1.4.2")
+	u.Deploy("shop/web", "registry.example.com/web:1.4.2")
+	if len(environments) > 0 {
+		u.Repo.Write("sorsa.yaml", "environments: {"+strings.Join(environments, ": {}, ")+": {}}\n")
 	}
-	return process.Output()
+	for _, environment := range environments {
+		u.Repo.Write("projects/shop/environments/"+environment+".yaml", "")
+	}
+	return u.Push("Open the shop")
+}
+
+// runShop is pushShop, with the plane running the first of the environments.
+func (u user) runShop(environments ...string) {
+	first := u.pushShop(environments...)
+	if len(environments) > 0 {
+		u.Flags = append(u.Flags, "--environment", environments[0])
+	}
+	u.Start().Verdict(first, state.Succeeded)
+}
+
+// token guards the servers that these tests start. It is what TOKEN_1 becomes in the manual's tokens.yaml.
+const token = "0123456789abcdef1"
+
+// startStaging starts a second control plane on the repository, in place of the manual's, and saves its token.
+func (u user) startStaging(p *rig.Plane) *rig.Plane {
+	u.Write("staging-token", token)
+	p.Repo, p.Git, p.API = u.Repo, u.Git, withToken(u.t, p.URL(), nil)
+	u.Own["https://sorsa.staging.example.com"] = p.URL()
+	return p.Start("--environment", "staging", "--token-file", filepath.Join(u.Dir, "staging-token"))
+}
+
+// allowPullRequests gives the user a token for a stand-in for GitHub.
+func (u user) allowPullRequests() *forgetest.Server {
+	github := forgetest.New(forge.GitHub)
+	server := httptest.NewServer(github)
+	u.t.Cleanup(server.Close)
+	u.Env = append(u.Env, "SORSA_FORGE=github", "SORSA_FORGE_URL="+server.URL+"/api/v3",
+		"SORSA_FORGE_REPO="+forgetest.Repository, "SORSA_FORGE_TOKEN="+forgetest.Token)
+	return github
+}
+
+// await waits until the output of a command matches a pattern.
+func (u user) await(command, pattern string) {
+	u.t.Helper()
+	testbed.Eventually(u.t, command+" prints "+pattern, func() error {
+		if output := u.Run(command + " || true"); !regexp.MustCompile("(?s)" + pattern).MatchString(output) {
+			return fmt.Errorf("it prints %s", output)
+		}
+		return nil
+	})
+}
+
+// runs waits until the cluster has confirmed that the cart runs a tag.
+func (u user) runs(tag string) {
+	u.t.Helper()
+	u.await("sorsa services list", `shop/cart +Ready\b[^\n]*cart:`+regexp.QuoteMeta(tag))
 }

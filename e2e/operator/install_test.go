@@ -90,7 +90,7 @@ func TestTheShippedInstallation(t *testing.T) {
 		t.Error("a resource outside the prefix was run")
 	}
 
-	recipe := manual.Read(t, "install.md").Under(t, "Remove every trace, or a kustomize install").Script()
+	recipe := manual.Read(t, "install.md").Under(t, "Remove every trace, or a kustomize install")[0].Text
 	serving := s.podNames()
 	operator.Stop(t) // The recipe stops the shipped pod, which this process stands in for.
 	shell(recipe)

@@ -17,7 +17,6 @@ import (
 
 	"github.com/sorsa-gitops/sorsa/e2e/internal/testbed"
 	"github.com/sorsa-gitops/sorsa/internal/resource"
-	"github.com/sorsa-gitops/sorsa/internal/testenv/manual"
 )
 
 // everything asks for every kind of object that a service can own.
@@ -64,14 +63,6 @@ func TestOrphanedObjectsServeOnAndAreAdopted(t *testing.T) {
 	s.create().awaitReady(1)
 	expect(t, "that it is adopted", true, metav1.IsControlledBy(s.deployment(), get[resource.AnkkaService](s, "cart")))
 	expect(t, "pods", serving, s.podNames())
-}
-
-func TestTheManualsExampleRuns(t *testing.T) {
-	t.Parallel()
-	example := manual.Read(t, "reference/operator.md").Blocks[0].Text
-	s := shared.service(t, "site")
-	shared.Apply(t, strings.Replace(example, "ankka-shop", s.namespace, 1))
-	s.awaitReady(1)
 }
 
 func TestEveryHostingRuns(t *testing.T) {

@@ -113,7 +113,7 @@ func TestEveryCommandParses(t *testing.T) {
 	for _, page := range manual.Pages(t) {
 		check(page.Path, mention.FindAllStringSubmatch(page.Prose, -1), false)
 		for _, block := range page.Blocks {
-			if block.Language == "sh" || block.Language == "console" {
+			if block.IsCommands() {
 				checkShell(fmt.Sprint(page.Path, ":", block.Line), block.Text)
 			}
 		}
@@ -140,24 +140,16 @@ func sorsa(t *testing.T, args ...string) (output string, code int) {
 	return out.String(), code
 }
 
-func TestTheOutputForTheExamplesIsReal(t *testing.T) {
-	t.Chdir(testenv.Root())
-	count := 0
+// A block of commands under another label would be left out when its page is followed.
+func TestEveryBlockHasItsLabel(t *testing.T) {
+	command := regexp.MustCompile(`^(\$|sorsa|kubectl|helm|make|go|curl|export|cd) `)
 	for _, page := range manual.Pages(t) {
 		for _, block := range page.Blocks {
-			for _, shown := range regexp.MustCompile(`(?m)^\$ sorsa ([^|\n]* examples/[^|\n]*)\n([^$]*)`).FindAllStringSubmatch(block.Text, -1) {
-				count++
-				output, code := sorsa(t, strings.Fields(shown[1])...)
-				for part := range strings.SplitSeq(shown[2], "…") {
-					if code != 0 || !strings.Contains(output, strings.TrimSpace(part)) {
-						t.Errorf("%s: sorsa %s prints\n%s\nwhich lacks\n%s", page.Path, shown[1], output, part)
-					}
-				}
+			known := slices.Contains([]string{"", "sh", "console", "yaml", "json", "go", "markdown", "text"}, block.Language)
+			if !known || !block.IsCommands() && command.MatchString(block.Text) && page.Path != "docs/reference/cli.md" {
+				t.Errorf("%s:%d: label commands as sh or console, and no block as %q", page.Path, block.Line, block.Language)
 			}
 		}
-	}
-	if count < 2 {
-		t.Errorf("only %d commands were found", count)
 	}
 }
 
@@ -172,7 +164,7 @@ func write(t *testing.T, files map[string]string) (dir string) {
 	return dir
 }
 
-// readers check the files that are no part of a deployment repository. Helm and kustomize check theirs in manifests/.
+// readers check the files that are no part of a deployment repository. Helm and kustomize check theirs in manifests/, and Prometheus in e2e/operate.
 var readers = map[string]func(file string) error{
 	"notify.yaml":                   func(file string) error { _, err := notify.Load(file); return err },
 	"tokens.yaml":                   readTokens,

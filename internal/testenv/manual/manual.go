@@ -51,10 +51,10 @@ func Pages(t testing.TB) []Page {
 	return pages
 }
 
-// Read returns the page at a path under docs/.
+// Read returns the page at a path from docs/.
 func Read(t testing.TB, name string) Page {
 	t.Helper()
-	return read(t, "docs/"+name)
+	return read(t, filepath.Join("docs", name))
 }
 
 var fileComment = regexp.MustCompile(`^# (\S+\.ya?ml)\n`)
@@ -107,15 +107,9 @@ func (blocks Blocks) Where(match func(Block) bool) Blocks {
 	return slices.DeleteFunc(slices.Clone(blocks), func(b Block) bool { return !match(b) })
 }
 
-// Script is what a reader would do: it runs each sh block, and saves each block that names a file.
-func (blocks Blocks) Script() string {
-	var script strings.Builder
-	for _, b := range blocks {
-		if b.Language == "sh" {
-			script.WriteString(b.Text)
-		} else if b.File != "" {
-			script.WriteString("mkdir -p " + filepath.Dir(b.File) + "\ncat >" + b.File + " <<'END'\n" + b.Text + "END\n")
-		}
-	}
-	return script.String()
-}
+// IsCommands tells whether a reader types the block into a shell.
+func (b Block) IsCommands() bool { return b.Language == "sh" || b.Language == "console" }
+
+// NeedsFollowing tells whether only a test that follows the block's page can check it. The others are
+// samples of output, which have no language, and files that name themselves, which internal/cli checks.
+func (b Block) NeedsFollowing() bool { return b.Language != "" && b.File == "" }
