@@ -25,7 +25,7 @@ func (s shop) shell(script string) string {
 	return reader.Of(s.t, s.Plane).Run(strings.ReplaceAll(script, "ankka-shop", s.namespace))
 }
 
-const demoPrints = `succeeded [^\n]*Release cart 2\.0\.0.*halted in wave 1.*Everything is stopped`
+const demoPrints = `halted in wave 1.*succeeded [^\n]*Release cart 2\.0\.0.*Everything is stopped`
 
 // inClone returns a shell in a copy of the checkout. What it runs in the background is the demo, up to its end.
 func inClone(t *testing.T) *reader.Shell {
