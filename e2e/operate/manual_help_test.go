@@ -14,6 +14,7 @@ import (
 
 	"github.com/sorsa-gitops/sorsa/e2e/internal/testbed"
 	"github.com/sorsa-gitops/sorsa/internal/core/state"
+	"github.com/sorsa-gitops/sorsa/internal/forge/forgetest"
 	"github.com/sorsa-gitops/sorsa/internal/testenv"
 	"github.com/sorsa-gitops/sorsa/internal/testenv/manual"
 )
@@ -71,6 +72,7 @@ func TestTheExamplesOfEachCommand(t *testing.T) {
 		t.Run(environments[0], func(t *testing.T) {
 			t.Parallel()
 			u := newUser(t)
+			github := u.allowPullRequests()
 			u.prepareForHelp(environments)
 			for _, block := range manual.Read(t, "reference/cli.md").Blocks {
 				for _, found := range regexp.MustCompile(`(?m)^  ([a-z].*\n)`).FindAllStringSubmatch(block.Text, -1) {
@@ -78,6 +80,8 @@ func TestTheExamplesOfEachCommand(t *testing.T) {
 					if strings.Contains(elsewhere, "\n"+example) || strings.Contains(example, "staging") != slices.Contains(environments, "staging") {
 						continue
 					}
+					// Two examples may make the very same commit, for which there can be only one pull request.
+					github.Change(func(s *forgetest.State) { s.Pulls = nil })
 					c := helpCases[strings.TrimPrefix(block.Heading, "sorsa ")]
 					u.Run("cd $(mktemp -d ~/copy.XXXX); cp -R " + u.Repo.Dir + " " + u.Repo.Remote + " .; cd work; git remote set-url origin $PWD/../deploy.git; ln -s . deploy\n" + c.before)
 					if output := u.Enter(example + c.after + "\n"); !regexp.MustCompile(c.prints).MatchString(output) {
@@ -92,7 +96,6 @@ func TestTheExamplesOfEachCommand(t *testing.T) {
 // prepareForHelp runs a shop with a history, in the first of some environments, and makes the files that the examples name.
 func (u user) prepareForHelp(environments []string) {
 	testenv.Program(u.t, "age")
-	u.allowPullRequests()
 	chat := httptest.NewServer(http.HandlerFunc(func(http.ResponseWriter, *http.Request) {}))
 	u.t.Cleanup(chat.Close)
 	u.besideDeploy()
