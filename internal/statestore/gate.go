@@ -39,6 +39,15 @@ func (o *outside) Neighbour(key manifest.Key) (neighbour delivery.Neighbour, exi
 	return neighbour, exists
 }
 
+func (o *outside) NeighboursNeeds() (needs []manifest.Key) {
+	o.mu.RLock()
+	defer o.mu.RUnlock()
+	for _, neighbour := range o.neighbours {
+		needs = append(needs, neighbour.Needs...)
+	}
+	return needs
+}
+
 // IsNeighbour reports whether Git gives a service to another instance.
 func (s *Store) IsNeighbour(key manifest.Key) bool {
 	_, exists := s.outside.Neighbour(key)

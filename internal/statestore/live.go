@@ -59,7 +59,7 @@ func (s *Store) Live() Live {
 }
 
 // ClusterTried reports whether the cluster has answered, or is known not to.
-func (l Live) ClusterTried() bool { return l.Watching || l.ClusterProblem != "" }
+func (live Live) ClusterTried() bool { return live.Watching || live.ClusterProblem != "" }
 
 // SetLive changes what the process knows about the present.
 func (s *Store) SetLive(change func(*Live)) {

@@ -2,6 +2,7 @@ package delivery
 
 import (
 	"cmp"
+	"math"
 	"slices"
 
 	"github.com/sorsa-gitops/sorsa/internal/core/manifest"
@@ -10,10 +11,16 @@ import (
 
 // order puts each service after those that it needs. Of those that could go next, it takes the one
 // whose failure would matter least: the fewest dependents, then the fewest instances, then by name.
-func (g *Gate) order(services []*state.Service) (ordered []*state.Service) {
+func (g *Gate) order(services []*state.Service, neededElsewhere map[manifest.Key]bool) (ordered []*state.Service) {
 	depths := map[chain]int{}
+	depth := func(s *state.Service) int {
+		if lateness(s) > 0 && !neededElsewhere[s.Key] {
+			return math.MaxInt // no other instance waits for it, so its depth need not bring it forward
+		}
+		return g.depth(chain{key: s.Key}, depths)
+	}
 	ranked := slices.SortedFunc(slices.Values(services), func(a, b *state.Service) int {
-		return cmp.Or(g.depth(chain{key: a.Key}, depths)-g.depth(chain{key: b.Key}, depths), g.compare(a, b))
+		return cmp.Or(cmp.Compare(depth(a), depth(b)), g.compare(a, b))
 	})
 	rank := ranksOf(ranked)
 	// From here on a service is its rank. Ready is kept sorted.
@@ -66,10 +73,21 @@ func (g *Gate) needsAmong(service *state.Service, rank map[manifest.Key]int) (ra
 	return ranks
 }
 
-// A chain is the needs that lead on from a service. It is abroad once it has reached another instance.
+// neededElsewhere returns the services that those of other instances need, however indirectly.
+func (g *Gate) neededElsewhere() map[manifest.Key]bool {
+	needed := map[manifest.Key]bool{}
+	for next := g.outside.NeighboursNeeds(); len(next) > 0; next = next[1:] {
+		if key := next[0]; !needed[key] {
+			needed[key], next = true, append(next, g.state.Service(key).Release.Needs...)
+		}
+	}
+	return needed
+}
+
+// A chain is the needs that lead on from a service, and whether the way to that service led through another instance.
 type chain struct {
-	key    manifest.Key
-	abroad bool
+	key              manifest.Key
+	viaOtherInstance bool
 }
 
 // depth counts the services in the longest chain of needs, from the first that another instance serves.
@@ -86,9 +104,9 @@ func (g *Gate) depth(from chain, known map[chain]int) int {
 	}
 	for _, key := range needs {
 		_, elsewhere := g.outside.Neighbour(key)
-		depth = max(depth, g.depth(chain{key, from.abroad || elsewhere}, known))
+		depth = max(depth, g.depth(chain{key, from.viaOtherInstance || elsewhere}, known))
 	}
-	if from.abroad {
+	if from.viaOtherInstance {
 		depth++
 	}
 	known[from] = depth
@@ -103,18 +121,19 @@ func ranksOf(services []*state.Service) map[manifest.Key]int {
 	return rank
 }
 
-func (g *Gate) compare(a, b *state.Service) int {
-	// The less that a service's release proves, the later it goes.
-	last := func(s *state.Service) int {
-		switch {
-		case s.Stopped() || s.Wanted.Deletes():
-			return 2
-		case s.Newest().Service.Scheduled(): // it is Ready without having run
-			return 1
-		default:
-			return 0
-		}
+// lateness is higher the less that a service's release proves.
+func lateness(s *state.Service) int {
+	switch {
+	case s.Stopped() || s.Wanted.Deletes():
+		return 2
+	case s.Newest().Service.Scheduled(): // it is Ready without having run
+		return 1
+	default:
+		return 0
 	}
+}
+
+func (g *Gate) compare(a, b *state.Service) int {
 	instances := func(s *state.Service) int { return s.Newest().Service.Resources.Autoscaling.MinInstances }
-	return cmp.Or(last(a)-last(b), g.state.CountDependents(a.Key)-g.state.CountDependents(b.Key), instances(a)-instances(b), a.Key.Compare(b.Key))
+	return cmp.Or(lateness(a)-lateness(b), g.state.CountDependents(a.Key)-g.state.CountDependents(b.Key), instances(a)-instances(b), a.Key.Compare(b.Key))
 }

@@ -71,7 +71,8 @@ func (g *Gate) toPlace(all bool) []*state.Service {
 			found = append(found, g.state.WaitingIn(id)...)
 		}
 	}
-	if g.state.Count(state.Hurried) < g.state.Count(state.Waiting) { // or a recovery would read the fleet at every pass
+	// If every waiting change is outside the waves, as in a recovery, none can be placed too early, so the search is skipped.
+	if g.state.Count(state.Hurried) < g.state.Count(state.Waiting) {
 		for _, service := range g.state.Members(state.Hurried) {
 			found = append(found, g.placedTooEarly(service)...)
 		}
@@ -137,7 +138,8 @@ func mustRestart(rollout state.Rollout) bool {
 
 // divide cuts waiting services into waves. Those that have begun already are the first wave.
 func (g *Gate) divide(begun []manifest.Key, waiting []*state.Service) (waves [][]manifest.Key) {
-	counted, last := g.setAside(g.order(waiting))
+	neededElsewhere := g.neededElsewhere()
+	counted, last := g.setAside(g.order(waiting, neededElsewhere), neededElsewhere)
 	keys, from := slices.Concat(begun, counted, last), 0
 	totals := slices.DeleteFunc(g.policy.Waves.Totals(len(begun)+len(counted)), func(total int) bool { return total < len(begun) })
 	for _, to := range slices.Concat([]int{len(begun)}, totals, []int{len(keys)}) {
@@ -149,11 +151,11 @@ func (g *Gate) divide(begun []manifest.Key, waiting []*state.Service) (waves [][
 }
 
 // setAside takes what proves nothing out of an order, to go after all the others. A paused service
-// keeps its place if one of those others needs it, so that they still go in waves once it is resumed.
-func (g *Gate) setAside(ordered []*state.Service) (counted, last []manifest.Key) {
+// keeps its place if one of those others, or another instance, needs it, so that they still go in waves once it is resumed.
+func (g *Gate) setAside(ordered []*state.Service, neededElsewhere map[manifest.Key]bool) (counted, last []manifest.Key) {
 	rank, needed := ranksOf(ordered), make([]bool, len(ordered))
 	for i, service := range slices.Backward(ordered) {
-		if service.Wanted.Deletes() || service.Stopped() && !needed[i] {
+		if service.Wanted.Deletes() || service.Stopped() && !needed[i] && !neededElsewhere[service.Key] {
 			last = append(last, service.Key)
 			continue
 		}
