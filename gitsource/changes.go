@@ -51,8 +51,8 @@ const (
 // only the folders that differ, and no file. A move is a removal and an addition.
 //
 // An empty from, or one that has no folder at root, counts as holding nothing. If to has
-// none, the error matches [ErrNoPath]. It matches [ErrUnreadable] for a malformed folder, a path
-// over 4,096 bytes, more than 1,000,000 differing paths, or a list over 64 MiB, which is about 350,000 changes.
+// none, the error matches [ErrNoPath]. It matches [ErrUnreadable] for more than 1,000,000 differing paths, a list over 64 MiB,
+// which is about 350,000 changes, and, but for [Filter.Lenient], a malformed folder or a path over 4,096 bytes.
 func (s *Source) Changes(from, to, root string, filter Filter) ([]Change, error) {
 	after, err := s.folderAt(to, root)
 	if err != nil {
@@ -199,13 +199,15 @@ func (s *Source) Read(change Change) ([]byte, error) {
 		return nil, fmt.Errorf("read %q: it is a %s", change.Path, change.Kind)
 	}
 	o, err := s.object(plumbing.NewHash(change.Hash))
-	if s.omitted(err) {
+	switch {
+	case s.omitted(err):
 		err = fmt.Errorf("it has more than %d bytes, and so was not fetched", s.options.MaxFileSize)
+	case err == nil && o.kind == plumbing.BlobObject:
+		return o.data, nil
+	case err == nil:
+		err = fmt.Errorf("%w: object %s is a %s, not a file", ErrUnreadable, change.Hash, o.kind)
 	}
-	if err != nil {
-		return nil, fmt.Errorf("read %q: %w", change.Path, err)
-	}
-	return o.data, nil
+	return nil, fmt.Errorf("read %q: %w", change.Path, err)
 }
 
 // Kind is what a path is.

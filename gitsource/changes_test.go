@@ -63,6 +63,8 @@ func TestChangesOfEveryKind(t *testing.T) {
 		})
 		_, err = s.Read(list[1])
 		wantError(t, err, nil, "folder")
+		_, err = s.Read(Change{Hash: list[1].Hash})
+		wantError(t, err, ErrUnreadable, "not a file")
 	})
 }
 

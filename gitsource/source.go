@@ -1,9 +1,8 @@
 // Package gitsource follows one branch of a Git repository: it fetches, walks commits,
 // lists what changed, reads files and verifies signatures. It needs no git program.
 //
-// A remote repository is kept as a bare clone, which is only a cache: if it is damaged or
-// deleted, the next Fetch replaces it. A repository on this machine is read in place.
-// What cannot be read is always an error, never an absence.
+// A remote repository is kept as a bare clone, which is only a cache: if it is damaged or deleted, the next Fetch
+// replaces it. A repository on this machine is read in place. What cannot be read is always an error, never an absence.
 //
 // A SHA is 40 hex digits; [Source.Resolve] turns other revisions into one. Paths use
 // forward slashes. A [Source] is safe for concurrent use, and no read waits for a fetch.
