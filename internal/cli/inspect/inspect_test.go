@@ -89,4 +89,15 @@ func TestSchemasAcceptGoodFilesAndCatchSlips(t *testing.T) {
 			t.Errorf("%s: accepted is %t", service, got)
 		}
 	}
+	for file, want := range map[[2]string]bool{
+		{"sorsa", "release: {bake: 5m}"}:                            true,
+		{"sorsa", "environments: {prod: {release: {after: null}}}"}: false,
+		{"environment", "services: {a: {release: null}}"}:           true,
+		{"environment", "services: {a: {release: {needs: null}}}"}:  false,
+		{"environment", "services: {a: {urgent: null}}"}:            false,
+	} {
+		if got := accepts(file[0], file[1]); got != want {
+			t.Errorf("%s: accepted is %t", file[1], got)
+		}
+	}
 }

@@ -33,7 +33,7 @@ var formatShapes = []*shape.Shape{descriptorShape, rootShape, projectShape, envi
 func SchemaFor(format string) *Schema {
 	for i, name := range Formats {
 		if name == format {
-			schema := schemaOf(formatShapes[i], nil, format != "descriptor")
+			schema := schemaOf(formatShapes[i], nil, format != "descriptor", false)
 			schema.Draft, schema.Title = "http://json-schema.org/draft-07/schema#", "sorsa: "+format+" file"
 			schema.Properties["$schema"] = &Schema{Type: []string{"string", "null"}, Description: "The schema that editors check this file against."}
 			return schema
@@ -45,8 +45,8 @@ func SchemaFor(format string) *Schema {
 // A number or a boolean without quotes is text where text is wanted.
 func textTypes() []string { return []string{"string", "number", "boolean"} }
 
-// schemaOf describes s, which is the field f or one of its elements.
-func schemaOf(s *shape.Shape, f *shape.Field, nullable bool) *Schema {
+// schemaOf describes s, which is the field f or one of its elements. In a release block, no key may be null.
+func schemaOf(s *shape.Shape, f *shape.Field, nullable, inRelease bool) *Schema {
 	schema := &Schema{Type: textTypes()}
 	switch s.Kind {
 	case shape.Int:
@@ -56,13 +56,13 @@ func schemaOf(s *shape.Shape, f *shape.Field, nullable bool) *Schema {
 	case shape.Bool:
 		schema.Type = []string{"boolean"}
 	case shape.Object:
-		schema = objectSchema(s)
+		schema = objectSchema(s, inRelease)
 	case shape.Raw:
 		schema.Type = []string{"object"}
 	case shape.Map:
-		schema.Type, schema.Additional = []string{"object"}, schemaOf(s.Elem, f, true)
+		schema.Type, schema.Additional = []string{"object"}, schemaOf(s.Elem, f, true, inRelease)
 	case shape.List:
-		schema.Type, schema.Items = []string{"array"}, schemaOf(s.Elem, f, false)
+		schema.Type, schema.Items = []string{"array"}, schemaOf(s.Elem, f, false, inRelease)
 		if s.Type == anyOfType {
 			schema.Type = append(schema.Type, textTypes()...)
 		}
@@ -73,10 +73,10 @@ func schemaOf(s *shape.Shape, f *shape.Field, nullable bool) *Schema {
 	return schema
 }
 
-func objectSchema(object *shape.Shape) *Schema {
+func objectSchema(object *shape.Shape, inRelease bool) *Schema {
 	schema := &Schema{Type: []string{"object"}, Properties: map[string]*Schema{}, Additional: false}
 	for _, f := range object.Fields {
-		property := schemaOf(f.Shape, f, !f.Required)
+		property := schemaOf(f.Shape, f, !f.Required && !inRelease && f != urgentField, inRelease || f.Name == "release")
 		schema.Properties[f.Name], property.Description = property, f.Doc
 		if f.Required {
 			schema.Required = append(schema.Required, f.Name)
