@@ -1,6 +1,7 @@
 package operate
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"net/http"
@@ -42,7 +43,7 @@ var helpCases = map[string]struct{ before, after, prints string }{
 	"services expose":     {prints: `exposed: false -> true`},
 	"services get":        {prints: `Ready|^true`},
 	"services history":    {prints: `applied`},
-	"services list":       {prints: `cart +(Ready|1\.4\.1 ready)|^last\n$|^No services found`},
+	"services list":       {prints: `cart +(Ready|1\.4\.1 ready)|^last\n$`},
 	"services pause":      {prints: `paused: false -> true|shop/cart is paused`},
 	"services promote":    {prints: `Opened pull request`},
 	"services reseal":     {before: "cp ~/old.key old-key.txt", prints: `env\.DSN`},
@@ -57,6 +58,9 @@ var helpCases = map[string]struct{ before, after, prints string }{
 	"validate":            {prints: `Valid: 4 services`},
 	"wait":                {prints: `succeeded`},
 }
+
+// helpExceptions are the examples that print something other than the rest of their command's.
+var helpExceptions = map[string]string{"sorsa services list --at 2h\n": `^No services found`}
 
 // TestTheExamplesOfEachCommand runs the examples of --help, as the reference has them. Each stands
 // alone, so each gets a fresh copy of a repository. Those that name staging get one that has it.
@@ -74,6 +78,7 @@ func TestTheExamplesOfEachCommand(t *testing.T) {
 			u := newUser(t)
 			github := u.allowPullRequests()
 			u.prepareForHelp(environments)
+			ran := 0
 			for _, block := range manual.Read(t, "reference/cli.md").Blocks {
 				for _, found := range regexp.MustCompile(`(?m)^  ([a-z].*\n)`).FindAllStringSubmatch(block.Text, -1) {
 					example := found[1]
@@ -82,12 +87,19 @@ func TestTheExamplesOfEachCommand(t *testing.T) {
 					}
 					// Two examples may make the very same commit, for which there can be only one pull request.
 					github.Change(func(s *forgetest.State) { s.Pulls = nil })
-					c := helpCases[strings.TrimPrefix(block.Heading, "sorsa ")]
+					c, known := helpCases[strings.TrimPrefix(block.Heading, "sorsa ")]
+					if !known {
+						t.Fatalf("helpCases must say what %s prints", block.Heading)
+					}
+					c.prints, ran = cmp.Or(helpExceptions[example], c.prints), ran+1
 					u.Run("cd $(mktemp -d ~/copy.XXXX); cp -R " + u.Repo.Dir + " " + u.Repo.Remote + " .; cd work; git remote set-url origin $PWD/../deploy.git; ln -s . deploy\n" + c.before)
 					if output := u.Enter(example + c.after + "\n"); !regexp.MustCompile(c.prints).MatchString(output) {
 						t.Errorf("%sprints nothing like %q:\n%s", example, c.prints, output)
 					}
 				}
+			}
+			if ran < 5 {
+				t.Errorf("only %d examples were found", ran)
 			}
 		})
 	}

@@ -60,24 +60,26 @@ func TestANamespacesOwnUsersCanReadAndOverrideItsServices(t *testing.T) {
 	}
 }
 
+// shell runs commands of the manual, from the root of the repository, as the cluster's administrator.
+func (b *bed) shell(t *testing.T, script string) {
+	t.Helper()
+	testenv.Program(t, "kubectl")
+	ctx, cancel := context.WithTimeout(t.Context(), testbed.Patience)
+	defer cancel()
+	cmd := exec.CommandContext(ctx, "sh", "-ec", script)
+	cmd.WaitDelay = time.Second
+	cmd.Dir, cmd.Env = testbed.Path("."), append(os.Environ(), "KUBECONFIG="+b.Kubeconfig, "KUBECACHEDIR="+t.TempDir())
+	if output, err := cmd.CombinedOutput(); err != nil {
+		t.Fatalf("%s: %v\n%s", script, err, output)
+	}
+}
+
 // TestTheShippedInstallation runs the operator with the shipped Deployment's arguments, and then
 // removes sorsa as the manual says.
 func TestTheShippedInstallation(t *testing.T) {
 	t.Parallel()
-	testenv.Program(t, "kubectl")
 	b := newBed(t, testbed.ClusterOptions{})
-	shell := func(script string) {
-		t.Helper()
-		ctx, cancel := context.WithTimeout(t.Context(), testbed.Patience)
-		defer cancel()
-		cmd := exec.CommandContext(ctx, "sh", "-ec", script)
-		cmd.WaitDelay = time.Second
-		cmd.Dir, cmd.Env = testbed.Path("."), append(os.Environ(), "KUBECONFIG="+b.Kubeconfig, "KUBECACHEDIR="+t.TempDir())
-		if output, err := cmd.CombinedOutput(); err != nil {
-			t.Fatalf("%s: %v\n%s", script, err, output)
-		}
-	}
-	shell("kubectl apply -k manifests; kubectl create namespace ankka-shop")
+	b.shell(t, "kubectl apply -k manifests; kubectl create namespace ankka-shop")
 	system := &service{t: t, bed: b, namespace: home}
 	// The local cluster has no controller to lift this finalizer.
 	change(system, "sorsa", func(claim *corev1.PersistentVolumeClaim) { claim.Finalizers = nil })
@@ -93,7 +95,15 @@ func TestTheShippedInstallation(t *testing.T) {
 	recipe := manual.Read(t, "install.md").Under(t, "Remove every trace, or a kustomize install")[0].Text
 	serving := s.podNames()
 	operator.Stop(t) // The recipe stops the shipped pod, which this process stands in for.
-	shell(recipe)
+	heartbeats := func() int {
+		var leases coordinationv1.LeaseList
+		testbed.Must(t, b.Client.List(t.Context(), &leases, client.HasLabels{resource.LabelHeartbeat}))
+		return len(leases.Items)
+	}
+	expect(t, "the heartbeats that a stopped operator leaves", 1, heartbeats())
+	b.shell(t, manual.Read(t, "obstacles.md").Inline(t, "kubectl delete lease"))
+	expect(t, "the heartbeats after the manual's command", 0, heartbeats())
+	b.shell(t, recipe)
 	testbed.Consistently(t, quietPeriod, "the service's pods", func() error { return differs(serving, s.podNames()) })
 	get[corev1.Service](s, "cart")
 	expect(t, "the Deployment's owners", nil, s.deployment().OwnerReferences)

@@ -2,6 +2,7 @@ package operator
 
 import (
 	"fmt"
+	"strings"
 	"testing"
 
 	appsv1 "k8s.io/api/apps/v1"
@@ -13,6 +14,7 @@ import (
 
 	"github.com/sorsa-gitops/sorsa/e2e/internal/testbed"
 	"github.com/sorsa-gitops/sorsa/internal/resource"
+	"github.com/sorsa-gitops/sorsa/internal/testenv/manual"
 )
 
 // The local cluster has no Job or CronJob controller, so these tests do what those would.
@@ -187,6 +189,14 @@ func TestAScheduleTellsOfItsLastRun(t *testing.T) {
 
 	s.set(paused(true), unrunnable).await(resource.LifecyclePaused)
 	expect(t, "suspended", new(true), get[batchv1.CronJob](s, "cart").Spec.Suspend)
+}
+
+func TestARunThatIsStartedByHandIsReported(t *testing.T) {
+	s := cart(t).create(image("manual"), with(nightly))
+	s.await(resource.LifecycleReady, "scheduled, not run")
+	command := manual.Read(t, "reference/workloads.md").Inline(t, "kubectl create job")
+	s.bed.shell(t, strings.NewReplacer("rollup", "cart", "NAME", "now").Replace(command)+" --namespace "+s.namespace)
+	expect(t, "the last run", "now", s.await(resource.LifecycleReady, "is running").Schedule.LastRun.Job)
 }
 
 func TestChangingKindDeletesNothingBeforeItsReplacementWorks(t *testing.T) {

@@ -10,7 +10,7 @@ import (
 	"github.com/sorsa-gitops/sorsa/internal/testenv/manual"
 )
 
-// notRun has the manual's only commands that no test runs, each with the reason. docs/contributing.md names them too.
+// notRun has the only commands in the manual's blocks that no test runs, each with the reason. docs/contributing.md names them too.
 var notRun = map[string]string{
 	"make test": "it is the run of the tests itself, which CI makes",
 }

@@ -24,7 +24,8 @@ func newCourse(t *testing.T) *course {
 
 // run decides, and answers each write, until there is nothing to do before the period is over.
 func (c *course) run(period time.Duration, answer func(intent *resource.AnkkaService) Attempt) {
-	for end := c.Now.Add(period); ; {
+	const tooManyWrites = 10_000 // with no back-off, time would stand still for ever
+	for end := c.Now.Add(period); c.writes < tooManyWrites; {
 		move := target.Decide(c.Situation)
 		var events []state.Event
 		switch c.Memory = move.Memory; {

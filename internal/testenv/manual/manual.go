@@ -102,6 +102,16 @@ func (p Page) Under(t testing.TB, headings ...string) (blocks Blocks) {
 	return blocks
 }
 
+// Inline returns the command in the page's text that starts with some words.
+func (p Page) Inline(t testing.TB, start string) string {
+	t.Helper()
+	found := regexp.MustCompile("`(" + regexp.QuoteMeta(start) + "[^`]*)`").FindStringSubmatch(p.Prose)
+	if found == nil {
+		t.Fatalf("%s has no command %s", p.Path, start)
+	}
+	return found[1]
+}
+
 // Where returns the blocks that match.
 func (blocks Blocks) Where(match func(Block) bool) Blocks {
 	return slices.DeleteFunc(slices.Clone(blocks), func(b Block) bool { return !match(b) })
