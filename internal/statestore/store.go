@@ -21,7 +21,8 @@ import (
 type Store struct {
 	journal *journal.Journal
 	now     func() time.Time
-	opened  time.Time
+	// lastAtOpen is the time of the last event that an earlier process recorded, or zero.
+	lastAtOpen time.Time
 
 	// mu is held from the first decision of a batch until it is synced, so that
 	// nobody acts on a state that a crash could erase.
@@ -62,11 +63,7 @@ func OpenWith(j *journal.Journal, clock Clock) (*Store, error) {
 		unstored: map[manifest.Key]unstored{}, operatorProblems: map[manifest.Key]string{}, receiverProblems: map[string]string{},
 		outside: outside{neighbours: map[manifest.Key]delivery.Neighbour{}},
 	}
-	err := s.load()
-	if s.opened = s.now().Round(0); j.Sequence() > 0 && s.opened.Sub(s.clock.wall) > countedDowntime {
-		s.opened = s.clock.wall.Add(countedDowntime)
-	}
-	if err != nil || j.Lost() == 0 {
+	if err := s.load(); err != nil || j.Lost() == 0 {
 		return s, err
 	}
 	return s, s.Record(state.EventsLost{Count: j.Lost()})
@@ -79,7 +76,7 @@ func (s *Store) load() error {
 			return err
 		}
 		return snapshot.Events(snapshot.Sequence(), func(last journal.Event) error {
-			s.clock.wall = last.Time.UTC()
+			s.clock.wall, s.lastAtOpen = last.Time.UTC(), last.Time.UTC()
 			return nil
 		})
 	})
@@ -91,8 +88,14 @@ func (s *Store) Journal() *journal.Journal { return s.journal }
 // Now reads the state store's clock.
 func (s *Store) Now() time.Time { return s.now() }
 
-// Opened returns the time at which the store was opened, less any downtime that may have been a step of the clock.
-func (s *Store) Opened() time.Time { return s.opened }
+// TimeAtStart is Now for a loop that starts, less any downtime that may have been a step of the clock.
+func (s *Store) TimeAtStart() time.Time {
+	now, latest := s.now().Round(0), s.lastAtOpen.Add(countedDowntime)
+	if !s.lastAtOpen.IsZero() && now.After(latest) {
+		return latest
+	}
+	return now
+}
 
 // Broken is closed once a write has failed. Err then says why, and nothing more can be recorded.
 func (s *Store) Broken() <-chan struct{} { return s.broken }

@@ -28,7 +28,7 @@ func Run(ctx context.Context, store *statestore.Store, retain time.Duration, arc
 			return nil
 		}
 	}
-	clock := ageClock{retain, []reading{{steady: time.Now(), wall: store.Opened()}}}
+	clock := ageClock{retain, []reading{{steady: time.Now(), wall: store.TimeAtStart()}}}
 	for {
 		// A pass costs about as much as a start, so it is not made for every event that grows old.
 		wait, problem := min(max(retain/10, time.Second), 24*time.Hour), ""
