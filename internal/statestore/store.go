@@ -63,7 +63,8 @@ func OpenWith(j *journal.Journal, clock Clock) (*Store, error) {
 		unstored: map[manifest.Key]unstored{}, operatorProblems: map[manifest.Key]string{}, receiverProblems: map[string]string{},
 		outside: outside{neighbours: map[manifest.Key]delivery.Neighbour{}},
 	}
-	if err := s.load(); err != nil || j.Lost() == 0 {
+	err := s.load()
+	if s.lastAtOpen = s.clock.wall; err != nil || j.Lost() == 0 {
 		return s, err
 	}
 	return s, s.Record(state.EventsLost{Count: j.Lost()})
@@ -76,7 +77,7 @@ func (s *Store) load() error {
 			return err
 		}
 		return snapshot.Events(snapshot.Sequence(), func(last journal.Event) error {
-			s.clock.wall, s.lastAtOpen = last.Time.UTC(), last.Time.UTC()
+			s.clock.wall = last.Time.UTC()
 			return nil
 		})
 	})
