@@ -95,6 +95,9 @@ func TestSchemasAcceptGoodFilesAndCatchSlips(t *testing.T) {
 		{"environment", "services: {a: {release: null}}"}:           true,
 		{"environment", "services: {a: {release: {needs: null}}}"}:  false,
 		{"environment", "services: {a: {urgent: null}}"}:            false,
+		{"layer", "{precedence: 10, match: {service: cart}}"}:       true,
+		{"layer", "{precedence: 10, match: {service: null}}"}:       false,
+		{"layer", "{precedence: 10, match: null}"}:                  false,
 	} {
 		if got := accepts(file[0], file[1]); got != want {
 			t.Errorf("%s: accepted is %t", file[1], got)

@@ -45,8 +45,8 @@ func SchemaFor(format string) *Schema {
 // A number or a boolean without quotes is text where text is wanted.
 func textTypes() []string { return []string{"string", "number", "boolean"} }
 
-// schemaOf describes s, which is the field f or one of its elements. In a release block, no key may be null.
-func schemaOf(s *shape.Shape, f *shape.Field, nullable, inRelease bool) *Schema {
+// schemaOf describes s, which is the field f or one of its elements. With strict, as in a release block or a match, no key may be null.
+func schemaOf(s *shape.Shape, f *shape.Field, nullable, strict bool) *Schema {
 	schema := &Schema{Type: textTypes()}
 	switch s.Kind {
 	case shape.Int:
@@ -56,13 +56,13 @@ func schemaOf(s *shape.Shape, f *shape.Field, nullable, inRelease bool) *Schema 
 	case shape.Bool:
 		schema.Type = []string{"boolean"}
 	case shape.Object:
-		schema = objectSchema(s, inRelease)
+		schema = objectSchema(s, strict)
 	case shape.Raw:
 		schema.Type = []string{"object"}
 	case shape.Map:
-		schema.Type, schema.Additional = []string{"object"}, schemaOf(s.Elem, f, true, inRelease)
+		schema.Type, schema.Additional = []string{"object"}, schemaOf(s.Elem, f, true, strict)
 	case shape.List:
-		schema.Type, schema.Items = []string{"array"}, schemaOf(s.Elem, f, false, inRelease)
+		schema.Type, schema.Items = []string{"array"}, schemaOf(s.Elem, f, false, strict)
 		if s.Type == anyOfType {
 			schema.Type = append(schema.Type, textTypes()...)
 		}
@@ -73,10 +73,11 @@ func schemaOf(s *shape.Shape, f *shape.Field, nullable, inRelease bool) *Schema 
 	return schema
 }
 
-func objectSchema(object *shape.Shape, inRelease bool) *Schema {
+func objectSchema(object *shape.Shape, strict bool) *Schema {
 	schema := &Schema{Type: []string{"object"}, Properties: map[string]*Schema{}, Additional: false}
 	for _, f := range object.Fields {
-		property := schemaOf(f.Shape, f, !f.Required && !inRelease && f != urgentField, inRelease || f.Name == "release")
+		isMatch := f == layerShape.Field("match")
+		property := schemaOf(f.Shape, f, !f.Required && !strict && f != urgentField && !isMatch, strict || isMatch || f.Name == "release")
 		schema.Properties[f.Name], property.Description = property, f.Doc
 		if f.Required {
 			schema.Required = append(schema.Required, f.Name)
