@@ -39,6 +39,12 @@ func (o *outside) Neighbour(key manifest.Key) (neighbour delivery.Neighbour, exi
 	return neighbour, exists
 }
 
+func (o *outside) HasNeighbours() bool {
+	o.mu.RLock()
+	defer o.mu.RUnlock()
+	return len(o.neighbours) > 0
+}
+
 func (o *outside) NeighboursNeeds() (needs []manifest.Key) {
 	o.mu.RLock()
 	defer o.mu.RUnlock()

@@ -19,6 +19,8 @@ type Outside interface {
 	Answer(manifest.Key) Answer
 	// Neighbour describes a service that Git gives to another instance, if this is one.
 	Neighbour(manifest.Key) (Neighbour, bool)
+	// HasNeighbours reports whether Neighbour describes any service.
+	HasNeighbours() bool
 	// NeighboursNeeds lists all that other instances' services need, in a slice that the caller may change.
 	NeighboursNeeds() []manifest.Key
 }

@@ -88,12 +88,12 @@ func (g *Gate) neighbourStanding(n Neighbour) standing {
 	switch seen := projection.Inspect(n.Live); {
 	case seen.RejectedDigest == n.Digest:
 		return failed("was rolled back by another instance")
+	case seen.Digest == n.Digest && !seen.Unbaked && (seen.Ready || !g.policy.IsZero()): // with no policy, it may never have had the mark
+		return standing{}
+	case n.Live != nil && n.Live.Spec.Paused:
+		return standing{unproven: true, why: "is paused"}
 	case seen.Digest != n.Digest:
 		return standing{unproven: true, why: "another instance has yet to release"}
-	case !seen.Unbaked && (seen.Ready || !g.policy.IsZero()): // with no policy, it may never have had the mark
-		return standing{}
-	case n.Live.Spec.Paused:
-		return standing{unproven: true, why: "is paused"}
 	default:
 		return standing{unproven: true, why: "another instance is rolling out"}
 	}

@@ -2,25 +2,18 @@ package delivery
 
 import (
 	"cmp"
-	"math"
 	"slices"
 
 	"github.com/sorsa-gitops/sorsa/internal/core/manifest"
 	"github.com/sorsa-gitops/sorsa/internal/core/state"
 )
 
-// order puts each service after those that it needs. Of those that could go next, it takes the one
-// whose failure would matter least: the fewest dependents, then the fewest instances, then by name.
-func (g *Gate) order(services []*state.Service, neededElsewhere map[manifest.Key]bool) (ordered []*state.Service) {
-	depths := map[chain]int{}
-	depth := func(s *state.Service) int {
-		if lateness(s) > 0 && !neededElsewhere[s.Key] {
-			return math.MaxInt // no other instance waits for it, so its depth need not bring it forward
-		}
-		return g.depth(chain{key: s.Key}, depths)
-	}
+// order puts each service after those that it needs. Of those that could go next, it takes one of the earliest
+// turn, and then the one whose failure would matter least: the fewest dependents, then the fewest instances, then by name.
+func (g *Gate) order(services []*state.Service) (ordered []*state.Service) {
+	others := g.otherInstances()
 	ranked := slices.SortedFunc(slices.Values(services), func(a, b *state.Service) int {
-		return cmp.Or(cmp.Compare(depth(a), depth(b)), g.compare(a, b))
+		return cmp.Or(cmp.Compare(others.turnOf(a), others.turnOf(b)), g.compare(a, b))
 	})
 	rank := ranksOf(ranked)
 	// From here on a service is its rank. Ready is kept sorted.
@@ -73,46 +66,6 @@ func (g *Gate) needsAmong(service *state.Service, rank map[manifest.Key]int) (ra
 	return ranks
 }
 
-// neededElsewhere returns the services that those of other instances need, however indirectly.
-func (g *Gate) neededElsewhere() map[manifest.Key]bool {
-	needed := map[manifest.Key]bool{}
-	for next := g.outside.NeighboursNeeds(); len(next) > 0; next = next[1:] {
-		if key := next[0]; !needed[key] {
-			needed[key], next = true, append(next, g.state.Service(key).Release.Needs...)
-		}
-	}
-	return needed
-}
-
-// A chain is the needs that lead on from a service, and whether the way to that service led through another instance.
-type chain struct {
-	key              manifest.Key
-	viaOtherInstance bool
-}
-
-// depth counts the services in the longest chain of needs, from the first that another instance serves.
-// Every instance releases in order of depth, so no two can each wait for a later wave of the other.
-func (g *Gate) depth(from chain, known map[chain]int) int {
-	depth, seen := known[from]
-	if seen {
-		return depth
-	}
-	known[from] = 0 // ends a cycle
-	needs := g.state.Service(from.key).Release.Needs
-	if neighbour, elsewhere := g.outside.Neighbour(from.key); elsewhere {
-		needs = neighbour.Needs
-	}
-	for _, key := range needs {
-		_, elsewhere := g.outside.Neighbour(key)
-		depth = max(depth, g.depth(chain{key, from.viaOtherInstance || elsewhere}, known))
-	}
-	if from.viaOtherInstance {
-		depth++
-	}
-	known[from] = depth
-	return depth
-}
-
 func ranksOf(services []*state.Service) map[manifest.Key]int {
 	rank := make(map[manifest.Key]int, len(services))
 	for i, service := range services {
@@ -121,19 +74,35 @@ func ranksOf(services []*state.Service) map[manifest.Key]int {
 	return rank
 }
 
-// lateness is higher the less that a service's release proves.
-func lateness(s *state.Service) int {
-	switch {
-	case s.Stopped() || s.Wanted.Deletes():
-		return 2
-	case s.Newest().Service.Scheduled(): // it is Ready without having run
-		return 1
+// A turn is a part of the order. What proves more goes earlier, unless it would keep the others waiting.
+type turn int
+
+const (
+	turnRunning turn = iota
+	// A scheduled service is Ready without having run, so it comes forward only for another instance that needs it.
+	turnScheduledAndNeeded
+	turnWaitingElsewhere
+	turnScheduled
+	turnStopped
+)
+
+func (o otherInstances) turnOf(s *state.Service) turn {
+	if s.Stopped() || s.Wanted.Deletes() {
+		return turnStopped
+	}
+	switch scheduled, heldUp := s.Newest().Service.Scheduled(), o.holdUp(s); {
+	case scheduled && !heldUp && o.needed()[s.Key]:
+		return turnScheduledAndNeeded
+	case scheduled:
+		return turnScheduled
+	case heldUp:
+		return turnWaitingElsewhere
 	default:
-		return 0
+		return turnRunning
 	}
 }
 
 func (g *Gate) compare(a, b *state.Service) int {
 	instances := func(s *state.Service) int { return s.Newest().Service.Resources.Autoscaling.MinInstances }
-	return cmp.Or(lateness(a)-lateness(b), g.state.CountDependents(a.Key)-g.state.CountDependents(b.Key), instances(a)-instances(b), a.Key.Compare(b.Key))
+	return cmp.Or(g.state.CountDependents(a.Key)-g.state.CountDependents(b.Key), instances(a)-instances(b), a.Key.Compare(b.Key))
 }

@@ -67,7 +67,7 @@ func (g *Gate) PlanWaves() state.Event {
 func (g *Gate) toPlace(all bool) []*state.Service {
 	found := g.state.Members(state.Unplaced)
 	for id := range g.state.OpenRollouts() {
-		if all || mustRestart(g.state.Rollout(id)) {
+		if all || mustRestart(g.state.Rollout(id)) || g.stuck(id) {
 			found = append(found, g.state.WaitingIn(id)...)
 		}
 	}
@@ -138,8 +138,7 @@ func mustRestart(rollout state.Rollout) bool {
 
 // divide cuts waiting services into waves. Those that have begun already are the first wave.
 func (g *Gate) divide(begun []manifest.Key, waiting []*state.Service) (waves [][]manifest.Key) {
-	neededElsewhere := g.neededElsewhere()
-	counted, last := g.setAside(g.order(waiting, neededElsewhere), neededElsewhere)
+	counted, last := g.setAside(g.order(waiting))
 	keys, from := slices.Concat(begun, counted, last), 0
 	totals := slices.DeleteFunc(g.policy.Waves.Totals(len(begun)+len(counted)), func(total int) bool { return total < len(begun) })
 	for _, to := range slices.Concat([]int{len(begun)}, totals, []int{len(keys)}) {
@@ -151,11 +150,11 @@ func (g *Gate) divide(begun []manifest.Key, waiting []*state.Service) (waves [][
 }
 
 // setAside takes what proves nothing out of an order, to go after all the others. A paused service
-// keeps its place if one of those others, or another instance, needs it, so that they still go in waves once it is resumed.
-func (g *Gate) setAside(ordered []*state.Service, neededElsewhere map[manifest.Key]bool) (counted, last []manifest.Key) {
+// keeps its place if one of those others needs it, so that they still go in waves once it is resumed.
+func (g *Gate) setAside(ordered []*state.Service) (counted, last []manifest.Key) {
 	rank, needed := ranksOf(ordered), make([]bool, len(ordered))
 	for i, service := range slices.Backward(ordered) {
-		if service.Wanted.Deletes() || service.Stopped() && !needed[i] && !neededElsewhere[service.Key] {
+		if service.Wanted.Deletes() || service.Stopped() && !needed[i] {
 			last = append(last, service.Key)
 			continue
 		}

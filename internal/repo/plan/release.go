@@ -43,6 +43,7 @@ type nowhere struct{}
 
 func (nowhere) Answer(manifest.Key) delivery.Answer               { return delivery.Answer{} }
 func (nowhere) Neighbour(manifest.Key) (delivery.Neighbour, bool) { return delivery.Neighbour{}, false }
+func (nowhere) HasNeighbours() bool                               { return false }
 func (nowhere) NeighboursNeeds() []manifest.Key                   { return nil }
 
 // release asks the gate what it would do with the changes that wait. It then releases
