@@ -90,14 +90,16 @@ func TestSchemasAcceptGoodFilesAndCatchSlips(t *testing.T) {
 		}
 	}
 	for file, want := range map[[2]string]bool{
-		{"sorsa", "release: {bake: 5m}"}:                            true,
-		{"sorsa", "environments: {prod: {release: {after: null}}}"}: false,
-		{"environment", "services: {a: {release: null}}"}:           true,
-		{"environment", "services: {a: {release: {needs: null}}}"}:  false,
-		{"environment", "services: {a: {urgent: null}}"}:            false,
-		{"layer", "{precedence: 10, match: {service: cart}}"}:       true,
-		{"layer", "{precedence: 10, match: {service: null}}"}:       false,
-		{"layer", "{precedence: 10, match: null}"}:                  false,
+		{"sorsa", "release: {bake: 5m}"}:                                    true,
+		{"sorsa", "environments: {prod: {release: {after: null}}}"}:         false,
+		{"environment", "services: {a: {release: null}}"}:                   true,
+		{"environment", "services: {a: {release: {needs: null}}}"}:          false,
+		{"environment", "services: {a: {urgent: null}}"}:                    false,
+		{"layer", "{precedence: 10, match: {service: cart}}"}:               true,
+		{"layer", "{precedence: 10, match: {service: null}}"}:               false,
+		{"layer", "{precedence: 10, match: {service: []}}"}:                 false,
+		{"layer", "{precedence: 10, match: {projectLabels: {tier: null}}}"}: false,
+		{"layer", "{precedence: 10, match: null}"}:                          false,
 	} {
 		if got := accepts(file[0], file[1]); got != want {
 			t.Errorf("%s: accepted is %t", file[1], got)

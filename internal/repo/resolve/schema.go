@@ -21,6 +21,7 @@ type Schema struct {
 	// Additional is false for an object, and the schema of the values for a map.
 	Additional any     `json:"additionalProperties,omitempty"`
 	Items      *Schema `json:"items,omitempty"`
+	MinItems   int     `json:"minItems,omitempty"`
 }
 
 // Formats names the kinds of file that have a schema.
@@ -60,11 +61,14 @@ func schemaOf(s *shape.Shape, f *shape.Field, nullable, strict bool) *Schema {
 	case shape.Raw:
 		schema.Type = []string{"object"}
 	case shape.Map:
-		schema.Type, schema.Additional = []string{"object"}, schemaOf(s.Elem, f, true, strict)
+		schema.Type, schema.Additional = []string{"object"}, schemaOf(s.Elem, f, !strict, strict)
 	case shape.List:
 		schema.Type, schema.Items = []string{"array"}, schemaOf(s.Elem, f, false, strict)
 		if s.Type == anyOfType {
 			schema.Type = append(schema.Type, textTypes()...)
+			if strict {
+				schema.MinItems = 1 // an empty condition would match all
+			}
 		}
 	}
 	if nullable {
