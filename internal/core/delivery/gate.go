@@ -21,7 +21,7 @@ type Outside interface {
 	Neighbour(manifest.Key) (Neighbour, bool)
 	// HasNeighbours reports whether Neighbour describes any service.
 	HasNeighbours() bool
-	// NeighboursNeeds lists all that other instances' services need, in a slice that the caller may change.
+	// NeighboursNeeds lists all that other instances' services need.
 	NeighboursNeeds() []manifest.Key
 }
 

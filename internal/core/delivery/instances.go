@@ -13,17 +13,15 @@ import (
 type otherInstances struct {
 	gate   *Gate
 	heldUp map[manifest.Key]bool
-	// needed returns the services that those of other instances need, however indirectly.
+	// needed returns the services that those of other instances need.
 	needed func() map[manifest.Key]bool
 }
 
 func (g *Gate) otherInstances() otherInstances {
 	return otherInstances{gate: g, heldUp: map[manifest.Key]bool{}, needed: sync.OnceValue(func() map[manifest.Key]bool {
 		needed := map[manifest.Key]bool{}
-		for next := g.outside.NeighboursNeeds(); len(next) > 0; next = next[1:] {
-			if key := next[0]; !needed[key] {
-				needed[key], next = true, append(next, g.state.Service(key).Release.Needs...)
-			}
+		for _, key := range g.outside.NeighboursNeeds() {
+			needed[key] = true
 		}
 		return needed
 	})}
@@ -46,18 +44,33 @@ func (o otherInstances) holdUp(service *state.Service) bool {
 	return o.heldUp[service.Key]
 }
 
-// stuck reports whether all that is left of a rollout's wave waits for other instances, while a service of a later wave
-// could go. They may be waiting for that one, so the rollout is planned again. Needs form no cycle, so some instance can always go on.
+// giveWay plans a stuck rollout again, or returns nil if none is. It takes in no service of
+// another rollout, since this one's waves prove nothing about that one's change.
+func (g *Gate) giveWay() state.Event {
+	if !g.closed.IsZero() || !g.outside.HasNeighbours() {
+		return nil
+	}
+	for _, id := range slices.Sorted(g.state.OpenRollouts()) {
+		if g.stuck(id) {
+			return state.RolloutPlanned{Waves: g.divide(nil, g.state.WaitingIn(id))}
+		}
+	}
+	return nil
+}
+
+// stuck reports whether all that is left of a rollout's wave waits for other instances, while a service
+// of a later wave could go. Those instances may be waiting for that service.
 func (g *Gate) stuck(id uint64) bool {
 	rollout := g.state.Rollout(id)
-	if total := rollout.Total(); total.Baking+total.Halting > 0 || !g.closed.IsZero() || !g.outside.HasNeighbours() {
+	current := rollout.Current()
+	if total := rollout.Total(); total.Baking+total.Halting > 0 || total.Waiting == rollout.Waves[current-1].Waiting {
 		return false
 	}
-	others, waiting, current := g.otherInstances(), g.state.WaitingIn(id), rollout.Current()
+	others, waiting := g.otherInstances(), g.state.WaitingIn(id)
 	if slices.ContainsFunc(waiting, func(s *state.Service) bool { return s.Wanted.Place.Wave == current && !others.holdUp(s) }) {
 		return false
 	}
-	// Asking what would go first, and not just what could go, makes sure that the new plan is not stuck too.
+	// Asking about the one that would go first, and not just any, makes sure that the new plan is not stuck too.
 	counted, _ := g.setAside(g.order(waiting))
-	return len(counted) > 0 && !others.holdUp(g.state.Service(counted[0]))
+	return len(counted) > 0 && g.Hold(g.state.Service(counted[0])).For == state.ForWave
 }

@@ -79,7 +79,7 @@ type turn int
 
 const (
 	turnRunning turn = iota
-	// A scheduled service is Ready without having run, so it comes forward only for another instance that needs it.
+	// A scheduled service is Ready without having run, so it comes forward only if another service needs it.
 	turnScheduledAndNeeded
 	turnWaitingElsewhere
 	turnScheduled
@@ -91,7 +91,7 @@ func (o otherInstances) turnOf(s *state.Service) turn {
 		return turnStopped
 	}
 	switch scheduled, heldUp := s.Newest().Service.Scheduled(), o.holdUp(s); {
-	case scheduled && !heldUp && o.needed()[s.Key]:
+	case scheduled && !heldUp && (o.gate.state.CountDependents(s.Key) > 0 || o.needed()[s.Key]):
 		return turnScheduledAndNeeded
 	case scheduled:
 		return turnScheduled

@@ -57,7 +57,7 @@ func (g *Gate) PlanWaves() state.Event {
 	strays := g.state.Members(state.Strays)
 	waiting := g.toPlace(len(strays) > 0)
 	if len(strays)+len(waiting) == 0 {
-		return nil
+		return g.giveWay()
 	}
 	return state.RolloutPlanned{Waves: g.divide(keysOf(strays), waiting)}
 }
@@ -67,7 +67,7 @@ func (g *Gate) PlanWaves() state.Event {
 func (g *Gate) toPlace(all bool) []*state.Service {
 	found := g.state.Members(state.Unplaced)
 	for id := range g.state.OpenRollouts() {
-		if all || mustRestart(g.state.Rollout(id)) || g.stuck(id) {
+		if all || mustRestart(g.state.Rollout(id)) {
 			found = append(found, g.state.WaitingIn(id)...)
 		}
 	}
@@ -137,8 +137,18 @@ func mustRestart(rollout state.Rollout) bool {
 }
 
 // divide cuts waiting services into waves. Those that have begun already are the first wave.
-func (g *Gate) divide(begun []manifest.Key, waiting []*state.Service) (waves [][]manifest.Key) {
+func (g *Gate) divide(begun []manifest.Key, waiting []*state.Service) [][]manifest.Key {
 	counted, last := g.setAside(g.order(waiting))
+	// Scheduled services prove nothing, so those that must go first use up none of the others' waves.
+	runs := func(key manifest.Key) bool { return !g.state.Service(key).Newest().Service.Scheduled() }
+	if first := slices.IndexFunc(counted, runs); first > 0 && len(begun) == 0 {
+		return append(g.cut(nil, counted[:first], nil), g.cut(nil, counted[first:], last)...)
+	}
+	return g.cut(begun, counted, last)
+}
+
+// cut makes waves by the policy's running totals, in which the last services do not count.
+func (g *Gate) cut(begun, counted, last []manifest.Key) (waves [][]manifest.Key) {
 	keys, from := slices.Concat(begun, counted, last), 0
 	totals := slices.DeleteFunc(g.policy.Waves.Totals(len(begun)+len(counted)), func(total int) bool { return total < len(begun) })
 	for _, to := range slices.Concat([]int{len(begun)}, totals, []int{len(keys)}) {
