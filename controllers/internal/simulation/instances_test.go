@@ -127,8 +127,6 @@ func (g *tangle) files() string {
 func (g *tangle) tell(line, input string) {
 	name, args, err := datadriven.ParseLine(line)
 	g.must(err)
-	g.out.Reset()
-	commands[name](g.story, &datadriven.TestData{CmdArgs: args, Input: input})
-	g.settle()
-	fmt.Fprintf(&g.told, "%s\n%s----\n%s\n", line, input, g.out.String())
+	out := g.runCommand(g.t, &datadriven.TestData{Cmd: name, CmdArgs: args, Input: input})
+	fmt.Fprintf(&g.told, "%s\n%s----\n%s\n", line, input, out)
 }

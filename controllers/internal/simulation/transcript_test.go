@@ -26,17 +26,21 @@ func TestDeliveryTranscripts(t *testing.T) {
 	datadriven.Walk(t, "testdata", func(t *testing.T, path string) {
 		s := &story{t: t}
 		defer s.end()
-		datadriven.RunTest(t, path, func(t *testing.T, d *datadriven.TestData) string {
-			command, known := commands[d.Cmd]
-			if !known {
-				d.Fatalf(t, "unknown command; there are %v", slices.Sorted(maps.Keys(commands)))
-			}
-			s.out.Reset()
-			command(s, d)
-			s.settle()
-			return s.out.String()
-		})
+		datadriven.RunTest(t, path, s.runCommand)
 	})
+}
+
+// runCommand returns what follows a command in a transcript.
+func (s *story) runCommand(t *testing.T, d *datadriven.TestData) string {
+	t.Helper()
+	command, known := commands[d.Cmd]
+	if !known {
+		d.Fatalf(t, "unknown command; there are %v", slices.Sorted(maps.Keys(commands)))
+	}
+	s.out.Reset()
+	command(s, d)
+	s.settle()
+	return s.out.String()
 }
 
 // A command that concerns one control plane takes on=NAME, unless there is only one.
