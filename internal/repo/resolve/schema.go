@@ -81,7 +81,9 @@ func objectSchema(object *shape.Shape, strict bool) *Schema {
 	schema := &Schema{Type: []string{"object"}, Properties: map[string]*Schema{}, Additional: false}
 	for _, f := range object.Fields {
 		isMatch := f == layerShape.Field("match")
-		property := schemaOf(f.Shape, f, !f.Required && !strict && f != urgentField && !isMatch, strict || isMatch || f.Name == "release")
+		needsValue := f.Required || strict || isMatch || f == urgentField
+		strictInside := strict || isMatch || f.Name == "release"
+		property := schemaOf(f.Shape, f, !needsValue, strictInside)
 		schema.Properties[f.Name], property.Description = property, f.Doc
 		if f.Required {
 			schema.Required = append(schema.Required, f.Name)
